@@ -1,0 +1,35 @@
+TOOLS := node_modules/.bin
+SHELL_FILES = .ci/run $(shell find bats tests scripts -name '*.bats' -o -name '*.bash' -o -name '*.sh')
+UNIT_TESTS = $(shell find tests -name '*.test.ts' -not -path 'tests/agents/*' | sort)
+NODE_TEST := node --import tsx --test --test-reporter=spec
+
+.PHONY: build demo test lint format typecheck test-unit test-bats
+
+build: node_modules/.package-lock.json
+	@$(TOOLS)/tsx scripts/build.ts
+
+demo: build
+	@bin/fm-custody demo
+
+test: lint typecheck test-unit test-bats
+
+lint: node_modules/.package-lock.json
+	$(TOOLS)/biome check --error-on-warnings
+	@if command -v shellcheck >/dev/null; then shellcheck -x $(SHELL_FILES); \
+	else echo 'shellcheck is not installed: shell files were not linted' >&2; test -z "$$CI"; fi
+
+format: node_modules/.package-lock.json
+	$(TOOLS)/biome check --write
+
+typecheck: node_modules/.package-lock.json
+	$(TOOLS)/tsc
+
+test-unit: build
+	@$(NODE_TEST) $(UNIT_TESTS)
+
+test-bats: build
+	$(TOOLS)/bats --print-output-on-failure bats
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
