@@ -1,0 +1,53 @@
+/** A moment that another process can measure from. */
+export interface Instant {
+  /** Wall time in ISO 8601, for people. */
+  readonly at: string;
+  readonly boot: string;
+  /** Milliseconds for which the machine had been awake. */
+  readonly awake: number;
+}
+
+export interface Clock {
+  /** Wall time in epoch milliseconds. It can jump, so it is never evidence against a worker. */
+  now(): number;
+  mark(): Instant;
+  /** Milliseconds for which the machine has been awake since then. */
+  since(instant: Instant): number;
+  sleep(milliseconds: number): Promise<void>;
+}
+
+export function createClock(boot: () => string): Clock {
+  const awake = (): number => Number(process.hrtime.bigint() / 1_000_000n);
+  return {
+    now: Date.now,
+    mark: () => ({ at: new Date().toISOString(), boot: boot(), awake: awake() }),
+    since: (instant) => (instant.boot === boot() ? Math.max(0, awake() - instant.awake) : awake()),
+    sleep: (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds)),
+  };
+}
+
+/** Looks until there is an answer or the time is up: at once, then soon, then less and less often. */
+export async function waitFor<T>(
+  clock: Clock,
+  timeoutMs: number,
+  look: () => T | undefined | false | Promise<T | undefined | false>,
+): Promise<T | undefined> {
+  const start = clock.mark();
+  for (;;) {
+    // Read before looking, so that a process that was suspended past its deadline still looks once more.
+    const waited = clock.since(start);
+    const answer = await look();
+    if (answer !== undefined && answer !== false) return answer;
+    if (waited >= timeoutMs) return undefined;
+    await clock.sleep(Math.min(Math.max(2, waited / 10), 250, timeoutMs - waited));
+  }
+}
+
+export function epochSeconds(clock: Clock): number {
+  return Math.floor(clock.now() / 1000);
+}
+
+/** UTC in whole seconds, as FirstMate writes it. */
+export function timestamp(clock: Clock): string {
+  return new Date(clock.now()).toISOString().replace(/\.\d+Z$/, 'Z');
+}

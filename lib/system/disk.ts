@@ -1,0 +1,164 @@
+import fs from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { unless } from './errors.ts';
+
+export interface FileInfo {
+  readonly kind: 'file' | 'directory' | 'link' | 'other';
+  readonly size: number;
+  readonly modifiedMs: number;
+  readonly modifiedNs: bigint;
+  readonly inode: bigint;
+  readonly device: bigint;
+  readonly mode: number;
+  readonly links: number;
+  readonly owner: number;
+}
+
+export interface WriteOptions {
+  /** Sync the file and its directory before returning. */
+  readonly durable?: boolean;
+  /** 0600 unless given. */
+  readonly mode?: number;
+}
+
+/** Absence is an answer. Every other failure throws, so that it cannot pass for absence. */
+export interface Disk {
+  read(path: string): Buffer | undefined;
+  readRange(path: string, start: number, end: number): Buffer | undefined;
+  list(directory: string): string[];
+  /** Describes a link itself, not its target. */
+  stat(path: string): FileInfo | undefined;
+  realPath(path: string): string | undefined;
+  readLink(path: string): string | undefined;
+  /** Readers see the old content or the new, never a part. */
+  replace(path: string, data: string | Uint8Array, options?: WriteOptions): void;
+  /** As `replace`, but only if nothing is there. Of many racing creators one gets true. */
+  create(path: string, data: string | Uint8Array, options?: WriteOptions): boolean;
+  /** Creates the file if need be. It uses no temporary file. */
+  append(path: string, data: string | Uint8Array, options?: WriteOptions): void;
+  touch(path: string): void;
+  /** False if something is already there. */
+  symlink(target: string, path: string): boolean;
+  /** False if the source is absent. */
+  rename(from: string, to: string): boolean;
+  /** With its parents, mode 0700. False if it was already there. */
+  makeDirectory(path: string): boolean;
+  /** A file, a link or a whole tree. */
+  remove(path: string): void;
+  /** Calls back with the name of each entry that changes, until the returned function is called. */
+  watch(directory: string, onChange: (name: string) => void): () => void;
+  /** Takes a `mkdir` lock that ages out. Undefined while it is held; otherwise its release. */
+  tryDirectoryLock(path: string, staleMs: number): Promise<(() => void) | undefined>;
+}
+
+const ABSENT = ['ENOENT', 'ENOTDIR'];
+
+export function createDisk(): Disk {
+  return {
+    read: (path) => unless(ABSENT, () => fs.readFileSync(path)),
+    readRange: (path, start, end) => unless(ABSENT, () => readRange(path, start, end)),
+    list: (directory) => unless(['ENOENT'], () => fs.readdirSync(directory)) ?? [],
+    stat,
+    realPath: (path) => unless(ABSENT, () => fs.realpathSync.native(path)),
+    readLink: (path) => unless([...ABSENT, 'EINVAL'], () => fs.readlinkSync(path)),
+    replace: (path, data, options = {}) => publish(path, data, options, fs.renameSync),
+    create: (path, data, options = {}) => succeeds('EEXIST', () => publish(path, data, options, fs.linkSync)),
+    append: (path, data, { durable = false, mode = 0o600 } = {}) =>
+      fs.appendFileSync(path, data, { mode, flush: durable }),
+    touch,
+    symlink: (target, path) => succeeds('EEXIST', () => fs.symlinkSync(target, path)),
+    rename: (from, to) => succeeds('ENOENT', () => fs.renameSync(from, to)),
+    makeDirectory: (path) => fs.mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined,
+    remove: (path) => fs.rmSync(path, { recursive: true, force: true, maxRetries: 2, retryDelay: 5 }),
+    watch,
+    tryDirectoryLock,
+  };
+}
+
+/** A small file of ours or FirstMate's, trimmed. Empty if it is absent. */
+export function readLine(disk: Disk, path: string): string {
+  return disk.read(path)?.toString().trim() ?? '';
+}
+
+function readRange(path: string, start: number, end: number): Buffer {
+  const buffer = Buffer.allocUnsafe(Math.max(0, end - start));
+  return withFile(path, 'r', (file) =>
+    buffer.subarray(0, fs.readSync(file, buffer, 0, buffer.length, start)),
+  );
+}
+
+function stat(path: string): FileInfo | undefined {
+  const found = unless(ABSENT, () => fs.lstatSync(path, { bigint: true, throwIfNoEntry: false }));
+  return (
+    found && {
+      kind: kindOf(found),
+      size: Number(found.size),
+      modifiedMs: Number(found.mtimeMs),
+      modifiedNs: found.mtimeNs,
+      inode: found.ino,
+      device: found.dev,
+      mode: Number(found.mode) & 0o7777,
+      links: Number(found.nlink),
+      owner: Number(found.uid),
+    }
+  );
+}
+
+function kindOf(found: fs.BigIntStats): FileInfo['kind'] {
+  if (found.isFile()) return 'file';
+  if (found.isDirectory()) return 'directory';
+  return found.isSymbolicLink() ? 'link' : 'other';
+}
+
+function publish(
+  path: string,
+  data: string | Uint8Array,
+  { durable = false, mode = 0o600 }: WriteOptions,
+  putInPlace: (temporary: string, path: string) => void,
+): void {
+  const temporary = join(dirname(path), `.${basename(path)}.${process.pid}.tmp`);
+  // A crashed process with our pid may have left this name as a second link to a published file.
+  fs.rmSync(temporary, { force: true });
+  try {
+    fs.writeFileSync(temporary, data, { mode, flag: 'wx', flush: durable });
+    putInPlace(temporary, path);
+  } finally {
+    fs.rmSync(temporary, { force: true });
+  }
+  if (durable) withFile(dirname(path), 'r', fs.fsyncSync);
+}
+
+function touch(path: string): void {
+  const now = new Date();
+  withFile(path, 'a', (file) => fs.futimesSync(file, now, now));
+}
+
+function watch(directory: string, onChange: (name: string) => void): () => void {
+  const watcher = fs.watch(directory, (_event, name) => onChange(name ?? ''));
+  watcher.on('error', () => onChange(''));
+  return () => watcher.close();
+}
+
+async function tryDirectoryLock(path: string, staleMs: number): Promise<(() => void) | undefined> {
+  const { lockSync } = (await import('proper-lockfile')).default;
+  const options = { lockfilePath: path, realpath: false, stale: staleMs, onCompromised: (): void => {} };
+  const release = unless(['ELOCKED'], () => lockSync(path, options));
+  return release && (() => unless(['ERELEASED'], release));
+}
+
+function withFile<T>(path: string, flags: string, use: (file: number) => T): T {
+  const file = fs.openSync(path, flags, 0o600);
+  try {
+    return use(file);
+  } finally {
+    fs.closeSync(file);
+  }
+}
+
+function succeeds(failure: string, call: () => void): boolean {
+  const done = unless([failure], () => {
+    call();
+    return true;
+  });
+  return done ?? false;
+}

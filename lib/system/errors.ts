@@ -1,0 +1,31 @@
+/** What kind of "no" this is. The command line turns it into an exit code. */
+export type RefusalKind = 'fault' | 'usage' | 'refused' | 'person' | 'later' | 'gate-agent' | 'lease';
+
+/** An expected "no", with a stable code. Its message says what changed, if anything, and what to run next. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+    readonly kind: RefusalKind = 'refused',
+  ) {
+    super(message);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && 'code' in error && codes.includes(String(error.code));
+}
+
+/** Runs a system call, and answers undefined if it fails with one of the given codes. */
+export function unless<T>(codes: string[], call: () => T): T | undefined {
+  try {
+    return call();
+  } catch (error) {
+    if (hasCode(error, ...codes)) return undefined;
+    throw error;
+  }
+}

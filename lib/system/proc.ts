@@ -1,0 +1,90 @@
+// The process table of Linux, read from /proc.
+import fs from 'node:fs';
+import { unless } from './errors.ts';
+import type { ProcessDetails, Processes, ProcessInfo } from './processes.ts';
+import { isWithin } from './text.ts';
+
+const GONE = ['ENOENT', 'ESRCH'];
+const HIDDEN = [...GONE, 'EACCES', 'EPERM'];
+
+export function createProcProcesses(): Processes {
+  let boot: string | undefined;
+  return {
+    self: process.pid,
+    boot: () => (boot ??= fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()),
+    get,
+    list,
+    arguments: (pid) => splitAtNul(readCommandLine(pid)),
+    inspect(pids, under): Map<number, ProcessDetails> {
+      const found = new Map<number, ProcessDetails>();
+      for (const pid of pids) unless(HIDDEN, () => found.set(pid, inspect(pid, under)));
+      return found;
+    },
+    lockIdentity(pid): string | undefined {
+      const start = get(pid)?.start;
+      const commandLine = readCommandLine(pid).toString('hex');
+      return start && commandLine ? `linux-starttime=${start} cmdline-hex=${commandLine}` : undefined;
+    },
+    signal: (pid, signal) => void unless(['ESRCH'], () => process.kill(pid, signal)),
+  };
+}
+
+function list(): ProcessInfo[] {
+  const pids = fs.readdirSync('/proc').filter((name) => /^\d+$/.test(name));
+  const table = pids.flatMap((pid) => unless(HIDDEN, () => get(Number(pid))) ?? []);
+  if (!table.some(({ pid }) => pid === process.pid)) throw new Error('/proc does not list our own process');
+  return table;
+}
+
+function get(pid: number): ProcessInfo | undefined {
+  const stat = unless(GONE, () => fs.readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  if (!stat) return undefined;
+  const nameEnd = stat.lastIndexOf(')');
+  const fields = stat.slice(nameEnd + 2).split(' ');
+  const [state, parent, group, , terminal, foregroundGroup] = fields;
+  const start = fields[19];
+  if (start === undefined) throw new Error(`/proc/${pid}/stat is malformed`);
+  return {
+    pid,
+    parent: Number(parent),
+    group: Number(group),
+    terminal: terminal === '0' ? undefined : terminal,
+    foregroundGroup: Number(foregroundGroup),
+    state: stateOf(state, Number(fields[17])),
+    start,
+    name: stat.slice(stat.indexOf('(') + 1, nameEnd),
+  };
+}
+
+function stateOf(letter: string | undefined, threads: number): ProcessInfo['state'] {
+  // The main thread can end before the others, which may still write.
+  if (letter === 'Z' || letter === 'X') return threads > 1 ? 'running' : 'zombie';
+  return letter === 'T' || letter === 't' ? 'stopped' : 'running';
+}
+
+function inspect(pid: number, under: string): ProcessDetails {
+  const directory = fs.readlinkSync(`/proc/${pid}/cwd`);
+  const variables = splitAtNul(fs.readFileSync(`/proc/${pid}/environ`)).map((entry) => {
+    const split = entry.indexOf('=');
+    return [entry.slice(0, split), entry.slice(split + 1)] as const;
+  });
+  const files = fs
+    .readdirSync(`/proc/${pid}/fd`)
+    .flatMap((fd) => unless(GONE, () => openFile(pid, fd, under)) ?? []);
+  return { environment: new Map(variables), directory, files };
+}
+
+function openFile(pid: number, fd: string, under: string): ProcessDetails['files'][number] | undefined {
+  const link = `/proc/${pid}/fd/${fd}`;
+  const path = fs.readlinkSync(link);
+  // The link's own permission bits show the mode in which the file was opened.
+  return isWithin(under, path) ? { path, writable: (fs.lstatSync(link).mode & 0o200) !== 0 } : undefined;
+}
+
+function readCommandLine(pid: number): Buffer {
+  return unless(GONE, () => fs.readFileSync(`/proc/${pid}/cmdline`)) ?? Buffer.alloc(0);
+}
+
+function splitAtNul(bytes: Buffer): string[] {
+  return bytes.toString().split('\0').filter(Boolean);
+}

@@ -1,0 +1,64 @@
+export interface ProcessInfo {
+  readonly pid: number;
+  readonly parent: number;
+  readonly group: number;
+  /** Opaque, and equal for processes on one controlling terminal. Undefined without one. */
+  readonly terminal: string | undefined;
+  /** The process group that holds that terminal. */
+  readonly foregroundGroup: number;
+  readonly state: 'running' | 'stopped' | 'zombie';
+  /** Opaque start time. It does not move with the clock, the time zone or the locale. */
+  readonly start: string;
+  readonly name: string;
+}
+
+export interface ProcessDetails {
+  readonly environment: ReadonlyMap<string, string>;
+  readonly directory: string;
+  readonly files: readonly { readonly path: string; readonly writable: boolean }[];
+}
+
+export type Signal = 'SIGSTOP' | 'SIGCONT' | 'SIGTERM' | 'SIGKILL' | 'SIGUSR2';
+
+/** The process table. A process that is gone is an answer; a table that cannot be read throws. */
+export interface Processes {
+  readonly self: number;
+  /** Differs after each restart of the machine. */
+  boot(): string;
+  get(pid: number): ProcessInfo | undefined;
+  list(): ProcessInfo[];
+  arguments(pid: number): string[];
+  /**
+   * Leaves out processes that are gone, and those that the system does not let us inspect.
+   * `files` holds only what is open under the given directory.
+   */
+  inspect(pids: readonly number[], under: string): Map<number, ProcessDetails>;
+  /** The string that FirstMate's locks keep in `pid-identity`. */
+  lockIdentity(pid: number): string | undefined;
+  /** Callers prove the pid's identity first: see custody/identity.ts. */
+  signal(pid: number, signal: Signal): void;
+}
+
+export function descendantsOf(table: readonly ProcessInfo[], roots: Iterable<number>): ProcessInfo[] {
+  const children = new Map<number, ProcessInfo[]>();
+  for (const entry of table) {
+    const siblings = children.get(entry.parent) ?? [];
+    siblings.push(entry);
+    children.set(entry.parent, siblings);
+  }
+  // A set visits what is added while it is being walked, so nearer descendants come first.
+  const found = new Set([...roots].flatMap((pid) => children.get(pid) ?? []));
+  for (const entry of found) for (const child of children.get(entry.pid) ?? []) found.add(child);
+  return [...found];
+}
+
+/** Nearest first, without the process itself. */
+export function ancestorsOf(processes: Pick<Processes, 'get'>, pid: number): ProcessInfo[] {
+  const found = new Map<number, ProcessInfo>();
+  let entry = processes.get(pid);
+  while (entry && entry.parent > 0 && !found.has(entry.parent)) {
+    entry = processes.get(entry.parent);
+    if (entry) found.set(entry.pid, entry);
+  }
+  return [...found.values()];
+}

@@ -1,0 +1,124 @@
+import type { ChildProcess } from 'node:child_process';
+import { Refusal, unless } from './errors.ts';
+import type { Environment } from './system.ts';
+
+export interface RunOptions {
+  readonly timeoutMs: number;
+  readonly cwd?: string;
+  /** Added to our own environment; undefined removes a variable. */
+  readonly env?: Environment;
+  readonly input?: string | Uint8Array;
+  /** `latin1` keeps each byte, for output that need not be UTF-8. */
+  readonly encoding?: 'utf8' | 'latin1';
+  /** Gives the program a process group of its own, which a timeout ends whole, and reports its id. */
+  readonly onGroup?: (group: number) => void;
+}
+
+export interface Outcome {
+  readonly end: 'exited' | 'not-started' | 'timed-out' | 'signalled';
+  /** Set only when the program exited by itself. */
+  readonly exitCode: number | undefined;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+export interface Programs {
+  /** Runs a program with an argument array. It never rejects and never outlasts its deadline. */
+  run(program: string, args: readonly string[], options: RunOptions): Promise<Outcome>;
+  /** Runs shell text that a user supplied, through `sh -c`, in a process group of its own. */
+  runShell(text: string, options: RunOptions): Promise<Outcome>;
+  /** Starts a program in a session of its own, with none of our streams, and returns its pid. */
+  detach(program: string, args: readonly string[], cwd: string): Promise<number>;
+  /** The absolute path at which a search path has this executable. */
+  find(name: string, path: string): Promise<string | undefined>;
+}
+
+export function createPrograms(baseEnv: Environment): Programs {
+  return {
+    run: (program, args, options) => run(program, args, { ...options, env: { ...baseEnv, ...options.env } }),
+    async runShell(text, options): Promise<Outcome> {
+      const { runShell } = await import('./shell.ts');
+      return runShell(text, { ...options, env: { ...baseEnv, ...options.env } });
+    },
+    async detach(program, args, cwd): Promise<number> {
+      const { execa } = await import('execa');
+      const options = { cwd, env: baseEnv, extendEnv: false, detached: true, reject: false };
+      const child = execa(program, args, { ...options, stdio: 'ignore' });
+      child.unref();
+      if (child.pid === undefined) throw new Error((await child).shortMessage);
+      return child.pid;
+    },
+    async find(name, path): Promise<string | undefined> {
+      const { default: which } = await import('which');
+      return which.sync(name, { path, nothrow: true }) ?? undefined;
+    },
+  };
+}
+
+/** Why a program did not succeed, in a phrase that starts with its name. */
+export function describeFailure(program: string, outcome: Outcome): string {
+  switch (outcome.end) {
+    case 'not-started':
+      return `${program} could not be started; check that it is installed and on PATH`;
+    case 'timed-out':
+      return `${program} did not answer in time`;
+    case 'signalled':
+      return `${program} was killed by a signal`;
+    case 'exited':
+      return `${program} exited ${outcome.exitCode}: ${(outcome.stderr || outcome.stdout).trim().slice(-500)}`;
+  }
+}
+
+/** The output of a program that has to succeed. */
+export function outputOf(program: string, outcome: Outcome): string {
+  if (outcome.exitCode === 0) return outcome.stdout;
+  throw new Refusal(`${program}-failed`, describeFailure(program, outcome), 'fault');
+}
+
+async function run(program: string, args: readonly string[], options: RunOptions): Promise<Outcome> {
+  const { execa } = await import('execa');
+  const { cwd, env, input, encoding = 'utf8', onGroup, timeoutMs } = options;
+  const child = execa(program, args, {
+    cwd,
+    env,
+    extendEnv: false,
+    detached: onGroup !== undefined,
+    ...(input === undefined ? { stdin: 'ignore' } : { input }),
+    encoding: 'buffer',
+    stripFinalNewline: false,
+    reject: false,
+  });
+  // Not execa's own timeout, which goes on waiting for a grandchild that holds the pipes.
+  let timedOut = false;
+  const deadline = setTimeout(() => {
+    timedOut = true;
+    abandon(child, onGroup !== undefined);
+  }, timeoutMs);
+  try {
+    if (child.pid !== undefined) onGroup?.(child.pid);
+  } catch (error) {
+    clearTimeout(deadline);
+    abandon(child, true);
+    throw error;
+  }
+  const result = await child;
+  clearTimeout(deadline);
+  const decode = (bytes: Uint8Array | undefined): string => Buffer.from(bytes ?? []).toString(encoding);
+  const end = endOf(timedOut, child.pid !== undefined, result.exitCode !== undefined && !result.isMaxBuffer);
+  const exitCode = end === 'exited' ? result.exitCode : undefined;
+  return { end, exitCode, stdout: decode(result.stdout), stderr: decode(result.stderr) };
+}
+
+function endOf(timedOut: boolean, started: boolean, exited: boolean): Outcome['end'] {
+  if (timedOut) return 'timed-out';
+  if (!started) return 'not-started';
+  return exited ? 'exited' : 'signalled';
+}
+
+function abandon(child: Pick<ChildProcess, 'pid' | 'kill' | 'stdout' | 'stderr'>, wholeGroup: boolean): void {
+  const { pid } = child;
+  if (wholeGroup && pid !== undefined) unless(['ESRCH'], () => process.kill(-pid, 'SIGKILL'));
+  child.kill('SIGKILL');
+  child.stdout?.destroy();
+  child.stderr?.destroy();
+}

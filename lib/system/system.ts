@@ -1,0 +1,49 @@
+import { dirname, join } from 'node:path';
+import { type Clock, createClock } from './clock.ts';
+import { createDisk, type Disk } from './disk.ts';
+import { createGit, type Git } from './git.ts';
+import { createProcProcesses } from './proc.ts';
+import type { Processes } from './processes.ts';
+import { createPrograms, type Programs } from './programs.ts';
+import { createTmux, type Tmux } from './tmux.ts';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** Everything outside the process. Code above this folder touches the world through nothing else. */
+export interface System {
+  readonly env: Environment;
+  readonly cwd: string;
+  readonly disk: Disk;
+  readonly clock: Clock;
+  readonly processes: Processes;
+  readonly programs: Programs;
+  readonly tmux: Tmux;
+  readonly git: Git;
+  /** The argument array that starts one of this package's executables. */
+  ownCommand(name: string): [string, ...string[]];
+  /** A number in [0, 1), for identifiers that only have to differ. */
+  random(): number;
+}
+
+export function createSystem(env: Environment, cwd: string, executable: string): System {
+  const disk = createDisk();
+  const programs = createPrograms(env);
+  const processes = createProcProcesses();
+  return {
+    env,
+    cwd,
+    disk,
+    processes,
+    programs,
+    clock: createClock(processes.boot),
+    tmux: createTmux(programs),
+    git: createGit(programs),
+    ownCommand: (name) => [process.execPath, join(dirname(disk.realPath(executable) ?? executable), name)],
+    random: Math.random,
+  };
+}
+
+/** Random lower-case letters and digits. */
+export function randomToken(system: Pick<System, 'random'>, length: number): string {
+  return Array.from({ length }, () => Math.floor(system.random() * 36).toString(36)).join('');
+}

@@ -1,0 +1,44 @@
+import { createHash } from 'node:crypto';
+import { Refusal } from './errors.ts';
+
+/** Decodes a file that a person may have saved: the BOM goes, and CRLF becomes LF. */
+export function decodeText(bytes: Uint8Array, source: string): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replaceAll('\r\n', '\n');
+  } catch {
+    throw new Refusal('not-utf8', `${source} is not UTF-8 text; save it as UTF-8`, 'usage');
+  }
+}
+
+/** Makes text inert on a terminal. Line feeds and tabs stay. */
+export function printable(text: string): string {
+  return text.replace(
+    /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
+    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+export function oneLine(text: string): string {
+  return printable(text.trim().replace(/[\t\r\n]+/g, ' '));
+}
+
+/** One word for a POSIX shell, quoted only if it needs to be. */
+export function shellWord(text: string): string {
+  return /^[\w./:@%+,-]+$/.test(text) ? text : shellQuoted(text);
+}
+
+export function shellQuoted(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
+export function shellCommand(words: readonly string[]): string {
+  return words.map(shellWord).join(' ');
+}
+
+export function sha256(data: string | Uint8Array): string {
+  return createHash('sha256').update(data).digest('hex');
+}
+
+export function isWithin(directory: string, path: string): boolean {
+  return path === directory || path.startsWith(`${directory}/`);
+}
