@@ -1,0 +1,90 @@
+import { dirname } from 'node:path';
+import type { Disk } from '../system/disk.ts';
+import { messageOf, Refusal } from '../system/errors.ts';
+import { checkValue, type Parsed, parseJson, type Schema } from './schema.ts';
+
+export interface Versioned {
+  readonly version: number;
+}
+
+export interface RecordOptions {
+  /** 16 MiB unless given. A larger file is damaged, and a larger save fails and keeps the old file. */
+  readonly maxBytes?: number;
+  /** Turns what an earlier version stored into today's shape, before the schema sees it. */
+  readonly upgrade?: (stored: unknown) => unknown;
+  /** False for bookkeeping that announces no effect, and need not outlive a power cut. */
+  readonly durable?: boolean;
+}
+
+/** One private JSON file, checked against its schema on every read and write. It is never repaired. */
+export class RecordFile<T extends Versioned> {
+  constructor(
+    private readonly disk: Disk,
+    readonly path: string,
+    private readonly schema: Schema<T>,
+    private readonly options: RecordOptions = {},
+  ) {}
+
+  /** Undefined if there is no record, and a problem if it is damaged or unreadable. */
+  inspect(): Parsed<T> | undefined {
+    try {
+      const found = this.disk.stat(this.path);
+      if (found === undefined) return undefined;
+      if (found.kind !== 'file') return { problem: 'it is not a regular file' };
+      if (found.size > this.maxBytes) return { problem: `it is larger than ${this.maxBytes} bytes` };
+      const bytes = this.disk.read(this.path);
+      return bytes && parseJson(this.schema, bytes, this.options.upgrade);
+    } catch (error) {
+      return { problem: messageOf(error) };
+    }
+  }
+
+  /** Undefined if there is no record. A damaged one is refused by name. */
+  read(): T | undefined {
+    const found = this.inspect();
+    if (found?.problem === undefined) return found?.value;
+    throw new Refusal(
+      'record-damaged',
+      `${this.path} is damaged and was left as it is: ${found.problem}`,
+      'person',
+    );
+  }
+
+  /** For a record whose loss only delays something: damage reads as absence. */
+  readIfSound(): T | undefined {
+    const found = this.inspect();
+    return found?.problem === undefined ? found?.value : undefined;
+  }
+
+  write(value: T): void {
+    this.disk.replace(this.path, this.prepare(value), { durable: this.options.durable ?? true });
+  }
+
+  /** Writes the record only if there is none. Of many racing creators one gets true. */
+  create(value: T): boolean {
+    return this.disk.create(this.path, this.prepare(value), { durable: this.options.durable ?? true });
+  }
+
+  remove(): void {
+    this.disk.remove(this.path);
+  }
+
+  private get maxBytes(): number {
+    return this.options.maxBytes ?? 16 * 1024 * 1024;
+  }
+
+  private prepare(value: T): string {
+    const { problem } = checkValue(this.schema, value);
+    if (problem !== undefined)
+      throw new Error(`not a valid ${this.schema.name} for ${this.path}: ${problem}`);
+    const text = `${JSON.stringify(value)}\n`;
+    if (Buffer.byteLength(text) > this.maxBytes) {
+      throw new Refusal(
+        'record-too-large',
+        `${this.path} would pass its limit of ${this.maxBytes} bytes, so it was not changed`,
+      );
+    }
+    this.disk.makeDirectory(dirname(this.path));
+    return text;
+  }
+}
