@@ -1,0 +1,78 @@
+import parser from 'yargs-parser';
+import { Refusal } from '../system/errors.ts';
+import type { Arguments, Option, Options } from './verb.ts';
+
+// Everything that would reinterpret a user's words is off.
+const CONFIGURATION = {
+  'boolean-negation': false,
+  'camel-case-expansion': false,
+  'dot-notation': false,
+  'nargs-eats-options': true,
+  'parse-numbers': false,
+  'parse-positional-numbers': false,
+  'short-option-groups': false,
+  'unknown-options-as-args': true,
+};
+
+// Text with a space in it is never an option, so a sentence may begin with a dash.
+const OPTION = /^--?([A-Za-z][\w-]*)(=.*)?$/s;
+
+export function parseArguments(argv: readonly string[], options: Options): Arguments {
+  const end = argv.includes('--') ? argv.indexOf('--') : argv.length;
+  const { given, words } = separate(argv.slice(0, end), options);
+  const narg = Object.entries(options).map(([name, { type }]) => [name, type === 'flag' ? 0 : 1]);
+  const parsed = parser(given, { narg: Object.fromEntries(narg), configuration: CONFIGURATION });
+  const values = Object.entries(options).map(([name, option]) => [
+    name,
+    valueFor(name, option, parsed[name]),
+  ]);
+  return { words: [...words, ...argv.slice(end + 1)], options: Object.fromEntries(values) };
+}
+
+/** A number option, such as a timeout. */
+export function parseNumber(name: string, text: string): number {
+  if (/^\d+(\.\d+)?$/.test(text)) return Number(text);
+  throw badOption(`--${name} takes a number, not ${JSON.stringify(text)}`);
+}
+
+/** Checks each option against FirstMate's rules, and sets the positionals aside untouched. */
+function separate(argv: readonly string[], options: Options): { given: string[]; words: string[] } {
+  const given: string[] = [];
+  const words: string[] = [];
+  const rest = argv.values();
+  for (const word of rest) {
+    const [, name, joined] = OPTION.exec(word === '-h' ? '--help' : word) ?? [];
+    if (name === undefined) words.push(word);
+    else if (!Object.hasOwn(options, name))
+      throw badOption(`unknown option ${word}; put -- before text that starts with a dash`);
+    else if (options[name]?.type !== 'flag') given.push(`--${name}`, requireValue(name, joined, rest));
+    else if (joined === undefined) given.push(`--${name}`);
+    else throw badOption(`--${name} takes no value`);
+  }
+  return { given, words };
+}
+
+function requireValue(name: string, joined: string | undefined, rest: Iterator<string, undefined>): string {
+  const value = joined?.slice(1) ?? rest.next().value;
+  if (value && (joined !== undefined || !value.startsWith('--'))) return value;
+  throw badOption(`--${name} needs a value; write --${name}=VALUE for one that starts with --`);
+}
+
+function valueFor(
+  name: string,
+  { type, choices }: Option,
+  parsed: unknown,
+): boolean | string | string[] | undefined {
+  if (type === 'flag') return parsed !== undefined;
+  const texts = [parsed ?? []].flat().map(String);
+  if (type === 'list') return texts;
+  const text = texts.at(-1);
+  if (text === undefined || choices === undefined) return text;
+  const choice = choices.find((candidate) => candidate.toLowerCase() === text.toLowerCase());
+  if (choice !== undefined) return choice;
+  throw badOption(`--${name} takes one of ${choices.join(', ')}, not ${JSON.stringify(text)}`);
+}
+
+function badOption(message: string): Refusal {
+  return new Refusal('bad-option', message, 'usage');
+}

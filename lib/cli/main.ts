@@ -1,0 +1,63 @@
+import { hasCode, messageOf, Refusal } from '../system/errors.ts';
+import { createSystem } from '../system/system.ts';
+import { parseArguments } from './arguments.ts';
+import { failureSchema } from './failure.schema.ts';
+import { diagnose, print, printJson } from './output.ts';
+import { type Arguments, EXIT_CODES, optionsOf, type Program, usageOf, type Verb } from './verb.ts';
+
+/** Runs a program on this process's arguments, and sets the exit code. */
+export function main(program: Program): void {
+  // A reader that has gone, such as `head`, must not stop a command half-way.
+  process.stdout.on('error', (error) => {
+    if (!hasCode(error, 'EPIPE')) throw error;
+  });
+  void run(program, process.argv.slice(2)).then((code) => {
+    process.exitCode = code;
+  });
+}
+
+async function run(program: Program, argv: string[]): Promise<number> {
+  const { verb, rest } = selectVerb(program, argv);
+  try {
+    if (verb === undefined && !argv.some((word) => word === '--help' || word === '-h')) throw noVerb(program);
+    const args = verb && parseArguments(rest, optionsOf(verb));
+    if (verb === undefined || args === undefined || args.options.help) {
+      const { renderHelp } = await import('./help.ts');
+      print(await renderHelp(program, verb));
+      return 0;
+    }
+    checkWordCount(program, verb, args);
+    return (await verb.run(args, createSystem(process.env, process.cwd(), process.argv[1] ?? ''))) ?? 0;
+  } catch (error) {
+    const { code, kind, message } =
+      error instanceof Refusal ? error : new Refusal('fault', messageOf(error), 'fault');
+    diagnose('error', message);
+    if (argv.includes('--json')) printJson(failureSchema, { error: { code, message } });
+    return verb?.exitCodes?.[code] ?? verb?.exitCodes?.[kind] ?? EXIT_CODES[kind];
+  }
+}
+
+function selectVerb({ verbs, idFirst }: Program, argv: string[]): { verb: Verb | undefined; rest: string[] } {
+  if (verbs[0]?.name === '') return { verb: verbs[0], rest: argv };
+  // As in `git -C DIR status`, a directory or task may come before the verb.
+  const leading = /^(-C|--task)$/.test(argv[0] ?? '') ? 2 : 0;
+  const asksForHelp = argv.length === 2 && /^(-h|--help)$/.test(argv[1] ?? '');
+  const position = idFirst && !asksForHelp ? 1 : leading;
+  return { verb: verbs.find(({ name }) => name === argv[position]), rest: argv.toSpliced(position, 1) };
+}
+
+function noVerb({ name, verbs, idFirst }: Program): Refusal {
+  const choices = verbs.map((verb) => verb.name).join('|');
+  return new Refusal(
+    'bad-usage',
+    `usage: ${name} ${idFirst ? '<id> ' : ''}${choices}; see ${name} --help`,
+    'usage',
+  );
+}
+
+function checkWordCount(program: Program, verb: Verb, { words }: Arguments): void {
+  const wanted = verb.words.split(' ').filter(Boolean);
+  const least = wanted.filter((word) => word.startsWith('<')).length;
+  if (words.length >= least && (words.length <= wanted.length || verb.words.includes('..'))) return;
+  throw new Refusal('bad-usage', `usage: ${usageOf(program, verb)} [options]; add --help for more`, 'usage');
+}

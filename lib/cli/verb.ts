@@ -1,0 +1,72 @@
+import type { RefusalKind } from '../system/errors.ts';
+import type { System } from '../system/system.ts';
+
+export interface Option {
+  /** A `text` given twice keeps the last value; a `list` keeps all. */
+  readonly type: 'flag' | 'text' | 'list';
+  readonly describe: string;
+  /** In any letter case. */
+  readonly choices?: readonly string[];
+}
+
+export type Options = Readonly<Record<string, Option>>;
+
+type ValueOf<O extends Option> = O['type'] extends 'flag'
+  ? boolean
+  : O['type'] extends 'list'
+    ? string[]
+    : (O extends { choices: readonly (infer Choice)[] } ? Choice : string) | undefined;
+
+export interface Arguments<O extends Options = Options> {
+  /** The positional arguments, without the verb's own name. */
+  readonly words: string[];
+  readonly options: { readonly [Name in keyof O]: ValueOf<O[Name]> } & { readonly json: boolean };
+}
+
+export interface Verb<O extends Options = Options> {
+  /** Empty for a program that has no verbs. */
+  readonly name: string;
+  /** The positionals as yargs writes them, such as `<id> [text..]`. Their number is checked against it. */
+  readonly words: string;
+  readonly summary: string;
+  /** `--json` and `--help` are added to every verb. */
+  readonly options: O;
+  readonly examples?: readonly (readonly [command: string, explanation: string])[];
+  /** Where FirstMate's exit codes differ from ours, by a refusal's code or kind. */
+  readonly exitCodes?: Readonly<Partial<Record<RefusalKind | (string & {}), number>>>;
+  /** Resolves to the exit code, or to nothing for 0. */
+  run(args: Arguments<O>, system: System): Promise<number | undefined> | Promise<void>;
+}
+
+export interface Program {
+  readonly name: string;
+  readonly summary: string;
+  readonly verbs: readonly Verb[];
+  /** The task id comes before the verb, as in `fm-control <id> exit`. */
+  readonly idFirst?: boolean;
+}
+
+export const EXIT_CODES: Readonly<Record<RefusalKind, number>> = {
+  fault: 1,
+  usage: 2,
+  refused: 3,
+  'gate-agent': 3,
+  person: 4,
+  lease: 6,
+  later: 75,
+};
+
+/** Gives `run` the exact types of the verb's options. */
+export function defineVerb<const O extends Options>(verb: Verb<O>): Verb {
+  return verb as Verb;
+}
+
+export function optionsOf(verb: Verb): Options {
+  const json: Option = { type: 'flag', describe: 'Print the result as JSON' };
+  return { ...verb.options, json, help: { type: 'flag', describe: 'Show this help' } };
+}
+
+export function usageOf({ name, idFirst }: Program, verb: Verb): string {
+  const [id, ...rest] = verb.words.split(' ');
+  return [name, ...(idFirst ? [id, verb.name, ...rest] : [verb.name, verb.words])].filter(Boolean).join(' ');
+}

@@ -1,0 +1,64 @@
+import { join, resolve } from 'node:path';
+import { Locks } from '../custody/locks.ts';
+import { Refusal } from '../system/errors.ts';
+import type { System } from '../system/system.ts';
+
+/** Absolute paths. Symlinks stay as the user gave them, because FirstMate compares these as strings. */
+export interface Home {
+  readonly directory: string;
+  readonly state: string;
+  readonly data: string;
+  readonly config: string;
+  readonly projects: string;
+  /** The FirstMate checkout whose shim started us. Undefined for a home that stands alone. */
+  readonly checkout: string | undefined;
+}
+
+/** What every operation on a home needs. */
+export interface Context extends System {
+  readonly home: Home;
+  readonly locks: Locks;
+}
+
+export function openHome(system: System): Context {
+  return { ...system, home: resolveHome(system), locks: new Locks(system) };
+}
+
+function resolveHome({ env, cwd, disk }: System): Home {
+  const checkout = env.FM_CUSTODY_CHECKOUT
+    ? resolve(cwd, env.FM_ROOT_OVERRIDE || env.FM_CUSTODY_CHECKOUT)
+    : undefined;
+  const given = env.FM_HOME || checkout;
+  if (given === undefined) {
+    const remedy = 'name a directory to keep tasks in: mkdir -p ~/crew && export FM_HOME=~/crew';
+    throw new Refusal('home-not-set', `FM_HOME is not set; ${remedy}`, 'usage');
+  }
+  const directory = resolve(cwd, given);
+  if (disk.stat(disk.realPath(directory) ?? directory)?.kind !== 'directory') {
+    throw new Refusal(
+      'home-missing',
+      `FM_HOME names ${directory}, which is not a directory; create it or correct FM_HOME`,
+      'usage',
+    );
+  }
+  const place = (override: string | undefined, name: string): string =>
+    requirePlainPath(override ? resolve(cwd, override) : join(directory, name));
+  return {
+    directory,
+    state: place(env.FM_STATE_OVERRIDE, 'state'),
+    data: place(env.FM_DATA_OVERRIDE, 'data'),
+    config: place(env.FM_CONFIG_OVERRIDE, 'config'),
+    projects: place(env.FM_PROJECTS_OVERRIDE, 'projects'),
+    checkout,
+  };
+}
+
+/** Paths go into line-based records and terminals, where a control character or a final space is lost. */
+export function requirePlainPath(path: string): string {
+  if (!/\p{Cc}|\s$/u.test(path)) return path;
+  throw new Refusal(
+    'bad-path',
+    `${JSON.stringify(path)} holds a control character or ends in a space; use another path`,
+    'usage',
+  );
+}

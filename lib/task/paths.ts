@@ -1,0 +1,31 @@
+import { join } from 'node:path';
+import type { Home } from './home.ts';
+
+type StateEntry =
+  | 'meta'
+  | 'status'
+  | 'inbox'
+  | 'turn-ended'
+  | 'busy-state'
+  | 'busy-gen'
+  | 'control-relaunch'
+  /** Ours: launch scripts, their tokens and the bound worker. */
+  | 'launch'
+  /** Ours: touched by the launcher as the agent ends, so that a watcher need not poll for deaths. */
+  | 'exited'
+  /** Ours: the ledger, incidents, transactions and evidence. */
+  | 'recovery';
+
+/** `state/<id>.<entry>`, or something inside it. */
+export function taskPath(
+  home: Pick<Home, 'state'>,
+  id: string,
+  entry: StateEntry,
+  ...inside: string[]
+): string {
+  return join(home.state, `${id}.${entry}`, ...inside);
+}
+
+export function briefPath(home: Home, id: string): string {
+  return join(home.data, id, 'brief.md');
+}

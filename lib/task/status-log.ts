@@ -1,0 +1,50 @@
+// state/<id>.status: append-only `<verb>[ [key=<slug>]]: <note>` lines, written by the worker.
+import { oneLine } from '../system/text.ts';
+import type { Context } from './home.ts';
+import { taskPath } from './paths.ts';
+
+const MAX_LINE_BYTES = 1024 * 1024;
+
+/** In lower case, without any bracketed tags. Empty for a line that has no colon. */
+export function statusVerb(line: string): string {
+  const colon = line.indexOf(':');
+  return colon < 0 ? '' : (line.slice(0, colon).split('[')[0] ?? '').trim().toLowerCase();
+}
+
+/** The worker has said that it is waiting on something outside itself. */
+export function isDeclaredWait({ env }: Pick<Context, 'env'>, line: string): boolean {
+  const waits = [
+    env.FM_CLASSIFY_PAUSED_VERB || 'paused',
+    env.FM_CLASSIFY_CAPTAIN_HELD_VERB || 'captain-held',
+  ];
+  return waits.includes(statusVerb(line));
+}
+
+export function statusSize({ disk, home }: Context, id: string): number {
+  return disk.stat(taskPath(home, id, 'status'))?.size ?? 0;
+}
+
+/** The lines that are not blank, from a byte offset on. */
+export function statusLinesFrom(context: Context, id: string, offset: number): string[] {
+  const bytes = context.disk.readRange(taskPath(context.home, id, 'status'), offset, statusSize(context, id));
+  const lines = bytes?.toString().split('\n') ?? [];
+  return lines.map((line) => line.trim()).filter(Boolean);
+}
+
+/** The last line that is not blank, or an empty string. Its cost does not grow with the log. */
+export function lastStatusLine(context: Context, id: string): string {
+  const size = statusSize(context, id);
+  for (let span = 512; ; span *= 8) {
+    const lines = statusLinesFrom(context, id, Math.max(0, size - span));
+    // With one line in view, its start may lie further back.
+    if (lines.length > 1 || span >= size || (span > MAX_LINE_BYTES && lines.length > 0))
+      return lines.at(-1) ?? '';
+  }
+}
+
+export function appendStatusLine(context: Context, id: string, line: string): void {
+  const path = taskPath(context.home, id, 'status');
+  const size = statusSize(context, id);
+  const unfinished = size > 0 && context.disk.readRange(path, size - 1, size)?.toString() !== '\n';
+  context.disk.append(path, `${unfinished ? '\n' : ''}${oneLine(line)}\n`, { durable: true });
+}

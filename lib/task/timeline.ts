@@ -1,0 +1,42 @@
+// What happened to a task, for people. No decision reads it, so failing to write it stops nothing.
+import { dirname } from 'node:path';
+import { parseJson } from '../custody/schema.ts';
+import { unless } from '../system/errors.ts';
+import type { Context } from './home.ts';
+import { taskPath } from './paths.ts';
+import { type TimelineEvent, timelineEventSchema } from './timeline.schema.ts';
+
+const ROTATE_AT_BYTES = 256 * 1024;
+
+export function noteEvents(
+  context: Context,
+  id: string,
+  ...events: Omit<TimelineEvent, 'version' | 'at'>[]
+): void {
+  const { disk, clock } = context;
+  const [earlier, current] = timelinePaths(context, id);
+  const at = new Date(clock.now()).toISOString();
+  unless(['ENOSPC', 'EDQUOT', 'EROFS', 'EACCES', 'EPERM'], () => {
+    disk.makeDirectory(dirname(current));
+    if ((disk.stat(current)?.size ?? 0) > ROTATE_AT_BYTES) disk.rename(current, earlier);
+    disk.append(current, events.map((event) => `${JSON.stringify({ version: 1, at, ...event })}\n`).join(''));
+  });
+}
+
+/** Oldest first. A line that a crash cut short is left out. */
+export function readTimeline(context: Context, id: string): TimelineEvent[] {
+  const lines = timelinePaths(context, id).flatMap(
+    (path) => context.disk.read(path)?.toString().split('\n') ?? [],
+  );
+  return lines.flatMap((line) => {
+    const parsed = parseJson(timelineEventSchema, Buffer.from(line));
+    return parsed.problem === undefined ? [parsed.value] : [];
+  });
+}
+
+function timelinePaths({ home }: Context, id: string): [string, string] {
+  return [
+    taskPath(home, id, 'recovery', 'timeline.1.jsonl'),
+    taskPath(home, id, 'recovery', 'timeline.jsonl'),
+  ];
+}
