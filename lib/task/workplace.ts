@@ -1,0 +1,90 @@
+// Where a tool that changes a branch does its work: any Git worktree, which may be a task's.
+import { resolve } from 'node:path';
+import { Locks } from '../custody/locks.ts';
+import { worktreeLock } from '../custody/repository-locks.ts';
+import { Refusal } from '../system/errors.ts';
+import type { Repository } from '../system/git.ts';
+import type { System } from '../system/system.ts';
+import { type CustodyRequest, type TrackChild, withCustody } from './custody.ts';
+import { type Context, openHome } from './home.ts';
+import { metaValue } from './meta.ts';
+import { findTask, listTaskIds, loadTask, type Task } from './task.ts';
+
+export interface Workplace extends System {
+  readonly repository: Repository;
+  /** The same object as the owner's `context.locks`, so that one order covers both. */
+  readonly locks: Locks;
+  /** Undefined for a worktree that belongs to no task. */
+  readonly owner: Owner | undefined;
+}
+
+export interface Owner {
+  readonly context: Context;
+  readonly task: Task;
+  /** The task's pull request, if it has recorded one. */
+  readonly pr: string | undefined;
+}
+
+export interface Whereabouts {
+  readonly directory?: string;
+  readonly task?: string;
+}
+
+/** A directory that is a task's worktree in the current home gets that task's protection, asked for or not. */
+export async function openWorkplace(system: System, { directory, task }: Whereabouts): Promise<Workplace> {
+  if (directory !== undefined && task !== undefined)
+    throw new Refusal('bad-usage', 'give -C or --task, not both', 'usage');
+  const named = task === undefined ? undefined : namedOwner(openHome(system), task);
+  const repository = await locate(system, named?.task.worktree ?? resolve(system.cwd, directory ?? '.'));
+  const owner = named ?? findOwner(system, repository);
+  return { ...system, repository, owner, locks: owner?.context.locks ?? new Locks(system) };
+}
+
+function namedOwner(context: Context, id: string): Owner {
+  return ownerOf(context, loadTask(context, id));
+}
+
+function ownerOf(context: Context, task: Task): Owner {
+  return { context, task, pr: metaValue(task.meta, 'pr') || undefined };
+}
+
+async function locate({ git }: System, directory: string): Promise<Repository> {
+  const repository = await git.locate(directory);
+  if (repository) return repository;
+  throw new Refusal('not-a-worktree', `${directory} is not in a Git worktree; name one with -C`, 'usage');
+}
+
+/** The task of the current home, if there is a home, whose worktree this is. */
+export function findOwner(system: System, { topLevel }: Repository): Owner | undefined {
+  if (!system.env.FM_HOME && !system.env.FM_CUSTODY_CHECKOUT) return undefined;
+  const context = openHome(system);
+  const [task, rival] = listTaskIds(context)
+    .flatMap((id) => findSoundTask(context, id) ?? [])
+    .filter(({ worktree }) => worktree !== '' && system.disk.realPath(worktree) === topLevel);
+  if (rival === undefined) return task && ownerOf(context, task);
+  throw new Refusal(
+    'worktree-shared',
+    `tasks ${task?.id} and ${rival.id} both name the worktree ${topLevel}; choose one with --task`,
+  );
+}
+
+// One task's damaged record must not stop work in every other worktree.
+function findSoundTask(context: Context, id: string): Task | undefined {
+  try {
+    return findTask(context, id);
+  } catch (error) {
+    if (error instanceof Refusal) return undefined;
+    throw error;
+  }
+}
+
+/** Does the work as the worktree's only writer, with the task's custody if it has a task. */
+export function withWorkplace<T>(
+  { disk, locks, repository, owner }: Workplace,
+  request: Omit<CustodyRequest, 'id'>,
+  work: (track: TrackChild) => Promise<T>,
+): Promise<T> {
+  const locked = (track: TrackChild): Promise<T> =>
+    locks.with(worktreeLock(disk, repository, request.waitMs), () => work(track));
+  return owner ? withCustody(owner.context, { ...request, id: owner.task.id }, locked) : locked(() => {});
+}
