@@ -1,0 +1,101 @@
+// Finding and reading a pull request.
+import { Refusal } from './errors.ts';
+import { type GitHubSystem, queryGitHub } from './github.ts';
+
+export interface HostedRepository {
+  readonly host: string;
+  /** `owner/name`. GitHub ignores its letter case. */
+  readonly repository: string;
+}
+
+export interface PullRequestAddress extends HostedRepository {
+  readonly number: number;
+}
+
+export interface PullRequest {
+  readonly id: string;
+  readonly number: number;
+  readonly url: string;
+  readonly state: 'OPEN' | 'CLOSED' | 'MERGED';
+  readonly isDraft: boolean;
+  readonly mergeable: string;
+  readonly reviewDecision: string | null;
+  readonly baseRefName: string;
+  readonly baseRef: { readonly target: { readonly oid: string } | null } | null;
+  readonly baseRepository: { readonly nameWithOwner: string } | null;
+  readonly headRefName: string;
+  readonly headRefOid: string;
+  readonly headRepository: { readonly nameWithOwner: string } | null;
+}
+
+const OPEN_FOR_BRANCH = `query OpenPullRequests($owner:String!,$name:String!,$ref:String!){
+  repository(owner:$owner,name:$name){ref(qualifiedName:$ref){
+    associatedPullRequests(states:OPEN,first:2){nodes{url}}}}}`;
+
+const PULL_REQUEST = `query PullRequest($owner:String!,$name:String!,$number:Int!){
+  repository(owner:$owner,name:$name){pullRequest(number:$number){
+    id number url state isDraft mergeable reviewDecision
+    baseRefName baseRef{target{oid}} baseRepository{nameWithOwner}
+    headRefName headRefOid headRepository{nameWithOwner}}}}`;
+
+const REMOTE_URL =
+  /^(?:(?:https?|ssh|git):\/\/(?:[^/]*@)?(\w[\w.-]*)(?::\d+)?\/|(?:[^/@]*@)?(\w[\w.-]*):\/?)([\w.-]+\/[\w.-]+?)(?:\.git)?\/*$/i;
+
+/** Reads an HTTP, SSH or scp-style remote URL. Undefined for anything else, such as a local path. */
+export function parseRemoteUrl(url: string): HostedRepository | undefined {
+  const [, urlHost, scpHost, repository] = REMOTE_URL.exec(url.trim()) ?? [];
+  const host = urlHost ?? scpHost;
+  return host && repository ? { host: apiHost(host), repository } : undefined;
+}
+
+/** Also reads the address of one of its tabs or comments, as copied from a browser. */
+export function parsePullRequestUrl(url: string): PullRequestAddress | undefined {
+  const [, host, repository, number] =
+    /^https?:\/\/(\w[\w.-]*)\/([\w.-]+\/[\w.-]+)\/pull\/(\d{1,9})(?:[/?#].*)?$/i.exec(url.trim()) ?? [];
+  return host && repository ? { host: apiHost(host), repository, number: Number(number) } : undefined;
+}
+
+export function isSameRepository(one: HostedRepository, other: HostedRepository): boolean {
+  return one.host === other.host && one.repository.toLowerCase() === other.repository.toLowerCase();
+}
+
+/** The open pull requests whose head is this branch. It stops at two, which is already one too many. */
+export async function findOpenPullRequests(
+  system: GitHubSystem,
+  { host, repository }: HostedRepository,
+  branch: string,
+): Promise<PullRequestAddress[]> {
+  type Found = { ref: { associatedPullRequests: { nodes: { url: string }[] } } | null };
+  const variables = { ...ownerAndName(repository), ref: `refs/heads/${branch}` };
+  const data = await queryGitHub<{ repository: Found | null }>(system, {
+    host,
+    query: OPEN_FOR_BRANCH,
+    variables,
+  });
+  const nodes = data.repository?.ref?.associatedPullRequests.nodes ?? [];
+  return nodes.flatMap(({ url }) => parsePullRequestUrl(url) ?? []).map((address) => ({ ...address, host }));
+}
+
+export async function readPullRequest(
+  system: GitHubSystem,
+  { host, repository, number }: PullRequestAddress,
+): Promise<PullRequest> {
+  type Found = { pullRequest: PullRequest | null };
+  const variables = { ...ownerAndName(repository), number };
+  const data = await queryGitHub<{ repository: Found | null }>(system, {
+    host,
+    query: PULL_REQUEST,
+    variables,
+  });
+  if (data.repository?.pullRequest) return data.repository.pullRequest;
+  throw new Refusal('github-not-found', `${host} has no pull request ${repository}#${number}`);
+}
+
+function apiHost(host: string): string {
+  return host.toLowerCase().replace(/^(www|ssh)\.(?=github\.com$)/, '');
+}
+
+function ownerAndName(repository: string): { owner: string; name: string } {
+  const [owner = '', name = ''] = repository.split('/');
+  return { owner, name };
+}
