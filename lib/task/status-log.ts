@@ -42,9 +42,12 @@ export function lastStatusLine(context: Context, id: string): string {
   }
 }
 
-export function appendStatusLine(context: Context, id: string, line: string): void {
+/** Returns the number of bytes that it added. */
+export function appendStatusLine(context: Context, id: string, line: string): number {
   const path = taskPath(context.home, id, 'status');
   const size = statusSize(context, id);
   const unfinished = size > 0 && context.disk.readRange(path, size - 1, size)?.toString() !== '\n';
-  context.disk.append(path, `${unfinished ? '\n' : ''}${oneLine(line)}\n`, { durable: true });
+  const text = `${unfinished ? '\n' : ''}${oneLine(line)}\n`;
+  context.disk.append(path, text, { durable: true });
+  return Buffer.byteLength(text);
 }

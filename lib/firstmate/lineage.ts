@@ -1,0 +1,77 @@
+// FirstMate has two lineages: kunchenguid's (upstream) and dnth's fork. Where they differ is data, here.
+import type { Context, Home } from '../task/home.ts';
+import { siblingPath } from './siblings.ts';
+
+export interface Lineage {
+  readonly name: 'alone' | 'upstream' | 'dnth';
+  /** A turn's end is `<id>.turn-ended.<generation>`, and counts only for the task's present generation. */
+  readonly turnEndPerGeneration: boolean;
+  /** Seen markers hold inode and nanoseconds, with an offset, and every new status line is classified. */
+  readonly classifiesSpans: boolean;
+  /** Routine signals wait in `.echo-batch`, so that several make one wake. */
+  readonly batchesEchoes: boolean;
+  /** A finished run, a declared wait or writes to the worktree put off a wedge alarm. */
+  readonly defersWedges: boolean;
+  /** An idle secondmate is judged by its own watcher's beacon and wake queue. */
+  readonly watchesSecondmates: boolean;
+  /** Reminders and alarms: open work, overdue decisions, unguarded PRs, undelivered wakes, the bridge. */
+  readonly hasBackstops: boolean;
+  /** `check: rearm-resurface` stops repeating after a few announcements. */
+  readonly boundsResurfacing: boolean;
+  /** A watcher may not start from a worker's environment. */
+  readonly refusesWorkerWatcher: boolean;
+  /** A watcher's beacon may be as old as its poll and a minute, where that is more than five minutes. */
+  readonly graceFollowsPoll: boolean;
+  readonly pauseResurfaceSeconds: number;
+}
+
+const UPSTREAM: Lineage = {
+  name: 'upstream',
+  turnEndPerGeneration: false,
+  classifiesSpans: false,
+  batchesEchoes: false,
+  defersWedges: false,
+  watchesSecondmates: false,
+  hasBackstops: false,
+  boundsResurfacing: false,
+  refusesWorkerWatcher: false,
+  graceFollowsPoll: false,
+  pauseResurfaceSeconds: 3600,
+};
+
+const DNTH: Lineage = {
+  name: 'dnth',
+  turnEndPerGeneration: true,
+  classifiesSpans: true,
+  batchesEchoes: true,
+  defersWedges: true,
+  watchesSecondmates: true,
+  hasBackstops: true,
+  boundsResurfacing: true,
+  refusesWorkerWatcher: true,
+  graceFollowsPoll: true,
+  pauseResurfaceSeconds: 2700,
+};
+
+const ALONE: Lineage = { ...UPSTREAM, name: 'alone', graceFollowsPoll: true };
+
+const detected = new WeakMap<Home, Lineage>();
+
+/** Reads the checkout once for each home. */
+export function lineageOf(context: Context): Lineage {
+  const lineage = detected.get(context.home) ?? detect(context);
+  detected.set(context.home, lineage);
+  return lineage;
+}
+
+/** The wake library reads the markers that we write, so the functions that it defines decide their form. */
+function detect(context: Context): Lineage {
+  if (context.home.checkout === undefined) return ALONE;
+  const path = siblingPath(context, 'fm-wake-lib.sh');
+  const library = path && context.disk.read(path);
+  const defines = (name: string): boolean => Boolean(library?.includes(`${name}()`));
+  if (defines('fm_wake_signal_seen_current')) return UPSTREAM;
+  return defines('fm_wake_status_seen_commit') || defines('fm_wake_turnend_marker_is_stale')
+    ? DNTH
+    : UPSTREAM;
+}

@@ -1,0 +1,70 @@
+// state/.seen-*: how a status log or turn-end file looked when the watcher last dealt with it.
+import { join } from 'node:path';
+import { type FileInfo, readLine } from '../system/disk.ts';
+import type { Context } from '../task/home.ts';
+import { appendStatusLine } from '../task/status-log.ts';
+import { lineageOf } from './lineage.ts';
+
+const SECOND_NS = 1_000_000_000n;
+
+/** `name` is a file in state/, and `found` how it looks now. */
+export function isSeen(context: Context, name: string, found: FileInfo): boolean {
+  const path = seenPath(context, name);
+  const marker = context.disk.stat(path);
+  if (marker === undefined || readLine(context.disk, path) !== signatureOf(context, found)) return false;
+  // Upstream's signature has whole seconds, so two turns that end in one second would look alike.
+  return (
+    marker.modifiedNs >= found.modifiedNs || marker.modifiedNs / SECOND_NS !== found.modifiedNs / SECOND_NS
+  );
+}
+
+/** Call it only once the event is queued, batched or absorbed. Whatever came after `found` stays unseen. */
+export function markSeen(context: Context, name: string, found: FileInfo): void {
+  const { disk, home } = context;
+  const path = seenPath(context, name);
+  const signature = signatureOf(context, found);
+  if (lineageOf(context).classifiesSpans && name.endsWith('.status'))
+    disk.replace(`${path}.offset`, `${found.size}@${found.device}:${found.inode}`);
+  disk.replace(path, signature);
+  const now = disk.stat(join(home.state, name));
+  if (now && now.modifiedNs !== found.modifiedNs && signatureOf(context, now) === signature)
+    disk.remove(path);
+}
+
+/** How many bytes of a status log have been dealt with. A replaced or shortened log starts again. */
+export function seenOffset(context: Context, name: string, found: FileInfo): number {
+  const offset = recordedOffset(context, seenPath(context, name), found);
+  return offset <= found.size ? offset : 0;
+}
+
+/** Appends a line that the supervisor hears of by other means. It causes no wake, and hides none. */
+export function appendAnnouncedStatus(context: Context, id: string, line: string): void {
+  const name = `${id}.status`;
+  const path = join(context.home.state, name);
+  const before = context.disk.stat(path);
+  const wasCurrent = before === undefined || isSeen(context, name, before);
+  const added = appendStatusLine(context, id, line);
+  const after = context.disk.stat(path);
+  if (wasCurrent && after?.size === (before?.size ?? 0) + added) markSeen(context, name, after);
+}
+
+export function signatureOf(context: Context, { inode, size, modifiedNs }: FileInfo): string {
+  const seconds = modifiedNs / SECOND_NS;
+  const exact = `${seconds}.${String(modifiedNs % SECOND_NS).padStart(9, '0')}`;
+  if (lineageOf(context).classifiesSpans) return `${inode}:${size}:${exact}`;
+  return `${size}:${process.platform === 'darwin' ? exact : seconds}`;
+}
+
+function recordedOffset(context: Context, path: string, found: FileInfo): number {
+  const fields = readLine(context.disk, path).split(':');
+  if (!lineageOf(context).classifiesSpans) return Number(fields[0]);
+  const [, offset, identity] = /^(\d+)@(.+)$/.exec(readLine(context.disk, `${path}.offset`)) ?? [];
+  if (identity !== undefined) return identity === `${found.device}:${found.inode}` ? Number(offset) : 0;
+  return fields[0] === String(found.inode) ? Number(fields[1]) : 0;
+}
+
+/** Unlike the bash we keep the dots of an id: `a.b` and `a_b` would share a marker and wake each other. */
+function seenPath({ home }: Context, name: string): string {
+  const suffix = /\.(status|turn-ended(\..*)?)$/;
+  return join(home.state, `.seen-${name.replace(suffix, (text) => text.replaceAll('.', '_'))}`);
+}
