@@ -1,0 +1,40 @@
+// A no-mistakes gate: the bare repository that a push to the `no-mistakes` remote goes into.
+import { isAbsolute } from 'node:path';
+import { Refusal } from '../system/errors.ts';
+import { outputOf } from '../system/programs.ts';
+import type { System } from '../system/system.ts';
+import type { Task } from '../task/task.ts';
+
+export interface TaskBranch {
+  readonly name: string;
+  /** False with a detached HEAD, when `name` is the branch that FirstMate gives the task. */
+  readonly isCheckedOut: boolean;
+}
+
+/** Undefined if the repository has no such remote. */
+export async function findGate(system: System, repository: string): Promise<string | undefined> {
+  const url = await lookUp(system, repository, ['config', '--get', 'remote.no-mistakes.url']);
+  if (url === '') return undefined;
+  if (isAbsolute(url) && system.disk.realPath(url) !== undefined) return url;
+  throw new Refusal(
+    'gate-missing',
+    `the no-mistakes remote of ${repository} is ${url}, where there is no gate; run \`no-mistakes init\` there, or remove the remote`,
+  );
+}
+
+export async function readBranch(system: System, { id, worktree }: Task): Promise<TaskBranch> {
+  const ref = await lookUp(system, worktree, ['symbolic-ref', '--quiet', 'HEAD']);
+  return { name: ref.replace(/^refs\/heads\//, '') || `fm/${id}`, isCheckedOut: ref !== '' };
+}
+
+/** Whether the branch was ever pushed to the gate. Only such a branch can be run again without a push. */
+export async function gateHasBranch(system: System, gate: string, branch: string): Promise<boolean> {
+  const args = ['--git-dir', gate, 'rev-parse', '--quiet', '--verify', `refs/heads/${branch}`];
+  return (await lookUp(system, gate, args)) !== '';
+}
+
+/** Git exits 1 in silence for something that is not there. */
+async function lookUp({ git }: System, directory: string, args: string[]): Promise<string> {
+  const outcome = await git.run(directory, args);
+  return outcome.exitCode === 1 && outcome.stderr === '' ? '' : outputOf('git', outcome).replace(/\n$/, '');
+}

@@ -1,0 +1,12 @@
+import { dirname, join, resolve } from 'node:path';
+import { type Disk, readLine } from '../system/disk.ts';
+
+/** The real git directory of the working tree around a directory. It costs a few reads and no subprocess. */
+export function findGitDirectory(disk: Disk, directory: string): string | undefined {
+  const marker = disk.realPath(join(directory, '.git'));
+  if (marker === undefined) {
+    return dirname(directory) === directory ? undefined : findGitDirectory(disk, dirname(directory));
+  }
+  if (disk.stat(marker)?.kind !== 'file') return marker;
+  return disk.realPath(resolve(directory, readLine(disk, marker).replace(/^gitdir: /, '')));
+}
