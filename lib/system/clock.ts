@@ -1,3 +1,5 @@
+import { setTimeout } from 'node:timers/promises';
+
 /** A moment that another process can measure from. */
 export interface Instant {
   /** Wall time in ISO 8601, for people. */
@@ -13,7 +15,8 @@ export interface Clock {
   mark(): Instant;
   /** Milliseconds for which the machine has been awake since then. */
   since(instant: Instant): number;
-  sleep(milliseconds: number): Promise<void>;
+  /** An abort ends the sleep early, and is no error. */
+  sleep(milliseconds: number, signal?: AbortSignal): Promise<void>;
 }
 
 export function createClock(boot: () => string): Clock {
@@ -22,7 +25,7 @@ export function createClock(boot: () => string): Clock {
     now: Date.now,
     mark: () => ({ at: new Date().toISOString(), boot: boot(), awake: awake() }),
     since: (instant) => (instant.boot === boot() ? Math.max(0, awake() - instant.awake) : awake()),
-    sleep: (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds)),
+    sleep: (milliseconds, signal) => setTimeout(milliseconds, undefined, { signal }).catch(() => {}),
   };
 }
 

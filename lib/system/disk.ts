@@ -80,6 +80,15 @@ export function readLine(disk: Disk, path: string): string {
   return disk.read(path)?.toString().trim() ?? '';
 }
 
+/** Appends durably, on a line of its own even if the last writer was cut short. Returns the bytes added. */
+export function appendLines(disk: Disk, path: string, lines: string): number {
+  const size = disk.stat(path)?.size ?? 0;
+  const unfinished = size > 0 && disk.readRange(path, size - 1, size)?.toString() !== '\n';
+  const text = `${unfinished ? '\n' : ''}${lines}`;
+  disk.append(path, text, { durable: true });
+  return Buffer.byteLength(text);
+}
+
 function readRange(path: string, start: number, end: number): Buffer {
   const buffer = Buffer.allocUnsafe(Math.max(0, end - start));
   return withFile(path, 'r', (file) =>

@@ -40,3 +40,12 @@ export function publishDowntime(context: Context): Promise<void> {
     writeDowntime(context, isOpen ? { ...current, kind: 'downtime' } : newDowntime(context, 'pending'));
   });
 }
+
+/** Call it with the queue locked and empty. */
+export function acknowledgeDowntime(context: Context): Promise<void> {
+  return context.locks.with(watcherDownLock(context.home), () => {
+    const current = readDowntime(context);
+    if (typeof current === 'object') writeDowntime(context, { ...current, status: 'acked' });
+    context.disk.remove(`${downtimePath(context)}.resurface`);
+  });
+}

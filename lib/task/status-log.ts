@@ -1,4 +1,5 @@
 // state/<id>.status: append-only `<verb>[ [key=<slug>]]: <note>` lines, written by the worker.
+import { appendLines } from '../system/disk.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from './home.ts';
 import { taskPath } from './paths.ts';
@@ -43,11 +44,6 @@ export function lastStatusLine(context: Context, id: string): string {
 }
 
 /** Returns the number of bytes that it added. */
-export function appendStatusLine(context: Context, id: string, line: string): number {
-  const path = taskPath(context.home, id, 'status');
-  const size = statusSize(context, id);
-  const unfinished = size > 0 && context.disk.readRange(path, size - 1, size)?.toString() !== '\n';
-  const text = `${unfinished ? '\n' : ''}${oneLine(line)}\n`;
-  context.disk.append(path, text, { durable: true });
-  return Buffer.byteLength(text);
+export function appendStatusLine({ disk, home }: Context, id: string, line: string): number {
+  return appendLines(disk, taskPath(home, id, 'status'), `${oneLine(line)}\n`);
 }

@@ -1,8 +1,8 @@
 // state/.wake-queue: what the supervisor has to look at, kept until it is acknowledged.
 import { join } from 'node:path';
 import { epochSeconds } from '../system/clock.ts';
-import { readLine } from '../system/disk.ts';
-import { publishDowntime } from './downtime.ts';
+import { appendLines, readLine } from '../system/disk.ts';
+import { acknowledgeDowntime, publishDowntime } from './downtime.ts';
 import type { Context } from './home.ts';
 import { wakeQueueLock } from './locks.ts';
 
@@ -34,6 +34,42 @@ export function readWakes(context: Context): QueuedWake[] {
   });
 }
 
+/** One wake for each kind and key: the latest, in the place of the first. */
+export function distinctWakes(wakes: readonly QueuedWake[]): QueuedWake[] {
+  const groupOf = ({ kind, key }: Wake): string => (kind === 'heartbeat' ? kind : `${kind}\t${key}`);
+  return [...new Map(wakes.map((wake) => [groupOf(wake), wake])).values()];
+}
+
+/** The number of the newest wake. It keeps growing across acknowledgements. */
+export function lastWakeSeq(context: Context): number {
+  const counted = readLine(context.disk, counterPath(context));
+  if (/^\d+$/.test(counted)) return Number(counted);
+  return readWakes(context).reduce((last, { seq }) => Math.max(last, seq), 0);
+}
+
+/** Removes the wakes up to and including that number, and returns how many those were. */
+export function acknowledgeWakes(context: Context, throughSeq: number): Promise<number> {
+  return withWakeQueue(context, async () => {
+    const wakes = readWakes(context);
+    const left = wakes.filter(({ seq }) => seq > throughSeq);
+    if (left.length < wakes.length) replaceRows(context, left);
+    if (left.length === 0) await acknowledgeDowntime(context);
+    return wakes.length - left.length;
+  });
+}
+
+/** Drops wakes up to that number which a later one repeats, so that a queue nobody drains stays small. */
+export function compactWakes(context: Context, throughSeq: number): Promise<void> {
+  return withWakeQueue(context, () => {
+    const wakes = readWakes(context);
+    const latest = new Set(distinctWakes(wakes));
+    replaceRows(
+      context,
+      wakes.filter((wake) => wake.seq > throughSeq || latest.has(wake)),
+    );
+  });
+}
+
 export function queueWakes(context: Context, wakes: readonly Wake[]): Promise<void> {
   return withWakeQueue(context, () => appendRows(context, wakes));
 }
@@ -42,24 +78,34 @@ export function queueWakes(context: Context, wakes: readonly Wake[]): Promise<vo
 export function queueWakeOnce(context: Context, wake: Wake): Promise<void> {
   return withWakeQueue(context, async () => {
     const isSame = ({ key, payload }: Wake): boolean =>
-      key === clean(wake.key) && payload === clean(wake.payload);
+      key === cleanField(wake.key) && payload === cleanField(wake.payload);
     if (!readWakes(context).some(isSame)) await appendRows(context, [wake]);
   });
 }
 
-async function appendRows(context: Context, wakes: readonly Wake[]): Promise<void> {
-  const { disk, clock, home } = context;
-  await publishDowntime(context);
-  const counter = join(home.state, '.wake-queue.seq');
-  const last = Number(/^\d+$/.exec(readLine(disk, counter))?.[0] ?? 0);
-  disk.replace(counter, `${last + wakes.length}\n`);
-  const rows = wakes.map(
-    ({ kind, key, payload }, index) =>
-      `${epochSeconds(clock)}\t${last + index + 1}\t${kind}\t${clean(key)}\t${clean(payload)}\n`,
-  );
-  disk.append(wakeQueuePath(context), rows.join(''), { durable: true });
+/** A field of a tab-separated row. */
+export function cleanField(text: string): string {
+  return text.replace(/[\t\r\n]/g, ' ');
 }
 
-function clean(text: string): string {
-  return text.replace(/[\t\r\n]/g, ' ');
+async function appendRows(context: Context, wakes: readonly Wake[]): Promise<void> {
+  const { disk, clock } = context;
+  await publishDowntime(context);
+  const last = lastWakeSeq(context);
+  disk.replace(counterPath(context), `${last + wakes.length}\n`);
+  const epoch = epochSeconds(clock);
+  const rows = wakes.map((wake, index) => formatRow({ ...wake, epoch, seq: last + index + 1 }));
+  appendLines(disk, wakeQueuePath(context), rows.join(''));
+}
+
+function replaceRows(context: Context, wakes: readonly QueuedWake[]): void {
+  context.disk.replace(wakeQueuePath(context), wakes.map(formatRow).join(''), { durable: true });
+}
+
+function formatRow({ epoch, seq, kind, key, payload }: QueuedWake): string {
+  return `${epoch}\t${seq}\t${kind}\t${cleanField(key)}\t${cleanField(payload)}\n`;
+}
+
+function counterPath({ home }: Context): string {
+  return join(home.state, '.wake-queue.seq');
 }
