@@ -1,0 +1,25 @@
+import { defineSchema, Exact, IdentityShape, Nullable, type Static, Type } from '../custody/schema-source.ts';
+
+export const ProfileShape = Exact({
+  harness: Type.String(),
+  model: Type.String(),
+  effort: Type.String(),
+  executable: Type.String(),
+  inherited: Type.Record(Type.String(), Type.String()),
+});
+/** What to launch, settled before anything is stopped. */
+export type Profile = Static<typeof ProfileShape>;
+
+const Binding = Exact(
+  {
+    version: Type.Literal(1),
+    generation: Type.String(),
+    agent: Nullable(IdentityShape),
+    launcher: Nullable(IdentityShape),
+    profile: Nullable(ProfileShape),
+    exited: Type.Boolean({ description: 'The generation was ended on purpose, with fm-control exit.' }),
+  },
+  "The processes that run a task's current generation.",
+);
+export type Binding = Static<typeof Binding>;
+export const bindingSchema = defineSchema('worker', Binding);

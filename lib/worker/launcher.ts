@@ -1,0 +1,113 @@
+// An agent starts through a small shell script that must first win a single-use token. Whoever takes the
+// token first, the script or a later pass that revokes it, settles for good whether that line starts a worker.
+import { type Identity, identityOf } from '../custody/identity.ts';
+import { readLine } from '../system/disk.ts';
+import { shellCommand, shellWord } from '../system/text.ts';
+import type { Context } from '../task/home.ts';
+import { taskPath } from '../task/paths.ts';
+import type { Task } from '../task/task.ts';
+
+export interface Command {
+  readonly argv: readonly string[];
+  readonly env: Readonly<Record<string, string>>;
+}
+
+export interface Launch {
+  readonly script: string;
+  /** Undefined once it has ended. */
+  readonly launcher: Identity | undefined;
+  /** Undefined before it starts and after it ends. */
+  readonly agent: Identity | undefined;
+}
+
+const REVOKED = 'revoked';
+// Leaves the alternate screen, shows the cursor, and ends mouse, focus and bracketed-paste reporting.
+const RESET_TERMINAL = String.raw`\033[?1049l\033[?25h\033[?1000l\033[?1002l\033[?1003l\033[?1004l\033[?2004l\033[>4m`;
+
+/** Writes one more launcher for the task's generation, and returns the line that runs it. */
+export function writeLauncher(context: Context, task: Task, command: Command): string {
+  const script = taskPath(
+    context.home,
+    task.id,
+    'launch',
+    `${task.generation}-${scriptsOf(context, task).length}.sh`,
+  );
+  context.disk.replace(script, launcherText(context, task, script, command), { durable: true });
+  return ` ${commandLineFor(script)}`;
+}
+
+/** The launch that won its token, if one has. */
+export function findLaunch(context: Context, task: Task): Launch | undefined {
+  const { disk, processes } = context;
+  const script = scriptsOf(context, task).find(
+    (path) => (disk.readLink(`${path}.token`) ?? REVOKED) !== REVOKED,
+  );
+  if (script === undefined) return undefined;
+  // The pids are believed only while they are this script and its child.
+  const shell = processes.get(Number(disk.readLink(`${script}.token`)));
+  const isLauncher = shell && processes.arguments(shell.pid).join(' ').includes(script);
+  const child = isLauncher ? processes.get(Number(readLine(disk, `${script}.pid`))) : undefined;
+  const isAgent = child && child.parent === shell?.pid && child.state !== 'zombie';
+  return {
+    script,
+    launcher: isLauncher ? identityOf(processes, shell) : undefined,
+    agent: isAgent ? identityOf(processes, child) : undefined,
+  };
+}
+
+/** Takes every token that is still free. After this, either the returned launch is the only one, or there is none. */
+export function revokeUnusedLaunches(context: Context, task: Task): Launch | undefined {
+  for (const script of scriptsOf(context, task)) context.disk.symlink(REVOKED, `${script}.token`);
+  return findLaunch(context, task);
+}
+
+/** The status with which this generation's agent ended, if its launcher saw it end. */
+export function exitStatusOf({ disk, home }: Context, { id, generation }: Task): string | undefined {
+  const [of, status] = readLine(disk, taskPath(home, id, 'exited')).split(' ');
+  return of === generation ? status : undefined;
+}
+
+/** A script goes before its token, so that no line left in a terminal finds the one without the other. */
+export function removeOldLaunchers({ disk, home }: Context, { id, generation }: Task): void {
+  const names = disk.list(taskPath(home, id, 'launch')).filter((name) => /\.sh(\.token|\.pid)?$/.test(name));
+  for (const name of names.sort())
+    if (!name.startsWith(`${generation}-`)) disk.remove(taskPath(home, id, 'launch', name));
+}
+
+function scriptsOf({ disk, home }: Context, { id, generation }: Task): string[] {
+  const names = disk.list(taskPath(home, id, 'launch'));
+  const own = names.filter((name) => name.startsWith(`${generation}-`) && name.endsWith('.sh'));
+  return own.map((name) => taskPath(home, id, 'launch', name));
+}
+
+// Staying on as the agent's parent, in its process group, lets the agent be frozen without the pane's shell
+// taking the terminal, reports its death at once, and keeps input that it never read away from that shell.
+function launcherText({ home }: Context, task: Task, script: string, { argv, env }: Command): string {
+  const { PATH, ...variables } = env;
+  const exports = Object.entries(variables).map(([name, value]) => `${name}=${shellWord(value)}`);
+  return `command -p ln -s "$$" ${shellWord(`${script}.token`)} 2>/dev/null || exit 0
+unset FM_TASK_ID GOTMPDIR
+modes=$(command -p stty -g)
+trap : HUP INT QUIT
+(
+  cd ${shellWord(task.worktree)} || exit
+  export ${PATH ? `PATH=${shellWord(PATH)}:"$PATH" ` : ''}${exports.join(' ')}
+  exec /bin/sh -c 'echo "$$" >"$0" && exec "$@"' ${shellCommand([`${script}.pid`, ...argv])}
+)
+status=$?
+echo ${shellWord(task.generation)} "$status" >${shellWord(taskPath(home, task.id, 'exited'))}
+[ "$status" -le 128 ] || printf '${RESET_TERMINAL}'
+command -p stty -icanon min 0 time 0 && command -p cat >/dev/null
+command -p stty "$modes"
+`;
+}
+
+/** Plain ASCII that every shell reads alike, whatever is in the path. */
+function commandLineFor(script: string): string {
+  if (shellWord(script) === script) return `/bin/sh ${script}`;
+  const octal = [...Buffer.from(script)].map((byte) => {
+    const character = String.fromCharCode(byte);
+    return /[\w./-]/.test(character) ? character : `\\${byte.toString(8).padStart(3, '0')}`;
+  });
+  return `/bin/sh -c 'exec /bin/sh "$(printf "${octal.join('')}")"'`;
+}

@@ -1,0 +1,41 @@
+import { messageOf } from '../system/errors.ts';
+import type { ProcessInfo } from '../system/processes.ts';
+import type { Pane } from '../system/tmux.ts';
+import type { Context } from '../task/home.ts';
+
+/** One look at the machine, shared by every task that is observed with it. */
+export interface Survey {
+  /** Throws what tmux failed with, so that a failed query cannot pass for a missing window. */
+  panesOf(window: string): Pane[];
+  /** The process table, read when it is first needed. */
+  table(): ProcessInfo[];
+  onTerminal(terminal: string): ProcessInfo[];
+}
+
+export async function surveyFleet({ tmux, processes }: Context): Promise<Survey> {
+  const listed = await tmux.panes().then((panes) => groupBy(panes, ({ target }) => target), messageOf);
+  let table: ProcessInfo[] | undefined;
+  let terminals: Map<string | undefined, ProcessInfo[]> | undefined;
+  const survey: Survey = {
+    panesOf(window): Pane[] {
+      if (typeof listed === 'string') throw new Error(listed);
+      return listed.get(window) ?? [];
+    },
+    table: () => (table ??= processes.list().filter(({ state }) => state !== 'zombie')),
+    onTerminal(terminal): ProcessInfo[] {
+      terminals ??= groupBy(survey.table(), (entry) => entry.terminal);
+      return terminals.get(terminal) ?? [];
+    },
+  };
+  return survey;
+}
+
+function groupBy<K, V>(values: readonly V[], keyOf: (value: V) => K): Map<K, V[]> {
+  const groups = new Map<K, V[]>();
+  for (const value of values) {
+    const group = groups.get(keyOf(value));
+    if (group) group.push(value);
+    else groups.set(keyOf(value), [value]);
+  }
+  return groups;
+}
