@@ -1,0 +1,66 @@
+// The re-ring ladder's decisions. Nothing here touches the world.
+import type { Instant } from '../system/clock.ts';
+import type { Ring } from './doorbell.ts';
+import type { Ladder } from './ladder.schema.ts';
+
+export interface LadderRules {
+  readonly graceMs: number;
+  readonly rings: number;
+}
+
+export type Rung =
+  | 'wait'
+  | 'ring'
+  /** Enough doorbells went out, each with time to start a turn, and none did. */
+  | 'unanswered'
+  /** The worker took turns and still left the record. */
+  | 'ignored';
+
+// However short the grace is set, an agent needs a moment to start a turn and say so.
+const LEAST_ANSWER_MS = 1000;
+
+export function newLadder(
+  start: Pick<Ladder, 'record' | 'generation' | 'mark' | 'since' | 'waitMs'>,
+): Ladder {
+  return { version: 1, ...start, unanswered: 0, answered: 0, skipped: 0, cause: '', reported: false };
+}
+
+/** Any turn, and any other process, restarts the count of unanswered rings. */
+export function withMark(ladder: Ladder, mark: string): Ladder {
+  if (mark === ladder.mark) return ladder;
+  return { ...ladder, mark, unanswered: 0, answered: ladder.answered + Math.sign(ladder.unanswered) };
+}
+
+export function withRing(
+  ladder: Ladder,
+  { outcome, detail }: Ring,
+  now: Instant,
+  rules: LadderRules,
+): Ladder {
+  if (outcome === 'skipped')
+    return {
+      ...ladder,
+      skipped: ladder.skipped + 1,
+      cause: detail,
+      since: now,
+      waitMs: Math.max(rules.graceMs, LEAST_ANSWER_MS),
+    };
+  const unanswered = ladder.unanswered + 1;
+  const waitMs = unanswered < rules.rings ? rules.graceMs : Math.max(rules.graceMs, LEAST_ANSWER_MS);
+  return { ...ladder, unanswered, cause: '', since: now, waitMs };
+}
+
+export function nextRung(ladder: Ladder, busy: boolean, waitedMs: number, { rings }: LadderRules): Rung {
+  if (busy || waitedMs < ladder.waitMs) return 'wait';
+  if (ladder.unanswered > 0 && ladder.unanswered >= rings) return 'unanswered';
+  return ladder.answered >= rings ? 'ignored' : 'ring';
+}
+
+/** Skipped rings go on being tried, but the supervisor hears of them once they have used the ladder up. */
+export function isObstructed(ladder: Ladder, { rings }: LadderRules): boolean {
+  return ladder.cause !== '' && ringsMade(ladder) >= rings;
+}
+
+export function ringsMade({ unanswered, answered, skipped }: Ladder): number {
+  return unanswered + answered + skipped;
+}

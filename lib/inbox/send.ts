@@ -1,0 +1,100 @@
+import { timestamp } from '../system/clock.ts';
+import { Refusal } from '../system/errors.ts';
+import { oneLine } from '../system/text.ts';
+import type { Context } from '../task/home.ts';
+import { inboxSequenceLock, metaLock } from '../task/locks.ts';
+import { taskPath } from '../task/paths.ts';
+import { durationSetting } from '../task/settings.ts';
+import { loadTask, type Task } from '../task/task.ts';
+import { noteEvents } from '../task/timeline.ts';
+import { type Ring, ring } from './doorbell.ts';
+import { parseExpectation } from './expectation.ts';
+import {
+  formatInstruction,
+  listRecords,
+  MAX_HEADER_BYTES,
+  type RecordRef,
+  readInstruction,
+  recordName,
+  recordPath,
+} from './records.ts';
+
+export interface Message {
+  readonly body: string | Buffer;
+  /** Sending the same id again writes nothing, and returns the first record. */
+  readonly deliveryId?: string | undefined;
+  readonly expect?: string | undefined;
+  readonly quiet?: boolean;
+}
+
+export interface Delivery {
+  readonly record: RecordRef;
+  readonly duplicate: boolean;
+  readonly ring: Ring | undefined;
+}
+
+export const MAX_INSTRUCTION_BYTES = 4 * 1024 * 1024;
+const MAX_RECORDS = 200_000;
+
+/** Stores the instruction durably, then rings once. A ring that fails loses nothing: the watcher rings again. */
+export async function sendInstruction(context: Context, task: Task, message: Message): Promise<Delivery> {
+  validate(message);
+  const waitMs = durationSetting(context.env, 'FM_TASK_INBOX_LOCK_WAIT_SECS', 5);
+  const stored = await context.locks.with(metaLock(context.home, task.id, waitMs), () => {
+    // A task that was torn down meanwhile must not get its inbox back.
+    loadTask(context, task.id);
+    context.disk.makeDirectory(taskPath(context.home, task.id, 'inbox', 'handled'));
+    return context.locks.with(inboxSequenceLock(context.home, task.id, waitMs), () =>
+      store(context, task.id, message),
+    );
+  });
+  const isDue = !message.quiet && !stored.record.handled;
+  return { ...stored, ring: isDue ? await ring(context, task, waitMs) : undefined };
+}
+
+function validate({ body, deliveryId, expect }: Message): void {
+  if (!/\S/.test(body.toString()))
+    throw new Refusal('empty-instruction', 'the instruction is empty; nothing was sent', 'usage');
+  if (deliveryId !== undefined && !/^[\w.-]{1,256}$/.test(deliveryId)) {
+    throw new Refusal(
+      'bad-delivery-id',
+      'a delivery id is 1 to 256 letters, digits, dots, dashes or underscores',
+      'usage',
+    );
+  }
+  if (expect !== undefined) parseExpectation(expect);
+}
+
+function store(context: Context, id: string, { body, deliveryId, expect }: Message): Omit<Delivery, 'ring'> {
+  const records = listRecords(context, id);
+  if (records.length >= MAX_RECORDS) {
+    const remedy = `nothing was sent; move all but the newest out of ${taskPath(context.home, id, 'inbox', 'handled')}`;
+    throw new Refusal('inbox-full', `the inbox is at its limit of ${MAX_RECORDS} records; ${remedy}`);
+  }
+  const earlier =
+    deliveryId &&
+    records.findLast((ref) => readInstruction(context, id, ref, MAX_HEADER_BYTES)?.deliveryId === deliveryId);
+  if (earlier) return { record: earlier, duplicate: true };
+
+  const seq = (records.at(-1)?.seq ?? 0) + 1;
+  const record = { name: recordName(seq), seq, handled: false };
+  const bytes = formatInstruction({
+    at: timestamp(context.clock),
+    deliveryId,
+    expect: expect?.trim(),
+    body: Buffer.from(body),
+  });
+  const path = recordPath(context, id, record);
+  if (!context.disk.create(path, bytes, { durable: true })) {
+    throw new Refusal(
+      'record-exists',
+      `${path} was written without the inbox's lock; nothing was sent, try again`,
+      'later',
+    );
+  }
+  noteEvents(context, id, {
+    kind: 'instruction',
+    text: `${record.name}: ${oneLine(body.toString().slice(0, 200))}`,
+  });
+  return { record, duplicate: false };
+}
