@@ -1,0 +1,206 @@
+import {
+  Count,
+  DriverShape,
+  defineSchema,
+  Exact,
+  Nullable,
+  OneOf,
+  type Static,
+  Type,
+} from '../custody/schema-source.ts';
+
+export const Commit = Type.String({ pattern: '^([0-9a-f]{40}|[0-9a-f]{64})$' });
+export const RunId = Type.String({ pattern: '^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$' });
+const Text = Type.String();
+const Texts = Type.Array(Text);
+const Flag = Type.Boolean();
+
+export const Status = OneOf('active', 'stopped', 'waiting', 'ready', 'already_in_base', 'superseded');
+export type Status = Static<typeof Status>;
+
+const Cause = OneOf('exit_75', 'no_space', 'lock_timeout', 'network', 'unrecorded');
+export type Cause = Static<typeof Cause>;
+
+export const ResourceBlock = Exact({ cause: Cause, detail: Text, at: Text });
+
+const CheckName = OneOf('review', 'e2e', 'gate');
+export type CheckName = Static<typeof CheckName>;
+
+export const Stop = Exact({
+  kind: OneOf(
+    'exhausted',
+    'conflict',
+    'divergence',
+    'publication',
+    'closing_integrated_pr',
+    'verification',
+    'unknown',
+  ),
+  head: Commit,
+  tip: Nullable(Commit),
+  attempts: Count,
+  detail: Text,
+  at: Text,
+  seq: Count,
+  unverified_sync: Flag,
+  check: Nullable(Exact({ name: CheckName, commands: Texts }, 'What a verification stop is about.')),
+  rejection: Nullable(Type.String({ description: 'Why the last approval was invalidated.' })),
+});
+export type Stop = Static<typeof Stop>;
+
+const Boundary = Exact({ pass: Count, head: Commit, at: Text, seq: Count, consumed: Flag });
+
+export const Episode = Exact({
+  id: Count,
+  reason: Text,
+  used: Count,
+  limit: Count,
+  synced_head: Nullable(Commit),
+  last_sync_head: Nullable(Commit),
+  boundary: Nullable(Boundary),
+  prior_boundaries: Type.Array(Boundary),
+});
+export type Episode = Static<typeof Episode>;
+
+const Pick = Exact({ id: Commit, author: Text, date: Text, subject: Text });
+export type Pick = Static<typeof Pick>;
+
+const Pause = Exact(
+  { commit: Commit, parent: Commit, paths: Texts, stamps: Texts, others: Text, resolved: Flag },
+  'A conflict as Git left it, against which the work of a fixer is judged.',
+);
+export type Pause = Static<typeof Pause>;
+
+export const Operation = Exact({
+  id: Count,
+  episode: Count,
+  head: Commit,
+  tip: Commit,
+  picks: Type.Array(Pick),
+  remote_head: Nullable(Commit),
+  scratch: Text,
+  adopted: Type.Boolean({ description: "The scratch is magi's, and has the real branch checked out." }),
+  pause: Nullable(Pause),
+  validated_head: Nullable(Commit),
+  moving: Type.Boolean({ description: "The worktree's files may be part of the way to validated_head." }),
+  kept_patches: Flag,
+  finished: Flag,
+  failed: Flag,
+});
+export type Operation = Static<typeof Operation>;
+
+export const Approval = Exact({
+  run: Text,
+  task: Nullable(Text),
+  stop: Stop,
+  scope: Nullable(Exact({ tip: Nullable(Commit), instruction: Nullable(Text), episode: Nullable(Count) })),
+  generation: Nullable(Count),
+  interval: Flag,
+  at: Text,
+  consumed: Flag,
+  invalidated: Nullable(Text),
+});
+export type Approval = Static<typeof Approval>;
+
+const Renewal = Exact({
+  task: Nullable(Text),
+  run: Text,
+  generation: Count,
+  instruction: Text,
+  episode: Count,
+  boundary_pass: Count,
+  head: Commit,
+  tip: Commit,
+});
+
+const verdict = {
+  head: Commit,
+  commands: Texts,
+  outcomes: Type.Array(Exact({ command: Text, code: Nullable(Type.Integer()), log: Nullable(Text) })),
+};
+const Verdict = Exact(verdict, 'The commands run in order, up to the first red one. A timeout has no code.');
+export type Verdict = Static<typeof Verdict>;
+
+const Review = Exact({ head: Commit, clean: Flag, command: Nullable(Text), log: Nullable(Text), seq: Count });
+export type Review = Static<typeof Review>;
+
+const round = { finished: Flag, error: Nullable(Text), outage: Nullable(Cause) };
+const Fix = Exact({ head: Nullable(Commit), ...round });
+export type Round = Omit<Static<typeof Fix>, 'head'>;
+const RebaseFix = Exact({ operation: Nullable(Count), stop: Nullable(Commit), paths: Texts, ...round });
+
+export const Grant = Exact({
+  request: Text,
+  kind: OneOf('gate', 'review', 'base-conflict'),
+  rounds: Type.Integer({ minimum: 1, maximum: 3 }),
+  head: Commit,
+  pass: Count,
+  reason: Text,
+  at: Text,
+  seq: Count,
+});
+export type Grant = Static<typeof Grant>;
+
+const Notice = Exact({ id: Text, to: OneOf('supervisor', 'worker'), text: Text });
+export type Notice = Static<typeof Notice>;
+
+const Home = Exact({
+  directory: Text,
+  state: Text,
+  data: Text,
+  config: Text,
+  projects: Text,
+  checkout: Nullable(Text),
+});
+
+const Run = Exact(
+  {
+    version: Type.Literal(1),
+    id: RunId,
+    ordinal: Count,
+    seq: Type.Integer({ minimum: 0, description: 'Raised by every save. It orders events; clocks do not.' }),
+    status: Status,
+    task: Nullable(Text),
+    home: Nullable(Home),
+    worktree: Text,
+    branch: Text,
+    head: Commit,
+    remote: Text,
+    base: Text,
+    pr: Nullable(Text),
+    instruction_file: Nullable(Text),
+    limits: Exact({ conflict: Count, review: Count, gate: Count }),
+    released_to: Nullable(Text),
+    driver: Nullable(DriverShape),
+    passes: Type.Array(
+      Exact({ index: Count, started_at: Text, end: Nullable(OneOf('recorded', 'unrecorded')) }),
+    ),
+    base_sync: Exact({ tip: Nullable(Commit), behind: Count, attempts: Count }),
+    resource_block: Nullable(ResourceBlock),
+    resumptions: Type.Array(
+      Exact({ generation: Count, task: Nullable(Text), instruction: Text, seq: Count }),
+    ),
+    gate: Nullable(Verdict),
+    e2e: Nullable(Verdict),
+    verification_history: Type.Array(Exact({ check: CheckName, ...verdict })),
+    reviews: Type.Array(Review),
+    gate_fixes: Type.Array(Fix),
+    review_fixes: Type.Array(Fix),
+    rebase_fixes: Type.Array(RebaseFix),
+    repair_grants: Type.Array(Grant),
+    push: Nullable(Exact({ head: Commit, lease: Nullable(Commit), done: Flag })),
+    outbox: Type.Array(Notice),
+    imported: Nullable(Exact({ source: Text, at: Text })),
+    base_sync_recovery: Exact({
+      episodes: Type.Array(Episode, { minItems: 1 }),
+      operations: Type.Array(Operation),
+      stop: Nullable(Stop),
+      stops: Type.Array(Stop),
+      renewals: Type.Array(Renewal),
+      authorizations: Type.Array(Approval),
+    }),
+  },
+  'One job of bringing one branch onto its base and verifying it.',
+);
+export type Run = Static<typeof Run>;
+export const runSchema = defineSchema('base-sync-run', Run);

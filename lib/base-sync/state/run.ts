@@ -1,0 +1,110 @@
+// The files of this folder are the state machine. They read and edit a run, and touch nothing else.
+import type { Approval, Episode, Operation, Run, Stop } from '../run.schema.ts';
+
+export const SLOTS_PER_EPISODE = 4;
+
+export type RunOrigin = Pick<
+  Run,
+  | 'id'
+  | 'ordinal'
+  | 'task'
+  | 'home'
+  | 'worktree'
+  | 'branch'
+  | 'head'
+  | 'remote'
+  | 'base'
+  | 'pr'
+  | 'instruction_file'
+  | 'limits'
+>;
+
+export function newRun(origin: RunOrigin): Run {
+  return {
+    version: 1,
+    ...origin,
+    seq: 0,
+    status: 'active',
+    released_to: null,
+    driver: null,
+    passes: [],
+    base_sync: { tip: null, behind: 0, attempts: 0 },
+    resource_block: null,
+    resumptions: [],
+    gate: null,
+    e2e: null,
+    verification_history: [],
+    reviews: [],
+    gate_fixes: [],
+    review_fixes: [],
+    rebase_fixes: [],
+    repair_grants: [],
+    push: null,
+    outbox: [],
+    imported: null,
+    base_sync_recovery: {
+      episodes: [newEpisode(0, 'initial')],
+      operations: [],
+      stop: null,
+      stops: [],
+      renewals: [],
+      authorizations: [],
+    },
+  };
+}
+
+export function newEpisode(id: number, reason: string, limit = SLOTS_PER_EPISODE): Episode {
+  const noProgress = { synced_head: null, last_sync_head: null, boundary: null, prior_boundaries: [] };
+  return { id, reason, used: 0, limit, ...noProgress };
+}
+
+export function isFinal({ status }: Run): boolean {
+  return status === 'ready' || status === 'already_in_base' || status === 'superseded';
+}
+
+export function statusOf(run: Run): Run['status'] {
+  if (isFinal(run)) return run.status;
+  if (standingStop(run)) return 'stopped';
+  return run.resource_block ? 'waiting' : 'active';
+}
+
+export function currentEpisode(run: Run): Episode {
+  return lastOf(run.base_sync_recovery.episodes);
+}
+
+export function standingStop(run: Run): Stop | null {
+  return run.base_sync_recovery.stop;
+}
+
+export function pendingOperation(run: Run): Operation | undefined {
+  return run.base_sync_recovery.operations.findLast(({ finished }) => !finished);
+}
+
+/** For the steps of a rebase, which run only while an operation is pending. */
+export function operationOf(run: Run): Operation {
+  const operation = pendingOperation(run);
+  if (operation === undefined) throw new Error(`run ${run.id} has no pending operation`);
+  return operation;
+}
+
+export function pendingApproval(run: Run): Approval | undefined {
+  return run.base_sync_recovery.authorizations.findLast(({ consumed }) => !consumed);
+}
+
+export function lastPass(run: Run): number {
+  return run.passes.at(-1)?.index ?? 0;
+}
+
+export function baseName({ remote, base }: Run): string {
+  return `${remote}/${base}`;
+}
+
+export function short(commit: string): string {
+  return commit.slice(0, 12);
+}
+
+export function lastOf<T>(list: readonly T[]): T {
+  const last = list.at(-1);
+  if (last === undefined) throw new Error('a list that is never empty is empty');
+  return last;
+}
