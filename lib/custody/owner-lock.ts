@@ -3,6 +3,7 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import { readLine } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
+import { isSameLockIdentity } from '../system/processes.ts';
 import { randomToken, type System } from '../system/system.ts';
 
 export type LockSystem = Pick<System, 'disk' | 'clock' | 'processes' | 'random'>;
@@ -51,7 +52,8 @@ export function readHolder({ disk, clock, processes }: LockSystem, path: string)
   const pid = Number(text);
   const recorded = readLine(disk, join(directory, 'pid-identity'));
   const running = (processes.get(pid)?.state ?? 'zombie') !== 'zombie';
-  return { directory, pid, alive: running && (recorded === '' || recorded === processes.lockIdentity(pid)) };
+  const alive = running && (recorded === '' || isSameLockIdentity(recorded, processes.lockIdentity(pid)));
+  return { directory, pid, alive };
 }
 
 function tryAtDepth(

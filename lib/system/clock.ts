@@ -1,3 +1,4 @@
+import { type CpuInfo, cpus } from 'node:os';
 import { setTimeout } from 'node:timers/promises';
 
 /** A moment that another process can measure from. */
@@ -19,14 +20,25 @@ export interface Clock {
   sleep(milliseconds: number, signal?: AbortSignal): Promise<void>;
 }
 
-export function createClock(boot: () => string): Clock {
-  const awake = (): number => Number(process.hrtime.bigint() / 1_000_000n);
+export function createClock(boot: () => string, awake: () => number = awakeByTimer): Clock {
   return {
     now: Date.now,
     mark: () => ({ at: new Date().toISOString(), boot: boot(), awake: awake() }),
     since: (instant) => (instant.boot === boot() ? Math.max(0, awake() - instant.awake) : awake()),
     sleep: (milliseconds, signal) => setTimeout(milliseconds, undefined, { signal }).catch(() => {}),
   };
+}
+
+/** On Linux this timer stands still while the machine sleeps. */
+export function awakeByTimer(): number {
+  return Number(process.hrtime.bigint() / 1_000_000n);
+}
+
+/** On macOS Node's timer runs on through sleep, but a processor is charged only for time spent awake. */
+export function awakeByProcessors(processors: readonly Pick<CpuInfo, 'times'>[] = cpus()): number {
+  if (processors.length === 0) throw new Error('the system does not report its processors');
+  // The longest, as a core that was switched off for a while falls behind.
+  return Math.max(...processors.map(({ times }) => times.user + times.nice + times.sys + times.idle));
 }
 
 /** Looks until there is an answer or the time is up: at once, then soon, then less and less often. */

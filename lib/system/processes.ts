@@ -27,6 +27,7 @@ export interface Processes {
   boot(): string;
   get(pid: number): ProcessInfo | undefined;
   list(): ProcessInfo[];
+  /** macOS parts them at every space. */
   arguments(pid: number): string[];
   /**
    * Leaves out processes that are gone, and those that the system does not let us inspect.
@@ -37,6 +38,19 @@ export interface Processes {
   lockIdentity(pid: number): string | undefined;
   /** Callers prove the pid's identity first: see custody/identity.ts. */
   signal(pid: number, signal: Signal): void;
+}
+
+/**
+ * Whether two of FirstMate's lock identities name one process. On macOS they hold a local time, so of that
+ * only the part is compared which no change of time zone can move.
+ */
+export function isSameLockIdentity(one: string, other: string | undefined): boolean {
+  const zoneless = (identity: string): string =>
+    identity.replace(
+      /^\w{3} \w{3} +\d+ \d\d:(\d\d):(\d\d) \d{4}/,
+      (_time, minutes, seconds) => `${Number(minutes) % 15}:${seconds}`,
+    );
+  return other !== undefined && zoneless(one) === zoneless(other);
 }
 
 export function descendantsOf(table: readonly ProcessInfo[], roots: Iterable<number>): ProcessInfo[] {

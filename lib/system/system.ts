@@ -1,10 +1,11 @@
 import { dirname, join } from 'node:path';
-import { type Clock, createClock } from './clock.ts';
+import { awakeByProcessors, awakeByTimer, type Clock, createClock } from './clock.ts';
 import { createDisk, type Disk } from './disk.ts';
 import { createGit, type Git } from './git.ts';
 import { createProcProcesses } from './proc.ts';
 import type { Processes } from './processes.ts';
 import { createPrograms, type Programs } from './programs.ts';
+import { createPsProcesses } from './ps.ts';
 import { createTmux, type Tmux } from './tmux.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -28,14 +29,15 @@ export interface System {
 export function createSystem(env: Environment, cwd: string, executable: string): System {
   const disk = createDisk();
   const programs = createPrograms(env);
-  const processes = createProcProcesses();
+  const isMac = process.platform === 'darwin';
+  const processes = isMac ? createPsProcesses(env) : createProcProcesses();
   return {
     env,
     cwd,
     disk,
     processes,
     programs,
-    clock: createClock(processes.boot),
+    clock: createClock(processes.boot, isMac ? awakeByProcessors : awakeByTimer),
     tmux: createTmux(programs),
     git: createGit(programs),
     ownCommand: (name) => [process.execPath, join(dirname(disk.realPath(executable) ?? executable), name)],

@@ -1,0 +1,150 @@
+// The process table of macOS, read with ps and lsof. Every flag and keyword is in their macOS manual pages.
+import { hasCode, unless } from './errors.ts';
+import { readOpenFiles } from './lsof.ts';
+import type { ProcessDetails, Processes, ProcessInfo } from './processes.ts';
+import type { Environment } from './system.ts';
+import { type RunTool, runTool } from './tool.ts';
+
+const TABLE = ['pid', 'ppid', 'pgid', 'tpgid', 'state', 'tty', 'lstart', 'ucomm'];
+const ROW = /^ *(\d+) +(\d+) +(\d+) +(-?\d+) +(\S+) +(\S+) +(\w{3} \w{3} +\d+ [\d:]{8} \d{4}) *(.*?) *$/s;
+// Start times in one zone and language, and other text as it is.
+const FIXED = { TZ: 'UTC0', LC_TIME: 'C', LC_CTYPE: 'en_US.UTF-8' };
+const MAX_PID = 2 ** 31 - 1;
+const TRIES = 3;
+
+export function createPsProcesses({ TZ }: Environment, run: RunTool = runTool): Processes {
+  let boot: string | undefined;
+  let ownIdentity: string | undefined;
+  const lockIdentity = (pid: number): string | undefined =>
+    askAbout(pid, () => {
+      // Exactly as FirstMate asks, in the caller's own time zone.
+      const args = ['-p', `${pid}`, ...columns(['lstart', 'command'])];
+      return `${run('/bin/ps', args, { LC_ALL: 'C', TZ }).output}`.trim() || undefined;
+    });
+  return {
+    self: process.pid,
+    boot: () => (boot ??= readBoot(run)),
+    get: (pid) => askAbout(pid, () => readTable(run, ['-p', `${pid}`])[0]),
+    list(): ProcessInfo[] {
+      const table = readTable(run, ['-A']);
+      if (!table.some(({ pid }) => pid === process.pid)) throw new Error('ps does not list our own process');
+      return table;
+    },
+    arguments: (pid) =>
+      (askAbout(pid, () => readCommands(run, [pid]).get(pid)) ?? '').split(' ').filter(Boolean),
+    inspect: (pids, under) => inspect(run, pids.filter(exists), under),
+    lockIdentity(pid): string | undefined {
+      if (pid !== process.pid) return lockIdentity(pid);
+      ownIdentity ??= lockIdentity(pid);
+      return ownIdentity;
+    },
+    signal: (pid, signal) => void unless(['ESRCH'], () => process.kill(pid, signal)),
+  };
+}
+
+/** Only the kernel can say that a process is gone: a silent ps may have failed. */
+function askAbout<T>(pid: number, ask: () => T | undefined): T | undefined {
+  for (let tries = 0; exists(pid); tries++) {
+    if (tries === TRIES) throw new Error(`ps does not show pid ${pid}, which exists`);
+    const answer = ask();
+    if (answer !== undefined) return answer;
+  }
+  return undefined;
+}
+
+function exists(pid: number): boolean {
+  try {
+    return pid >= 1 && pid <= MAX_PID && process.kill(pid, 0);
+  } catch (error) {
+    return !hasCode(error, 'ESRCH');
+  }
+}
+
+function readBoot(run: RunTool): string {
+  // Not kern.boottime, which moves when the clock is set.
+  const id = `${run('/usr/sbin/sysctl', ['-n', 'kern.bootsessionuuid'], {}).output}`.trim();
+  if (id === '') throw new Error('sysctl does not name this boot');
+  return id;
+}
+
+function readTable(run: RunTool, selection: string[]): ProcessInfo[] {
+  const { pid: tool, output } = run('/bin/ps', ['-ww', ...selection, ...columns(TABLE)], FIXED);
+  return linesOf(output)
+    .map(parseRow)
+    .filter(({ pid }) => pid !== tool);
+}
+
+function parseRow(line: string): ProcessInfo {
+  const [, pid, parent, group, foregroundGroup, state = '', tty = '', start, name = ''] =
+    ROW.exec(line) ?? [];
+  if (start === undefined) throw new Error(`ps listed ${JSON.stringify(line.slice(0, 80))} for a process`);
+  const terminal = tty.startsWith('?') ? undefined : tty;
+  return {
+    pid: Number(pid),
+    parent: Number(parent),
+    group: Number(group),
+    terminal,
+    foregroundGroup: terminal === undefined ? -1 : Number(foregroundGroup),
+    state: stateOf(state),
+    start,
+    name,
+  };
+}
+
+function stateOf(letters: string): ProcessInfo['state'] {
+  if (letters.startsWith('Z')) return 'zombie';
+  return letters.startsWith('T') ? 'stopped' : 'running';
+}
+
+function inspect(run: RunTool, pids: readonly number[], under: string): Map<number, ProcessDetails> {
+  if (pids.length === 0) return new Map();
+  const open = readOpenFiles(run, pids, under);
+  const environments = readEnvironments(run, [...open.keys()], TRIES);
+  const details = [...open].flatMap(([pid, files]) => {
+    const environment = environments.get(pid);
+    return environment ? [[pid, { ...files, environment }] as const] : [];
+  });
+  return new Map(details);
+}
+
+/** ps prints the environment straight after the arguments, so those are read apart and cut off. */
+function readEnvironments(run: RunTool, pids: number[], tries: number): Map<number, Map<string, string>> {
+  if (pids.length === 0) return new Map();
+  const commands = readCommands(run, pids);
+  const found = new Map<number, Map<string, string>>();
+  const changed: number[] = [];
+  for (const [pid, text] of readCommands(run, pids, ['-E'])) {
+    const command = commands.get(pid);
+    if (command !== undefined && text.startsWith(command))
+      found.set(pid, parseEnvironment(text.slice(command.length)));
+    else if (tries > 1) changed.push(pid);
+    // A process that keeps rewriting its arguments is still reported, as nobody's.
+    else found.set(pid, new Map());
+  }
+  return new Map([...found, ...readEnvironments(run, changed, tries - 1)]);
+}
+
+/** Variables are parted by a mere space, so a value is taken to end before the next ` NAME=`. */
+function parseEnvironment(text: string): Map<string, string> {
+  const entries = text.split(/ (?=[A-Za-z_][\w.%-]*=)/).slice(1);
+  return new Map(entries.map((entry) => [entry.slice(0, entry.indexOf('=')), entry.replace(/^[^=]*=/, '')]));
+}
+
+/** Our own process is always asked for, to tell a ps that failed from processes that have gone. */
+function readCommands(run: RunTool, pids: readonly number[], flags: string[] = []): Map<number, string> {
+  const selection = ['-p', [process.pid, ...pids].join(',')];
+  const { output } = run('/bin/ps', ['-ww', ...flags, ...selection, ...columns(['pid', 'command'])], FIXED);
+  const rows = linesOf(output).map((line) => /^ *(\d+) (.*)$/s.exec(line) ?? []);
+  const commands = new Map(rows.map(([, pid, command = '']) => [Number(pid), command]));
+  if (!commands.has(process.pid)) throw new Error('ps does not list our own process');
+  if (!pids.includes(process.pid)) commands.delete(process.pid);
+  return commands;
+}
+
+function columns(keywords: string[]): string[] {
+  return keywords.flatMap((keyword) => ['-o', `${keyword}=`]);
+}
+
+function linesOf(output: Buffer): string[] {
+  return `${output}`.split('\n').filter(Boolean);
+}

@@ -1,0 +1,207 @@
+// One contract, kept by both readers of the process table.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { describe, test } from 'node:test';
+import { createProcProcesses } from '../../lib/system/proc.ts';
+import { ancestorsOf, descendantsOf, isSameLockIdentity } from '../../lib/system/processes.ts';
+import { createPsProcesses } from '../../lib/system/ps.ts';
+import { runTool } from '../../lib/system/tool.ts';
+import { deadPid, sleeper, start, until } from '../support/processes.ts';
+import { scratchContext, scratchDirectory } from '../support/scratch.ts';
+
+const isMac = process.platform === 'darwin';
+const PATH = '/usr/bin:/bin';
+
+// The flags and keywords in use, each of them in the ps(1), lsof(8) or sysctl(8) page of macOS.
+const DOCUMENTED = {
+  ps: /^(-A|-E|-ww|-p|-o|[\d,]+|(pid|ppid|pgid|tpgid|state|tty|lstart|ucomm|command)=)$/,
+  lsof: /^(-n|-P|-l|-w|-F|fatn|-p|[\d,]+)$/,
+  sysctl: /^(-n|kern.bootsessionuuid)$/,
+};
+
+/** On Linux, which spells one flag, one locale and the boot's name in another way. */
+function macTools(path, args, env) {
+  const name = basename(path);
+  for (const arg of args) assert.match(arg, DOCUMENTED[name]);
+  if (isMac) return runTool(path, args, env);
+  if (name === 'sysctl') return runTool('cat', ['/proc/sys/kernel/random/boot_id'], { PATH });
+  const spelled = args.map((arg) => (arg === '-E' ? 'e' : arg));
+  return runTool(name, spelled, { ...env, PATH, LC_CTYPE: env.LC_CTYPE && 'C.UTF-8' });
+}
+
+const readers = {
+  'ps and lsof': (env = {}) => createPsProcesses(env, macTools),
+  ...(!isMac && { '/proc': createProcProcesses }),
+};
+
+for (const [reader, create] of Object.entries(readers)) {
+  describe(reader, () => {
+    const processes = create();
+
+    test('describes a process, alone and in the whole table', async (t) => {
+      const { pid } = sleeper(t);
+      const { start: started, ...rest } = processes.get(pid);
+      const expected = { pid, parent: process.pid, group: pid, state: 'running', name: 'sleep' };
+      assert.deepEqual(rest, { ...expected, terminal: undefined, foregroundGroup: -1 });
+      assert.deepEqual(
+        processes.list().find((entry) => entry.pid === pid),
+        { ...rest, start: started },
+      );
+      assert.deepEqual(processes.arguments(pid), ['sleep', '600']);
+      assert.equal(ancestorsOf(processes, pid)[0].pid, processes.self);
+      assert.equal(create().boot(), processes.boot());
+    });
+
+    test('a process that is gone, or cannot exist, is an answer and no error', async (t) => {
+      for (const pid of [await deadPid(t), 0, 99_999_999, 2 ** 40]) {
+        assert.equal(processes.get(pid), undefined);
+        assert.equal(processes.lockIdentity(pid), undefined);
+        assert.deepEqual(processes.arguments(pid), []);
+        assert.equal(processes.inspect([pid], '/').size, 0);
+      }
+    });
+
+    test('tells a suspended process from a running one, under the same start time', async (t) => {
+      const child = sleeper(t);
+      const before = processes.get(child.pid);
+      processes.signal(child.pid, 'SIGSTOP');
+      await until(() => processes.get(child.pid).state === 'stopped');
+      assert.equal(processes.get(child.pid).start, before.start);
+      processes.signal(child.pid, 'SIGCONT');
+      await until(() => processes.get(child.pid).state === 'running');
+      processes.signal(child.pid, 'SIGKILL');
+      assert.equal(await child.ended, 'SIGKILL');
+      processes.signal(child.pid, 'SIGCONT');
+    });
+
+    test('shows a child that nobody has reaped as a zombie', async (t) => {
+      const parent = start(t, 'sh', ['-c', 'sleep 600 & echo $!; exec sleep 600']);
+      const pid = Number(await until(parent.text));
+      await until(() => processes.get(parent.pid).name === 'sleep');
+      processes.signal(pid, 'SIGKILL');
+      await until(() => processes.get(pid).state === 'zombie');
+      const [only, ...others] = descendantsOf(processes.list(), [parent.pid]);
+      assert.deepEqual([only.pid, others], [pid, []]);
+    });
+
+    test('reads a name that holds spaces and brackets', (t) => {
+      const program = join(scratchDirectory(t), 'a) R 1 (b');
+      execFileSync('cp', [execFileSync('which', ['sleep']).toString().trim(), program]);
+      const { name, parent } = processes.get(start(t, program, ['600']).pid);
+      assert.deepEqual([name, parent], ['a) R 1 (b', process.pid]);
+    });
+
+    test('knows which terminal a process is on, and which group holds it', async (t) => {
+      let stop;
+      t.after(() => stop());
+      const { env, tmux, cwd } = scratchContext(t);
+      stop = () => execFileSync('tmux', ['kill-server'], { env });
+      const [pane, other] = [
+        await tmux.openWindow('crew', 'a', cwd),
+        await tmux.openWindow('crew', 'b', cwd),
+      ];
+      await tmux.enterCommand(pane.id, 'sleep 600');
+      const job = await until(() =>
+        descendantsOf(processes.list(), [pane.pid]).find(({ name }) => name === 'sleep'),
+      );
+      const shell = processes.get(pane.pid);
+      assert.deepEqual([shell.terminal, shell.foregroundGroup], [job.terminal, job.group]);
+      assert.notEqual(await until(() => processes.get(other.pid).terminal), shell.terminal);
+    });
+
+    test('finds the environment, directory and open files under an awkward path', async (t) => {
+      const root = scratchDirectory(t);
+      const tree = join(root, "it's wörk \\x41 木");
+      mkdirSync(tree);
+      mkdirSync(`${tree}-other`);
+      writeFileSync(join(tree, 'read me'), '');
+      const script = 'exec 3<"read me" 4>"a\nb" 5<>both 6>"$PWD-other/x"; echo open; read -r _';
+      const env = { PATH, FM_TASK_ID: 'one', GOTMPDIR: `${tree}/go tmp`, EMPTY: '', PAIR: 'a=b' };
+      const child = start(t, 'sh', ['-c', script, 'sh', 'ONLY_AN_ARGUMENT=1'], { cwd: tree, env });
+      await until(child.text);
+      const found = processes.inspect([child.pid, await deadPid(t)], tree);
+      assert.deepEqual([...found.keys()], [child.pid]);
+      const { environment, directory, files } = found.get(child.pid);
+      assert.deepEqual(Object.fromEntries(environment), env);
+      assert.equal(directory, tree);
+      assert.deepEqual(files, [
+        { path: join(tree, 'read me'), writable: false },
+        { path: join(tree, 'a\nb'), writable: true },
+        { path: join(tree, 'both'), writable: true },
+      ]);
+    });
+
+    test('inspects the whole table at once', (t) => {
+      const cwd = scratchDirectory(t);
+      const { pid } = sleeper(t, { cwd });
+      const found = processes.inspect(
+        processes.list().map((entry) => entry.pid),
+        cwd,
+      );
+      const inside = [...found].filter(([, { directory }]) => directory === cwd);
+      assert.deepEqual(
+        inside.map(([each]) => each),
+        [pid],
+      );
+    });
+
+    test('identities do not move with the time zone or the locale', (t) => {
+      const { pid } = sleeper(t);
+      for (const TZ of ['NPT-5:45', 'HST10', 'LINT-14']) {
+        const abroad = create({ TZ, LC_ALL: 'ko_KR.UTF-8' });
+        assert.equal(abroad.get(pid).start, processes.get(pid).start);
+        assert.ok(isSameLockIdentity(processes.lockIdentity(pid), abroad.lockIdentity(pid)));
+      }
+      assert.ok(!isSameLockIdentity(processes.lockIdentity(pid), processes.lockIdentity(process.pid)));
+    });
+  });
+}
+
+test("the lock identity from ps is the string that FirstMate's bash computes", (t) => {
+  const { pid } = sleeper(t);
+  const env = { PATH, LC_ALL: 'C', TZ: 'NPT-5:45' };
+  const theirs = execFileSync('ps', ['-p', `${pid}`, '-o', 'lstart=', '-o', 'command='], { env });
+  assert.equal(readers['ps and lsof'](env).lockIdentity(pid), `${theirs}`.trim());
+  assert.ok(!isSameLockIdentity('Sat Jan  2 08:31:58 2027 sleep', 'Sat Jan  2 08:31:59 2027 sleep'));
+});
+
+test('reads rows as the ps of macOS pads them', () => {
+  const rows = [
+    '    1     0     1     0 Ss   ??       Sat Jan  2 08:03:11 2027     launchd         ',
+    `${process.pid}   501   640   640 T+   ttys003  Tue Jan 12 18:00:00 2027     Code Helper (Plu`,
+    '  777   640   640     0 ?E   ??       Tue Jan 12 18:00:01 2027     git             ',
+  ];
+  const table = createPsProcesses({}, () => ({ pid: 9, output: Buffer.from(`${rows.join('\n')}\n`) })).list();
+  assert.deepEqual(
+    table.map(({ terminal, foregroundGroup, state, name }) => [terminal, foregroundGroup, state, name]),
+    [
+      [undefined, -1, 'running', 'launchd'],
+      ['ttys003', 640, 'stopped', 'Code Helper (Plu'],
+      [undefined, -1, 'running', 'git'],
+    ],
+  );
+});
+
+test('a ps or lsof that is silent, garbled, failing or missing never reads as "no such process"', (t) => {
+  const { pid } = sleeper(t);
+  const faults = [
+    'exit 1',
+    'exit 0',
+    'echo rubbish',
+    'echo denied >&2; exit 1',
+    'kill -KILL $$',
+    'exec /absent',
+  ];
+  for (const fault of faults) {
+    const broken = (tool) =>
+      createPsProcesses({}, (path, ...rest) =>
+        path.endsWith(tool) ? runTool('/bin/sh', ['-c', fault], {}) : macTools(path, ...rest),
+      );
+    assert.throws(() => broken('ps').get(pid), /ps|failed/, fault);
+    assert.throws(() => broken('ps').list(), /ps|failed/, fault);
+    assert.throws(() => broken('ps').inspect([pid], '/'), /ps|failed/, fault);
+    assert.throws(() => broken('lsof').inspect([pid], '/'), /lsof|failed/, fault);
+  }
+});
