@@ -5,6 +5,7 @@ import { describeFailure, type Outcome } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
 import { briefPath } from '../task/paths.ts';
 import { findTask } from '../task/task.ts';
+import { runSibling, siblingPath } from './siblings.ts';
 
 export interface CrewState {
   readonly state: string;
@@ -14,23 +15,23 @@ export interface CrewState {
 
 const CREW_STATE = /^state: (working|parked|done|blocked|paused|failed|unknown) · source: ([\w-]+)( · .*)?$/;
 const BINDING_KEY = /^(mode|pr|pr_head|nm_run_id|local_done_head|(validation|implementation)_.*)$/;
-const TIMEOUT_MS = 60_000;
+// The gate's `git status` must not rewrite the worker's index.
+const CALL = { timeoutMs: 60_000, env: { GIT_OPTIONAL_LOCKS: '0' } };
 
 /** The script can wait for the task's control lock, so never call this while holding that. */
-export async function readCrewState(context: Context, checkout: string, id: string): Promise<CrewState> {
-  const outcome = await runGateScript(context, checkout, 'fm-crew-state.sh', id);
+export async function readCrewState(context: Context, id: string): Promise<CrewState> {
+  const outcome = await runSibling(context, 'fm-crew-state.sh', [id], CALL);
   const [line, state, source] = CREW_STATE.exec(outcome.stdout.trim()) ?? [];
   if (outcome.exitCode === 0 && line && state && source) return { state, source, line };
   throw gateFailure('fm-crew-state.sh', id, outcome);
 }
 
 /** The acceptance criteria that have a successful receipt. */
-export async function readEvidenced(context: Context, checkout: string, id: string): Promise<string[]> {
+export async function readEvidenced(context: Context, id: string): Promise<string[]> {
   const script = 'fm-receipt-check.sh';
-  const needed = [receiptsPath(context, id), join(checkout, 'bin', script)];
-  if (!needed.every((path) => context.disk.stat(path))) return [];
+  if (!siblingPath(context, script) || !context.disk.stat(receiptsPath(context, id))) return [];
   // It exits 1 or 2 for missing or invalid evidence, and still lists what is evidenced.
-  const outcome = await runGateScript(context, checkout, script, id);
+  const outcome = await runSibling(context, script, [id], CALL);
   try {
     const { evidenced } = JSON.parse(outcome.stdout);
     return evidenced.map(String);
@@ -49,15 +50,6 @@ export function readGateFiles(context: Context, id: string): string[] {
 
 function receiptsPath({ home }: Context, id: string): string {
   return join(home.data, id, 'evidence.jsonl');
-}
-
-function runGateScript(context: Context, checkout: string, script: string, id: string): Promise<Outcome> {
-  return context.programs.run(join(checkout, 'bin', script), [id], {
-    timeoutMs: TIMEOUT_MS,
-    // Its `git status` must not rewrite the worker's index.
-    env: { FM_HOME: context.home.directory, GIT_OPTIONAL_LOCKS: '0' },
-    onGroup: () => {},
-  });
 }
 
 function gateFailure(script: string, id: string, outcome: Outcome): Refusal {

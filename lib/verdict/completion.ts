@@ -30,7 +30,7 @@ export async function askGate(context: Context, task: Task, recordModifiedMs: nu
     const verdict =
       checkout === undefined
         ? askStatusLog(context, task, recordModifiedMs)
-        : await askCheckout(context, checkout, task, recordModifiedMs);
+        : await askCheckout(context, task, recordModifiedMs);
     return { ...verdict, inputs };
   } catch (error) {
     return { passes: 'unknown', reason: messageOf(error), inputs };
@@ -45,9 +45,8 @@ export function gateInputs(context: Context, task: Task): string {
 }
 
 /** A gate that fails throws, so that its silence cannot make old evidence look new later. */
-export async function evidencedCriteria(context: Context, task: Task): Promise<string[]> {
-  const { checkout } = context.home;
-  return checkout === undefined ? [] : readEvidenced(context, checkout, task.id);
+export function evidencedCriteria(context: Context, task: Task): Promise<string[]> {
+  return readEvidenced(context, task.id);
 }
 
 function askStatusLog(context: Context, { id }: Task, afterMs: number): Verdict {
@@ -57,13 +56,8 @@ function askStatusLog(context: Context, { id }: Task, afterMs: number): Verdict 
   return writtenMs > afterMs ? { passes: 'yes', reason: `the worker wrote ${line.slice(0, 200)}` } : OUTDATED;
 }
 
-async function askCheckout(
-  context: Context,
-  checkout: string,
-  task: Task,
-  afterMs: number,
-): Promise<Verdict> {
-  const { state, source, line } = await readCrewState(context, checkout, task.id);
+async function askCheckout(context: Context, task: Task, afterMs: number): Promise<Verdict> {
+  const { state, source, line } = await readCrewState(context, task.id);
   const reason = `FirstMate's gate says ${line}`;
   const claimsDone = askStatusLog(context, task, afterMs).passes === 'yes';
   // The gate says unknown of any task whose window is gone. That matters only if the worker claimed to be done.

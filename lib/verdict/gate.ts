@@ -22,6 +22,19 @@ export async function findGate(system: System, repository: string): Promise<stri
   );
 }
 
+/** The gate of a project that a user named. */
+export async function requireGate(system: System, project: string): Promise<string> {
+  if ((await system.git.locate(project)) === undefined)
+    throw new Refusal('not-a-worktree', `${project} is not in a Git worktree; name the project`, 'usage');
+  const gate = await findGate(system, project);
+  if (gate !== undefined) return gate;
+  const remedy = 'recovery needs no hook there until you run `no-mistakes init`';
+  throw new Refusal(
+    'gate-missing',
+    `${project} has no no-mistakes remote, so nothing was changed; ${remedy}`,
+  );
+}
+
 export async function readBranch(system: System, { id, worktree }: Task): Promise<TaskBranch> {
   const ref = await lookUp(system, worktree, ['symbolic-ref', '--quiet', 'HEAD']);
   return { name: ref.replace(/^refs\/heads\//, '') || `fm/${id}`, isCheckedOut: ref !== '' };

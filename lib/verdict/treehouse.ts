@@ -55,7 +55,8 @@ function claimObstacle({ disk }: Context, { id }: Task, path: string): Probe | u
 }
 
 async function runsInPane({ processes, tmux }: Context, { window }: Task, pid: number): Promise<boolean> {
-  if ((processes.get(pid)?.state ?? 'zombie') === 'zombie') return false;
+  // Once its subshell has ended, treehouse is about to reset the slot, or is asking whether it may.
+  if (!processes.list().some(({ parent, state }) => parent === pid && state !== 'zombie')) return false;
   const lineage = [pid, ...ancestorsOf(processes, pid).map((ancestor) => ancestor.pid)];
   return (await tmux.panes()).some((pane) => pane.target === window && lineage.includes(pane.pid));
 }
