@@ -1,7 +1,9 @@
+import { gateHook } from '../lib/cli/custody/gate-hook.ts';
+import { hold } from '../lib/cli/custody/hold.ts';
 import { main } from '../lib/cli/main.ts';
 
 main({
   name: 'fm-custody',
   summary: 'Set up, inspect and look after a crew of coding agents.',
-  verbs: [],
+  verbs: [hold, gateHook],
 });

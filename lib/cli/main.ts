@@ -32,7 +32,8 @@ async function run(program: Program, argv: string[]): Promise<number> {
     const { code, kind, message } =
       error instanceof Refusal ? error : new Refusal('fault', messageOf(error), 'fault');
     diagnose('error', message);
-    if (argv.includes('--json')) printJson(failureSchema, { error: { code, message } });
+    if (argv.find((word) => word === '--json' || word === '--') === '--json')
+      printJson(failureSchema, { error: { code, message } });
     return verb?.exitCodes?.[code] ?? verb?.exitCodes?.[kind] ?? EXIT_CODES[kind];
   }
 }
