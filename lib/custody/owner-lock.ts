@@ -72,7 +72,7 @@ function tryAtDepth(
   try {
     const holder = readHolder(system, path);
     const unchanged = holder?.directory === seen?.directory && holder?.pid === seen?.pid;
-    if (holder?.alive || !unchanged || !steal.isOurs()) return undefined;
+    if ((holder && (holder.alive || !unchanged)) || !steal.isOurs()) return undefined;
     if (holder) {
       beforeReclaim?.();
       remove(system, path, holder.directory);
@@ -86,7 +86,9 @@ function tryAtDepth(
 
 function create(system: LockSystem, path: string, holdsSteal: boolean): OwnerLock | undefined {
   const { disk, processes } = system;
-  if (disk.stat(path)) return undefined;
+  const isBeingStolen = (): boolean => !holdsSteal && disk.stat(`${path}.steal`) !== undefined;
+  // Even a link that we took back at once would make the thief fail, and leave the lock to nobody.
+  if (disk.stat(path) || isBeingStolen()) return undefined;
   const parent = disk.realPath(dirname(path));
   if (parent === undefined)
     throw new Refusal('lock-directory-missing', `${dirname(path)} does not exist`, 'fault');
@@ -100,7 +102,7 @@ function create(system: LockSystem, path: string, holdsSteal: boolean): OwnerLoc
     disk.append(join(directory, 'pid'), `${processes.self}\n`);
     disk.append(join(directory, 'pid-identity'), `${processes.lockIdentity(processes.self) ?? ''}\n`);
     // A thief that saw the lock absent may be about to remove whatever is there.
-    won = disk.symlink(directory, path) && (holdsSteal || !disk.stat(`${path}.steal`)) && isOurs();
+    won = disk.symlink(directory, path) && !isBeingStolen() && isOurs();
   } finally {
     if (!won) release();
   }
