@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { unless } from './errors.ts';
+import { hasCode, unless } from './errors.ts';
 
 export interface FileInfo {
   readonly kind: 'file' | 'directory' | 'link' | 'other';
@@ -67,7 +67,7 @@ export function createDisk(): Disk {
       fs.appendFileSync(path, data, { mode, flush: durable }),
     touch,
     symlink: (target, path) => succeeds('EEXIST', () => fs.symlinkSync(target, path)),
-    rename: (from, to) => succeeds('ENOENT', () => fs.renameSync(from, to)),
+    rename,
     makeDirectory: (path) => fs.mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined,
     remove: (path) => fs.rmSync(path, { recursive: true, force: true, maxRetries: 2, retryDelay: 5 }),
     watch,
@@ -135,6 +135,17 @@ function publish(
     fs.rmSync(temporary, { force: true });
   }
   if (durable) withFile(dirname(path), 'r', fs.fsyncSync);
+}
+
+function rename(from: string, to: string): boolean {
+  try {
+    fs.renameSync(from, to);
+    return true;
+  } catch (error) {
+    // The same code means that the target's directory is missing.
+    if (hasCode(error, 'ENOENT') && stat(from) === undefined) return false;
+    throw error;
+  }
 }
 
 function touch(path: string): void {

@@ -21,7 +21,15 @@ export interface Fingerprint {
 
 type GitOutput = (directory: string, args: string[], options?: Partial<RunOptions>) => Promise<string>;
 
-const STATUS = ['status', '--porcelain=v2', '-z', '--branch', '--untracked-files=all', '--no-renames'];
+const STATUS = [
+  'status',
+  '--porcelain=v2',
+  '-z',
+  '--branch',
+  '--untracked-files=all',
+  '--no-renames',
+  '--ignore-submodules=none',
+];
 // The number of fields before the path, by the first letter of a status entry.
 const FIELDS: Record<string, number> = { '1': 8, u: 10, '?': 1 };
 
@@ -42,7 +50,7 @@ export async function fingerprint(git: GitOutput, worktree: string): Promise<Fin
 
   const tree = lastTree.split('\n')[1] ?? null;
   const files = createHash('sha256').update(`${tree}`);
-  for (const name of changes.map(pathOf).sort()) {
+  for (const name of new Set(changes.map(pathOf).sort())) {
     const path = Buffer.concat([Buffer.from(`${worktree}/`), Buffer.from(name, 'latin1')]);
     files.update(`\0${name}\0${await digestOf(git, path)}`);
   }

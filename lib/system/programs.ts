@@ -33,12 +33,20 @@ export interface Programs {
   find(name: string, path: string): Promise<string | undefined>;
 }
 
+// Node fires a longer timer at once.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 export function createPrograms(baseEnv: Environment): Programs {
+  const complete = (options: RunOptions): RunOptions => ({
+    ...options,
+    env: { ...baseEnv, ...options.env },
+    timeoutMs: Math.min(options.timeoutMs, LONGEST_TIMER_MS),
+  });
   return {
-    run: (program, args, options) => run(program, args, { ...options, env: { ...baseEnv, ...options.env } }),
+    run: (program, args, options) => run(program, args, complete(options)),
     async runShell(text, options): Promise<Outcome> {
       const { runShell } = await import('./shell.ts');
-      return runShell(text, { ...options, env: { ...baseEnv, ...options.env } });
+      return runShell(text, complete(options));
     },
     async detach(program, args, cwd): Promise<number> {
       const { execa } = await import('execa');
@@ -76,6 +84,8 @@ export function outputOf(program: string, outcome: Outcome): string {
 }
 
 async function run(program: string, args: readonly string[], options: RunOptions): Promise<Outcome> {
+  if ([program, ...args].some((word) => word.includes('\0')))
+    return { end: 'not-started', exitCode: undefined, stdout: '', stderr: 'an argument holds a NUL byte' };
   const { execa } = await import('execa');
   const { cwd, env, input, encoding = 'utf8', onGroup, timeoutMs } = options;
   const child = execa(program, args, {
@@ -117,7 +127,8 @@ function endOf(timedOut: boolean, started: boolean, exited: boolean): Outcome['e
 
 function abandon(child: Pick<ChildProcess, 'pid' | 'kill' | 'stdout' | 'stderr'>, wholeGroup: boolean): void {
   const { pid } = child;
-  if (wholeGroup && pid !== undefined) unless(['ESRCH'], () => process.kill(-pid, 'SIGKILL'));
+  // macOS answers EPERM for a group that holds only zombies.
+  if (wholeGroup && pid !== undefined) unless(['ESRCH', 'EPERM'], () => process.kill(-pid, 'SIGKILL'));
   child.kill('SIGKILL');
   child.stdout?.destroy();
   child.stderr?.destroy();

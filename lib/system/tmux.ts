@@ -136,7 +136,7 @@ async function capture(
 }
 
 async function openWindow(call: Call, session: string, name: string, directory: string): Promise<Pane> {
-  const window = ['-d', '-P', '-F', PANE_FORMAT, '-n', name, '-c', literal(directory)];
+  const window = ['-d', '-P', '-F', PANE_FORMAT, '-n', literal(name), '-c', literal(directory)];
   const addWindow = ['new-window', '-t', `=${session}:`, ...window];
   const addSession = ['new-session', '-s', literal(session), '-x', '200', '-y', '50', ...window];
   let outcome = await call([addWindow]);

@@ -1,0 +1,60 @@
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { createDisk } from '../../lib/system/disk.ts';
+import { scratchDirectory } from '../support/scratch.ts';
+
+const disk = createDisk();
+
+function setUp(t) {
+  const directory = scratchDirectory(t);
+  const path = join(directory, 'file');
+  disk.replace(path, 'old');
+  return { directory, path };
+}
+
+test('absence is an answer, and no other failure passes for it', (t) => {
+  const { directory, path } = setUp(t);
+  for (const absent of [join(directory, 'absent'), join(path, 'inside')])
+    for (const read of [disk.read, disk.stat, disk.realPath, disk.readLink])
+      assert.equal(read(absent), undefined);
+  assert.deepEqual(disk.list(join(directory, 'absent')), []);
+  assert.throws(() => disk.read(directory), { code: 'EISDIR' });
+  assert.throws(() => disk.list(path), { code: 'ENOTDIR' });
+  disk.symlink('loop', join(directory, 'loop'));
+  assert.throws(() => disk.realPath(join(directory, 'loop')), { code: 'ELOOP' });
+});
+
+test('a rename is false only for a source that is absent', (t) => {
+  const { directory, path } = setUp(t);
+  assert.throws(() => disk.rename(path, join(directory, 'absent/file')), { code: 'ENOENT' });
+  assert.deepEqual([disk.rename(path, `${path}2`), disk.rename(path, `${path}2`)], [true, false]);
+});
+
+test('a write that runs out of space leaves the old content and no litter', (t) => {
+  const { directory, path } = setUp(t);
+  const { writeFileSync } = fs;
+  t.mock.method(fs, 'writeFileSync', (temporary) => {
+    writeFileSync(temporary, 'ne');
+    throw new Error('ENOSPC');
+  });
+  assert.throws(() => disk.replace(path, 'new'), /ENOSPC/);
+  assert.throws(() => disk.create(`${path}2`, 'new'), /ENOSPC/);
+  assert.deepEqual([`${disk.read(path)}`, disk.list(directory)], ['old', ['file']]);
+});
+
+test("a crashed creator's leftover link is not written through", (t) => {
+  const { directory, path } = setUp(t);
+  fs.linkSync(path, join(directory, `.file.${process.pid}.tmp`));
+  assert.equal(disk.create(path, 'new'), false);
+  assert.equal(`${disk.read(path)}`, 'old');
+});
+
+test('a range ends with the file, and removing a link spares its target', (t) => {
+  const { directory, path } = setUp(t);
+  assert.deepEqual([`${disk.readRange(path, 1, 99)}`, `${disk.readRange(path, 9, 2)}`], ['ld', '']);
+  disk.symlink(directory, `${path}.link`);
+  disk.remove(`${path}.link`);
+  assert.deepEqual(disk.list(directory), ['file']);
+});
