@@ -116,6 +116,10 @@ test('a no-mistakes that fails, hangs, or answers for something else never means
     `echo 'branch_sync:\n  state: legacy_unbound\n  safety: x\n  local:\n    branch: ${branch}\n  pipeline:\n    run: ""\n    status: ""'`;
   const cases = [
     [`${sound}\n${sync('fm/one')}; exit 1`, null],
+    [
+      `${overview(project, 'fm/one\nactive_run:\n  id: r1\n  status: running')}\n${sync('fm/one')}`,
+      'pipeline-active',
+    ],
     ['exit 0', 'pipeline-failed'],
     [`echo "error: repo not initialized (run 'no-mistakes init' first)"; exit 1`, 'pipeline-failed'],
     ["echo 'repo: \"unfinished'", 'pipeline-failed'],
