@@ -15,7 +15,7 @@ export interface Request {
 /** `blocked` is known to have changed nothing, and may be tried again. `unknown` may have taken effect. */
 export type Mutation<T> =
   | { readonly state: 'applied'; readonly payload: T }
-  | { readonly state: 'blocked' | 'unknown'; readonly refusal: Refusal };
+  | { readonly state: 'blocked' | 'unknown'; readonly refusal: Refusal; readonly payload: T | null };
 
 const TIMEOUT_MS = 60_000;
 const RETRY_DELAYS_MS = [250, 1000];
@@ -53,8 +53,9 @@ export async function mutateGitHub<T>(
   if (failure === undefined && payload !== null) return { state: 'applied', payload: payload as T };
   const why = failure ?? { cause: 'failed', reason: `${request.host} answered with no result` };
   const wasTurnedAway = payload === null && why.cause !== 'unavailable' && why.cause !== 'failed';
-  if (wasTurnedAway) return { state: 'blocked', refusal: refusalFor(why) };
-  return { state: 'unknown', refusal: new Refusal('github-outcome-unknown', why.reason, 'person') };
+  if (wasTurnedAway) return { state: 'blocked', refusal: refusalFor(why), payload };
+  const refusal = new Refusal('github-outcome-unknown', why.reason, 'person');
+  return { state: 'unknown', refusal, payload: payload as T | null };
 }
 
 async function send(
