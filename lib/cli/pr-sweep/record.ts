@@ -1,0 +1,21 @@
+import { resolve } from 'node:path';
+import { MAX_RECORD_BYTES } from '../../pr-sweep/files.ts';
+import { recordPlan } from '../../pr-sweep/record-plan.ts';
+import { readInput } from '../input.ts';
+import { defineGuardedVerb, required } from './verb.ts';
+
+const EXAMPLE =
+  '{"ledger": [{"id": "PRRT_1", "kind": "thread", "disposition": "addressed", "note": ""}], "ownedPaths": ["src/app.ts"]}';
+
+export const recordVerb = defineGuardedVerb({
+  name: 'record',
+  words: '',
+  summary: 'Save a decision for every item, and the files that the fixes may change.',
+  options: { plan: { type: 'text', describe: 'A JSON file outside the worktree, or - for standard input' } },
+  examples: [[EXAMPLE, 'A plan. A disposition is addressed, non-actionable or blocked.']],
+  async read({ options }, { cwd }) {
+    const file = required('--plan', options.plan);
+    return readInput(file === '-' ? file : resolve(cwd, file), 'plan', MAX_RECORD_BYTES);
+  },
+  act: (sweep, _args, plan) => recordPlan(sweep, plan),
+});

@@ -1,0 +1,10 @@
+import { start } from '../../pr-sweep/start.ts';
+import { defineSweepVerb, required } from './verb.ts';
+
+export const startVerb = defineSweepVerb({
+  name: 'start',
+  words: '',
+  summary: 'Freeze all feedback and begin a sweep.',
+  options: { ticket: { type: 'text', describe: 'The ticket that route printed' } },
+  act: (desk, { options }) => start(desk, required('--ticket', options.ticket)),
+});

@@ -1,0 +1,172 @@
+// Reads feedback whole or not at all. Each request asks for the next page of every list that has one.
+import { Refusal } from '../system/errors.ts';
+import { type GitHubSystem, queryGitHub } from '../system/github.ts';
+import type { Comment, Review, Snapshot, Thread } from './feedback.schema.ts';
+import { MAX_ITEMS } from './items.ts';
+import type { Authority } from './record.schema.ts';
+
+export type ThreadState = Pick<Thread, 'isResolved' | 'comments'>;
+
+interface Page<N> {
+  readonly pageInfo: { readonly hasNextPage: boolean; readonly endCursor: string | null };
+  readonly nodes: readonly (N | null)[] | null;
+}
+
+/** A list that has a page still to be read. */
+interface Reading<N extends { id: string } = { id: string }> {
+  readonly list: keyof typeof LISTS;
+  readonly parentId: string;
+  readonly after: string | null;
+  /** Gets each node, and the fields that were asked of its parent. */
+  take(node: N, parent: { readonly isResolved: boolean }): void;
+}
+
+const MAX_REQUESTS = 100;
+const PAGE = 'pageInfo{hasNextPage endCursor}';
+const COMMENT = 'id url body createdAt author{login}';
+const REVIEW = 'id url state body submittedAt author{login}';
+const THREAD = `id isResolved isOutdated path line diffSide startLine startDiffSide originalLine originalStartLine
+  comments(first:100){${PAGE} nodes{${COMMENT}}}`;
+
+const LISTS = {
+  comments: { parent: 'PullRequest{', field: 'comments', node: COMMENT },
+  reviews: { parent: 'PullRequest{', field: 'reviews', node: REVIEW },
+  threads: { parent: 'PullRequest{', field: 'reviewThreads', node: THREAD },
+  replies: { parent: 'PullRequestReviewThread{isResolved ', field: 'comments', node: COMMENT },
+};
+
+export async function collectFeedback(system: GitHubSystem, authority: Authority): Promise<Snapshot> {
+  const { id, number, url, host, base, head } = authority;
+  const pullRequest = { id, number, url, host, base, head };
+  const snapshot: Snapshot = { pullRequest, conversationComments: [], reviews: [], reviewThreads: [] };
+  const pager = new Pager(system, host);
+  const first = { parentId: id, after: null };
+  pager.add<Comment>({
+    ...first,
+    list: 'comments',
+    take: (node) => snapshot.conversationComments.push(node),
+  });
+  pager.add<Review>({ ...first, list: 'reviews', take: (node) => snapshot.reviews.push(node) });
+  pager.add<Omit<Thread, 'comments'> & { comments: Page<Comment> }>({
+    ...first,
+    list: 'threads',
+    take(node): void {
+      const thread: Thread = { ...node, comments: [] };
+      snapshot.reviewThreads.push(thread);
+      const take = (comment: Comment): unknown => thread.comments.push(comment);
+      pager.accept({ list: 'replies', parentId: node.id, after: null, take }, node, node.comments);
+    },
+  });
+  await pager.drain();
+  return snapshot;
+}
+
+/** Undefined if the thread has been deleted. */
+export async function readThread(
+  system: GitHubSystem,
+  host: string,
+  id: string,
+): Promise<ThreadState | undefined> {
+  const thread: ThreadState = { isResolved: false, comments: [] };
+  const pager = new Pager(system, host);
+  pager.add<Comment>({
+    list: 'replies',
+    parentId: id,
+    after: null,
+    take(comment, { isResolved }): void {
+      thread.comments.push(comment);
+      thread.isResolved = isResolved;
+    },
+  });
+  try {
+    await pager.drain();
+  } catch (error) {
+    if (error instanceof Refusal && error.code === 'github-not-found') return undefined;
+    throw error;
+  }
+  return thread;
+}
+
+class Pager {
+  private readonly waiting: Reading[] = [];
+  private readonly ids = new Set<string>();
+  private readonly cursors = new Set<string>();
+
+  constructor(
+    private readonly system: GitHubSystem,
+    private readonly host: string,
+  ) {}
+
+  add<N extends { id: string }>(reading: Reading<N>): void {
+    this.waiting.push(reading);
+  }
+
+  async drain(): Promise<void> {
+    type Parent = { isResolved: boolean; page?: Page<{ id: string }> };
+    for (let requests = 0; this.waiting.length > 0; requests++) {
+      if (requests === MAX_REQUESTS) throw tooMuch(`${MAX_REQUESTS} requests`);
+      const round = this.waiting.splice(0);
+      const data = await queryGitHub<Record<string, Parent | null>>(this.system, {
+        host: this.host,
+        ...ask(round),
+      });
+      for (const [index, reading] of round.entries()) {
+        const parent = data[`list${index}`];
+        if (!parent?.page) throw inconsistent(`no ${reading.list} for ${reading.parentId}`);
+        this.accept(reading, parent, parent.page);
+      }
+    }
+  }
+
+  accept<N extends { id: string }>(
+    reading: Reading<N>,
+    parent: { isResolved: boolean },
+    page: Page<N>,
+  ): void {
+    for (const node of page.nodes ?? [null]) {
+      if (node === null) throw inconsistent(`a gap among the ${reading.list}`);
+      if (this.ids.has(node.id)) throw inconsistent(`the item ${node.id} twice`);
+      if (this.ids.add(node.id).size > MAX_ITEMS) throw tooMuch(`${MAX_ITEMS} items`);
+      reading.take(node, parent);
+    }
+    const { hasNextPage, endCursor: after } = page.pageInfo;
+    if (!hasNextPage) return;
+    const cursor = `${reading.list} ${reading.parentId} ${after}`;
+    if (after === null || this.cursors.has(cursor))
+      throw inconsistent(`the same page of ${reading.list} again`);
+    this.cursors.add(cursor);
+    this.add({ ...reading, after });
+  }
+}
+
+function ask(round: readonly Reading[]): { query: string; variables: Record<string, string | null> } {
+  const declared = round.map((_reading, n) => `$id${n}:ID!,$after${n}:String`);
+  const fields = round.map(({ list }, n) => {
+    const { parent, field, node } = LISTS[list];
+    const page = `page:${field}(first:100,after:$after${n}){${PAGE} nodes{${node}}}`;
+    return `list${n}:node(id:$id${n}){...on ${parent}${page}}}`;
+  });
+  const variables = round.flatMap(({ parentId, after }, n) => [
+    [`id${n}`, parentId],
+    [`after${n}`, after],
+  ]);
+  return {
+    query: `query Feedback(${declared.join(',')}){${fields.join('\n')}}`,
+    variables: Object.fromEntries(variables),
+  };
+}
+
+function tooMuch(limit: string): Refusal {
+  return new Refusal(
+    'feedback-too-large',
+    `the feedback is over the limit of ${limit}; none of it was saved`,
+  );
+}
+
+function inconsistent(what: string): Refusal {
+  return new Refusal(
+    'feedback-inconsistent',
+    `GitHub gave ${what}; no feedback was saved, try again`,
+    'later',
+  );
+}

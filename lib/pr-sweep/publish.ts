@@ -1,0 +1,107 @@
+import { formatBudget, isSpent } from '../custody/budget.ts';
+import { messageOf, Refusal } from '../system/errors.ts';
+import { listPaths } from '../system/git-state.ts';
+import { describeFailure } from '../system/programs.ts';
+import { confirm } from './authority.ts';
+import { HOOK_TIMEOUT_MS } from './commit.ts';
+import { Detour, NEW_INVOCATION, ROUTE, requirePhase, type Sweep } from './desk.ts';
+import { type Destination, readRemoteHead, withoutLogin } from './destination.ts';
+import { budgetsOf, countPublication, currentInvocation } from './invocation.ts';
+import type { Result } from './perform.ts';
+import type { AttemptState, SweepRecord } from './record.schema.ts';
+import { findOutsidePaths, requireClean, requireDescent, requireNoPendingScope } from './scope.ts';
+
+const LAG_DELAYS_MS = [1000, 2000];
+
+export async function publish(sweep: Sweep): Promise<Result> {
+  const record = sweep.journal.state;
+  requirePhase(record, 'publish', 'recorded');
+  requireNoPendingScope(record);
+  const { worktree, destination } = await confirm(sweep);
+  const head = await requireDescent(sweep, record, requireClean(worktree));
+  if (head === record.original.head) {
+    sweep.journal.store({ phase: 'published', publicationHead: head });
+    return { message: 'There is no new commit, so nothing was pushed.' };
+  }
+  await requirePublishable(sweep, head);
+  await push(sweep, destination, head);
+  await awaitPullRequest(sweep, head);
+  return { message: `Pushed ${head}.` };
+}
+
+export function asPublished({ attempts }: SweepRecord, head: string): Partial<SweepRecord> {
+  return {
+    phase: 'published',
+    publicationHead: head,
+    attempts: { ...attempts, push: { state: 'applied', head } },
+  };
+}
+
+async function requirePublishable(sweep: Sweep, head: string): Promise<void> {
+  const record = sweep.journal.state;
+  const outside = await findOutsidePaths(sweep, record, head);
+  if (outside.length > 0) {
+    const reason = `the commits change ${listPaths(outside)}, outside the plan; nothing was pushed, resume to review them`;
+    throw new Detour('unowned-commits', reason, 'refused', ROUTE);
+  }
+  if (record.validation?.head !== head)
+    throw new Refusal('not-validated', `${head} is not validated; nothing was pushed`);
+  const { publications } = budgetsOf(currentInvocation(sweep).state);
+  if (!isSpent(publications)) return;
+  const reason = `the publications are spent (${formatBudget(publications)}), so nothing was pushed`;
+  throw new Detour('publications-spent', reason, 'person', NEW_INVOCATION);
+}
+
+/** The remote ref says what came of the push, whatever Git reports. */
+async function push(sweep: Sweep, destination: Destination, head: string): Promise<void> {
+  const { journal, git, repository, onGroup } = sweep;
+  const { attempts, original } = journal.state;
+  const save = (state: AttemptState): void =>
+    void journal.store({ attempts: { ...attempts, push: { state, head } } });
+  const ref = `refs/heads/${destination.target.ref}`;
+  const options = [
+    `--force-with-lease=${ref}:${original.lease}`,
+    '--no-follow-tags',
+    '--recurse-submodules=no',
+  ];
+
+  save('attempting');
+  const args = ['push', ...options, '--', destination.remote, `${head}:${ref}`];
+  const outcome = await git.run(repository.topLevel, args, { timeoutMs: HOOK_TIMEOUT_MS, onGroup });
+  const found = await readRemoteHead(sweep, destination).catch((error: unknown) => {
+    save('unknown');
+    throw new Detour(
+      'push-unknown',
+      `the push of ${head} may have arrived: ${messageOf(error)}`,
+      'person',
+      ROUTE,
+    );
+  });
+  if (found === head) {
+    countPublication(currentInvocation(sweep), head);
+    return void journal.store(asPublished(journal.state, head));
+  }
+  const wasRejected = found === original.lease && outcome.end === 'exited' && outcome.exitCode !== 0;
+  save(wasRejected ? 'blocked' : 'unknown');
+  const said = withoutLogin(describeFailure('git', outcome));
+  if (wasRejected) throw new Refusal('push-failed', `nothing was pushed: ${said}`);
+  throw new Detour(
+    'push-unknown',
+    `after the push of ${head}, the remote is at ${found}: ${said}`,
+    'person',
+    ROUTE,
+  );
+}
+
+async function awaitPullRequest(sweep: Sweep, head: string): Promise<void> {
+  for (let tries = 0; ; tries++) {
+    try {
+      return void (await confirm(sweep));
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.kind !== 'later') throw error;
+      const delay = error.code === 'head-lags' ? LAG_DELAYS_MS[tries] : undefined;
+      if (delay === undefined) throw new Refusal(error.code, `${head} is pushed; ${error.message}`, 'later');
+      await sweep.clock.sleep(delay);
+    }
+  }
+}

@@ -1,0 +1,88 @@
+// What the worktree holds, measured against the original head and the owned paths.
+import { Refusal } from '../system/errors.ts';
+import { listPaths, type WorktreeState, whyUnclean } from '../system/git-state.ts';
+import { outputOf } from '../system/programs.ts';
+import { type Desk, Detour, ROUTE } from './desk.ts';
+import type { SweepRecord } from './record.schema.ts';
+
+/** The HEAD of a clean worktree. */
+export function requireClean(worktree: WorktreeState, expected?: string | null): string {
+  const { head } = worktree;
+  const unclean = head === null ? 'it has no commit' : whyUnclean(worktree);
+  if (head === null || unclean !== undefined)
+    throw new Refusal('worktree-unclean', `the worktree must be clean, but ${unclean}; nothing was changed`);
+  if (expected && head !== expected)
+    throw new Refusal('head-moved', `HEAD must be at ${expected}, but it is at ${head}; nothing was changed`);
+  return head;
+}
+
+export function requireOwnedEdits({ ownedPaths }: SweepRecord, { changes, operation }: WorktreeState): void {
+  if (operation !== undefined || changes.some(({ kind }) => kind === 'unmerged'))
+    throw new Refusal(
+      'worktree-unclean',
+      `a ${operation ?? 'merge'} is under way; nothing was changed, end it first`,
+    );
+  const unowned = outsideOf(
+    ownedPaths,
+    changes.map(({ path }) => path),
+  );
+  if (unowned.length === 0) return;
+  const remedy =
+    'set them aside, or if they are part of this work, commit them with git and resume to adopt them';
+  throw new Refusal(
+    'unowned-changes',
+    `the plan does not own the uncommitted changes to ${listPaths(unowned)}; nothing was changed: ${ownedPaths.length > 0 ? remedy : 'set them aside'}`,
+  );
+}
+
+export function requireNoPendingScope({ pendingScope }: SweepRecord): void {
+  if (pendingScope === null) return;
+  const paths = listPaths(pendingScope.exactOutsidePaths);
+  const reason = `commits that change ${paths}, outside the plan, await review; nothing was changed`;
+  throw new Detour('scope-pending', reason, 'refused', ROUTE);
+}
+
+export async function requireDescent(
+  desk: Desk,
+  { original }: SweepRecord,
+  head: string | null,
+): Promise<string> {
+  if (head !== null && (await isAncestor(desk, original.head, head))) return head;
+  const reason = `HEAD does not descend from ${original.head}, where this sweep began; nothing was changed`;
+  throw new Refusal('history-diverged', reason);
+}
+
+export async function isAncestor({ git, repository }: Desk, older: string, newer: string): Promise<boolean> {
+  if (older === newer) return true;
+  const outcome = await git.run(repository.topLevel, ['merge-base', '--is-ancestor', older, newer]);
+  if (outcome.exitCode !== 1) outputOf('git', outcome);
+  return outcome.exitCode === 0;
+}
+
+/** The unowned paths that differ between the original head and this one. A rename counts as both its names. */
+export async function findOutsidePaths(
+  { git, repository }: Desk,
+  { original, ownedPaths }: SweepRecord,
+  head: string,
+): Promise<string[]> {
+  const options = ['-r', '-z', '--name-only', '--no-renames', '--ignore-submodules=none'];
+  const listing = await git.output(repository.topLevel, ['diff-tree', ...options, original.head, head]);
+  return outsideOf(ownedPaths, listing.split('\0').filter(Boolean));
+}
+
+/** `<id> <subject>` for each commit since the original head, oldest first. */
+export async function listCommits(
+  { git, repository }: Desk,
+  { original }: SweepRecord,
+  head: string,
+): Promise<string[]> {
+  const range = `${original.head}..${head}`;
+  return (
+    await git.output(repository.topLevel, ['rev-list', '--reverse', '--pretty=oneline', range, '--'])
+  ).split('\n');
+}
+
+function outsideOf(ownedPaths: readonly string[], paths: readonly string[]): string[] {
+  const owned = new Set(ownedPaths);
+  return [...new Set(paths)].filter((path) => !owned.has(path)).sort();
+}

@@ -1,0 +1,218 @@
+// A clone, its remote and its pull request, for fm-pr-sweep to work on.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { parseArguments } from '../../lib/cli/arguments.ts';
+import { renderReport } from '../../lib/cli/pr-sweep/render.ts';
+import { SWEEP_VERBS } from '../../lib/cli/pr-sweep/verbs.ts';
+import { EXIT_CODES, optionsOf } from '../../lib/cli/verb.ts';
+import { checkValue } from '../../lib/custody/schema.ts';
+import { reportSchema } from '../../lib/pr-sweep/report.schema.ts';
+import { createSystem } from '../../lib/system/system.ts';
+import { sha256 } from '../../lib/system/text.ts';
+import { startGitHub } from './github.ts';
+import { BIN, scratchDirectory, scratchEnvironment } from './scratch.ts';
+
+const STAGES = ['triage', 'recorded', 'committed', 'validated', 'published', 'refreshed', 'resolved'];
+
+/** The pull request has a comment, a review, a thread to fix (`fix`) and a thread to decline (`nit`). */
+export async function sweepWorld(t, stage?) {
+  const directory = scratchDirectory(t);
+  const world = new SweepWorld(directory, await startGitHub(t, join(directory, 'remote.git')));
+  if (stage) await world.advanceTo(stage);
+  return world;
+}
+
+export class SweepWorld {
+  readonly root;
+  readonly bare;
+  readonly env;
+  readonly original;
+  readonly fix;
+  readonly nit;
+  /** Replace a part of it to inject a fault. Its clock skips over sleeps. */
+  system;
+  /** The last guard that was printed. `run` passes it unless it is given another. */
+  guard;
+  #stage = 0;
+
+  constructor(
+    readonly directory,
+    readonly github,
+  ) {
+    this.root = join(directory, 'clone');
+    this.bare = join(directory, 'remote.git');
+    this.env = scratchEnvironment(directory, github.env);
+    mkdirSync(this.root);
+    this.original = this.sh(`
+      git init -q --bare --template= ${this.bare} && git init -q --template= -b main
+      echo one >a.txt && echo one >b.txt && git add . && git commit -qm Base
+      git checkout -qb topic && echo two >>a.txt && git commit -qam Topic
+      git remote add origin ${github.remoteUrl} && git push -qu origin main topic && git rev-parse HEAD`);
+    github.addComment('Thanks for this.');
+    github.addReview('A few things.', { state: 'CHANGES_REQUESTED' });
+    this.fix = github.addThread('This is off by one.');
+    this.nit = github.addThread('Could this be shorter?');
+    const system = createSystem(this.env, this.root, join(BIN, 'fm-pr-sweep'));
+    this.system = { ...system, clock: hurried(system.clock) };
+  }
+
+  /** Runs a verb in this process, and gives its report with the exit code and the text. */
+  async run(name, ...words): Promise<any> {
+    const verb = SWEEP_VERBS.find((each) => each.name === name)!;
+    const guard = verb.options.guard && this.guard ? ['--guard', this.guard] : [];
+    const { report, refusal } = await verb.answer(
+      parseArguments([...guard, ...words], optionsOf(verb)),
+      this.system,
+    );
+    assert.equal(checkValue(reportSchema, report).problem, undefined);
+    this.guard = report.guard ?? this.guard;
+    return { ...report, exit: refusal ? EXIT_CODES[refusal.kind] : 0, text: renderReport(report, name) };
+  }
+
+  async ok(name, ...words) {
+    const report = await this.run(name, ...words);
+    assert.equal(report.error, undefined);
+    return report;
+  }
+
+  /** Runs a verb that has to fail in this way. */
+  async fails(exit, code, name, ...words) {
+    const report = await this.run(name, ...words);
+    assert.deepEqual(
+      [report.exit, report.error?.code],
+      [exit, code],
+      JSON.stringify(report.error ?? report.message),
+    );
+    return report;
+  }
+
+  /** As `fails`, and the record has to stay as it was, byte for byte. */
+  async refuses(exit, code, name, ...words) {
+    const before = this.stored();
+    const report = await this.fails(exit, code, name, ...words);
+    assert.equal(this.stored(), before);
+    return report;
+  }
+
+  async ticket(...words) {
+    return (await this.ok('route', ...words)).route.ticket;
+  }
+
+  async resume(...words) {
+    return this.ok('resume', '--ticket', await this.ticket(...words));
+  }
+
+  async advanceTo(stage) {
+    const steps = [
+      async () => this.ok('start', '--ticket', await this.ticket()),
+      () => this.ok('record', '--plan', this.planFile()),
+      () => this.commitFix(),
+      () => this.ok('validate'),
+      () => this.ok('publish'),
+      () => this.ok('refresh'),
+      () => this.ok('resolve'),
+    ];
+    while (this.#stage <= STAGES.indexOf(stage)) await steps[this.#stage++]();
+  }
+
+  commitFix(text = 'fixed\n') {
+    this.write('a.txt', text);
+    return this.ok('commit', '-m', 'Fix it');
+  }
+
+  /** Addresses `fix` and declines all else, unless `change` edits the plan. */
+  planFile(change = (_plan) => {}) {
+    const { conversationComments, reviews, reviewThreads } = this.record().feedback.snapshot;
+    const decide = (kind) => (node) =>
+      node.id === this.fix.id && !node.isResolved
+        ? { id: node.id, kind, disposition: 'addressed', note: '' }
+        : { id: node.id, kind, disposition: 'non-actionable', note: 'It is fine as it is.' };
+    const ledger = [
+      ...reviewThreads.map(decide('thread')),
+      ...reviewThreads.flatMap(({ comments }) => comments).map(decide('thread_comment')),
+      ...conversationComments.map(decide('conversation_comment')),
+      ...reviews.map(decide('review')),
+    ];
+    const plan = { ledger, ownedPaths: this.fix.isResolved ? [] : ['a.txt'] };
+    change(plan);
+    return this.write('../plan.json', JSON.stringify(plan));
+  }
+
+  path(name = 'state.json') {
+    return join(this.root, '.git/fm/pr-sweep', sha256(this.root), name);
+  }
+
+  stored(name?) {
+    return existsSync(this.path(name)) ? readFileSync(this.path(name), 'utf8') : undefined;
+  }
+
+  record() {
+    return JSON.parse(this.stored()!);
+  }
+
+  write(name, text, mode?) {
+    const path = join(this.root, name);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, text, { mode });
+    return path;
+  }
+
+  hook(name, script) {
+    return this.write(`.git/hooks/${name}`, `#!/bin/sh\n${script}\n`, 0o755);
+  }
+
+  sh(script) {
+    return execFileSync('sh', ['-ec', script], {
+      cwd: this.root,
+      env: this.env,
+      encoding: 'utf8',
+      stdio: 'pipe',
+    }).trim();
+  }
+
+  head() {
+    return this.sh('git rev-parse HEAD');
+  }
+
+  remoteHead() {
+    return readFileSync(join(this.bare, 'refs/heads/topic'), 'utf8').trim();
+  }
+
+  /** Someone else adds a commit to a branch of the remote. */
+  moveRemote(branch) {
+    return this.sh(`cd ${this.bare}; tip=$(git commit-tree -p ${branch} -m Other '${branch}^{tree}')
+      git update-ref refs/heads/${branch} $tip; echo $tip`);
+  }
+
+  /** Makes the clone the worktree of a task. */
+  becomeTask(id = 'job') {
+    const meta = `window=crew:fm-${id}\nworktree=${this.root}\nproject=${this.root}\npr=${this.github.pull.url}\n`;
+    this.write(`../home/state/${id}.meta`, meta);
+  }
+
+  /** Has `replace` run the next Git command with this word in it. It gets a function that runs the real one. */
+  interceptGit(word, replace) {
+    const { git } = this.system;
+    const run = (directory, args, options) => {
+      if (!args.includes(word)) return git.run(directory, args, options);
+      this.system = { ...this.system, git };
+      return replace(() => git.run(directory, args, options), args);
+    };
+    this.system = { ...this.system, git: { ...git, run } };
+  }
+}
+
+function hurried(clock) {
+  let skipped = 0;
+  return {
+    ...clock,
+    now: () => clock.now() + skipped,
+    mark: () => ({ ...clock.mark(), skipped }),
+    since: (instant) => clock.since(instant) + skipped - (instant.skipped ?? 0),
+    sleep: async (milliseconds) => {
+      skipped += milliseconds;
+    },
+  };
+}
