@@ -9,7 +9,7 @@ export async function runShell(text: string, options: RunOptions): Promise<Outco
   const shell = $({
     cwd,
     env: { ...env },
-    input: Buffer.from(input),
+
     shell: '/bin/sh',
     prefix: '',
     quote: shellQuoted,
@@ -38,6 +38,8 @@ export async function runShell(text: string, options: RunOptions): Promise<Outco
   child.once('exit', endGroup);
   try {
     onGroup?.(group);
+    // Not zx's own input, which it writes before the failure to reach a command that has ended can be caught.
+    child.stdin?.end(input);
     const { exitCode, stdout, stderr } = await running;
     if (timedOut) return { end: 'timed-out', exitCode: undefined, stdout, stderr };
     return {

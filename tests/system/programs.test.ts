@@ -81,3 +81,12 @@ test('a detached program leads a group of its own, away from our terminal', asyn
   t.after(() => process.kill(pid, 'SIGKILL'));
   assert.deepEqual([processes.get(pid).group, processes.get(pid).terminal], [pid, undefined]);
 });
+
+test('shell text may end before its input has been written', async (t) => {
+  const { programs, processes } = scratchContext(t);
+  const onGroup = (pid) => {
+    const deadline = Date.now() + PATIENT.timeoutMs;
+    while (processes.get(pid)?.state === 'running') assert.ok(Date.now() < deadline);
+  };
+  assert.equal((await programs.runShell('exit 3', { ...PATIENT, input: 'unread', onGroup })).exitCode, 3);
+});
