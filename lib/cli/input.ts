@@ -2,8 +2,13 @@ import { createReadStream } from 'node:fs';
 import { hasCode, messageOf, Refusal } from '../system/errors.ts';
 import { decodeText } from '../system/text.ts';
 
-/** The text of a file that the user named, or of stdin for `-`. Reading stops as soon as it is too long. */
+/** The text of a file that the user named, or of stdin for `-`. */
 export async function readInput(path: string, what: string, maxBytes: number): Promise<string> {
+  return decodeText(await readInputBytes(path, what, maxBytes), path);
+}
+
+/** The same, byte for byte. Reading stops as soon as it is too long. */
+export async function readInputBytes(path: string, what: string, maxBytes: number): Promise<Buffer> {
   const source = path === '-' ? 'standard input' : path;
   const chunks: Buffer[] = [];
   let size = 0;
@@ -24,5 +29,7 @@ export async function readInput(path: string, what: string, maxBytes: number): P
       'usage',
     );
   }
-  return decodeText(Buffer.concat(chunks), source);
+  const bytes = Buffer.concat(chunks);
+  decodeText(bytes, source);
+  return bytes;
 }

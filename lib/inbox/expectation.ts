@@ -1,4 +1,6 @@
 import { messageOf, Refusal } from '../system/errors.ts';
+import type { Context } from '../task/home.ts';
+import { MAX_HEADER_BYTES, readInstruction } from './records.ts';
 
 /** The effect that shows an instruction was carried out. */
 export type Expectation =
@@ -8,6 +10,16 @@ export type Expectation =
   | { readonly kind: 'cmd'; readonly shell: string };
 
 const MAX_BYTES = 4096;
+
+/** What a record expects. A header that was spoilt by hand expects something that never comes. */
+export function readExpectation(context: Context, id: string, name: string): Expectation | undefined {
+  const text = readInstruction(context, id, { name, handled: false }, MAX_HEADER_BYTES)?.expect;
+  try {
+    return text === undefined ? undefined : parseExpectation(text);
+  } catch {
+    return { kind: 'status', pattern: /(?!)/ };
+  }
+}
 
 export function parseExpectation(text: string): Expectation {
   const [, kind, value = ''] = /^(file|status|cmd):(.+)$/.exec(text.trim()) ?? [];

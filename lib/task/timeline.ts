@@ -1,5 +1,6 @@
 // What happened to a task, for people. No decision reads it, so failing to write it stops nothing.
 import { dirname } from 'node:path';
+import type { Check } from '../custody/probe.ts';
 import { parseJson } from '../custody/schema.ts';
 import { unless } from '../system/errors.ts';
 import type { Context } from './home.ts';
@@ -21,6 +22,11 @@ export function noteEvents(
     if ((disk.stat(current)?.size ?? 0) > ROTATE_AT_BYTES) disk.rename(current, earlier);
     disk.append(current, events.map((event) => `${JSON.stringify({ version: 1, at, ...event })}\n`).join(''));
   });
+}
+
+export function noteChecks(context: Context, id: string, checks: readonly Check[], incident?: string): void {
+  const texts = checks.map(({ name, answer, reason }) => `${name}: ${answer}, ${reason}`);
+  noteEvents(context, id, ...texts.map((text) => ({ kind: 'check' as const, text, incident })));
 }
 
 /** Oldest first. A line that a crash cut short is left out. */

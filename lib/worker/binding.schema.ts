@@ -17,6 +17,7 @@ const Binding = Exact(
     agent: Nullable(IdentityShape),
     launcher: Nullable(IdentityShape),
     profile: Nullable(ProfileShape),
+    survivors: Type.Array(IdentityShape, { description: 'Processes of the worker that a stop did not end.' }),
     exited: Type.Boolean({ description: 'The generation was ended on purpose, with fm-control exit.' }),
   },
   "The processes that run a task's current generation.",

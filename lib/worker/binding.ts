@@ -2,11 +2,7 @@ import { RecordFile } from '../custody/record.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
-import { type Binding, bindingSchema } from './binding.schema.ts';
-
-export function bindingFile({ disk, home }: Context, id: string): RecordFile<Binding> {
-  return new RecordFile(disk, taskPath(home, id, 'launch', 'worker.json'), bindingSchema);
-}
+import { type Binding, bindingSchema, type Profile } from './binding.schema.ts';
 
 /** Undefined for a generation that FirstMate's own scripts started. */
 export function readBinding(context: Context, { id, generation }: Task): Binding | undefined {
@@ -14,18 +10,28 @@ export function readBinding(context: Context, { id, generation }: Task): Binding
   return binding?.generation === generation ? binding : undefined;
 }
 
+/** A generation that was ended on purpose is neither reported dead nor recovered. */
 export function wasExited(context: Context, task: Task): boolean {
   return readBinding(context, task)?.exited ?? false;
 }
 
-/** Says that the generation is being ended on purpose, so that its death is neither reported nor repaired. */
-export function markExited(context: Context, task: Task): void {
+/** What the task was last launched with, in any generation. */
+export function lastProfile(context: Context, id: string): Profile | undefined {
+  return bindingFile(context, id).readIfSound()?.profile ?? undefined;
+}
+
+export function amendBinding(context: Context, task: Task, change: Partial<Binding>): void {
   const unbound = {
-    version: 1,
-    generation: task.generation,
     agent: null,
     launcher: null,
-    profile: null,
-  } as const;
-  bindingFile(context, task.id).write({ ...(readBinding(context, task) ?? unbound), exited: true });
+    profile: lastProfile(context, task.id) ?? null,
+    survivors: [],
+    exited: false,
+  };
+  const current = readBinding(context, task) ?? { version: 1, generation: task.generation, ...unbound };
+  bindingFile(context, task.id).write({ ...current, ...change });
+}
+
+function bindingFile({ disk, home }: Context, id: string): RecordFile<Binding> {
+  return new RecordFile(disk, taskPath(home, id, 'launch', 'worker.json'), bindingSchema);
 }

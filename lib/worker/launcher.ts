@@ -21,6 +21,8 @@ export interface Launch {
 }
 
 const REVOKED = 'revoked';
+// The last agent's input box must not be taken for this one's.
+const CLEAR_SCREEN = String.raw`\033[H\033[2J`;
 // Leaves the alternate screen, shows the cursor, and ends mouse, focus and bracketed-paste reporting.
 const RESET_TERMINAL = String.raw`\033[?1049l\033[?25h\033[?1000l\033[?1002l\033[?1003l\033[?1004l\033[?2004l\033[>4m`;
 
@@ -86,6 +88,7 @@ function launcherText({ home }: Context, task: Task, script: string, { argv, env
   const { PATH, ...variables } = env;
   const exports = Object.entries(variables).map(([name, value]) => `${name}=${shellWord(value)}`);
   return `command -p ln -s "$$" ${shellWord(`${script}.token`)} 2>/dev/null || exit 0
+printf '${CLEAR_SCREEN}'
 unset FM_TASK_ID GOTMPDIR
 modes=$(command -p stty -g)
 trap : HUP INT QUIT

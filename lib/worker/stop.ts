@@ -28,7 +28,7 @@ export async function freeze(
     const fresh = running.filter((member) => !frozen.some((other) => isSame(member, other))).map(bare);
     if (fresh.length > 0) {
       frozen.push(...fresh);
-      store([...frozen]);
+      store(fresh);
     }
     signalAll(context, running, 'SIGSTOP');
     return fresh.length === 0 && !running.some(({ pid }) => pid === family.agent?.pid);
@@ -43,7 +43,7 @@ export function thaw(context: Context, frozen: readonly Identity[]): void {
 
 /** The family with the worker's processes as they are now. */
 export function withCurrentMembers(context: Context, task: Task, family: Family): Family {
-  return withMembers(family, scanWriters(context, task, family).members.map(bare));
+  return withMembers(family, scanWriters(context, task, family).members);
 }
 
 /** TERM, the grace, then KILL for whatever a scan still finds. `probeNoWriter` says whether it worked. */
@@ -70,7 +70,7 @@ export function areGone({ processes }: Context, identities: readonly Identity[])
 
 export function withMembers(family: Family, found: readonly Identity[]): Family {
   const fresh = found.filter((identity) => !family.members.some((member) => isSame(member, identity)));
-  return { ...family, members: [...family.members, ...fresh] };
+  return { ...family, members: [...family.members, ...fresh.map(bare)] };
 }
 
 /** A process that we may not signal stays alive, and the proof then names it. */

@@ -1,3 +1,4 @@
+import { lineageOf } from '../firstmate/lineage.ts';
 import { LAUNCH_SOURCE, readBusy } from '../harness/busy.ts';
 import { findHarness } from '../harness/harness.ts';
 import { busySource } from '../harness/wiring.ts';
@@ -29,6 +30,7 @@ export function readTurn(context: Context, task: Task): Turn {
   return { state: record.state, reason: `its last signal was ${record.event}`, mark };
 }
 
-export function turnEndMarker({ home }: Context, { id }: Task): string {
-  return taskPath(home, id, 'turn-ended');
+export function turnEndMarker(context: Context, { id, generation }: Task): string {
+  const marker = taskPath(context.home, id, 'turn-ended');
+  return generation && lineageOf(context).turnEndPerGeneration ? `${marker}.${generation}` : marker;
 }

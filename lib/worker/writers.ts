@@ -35,8 +35,8 @@ export function familyOf(context: Context, task: Task, agent: Agent): Family {
   const ancestors = identity
     ? ancestorsOf(processes, identity.pid).map((entry) => identityOf(processes, entry))
     : [];
-  const launcher = readBinding(context, task)?.launcher;
-  return { agent: identity, members: [], spared: launcher ? [launcher, ...ancestors] : ancestors };
+  const { launcher, survivors = [] } = readBinding(context, task) ?? {};
+  return { agent: identity, members: survivors, spared: launcher ? [launcher, ...ancestors] : ancestors };
 }
 
 /** One look at the whole process table. It throws if that cannot be read. */
@@ -104,9 +104,17 @@ export function scanWriters(context: Context, task: Task, family: Family): Scan 
   };
 }
 
-/** Yes when nobody but the worker may be writing to the worktree. */
-export function probeNoStranger(context: Context, task: Task, family: Family): Promise<Probe> {
-  return probeScan(context, task, family, ({ stranger }) => strangerProbe(stranger));
+/** Yes when nobody but the worker may be writing to the worktree. `onMembers` hears who the worker is. */
+export function probeOnlyWorker(
+  context: Context,
+  task: Task,
+  family: Family,
+  onMembers?: (members: Identity[]) => void,
+): Promise<Probe> {
+  return probeScan(context, task, family, ({ members, stranger }) => {
+    onMembers?.(members);
+    return strangerProbe(stranger);
+  });
 }
 
 /** Yes when a fresh scan finds no writer at all. No successor starts without it. */

@@ -1,0 +1,56 @@
+// One incarnation of a worker, as the task record states it.
+
+import { requireHarness } from '../harness/harness.ts';
+import { busySource } from '../harness/wiring.ts';
+import { epochSeconds } from '../system/clock.ts';
+import type { Context } from '../task/home.ts';
+import { formatMeta, type Meta, metaLines, metaValue } from '../task/meta.ts';
+import { taskPath } from '../task/paths.ts';
+import { type Task, taskFrom } from '../task/task.ts';
+import type { Profile } from '../worker/binding.schema.ts';
+
+export interface Generation {
+  readonly id: string;
+  /** Null for an agent that gives no turn signal. */
+  readonly busy: string | null;
+  readonly profile: Profile;
+}
+
+// These describe one process, so a relaunch drops them all. Every other line is the task's, and survives.
+const PROCESS_KEY =
+  /^(harness|model|effort|spawn_gen|busy_gen|control_relaunch_tx|omp_(bin|bun)|(grok|kimi|devin)_turnend_dir|hermes_(bin|home|owner_token|session_file|started)|(crew|secondmate)_(model_source|fallback_reason))$/;
+const OMP_ONLY_KEY = /^(prewalk_into|allow_project_omp_extensions)$/;
+const LEADING_KEYS = ['window', 'endpoint_task_id', 'worktree', 'project', 'kind', 'mode', 'yolo', 'tasktmp'];
+
+export function newGeneration(context: Context, profile: Profile): Generation {
+  const mint = (prefix: string): string =>
+    `${prefix}${epochSeconds(context.clock)}.${context.processes.self}.${Math.floor(context.random() * 32768)}`;
+  const hasSignals = busySource(requireHarness(context, profile.harness)) !== undefined;
+  return { id: mint('s'), busy: hasSignals ? mint('g') : null, profile };
+}
+
+/**
+ * The record with its process keys rotated. The other lines keep their bytes and their order, and the new
+ * ones go near the top, because FirstMate's merge poll rejects a record with an unknown key after `pr=`.
+ */
+export function withGeneration(meta: Meta, { id, busy, profile }: Generation, tx?: string): Meta {
+  const { harness, model, effort } = profile;
+  const leavesOmp = harness !== metaValue(meta, 'harness');
+  const kept = meta.filter(({ key }) => !PROCESS_KEY.test(key) && !(leavesOmp && OMP_ONLY_KEY.test(key)));
+  const fresh = metaLines({
+    harness,
+    model,
+    effort,
+    busy_gen: busy ?? undefined,
+    spawn_gen: id,
+    control_relaunch_tx: tx,
+  });
+  const firstOther = kept.findIndex(({ key }) => !LEADING_KEYS.includes(key));
+  return kept.toSpliced(firstOther < 0 ? kept.length : firstOther, 0, ...fresh);
+}
+
+/** One rename. The caller holds the meta lock. */
+export function publishRecord({ disk, home }: Context, id: string, meta: Meta): Task {
+  disk.replace(taskPath(home, id, 'meta'), formatMeta(meta), { durable: true });
+  return taskFrom(id, meta);
+}

@@ -1,0 +1,39 @@
+import { resolve } from 'node:path';
+import { requireHarness } from '../harness/harness.ts';
+import { Refusal } from '../system/errors.ts';
+import type { Environment } from '../system/system.ts';
+import type { Context } from '../task/home.ts';
+import type { Profile } from '../worker/binding.schema.ts';
+
+export const EFFORTS = ['default', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
+
+export type ProfileChoice = Pick<Profile, 'harness' | 'model' | 'effort'>;
+
+/** Settles what a launch will run, and refuses now whatever would make it fail later. */
+export async function resolveProfile(
+  context: Context,
+  choice: ProfileChoice,
+  env: Environment,
+): Promise<Profile> {
+  const harness = requireHarness(context, choice.harness);
+  if (!/^[^-\s\p{Cc}]\P{Cc}{0,255}$/u.test(choice.model)) {
+    const rule = 'up to 256 characters on one line, not starting with a dash';
+    throw new Refusal(
+      'bad-model',
+      `invalid model name ${JSON.stringify(choice.model.slice(0, 80))}: use ${rule}`,
+      'usage',
+    );
+  }
+  const found = await context.programs.find(harness.executable, env.PATH ?? '');
+  if (found === undefined) {
+    throw new Refusal(
+      'harness-missing',
+      `${harness.executable} is not on PATH; install it, or choose another agent with --harness`,
+    );
+  }
+  // A pane has the environment of the tmux server, not ours.
+  const inherited = ['PATH', ...(harness.inherit ?? [])].flatMap((name) =>
+    env[name] ? [[name, env[name]]] : [],
+  );
+  return { ...choice, executable: resolve(context.cwd, found), inherited: Object.fromEntries(inherited) };
+}
