@@ -1,0 +1,29 @@
+// The transaction's decisions. Nothing here touches the world.
+import { type Check, firstObstacle } from '../custody/probe.ts';
+import type { Phase, Transaction } from './transaction.schema.ts';
+
+export type OpenPhase = Exclude<Phase, 'bound'>;
+
+/** While the old agent lives, a resumed transaction starts again, so that nothing is killed on old evidence. */
+export function resumePhase({ phase, ending }: Transaction, oldAgentLives: boolean): Phase {
+  const isBeforeStop = phase === 'quiesced' || (phase === 'stopping' && oldAgentLives);
+  return isBeforeStop && ending === null ? 'reserved' : phase;
+}
+
+export function endingFor(
+  { phase }: Transaction,
+  why: { code: string; reason: string },
+): Transaction['ending'] {
+  return {
+    outcome: phase === 'reserved' || phase === 'quiesced' ? 'cancelled' : 'failed',
+    code: why.code,
+    reason: why.reason,
+  };
+}
+
+/** Keeps the checks, and ends the transaction at the first that is not a yes. */
+export function judged(state: Transaction, checks: readonly Check[]): Pick<Transaction, 'checks' | 'ending'> {
+  const obstacle = firstObstacle(checks);
+  const earlier = state.checks.filter(({ name }) => !checks.some((check) => check.name === name));
+  return { checks: [...earlier, ...checks], ending: obstacle ? endingFor(state, obstacle) : null };
+}

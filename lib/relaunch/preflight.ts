@@ -1,0 +1,39 @@
+import { readBrief } from '../spawn/brief.ts';
+import { type ProfileChoice, resolveProfile } from '../spawn/profile.ts';
+import { Refusal } from '../system/errors.ts';
+import type { Context } from '../task/home.ts';
+import { metaValue } from '../task/meta.ts';
+import { isLocalWorker, type Task } from '../task/task.ts';
+import type { Profile } from '../worker/binding.schema.ts';
+import { lastProfile } from '../worker/binding.ts';
+
+export type ProfileChange = Partial<Record<keyof ProfileChoice, string | undefined>>;
+
+/**
+ * Asks everything that could make the launch refuse, while the old worker is still there. Without a
+ * change the relaunch is unattended, and the environment of the last launch beats ours, which may be cron's.
+ */
+export function preflight(context: Context, task: Task, change?: ProfileChange): Promise<Profile> {
+  requireLocalWorker(task);
+  readBrief(context, task.id);
+  const harness = change?.harness?.toLowerCase() ?? task.harness;
+  const recorded = (key: string): string =>
+    (harness === task.harness && metaValue(task.meta, key)) || 'default';
+  const choice = {
+    harness,
+    model: change?.model ?? recorded('model'),
+    effort: change?.effort ?? recorded('effort'),
+  };
+  const earlier = lastProfile(context, task.id)?.inherited;
+  return resolveProfile(
+    context,
+    choice,
+    change ? { ...earlier, ...context.env } : { ...context.env, ...earlier },
+  );
+}
+
+export function requireLocalWorker(task: Task): void {
+  if (isLocalWorker(task)) return;
+  const limit = "only a ship or scout on this machine's tmux has processes that we can see";
+  throw new Refusal('unsupported-task', `task ${task.id} is a ${task.kind} on ${task.backend}; ${limit}`);
+}

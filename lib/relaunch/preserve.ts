@@ -1,0 +1,86 @@
+// The account of the work that the old worker left, taken after the stop and confirmed before the launch.
+import { resolve } from 'node:path';
+import { no, type Probe, yes } from '../custody/probe.ts';
+import { readExpectation } from '../inbox/expectation.ts';
+import { listPending, readInstruction } from '../inbox/records.ts';
+import { Refusal } from '../system/errors.ts';
+import { gitLockFiles, operationUnderWay } from '../system/git-state.ts';
+import { sha256 } from '../system/text.ts';
+import type { Context } from '../task/home.ts';
+import { metaValue } from '../task/meta.ts';
+import { statusSize } from '../task/status-log.ts';
+import type { Task } from '../task/task.ts';
+import type { Preserved } from './transaction.schema.ts';
+
+// Claims about things outside the record. Only the script that owns one can say whether it still holds.
+const BINDING = /^(pr|pr_head|nm_run_id|pipeline_sha256|local_done_head|(validation|implementation)_\w+)$/;
+const MAX_DIGESTED_BYTES = 256 * 1024 * 1024;
+
+export async function recordPreserved(
+  context: Context,
+  task: Task,
+  target: string | undefined,
+): Promise<Preserved> {
+  const { disk, git } = context;
+  const [fingerprint, repository] = await Promise.all([
+    git.fingerprint(task.worktree),
+    git.locate(task.worktree),
+  ]);
+  if (repository === undefined)
+    throw new Refusal('worktree-missing', `the worktree ${task.worktree} is gone`);
+  const expectation = target === undefined ? undefined : readExpectation(context, task.id, target);
+  const keys = new Set(task.meta.map(({ key }) => key).filter((key) => BINDING.test(key)));
+  const isCleanAt = (head: string): boolean =>
+    head === fingerprint.head && fingerprint.staged + fingerprint.modified + fingerprint.untracked === 0;
+  const isCurrent = (key: string): boolean =>
+    key.startsWith('implementation_') && isCleanAt(metaValue(task.meta, 'implementation_completed_head'));
+  return {
+    fingerprint,
+    pending: listPending(context, task.id).map(({ name }) => ({
+      name,
+      digest: digestOfRecord(context, task.id, name),
+    })),
+    expectedFile: expectation?.kind === 'file' ? digestOfFile(context, task, expectation.path) : null,
+    statusSize: statusSize(context, task.id),
+    operation: operationUnderWay(disk, repository) ?? null,
+    lockFiles: gitLockFiles(disk, repository, fingerprint.branch),
+    bindings: [...keys].map((key) => ({ key, standing: isCurrent(key) ? 'current' : 'revalidate' })),
+  };
+}
+
+/** Instructions that have arrived since do no harm. */
+export async function probePreserved(
+  context: Context,
+  task: Task,
+  preserved: Preserved | null,
+): Promise<Probe> {
+  const { digest } = await context.git.fingerprint(task.worktree);
+  if (digest !== preserved?.fingerprint.digest) {
+    return no(
+      'worktree-changed',
+      `${task.worktree} changed after the old worker was stopped; find out what is writing there`,
+    );
+  }
+  const changed = preserved.pending.find(
+    (record) => digestOfRecord(context, task.id, record.name) !== record.digest,
+  );
+  if (changed)
+    return no('inbox-changed', `the instruction ${changed.name} was edited or removed during the relaunch`);
+  return yes('the branch, index, stash, files and instructions are as the old worker left them');
+}
+
+/** Null if the file is absent. A relative path is in the worktree. */
+export function digestOfFile({ disk }: Context, { worktree }: Task, given: string): string | null {
+  const path = disk.realPath(resolve(worktree, given));
+  const found = path === undefined ? undefined : disk.stat(path);
+  if (path === undefined || found === undefined) return null;
+  if (found.kind === 'directory') return sha256(disk.list(path).sort().join('/'));
+  return found.kind === 'file' && found.size <= MAX_DIGESTED_BYTES
+    ? sha256(disk.read(path) ?? '')
+    : `${found.kind} ${found.size}`;
+}
+
+function digestOfRecord(context: Context, id: string, name: string): string {
+  const instruction = readInstruction(context, id, { name, handled: false });
+  return instruction ? sha256(instruction.body) : 'absent';
+}

@@ -1,0 +1,151 @@
+// What each phase does. A step may be run any number of times: it starts from the journal and the world.
+import type { Journal } from '../custody/journal.ts';
+import { type Check, check } from '../custody/probe.ts';
+import { resetLadder } from '../inbox/ladder.ts';
+import { bindAgent } from '../spawn/bind.ts';
+import { publishRecord, withGeneration } from '../spawn/generation.ts';
+import { launch } from '../spawn/launch.ts';
+import { Refusal } from '../system/errors.ts';
+import type { Context } from '../task/home.ts';
+import { evidenceLocks, metaLock } from '../task/locks.ts';
+import { metaValue } from '../task/meta.ts';
+import { taskPath } from '../task/paths.ts';
+import { loadTask, type Task } from '../task/task.ts';
+import { noteChecks } from '../task/timeline.ts';
+import { type Agent, lookAtAgent } from '../worker/agent.ts';
+import { revokeUnusedLaunches } from '../worker/launcher.ts';
+import { captureScreen } from '../worker/screen.ts';
+import { freeze, withMembers } from '../worker/stop.ts';
+import { probeNoWriter, probeOnlyWorker } from '../worker/writers.ts';
+import { appendProgressNote } from './note.ts';
+import { judged, type OpenPhase } from './phases.ts';
+import { probePreserved, recordPreserved } from './preserve.ts';
+import { probeSameWorker, stopWorker } from './stop-worker.ts';
+import type { Transaction } from './transaction.schema.ts';
+
+/** What an automatic relaunch and a manual one each require. The steps are the same for both. */
+export interface Warden {
+  /** Puts the attempt and any further reservation on disk. It may be called again after a crash. */
+  reserve(task: Task, state: Transaction): Promise<void>;
+  checkBeforeStop(task: Task, agent: Agent, state: Transaction): Promise<Check[]>;
+  checkBeforeLaunch(task: Task, state: Transaction): Promise<Check[]>;
+}
+
+export interface Relaunch {
+  readonly context: Context;
+  readonly id: string;
+  readonly journal: Journal<Transaction>;
+  readonly warden: Warden;
+}
+
+type Change = Partial<Transaction>;
+type Step = (relaunch: Relaunch, task: Task, state: Transaction) => Promise<Change>;
+
+export const STEPS: Readonly<Record<OpenPhase, Step>> = {
+  reserved: quiesce,
+  quiesced: decideToStop,
+  stopping: stop,
+  stopped: publish,
+  published: launchSuccessor,
+  launched: bind,
+};
+
+export function screenPath({ home }: Context, id: string, tx: string): string {
+  return taskPath(home, id, 'recovery', 'transactions', `${tx}.screen.txt`);
+}
+
+/** A frozen worker can start no turn between the last check and the stop. */
+async function quiesce(
+  { context, journal, warden }: Relaunch,
+  task: Task,
+  state: Transaction,
+): Promise<Change> {
+  await warden.reserve(task, state);
+  const agent = await lookAtAgent(context, task);
+  const isOurs = probeSameWorker(task, agent, state).answer === 'yes';
+  if (state.grounds && isOurs && agent.state === 'alive' && agent.freezable) {
+    await freeze(context, task, state.family, (batch) => {
+      const { family, frozen } = journal.state;
+      journal.store({ family: withMembers(family, batch), frozen: [...frozen, ...batch] });
+    });
+  }
+  return { phase: 'quiesced' };
+}
+
+async function decideToStop(relaunch: Relaunch, task: Task, state: Transaction): Promise<Change> {
+  const { context, warden } = relaunch;
+  const { clock, disk } = context;
+  const agent = await lookAtAgent(context, task);
+  if (agent.pane)
+    disk.replace(screenPath(context, task.id, state.tx), await captureScreen(context, agent.pane, 200));
+  let { family } = state;
+  const writers = await check(clock, 'writers', () =>
+    probeOnlyWorker(context, task, family, (members) => {
+      family = withMembers(family, members);
+    }),
+  );
+  // The warden goes last, so that a worker that could not be frozen has the least time to change its answers.
+  const own = await warden.checkBeforeStop(task, agent, { ...state, family });
+  const same = await check(clock, 'same-worker', () => probeSameWorker(task, agent, state));
+  const verdict = judge(relaunch, state, [same, ...own, writers]);
+  return verdict.ending ? verdict : { ...verdict, family, phase: 'stopping', signalled: true };
+}
+
+async function stop(relaunch: Relaunch, task: Task, state: Transaction): Promise<Change> {
+  const { context } = relaunch;
+  const { family, proof } = await stopWorker(
+    context,
+    task,
+    state.family,
+    state.grounds ? 'by-signal' : 'ask-first',
+  );
+  const verdict = { ...judge(relaunch, state, [proof]), family };
+  if (verdict.ending) return verdict;
+  return {
+    ...verdict,
+    phase: 'stopped',
+    preserved: await recordPreserved(context, task, state.grounds?.record),
+  };
+}
+
+async function publish({ context, id }: Relaunch, _task: Task, state: Transaction): Promise<Change> {
+  const { home, locks } = context;
+  await locks.with([metaLock(home, id), ...evidenceLocks(home, id)], () => {
+    const task = loadTask(context, id);
+    if (metaValue(task.meta, 'control_relaunch_tx') === state.tx) return;
+    requireGeneration(task, state.from.generation);
+    appendProgressNote(context, task, state);
+    publishRecord(context, id, withGeneration(task.meta, state.to, state.tx));
+  });
+  return { phase: 'published' };
+}
+
+async function launchSuccessor(relaunch: Relaunch, task: Task, state: Transaction): Promise<Change> {
+  const { context, journal, warden } = relaunch;
+  requireGeneration(task, state.to.id);
+  if (revokeUnusedLaunches(context, task)) return { phase: 'launched' };
+  const [own, bytes] = await Promise.all([
+    warden.checkBeforeLaunch(task, state),
+    check(context.clock, 'bytes', () => probePreserved(context, task, state.preserved)),
+  ]);
+  const proof = await check(context.clock, 'no-writer', () => probeNoWriter(context, task, state.family));
+  if (journal.store(judge(relaunch, state, [proof, ...own, bytes])).ending) return {};
+  resetLadder(context, task.id);
+  await launch(context, task, state.to);
+  return { phase: 'launched' };
+}
+
+async function bind({ context }: Relaunch, task: Task, state: Transaction): Promise<Change> {
+  requireGeneration(task, state.to.id);
+  const dialog = await bindAgent(context, task, state.to.profile);
+  return { phase: 'bound', boundAt: context.clock.mark(), dialog: dialog ?? null };
+}
+
+function judge({ context, id }: Relaunch, state: Transaction, checks: Check[]): Change {
+  noteChecks(context, id, checks, state.grounds?.incident);
+  return judged(state, checks);
+}
+
+function requireGeneration({ generation }: Task, expected: string): void {
+  if (generation !== expected) throw new Refusal('worker-replaced', 'someone else has relaunched the task');
+}

@@ -1,0 +1,106 @@
+import {
+  CheckShape,
+  Count,
+  defineSchema,
+  Exact,
+  IdentityShape,
+  InstantShape,
+  Nullable,
+  OneOf,
+  type Static,
+  Type,
+} from '../custody/schema-source.ts';
+import { ProfileShape } from '../worker/binding.schema.ts';
+
+export const PhaseShape = OneOf(
+  'reserved',
+  'quiesced',
+  'stopping',
+  'stopped',
+  'published',
+  'launched',
+  'bound',
+);
+export type Phase = Static<typeof PhaseShape>;
+
+const Grounds = Exact(
+  {
+    attempt: Type.String(),
+    incident: Type.String(),
+    snapshot: Type.String(),
+    record: Type.String(),
+    recordWrittenMs: Type.Number(),
+    turnMark: Type.String(),
+    gateInputs: Type.String(),
+    leaseId: Nullable(Type.String()),
+    homeHolder: Nullable(IdentityShape),
+    criteria: Type.Array(Type.String()),
+  },
+  'What an automatic relaunch was decided on. It is all checked again while the worker is frozen.',
+);
+export type Grounds = Static<typeof Grounds>;
+
+const Preserved = Exact(
+  {
+    fingerprint: Exact({
+      branch: Nullable(Type.String()),
+      head: Nullable(Type.String()),
+      tree: Nullable(Type.String()),
+      staged: Count,
+      modified: Count,
+      untracked: Count,
+      content: Type.String(),
+      digest: Type.String(),
+    }),
+    pending: Type.Array(Exact({ name: Type.String(), digest: Type.String() })),
+    expectedFile: Nullable(
+      Type.String({ description: "A digest of the file that the instruction's `expect` names." }),
+    ),
+    statusSize: Count,
+    operation: Nullable(Type.String()),
+    lockFiles: Type.Array(Type.String()),
+    bindings: Type.Array(Exact({ key: Type.String(), standing: OneOf('current', 'revalidate') })),
+  },
+  'The work as the old worker left it.',
+);
+export type Preserved = Static<typeof Preserved>;
+
+const Transaction = Exact(
+  {
+    version: Type.Literal(1),
+    tx: Type.String(),
+    phase: PhaseShape,
+    ending: Nullable(
+      Exact(
+        { outcome: OneOf('cancelled', 'failed'), code: Type.String(), reason: Type.String() },
+        'Why it stopped short of `bound`.',
+      ),
+    ),
+    startedAt: Type.String(),
+    grounds: Nullable(Grounds),
+    note: Type.String(),
+    from: Exact({
+      generation: Type.String(),
+      harness: Type.String(),
+      model: Type.String(),
+      effort: Type.String(),
+    }),
+    to: Exact({ id: Type.String(), busy: Nullable(Type.String()), profile: ProfileShape }),
+    family: Exact({
+      agent: Nullable(IdentityShape),
+      members: Type.Array(IdentityShape),
+      spared: Type.Array(IdentityShape),
+    }),
+    frozen: Type.Array(IdentityShape, {
+      description: 'Stored before they are stopped, so that any later pass can thaw them.',
+    }),
+    signalled: Type.Boolean({ description: 'The stop may have begun, so the attempt cannot be given back.' }),
+    checks: Type.Array(CheckShape),
+    preserved: Nullable(Preserved),
+    boundAt: Nullable(InstantShape),
+    dialog: Nullable(Type.String()),
+  },
+  'The journal of one relaunch, manual or automatic.',
+);
+export type Transaction = Static<typeof Transaction>;
+export const transactionSchema = defineSchema('transaction', Transaction);

@@ -1,0 +1,129 @@
+// Replacing a worker in its worktree, as one journalled transaction:
+//   reserved -> quiesced -> stopping -> stopped -> published -> launched -> bound
+// Every function here is called under `withLifecycleLocks`.
+import { Journal } from '../custody/journal.ts';
+import { RecordFile } from '../custody/record.ts';
+import { newGeneration } from '../spawn/generation.ts';
+import { timestamp } from '../system/clock.ts';
+import { Refusal } from '../system/errors.ts';
+import { reservationFile } from '../task/custody.ts';
+import type { Context } from '../task/home.ts';
+import { controlLock, doorbellLock, spawnLock } from '../task/locks.ts';
+import { metaValue } from '../task/meta.ts';
+import { taskPath } from '../task/paths.ts';
+import { loadTask, type Task } from '../task/task.ts';
+import { noteEvents } from '../task/timeline.ts';
+import { releasePipeline } from '../verdict/custody.ts';
+import type { Agent } from '../worker/agent.ts';
+import type { Profile } from '../worker/binding.schema.ts';
+import { areGone, thaw } from '../worker/stop.ts';
+import { familyOf } from '../worker/writers.ts';
+import { mirrorJournal } from './mirror.ts';
+import { endingFor, resumePhase } from './phases.ts';
+import { type Relaunch, STEPS, type Warden } from './steps.ts';
+import { type Grounds, type Transaction, transactionSchema } from './transaction.schema.ts';
+
+export interface Intent {
+  readonly task: Task;
+  readonly agent: Agent;
+  readonly profile: Profile;
+  readonly note: string;
+  /** Null for a relaunch that a person asked for. */
+  readonly grounds: Grounds | null;
+}
+
+export function withLifecycleLocks<T>(
+  { home, locks }: Context,
+  id: string,
+  work: () => Promise<T>,
+): Promise<T> {
+  return locks.with([controlLock(home, id), spawnLock(home, id), doorbellLock(home, id, 30_000)], work);
+}
+
+export function transactionFile({ disk, home }: Context, id: string, tx: string): RecordFile<Transaction> {
+  return new RecordFile(
+    disk,
+    taskPath(home, id, 'recovery', 'transactions', `${tx}.json`),
+    transactionSchema,
+  );
+}
+
+/** The transaction that the task's reservation names. It takes no lock. */
+export function findOpenTransaction(context: Context, id: string): Transaction | undefined {
+  const tx = reservationFile(context, id).read()?.tx;
+  return tx === undefined ? undefined : transactionFile(context, id, tx).read();
+}
+
+/** Writes the journal and reserves the task. Nothing has been touched yet. */
+export function beginTransaction(context: Context, { task, agent, profile, note, grounds }: Intent): void {
+  const startedAt = timestamp(context.clock);
+  const tx = `${context.processes.self}.${startedAt.replace(/[-:]/g, '')}.${Math.floor(context.random() * 32768)}`;
+  const recorded = (key: string): string => metaValue(task.meta, key) || 'default';
+  Journal.begin(transactionFile(context, task.id, tx), {
+    version: 1,
+    tx,
+    phase: 'reserved',
+    ending: null,
+    startedAt,
+    grounds,
+    note,
+    from: {
+      generation: task.generation,
+      harness: task.harness,
+      model: recorded('model'),
+      effort: recorded('effort'),
+    },
+    to: newGeneration(context, profile),
+    family: familyOf(context, task, agent),
+    frozen: [],
+    signalled: false,
+    checks: [],
+    preserved: null,
+    boundAt: null,
+    dialog: null,
+  });
+  reservationFile(context, task.id).write({ version: 1, tx });
+}
+
+/** Carries the open transaction to its end, from wherever it stands, and releases the reservation. */
+export async function finishTransaction(context: Context, id: string, warden: Warden): Promise<Transaction> {
+  const reservation = reservationFile(context, id);
+  const file = transactionFile(context, id, reservation.read()?.tx ?? '');
+  const journal = Journal.resume(file);
+  if (journal === undefined) {
+    throw new Refusal(
+      'record-damaged',
+      `${reservation.path} names ${file.path}, which is gone; remove the reservation`,
+      'person',
+    );
+  }
+  const relaunch = { context, id, journal, warden };
+  try {
+    const { family } = journal.state;
+    const phase = resumePhase(journal.state, family.agent !== null && !areGone(context, [family.agent]));
+    if (phase !== journal.state.phase) journal.store({ phase });
+    await journal.drive((state) => advance(relaunch, state));
+  } finally {
+    // Whatever went wrong, even a full disk, nobody is left frozen.
+    thaw(context, journal.state.frozen);
+  }
+  await releasePipeline(context, { id });
+  reservation.remove();
+  return journal.state;
+}
+
+async function advance(relaunch: Relaunch, state: Transaction): Promise<Partial<Transaction> | undefined> {
+  const { context, id } = relaunch;
+  const task = loadTask(context, id);
+  mirrorJournal(context, task, state);
+  const text = state.ending ? `${state.ending.outcome}: ${state.ending.reason}` : state.phase;
+  noteEvents(context, id, { kind: 'phase', text, incident: state.grounds?.incident });
+  if (state.phase === 'bound' || state.ending !== null) return undefined;
+  try {
+    return await STEPS[state.phase](relaunch, task, state);
+  } catch (error) {
+    // A busy lock or a failing disk leaves the transaction open for the next pass.
+    if (!(error instanceof Refusal) || error.code === 'lock-busy') throw error;
+    return { ending: endingFor(state, { code: error.code, reason: error.message }) };
+  }
+}

@@ -1,0 +1,55 @@
+import { type Check, check, no, yes } from '../custody/probe.ts';
+import { isReserved } from '../task/custody.ts';
+import type { Context } from '../task/home.ts';
+import type { Task } from '../task/task.ts';
+import { probeBinding, readLeaseId } from '../verdict/binding.ts';
+import { checkCustody } from '../verdict/custody.ts';
+import type { Warden } from './steps.ts';
+import { finishTransaction } from './transaction.ts';
+
+const OVERRIDDEN = 'accepted for a manual relaunch: ';
+
+/** A person's relaunch needs the task's own worktree and no tool of ours at work. The rest only warns. */
+export function manualWarden(context: Context): Warden {
+  const checkHolds = async (task: Task): Promise<Check[]> => {
+    const checks = await checkCustody(context, task);
+    return checks
+      .filter(({ name }) => name !== 'reservation')
+      .map((entry) => (entry.name === 'pipeline' ? overridden(entry) : entry));
+  };
+  return {
+    reserve: async () => {},
+    async checkBeforeStop(task): Promise<Check[]> {
+      const [binding, holds] = await Promise.all([
+        check(context.clock, 'binding', () => probeBinding(context, task, readLeaseId(context, task))),
+        checkHolds(task),
+      ]);
+      return [binding.code === 'worktree-unheld' ? overridden(binding) : binding, ...holds];
+    },
+    checkBeforeLaunch: checkHolds,
+  };
+}
+
+/** What a manual relaunch went ahead in spite of. */
+export function warningsOf(checks: readonly { readonly reason: string }[]): string[] {
+  return checks.flatMap(({ reason }) =>
+    reason.startsWith(OVERRIDDEN) ? reason.slice(OVERRIDDEN.length) : [],
+  );
+}
+
+/** Brings an interrupted transaction to rest without stopping or starting anything further. */
+export async function supersedeOpenTransaction(context: Context, id: string, by: string): Promise<void> {
+  if (!isReserved(context, id)) return;
+  const veto = async (): Promise<Check[]> => [
+    await check(context.clock, 'wanted', () => no('superseded', `${by} took over`)),
+  ];
+  await finishTransaction(context, id, {
+    reserve: async () => {},
+    checkBeforeStop: veto,
+    checkBeforeLaunch: veto,
+  });
+}
+
+function overridden(entry: Check): Check {
+  return entry.answer === 'yes' ? entry : { ...entry, ...yes(`${OVERRIDDEN}${entry.reason}`) };
+}
