@@ -1,0 +1,37 @@
+// Telling the supervisor how an incident ended. Repeating any of it after a crash adds nothing.
+import { appendAnnouncedStatus } from '../firstmate/seen.ts';
+import { oneLine } from '../system/text.ts';
+import type { Context } from '../task/home.ts';
+import { lastStatusLine } from '../task/status-log.ts';
+import type { Task } from '../task/task.ts';
+import { queueWakeOnce } from '../task/wake-queue.ts';
+import type { Standing } from './records.schema.ts';
+import { evidencePath } from './records.ts';
+
+const KEY = '[key=auto-recovery]';
+
+export async function announce(context: Context, { id }: Task, standing: Standing): Promise<void> {
+  const { disposition, reason, detail, incident } = standing;
+  const summary = oneLine(
+    `${disposition} (${reason}): ${detail.slice(0, 1000)}; evidence: ${evidencePath(context, id, incident.id)}`,
+  );
+  const blocker = `blocked ${KEY}: recovery ${summary}`;
+  if (disposition === 'escalated' && lastStatusLine(context, id) !== blocker)
+    appendAnnouncedStatus(context, id, blocker);
+  await queueWakeOnce(context, {
+    kind: 'check',
+    key: `recovery:${id}`,
+    payload: `check: recovery of ${id} ${summary}`,
+  });
+}
+
+/** Only while our blocker is the last line, since a later one of ours would hide the worker's. */
+export function closeBlocker(context: Context, id: string, { disposition, reason }: Standing): void {
+  if (lastStatusLine(context, id).startsWith(`blocked ${KEY}`)) {
+    appendAnnouncedStatus(context, id, `resolved ${KEY}: recovery is now ${disposition} (${reason})`);
+  }
+}
+
+export function isOwnStatusLine(line: string): boolean {
+  return line.includes(`${KEY}:`);
+}

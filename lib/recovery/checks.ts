@@ -1,0 +1,125 @@
+// The questions that stand between an incident and a stop. Only a yes to all of them permits it.
+import { formatBudget, isSpent } from '../custody/budget.ts';
+import { type Check, check, no, type Probe, unknown, yes } from '../custody/probe.ts';
+import { listPending } from '../inbox/records.ts';
+import { exemptionOf, recoveryMode } from '../inbox/stall.ts';
+import { preflight, requireLocalWorker } from '../relaunch/preflight.ts';
+import type { Warden } from '../relaunch/steps.ts';
+import type { Grounds, Transaction } from '../relaunch/transaction.schema.ts';
+import type { Context } from '../task/home.ts';
+import type { Task } from '../task/task.ts';
+import { type Authority, probeAuthority } from '../verdict/authority.ts';
+import { probeBinding } from '../verdict/binding.ts';
+import { gateInputs } from '../verdict/completion.ts';
+import { checkCustody, reservePipeline } from '../verdict/custody.ts';
+import type { Agent } from '../worker/agent.ts';
+import { readBinding } from '../worker/binding.ts';
+import { areGone } from '../worker/stop.ts';
+import { readTurn } from '../worker/turn.ts';
+import { type Account, reserveAttempt } from './ledger.ts';
+
+/** Asked before the reservation, and again under it with the worker frozen. */
+export async function checkEligibility(
+  context: Context,
+  task: Task,
+  authority: Authority,
+  leaseId: string | null,
+): Promise<Check[]> {
+  const { clock } = context;
+  const [binding, custody, launchable] = await Promise.all([
+    check(clock, 'binding', () => probeBinding(context, task, leaseId)),
+    checkCustody(context, task),
+    check(clock, 'preflight', async () =>
+      yes(`${(await preflight(context, task)).executable} can be launched`),
+    ),
+  ]);
+  const allowed = await check(clock, 'authority', () => {
+    requireLocalWorker(task);
+    return probeAuthority(context, task.id, authority);
+  });
+  return [allowed, binding, ...custody, launchable];
+}
+
+export function probeStalled(context: Context, task: Task, agent: Agent): Probe {
+  if (agent.state === 'unknown') return unknown('agent-unknown', agent.reason);
+  if (agent.state !== 'alive') return yes(agent.reason);
+  const turn = readTurn(context, task);
+  if (turn.state === 'busy') return no('turn-started', 'the worker is in a turn');
+  if (turn.state === 'idle') return yes(`${agent.reason} and out of a turn: ${turn.reason}`);
+  return unknown(
+    'no-turn-signal',
+    `the worker answers no doorbell, but may be in a turn: ${turn.reason}; look at its window`,
+  );
+}
+
+export function probeBudget({ budget, problem }: Account): Probe {
+  if (problem !== undefined)
+    return unknown('ledger-damaged', `${problem}; it counts as spent, and was left as it is`);
+  return isSpent(budget)
+    ? no('budget-exhausted', 'both automatic relaunches are spent')
+    : yes(`${formatBudget(budget)} attempts used`);
+}
+
+/** A process that outlived one stop would outlive the next, and cost the last attempt. */
+export function probeNoSurvivor(context: Context, task: Task): Probe {
+  const survivor = readBinding(context, task)?.survivors.find((identity) => !areGone(context, [identity]));
+  return survivor
+    ? no('writer-survived', `pid ${survivor.pid} outlived an earlier stop; end it`)
+    : yes('no process has outlived a stop');
+}
+
+export function probeMode(context: Context): Probe {
+  const mode = recoveryMode(context);
+  if (mode === 'on') return yes('config/auto-recovery is on');
+  return mode === 'off'
+    ? no('recovery-off', 'config/auto-recovery is off')
+    : no('observe-only', 'the worker would be relaunched, but config/auto-recovery is observe');
+}
+
+export function automaticWarden(context: Context, authority: Authority, grounds: Grounds): Warden {
+  const { clock } = context;
+  return {
+    async reserve(task, { tx, from, to }): Promise<void> {
+      const incident = { id: grounds.incident, generation: from.generation, record: grounds.record };
+      const attempt = { id: grounds.attempt, tx, incident, snapshot: grounds.snapshot, to_generation: to.id };
+      reserveAttempt(context, task.id, { ...attempt, outcome: 'open', detail: '' });
+      await reservePipeline(context, task, tx);
+    },
+    async checkBeforeStop(task, agent, state): Promise<Check[]> {
+      const eligibility = await checkEligibility(context, task, authority, grounds.leaseId);
+      return [
+        await check(clock, 'still-stalled', () => probeUnchanged(context, task, agent, grounds, state)),
+        await check(clock, 'worker', () => probeStalled(context, task, agent)),
+        ...eligibility,
+        await check(clock, 'mode', () => probeMode(context)),
+      ];
+    },
+    checkBeforeLaunch: (task) => checkEligibility(context, task, authority, grounds.leaseId),
+  };
+}
+
+function probeUnchanged(
+  context: Context,
+  task: Task,
+  agent: Agent,
+  grounds: Grounds,
+  { frozen, family }: Transaction,
+): Probe {
+  if (listPending(context, task.id)[0]?.name !== grounds.record)
+    return no('record-handled', `${grounds.record} has been handled`);
+  // A hook that was frozen on its way to the busy record is a turn that has not been reported yet.
+  const isReporting = (): boolean =>
+    family.members.some(({ pid }) =>
+      context.processes.arguments(pid).some((word) => /\bfm-hook\b.* busy |\/fm-hook$/.test(word)),
+    );
+  if (agent.state === 'alive' && (readTurn(context, task).mark !== grounds.turnMark || isReporting())) {
+    return no('turn-started', 'the worker has started a turn after all');
+  }
+  const exemption = exemptionOf(context, task);
+  if (exemption) return no(exemption.code, exemption.reason);
+  if (gateInputs(context, task) !== grounds.gateInputs)
+    return no('gate-inputs-changed', "the task's status or evidence has changed");
+  return yes(
+    `nothing has changed since the incident (checked ${frozen.length > 0 ? 'with the worker frozen' : 'without a freeze'})`,
+  );
+}

@@ -1,0 +1,58 @@
+// Whether a recovery pass has anything to do. The watcher asks on every look, so it starts no program.
+import { readStall } from '../inbox/stall.ts';
+import { isReserved } from '../task/custody.ts';
+import type { Context } from '../task/home.ts';
+import { controlLock, spawnLock } from '../task/locks.ts';
+import { taskPath } from '../task/paths.ts';
+import { statusSize } from '../task/status-log.ts';
+import type { Task } from '../task/task.ts';
+import type { Agent } from '../worker/agent.ts';
+import { readTurn } from '../worker/turn.ts';
+import { readAccount } from './ledger.ts';
+import { isCandidate, whyOutdated } from './plan.ts';
+import { verifyWindowMs } from './progress.ts';
+import type { Standing } from './records.schema.ts';
+import { lookFile, standingFile } from './records.ts';
+
+export interface Due {
+  readonly now: boolean;
+  /** When to ask again, if nothing else happens first. */
+  readonly dueInMs: number | undefined;
+  /** What has been seen. A pass is repeated at once when this changes, and otherwise on a cadence. */
+  readonly signs: string;
+}
+
+const NOTHING: Due = { now: false, dueInMs: undefined, signs: '' };
+const SOON_MS = 1000;
+const RETRY_MS = 10_000;
+const SLOW_MS = 300_000;
+
+export function recoveryDue(context: Context, task: Task, agent: Agent): Due {
+  const { clock, disk, home, locks } = context;
+  const { id } = task;
+  const stall = readStall(context, task, agent);
+  const hasIncident = disk.stat(taskPath(home, id, 'recovery', 'incidents')) !== undefined;
+  const standing = hasIncident ? standingFile(context, id).readIfSound() : undefined;
+  const isUnfinished = isReserved(context, id) || standing?.applied === false;
+  const isVerifying = hasIncident && readAccount(context, id).open !== undefined;
+  const isOutdated = standing !== undefined && whyOutdated(context, task, standing) !== undefined;
+  if (!isUnfinished && !isVerifying && !isOutdated && !(stall && isCandidate(context, task, stall)))
+    return NOTHING;
+  if (locks.isHeld(controlLock(home, id)) || locks.isHeld(spawnLock(home, id)))
+    return { ...NOTHING, dueInMs: SOON_MS };
+
+  const progress = isVerifying ? [readTurn(context, task).mark, statusSize(context, id)] : [];
+  const matter = [task.generation, agent.state, stall?.record.name, stall?.rung, standing?.disposition];
+  const signs = JSON.stringify([...matter, isUnfinished, isOutdated, ...progress]);
+  const last = lookFile(context, id).readIfSound();
+  const cadenceMs = isUnfinished ? SOON_MS * 2 : cadenceOf(context, standing, isVerifying);
+  const leftMs = last?.signs === signs ? cadenceMs - clock.since(last.at) : 0;
+  return { now: leftMs <= 0, dueInMs: leftMs > 0 ? leftMs : cadenceMs, signs };
+}
+
+function cadenceOf(context: Context, standing: Standing | undefined, isVerifying: boolean): number {
+  const isAtRest =
+    !isVerifying && (standing?.disposition === 'escalated' || standing?.disposition === 'completed');
+  // Someone who shortens the window wants everything sooner.
+  return Math.max(SOON_MS, Math.min(isAtRest ? SLOW_MS : RETRY_MS, verifyWindowMs(context) / 2));
+}

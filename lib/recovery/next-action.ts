@@ -1,0 +1,40 @@
+import { shellWord } from '../system/text.ts';
+import type { Task } from '../task/task.ts';
+import type { Conclusion } from './decide.ts';
+
+// Obstacles that a relaunch by hand would meet too. Once they have gone, recovery goes on by itself.
+const TO_REMOVE =
+  /^(foreign-|writer-survived|worktree-(?!changed|unheld)|custody-held|harness-missing|brief-|agent-unknown|bad-config)/;
+
+export function relaunchCommand(id: string): string {
+  return `fm-control ${id} relaunch --note "<what the next worker should know>"`;
+}
+
+export function attachCommand({ window }: Task): string {
+  return `tmux attach -t ${shellWord(window)}`;
+}
+
+/** One line for a person or a supervising agent. */
+export function nextAction(task: Task, { disposition, reason }: Conclusion): string {
+  const { id } = task;
+  switch (disposition) {
+    case 'none':
+    case 'cancelled':
+    case 'recovered':
+      return 'nothing';
+    case 'completed':
+      return `review and deliver the work in ${task.worktree}`;
+    case 'verifying':
+      return `wait, or follow it: fm-control ${id} recover --wait`;
+    case 'settled':
+      return `check that the instruction was carried out: ${attachCommand(task)}`;
+    case 'deferred':
+    case 'retry-eligible':
+      return `the watcher tries again; to try now: fm-control ${id} recover`;
+    case 'escalated':
+      if (reason === 'successor-in-dialog') return `answer the dialog: ${attachCommand(task)}`;
+      return TO_REMOVE.test(reason)
+        ? `remove the obstacle, then: fm-control ${id} recover`
+        : `look at the worker (${attachCommand(task)}), then: ${relaunchCommand(id)}`;
+  }
+}

@@ -1,0 +1,75 @@
+// A conclusion is stored first and applied afterwards, so that a crash between the two repeats neither.
+import type { Context } from '../task/home.ts';
+import type { Task } from '../task/task.ts';
+import { noteEvents } from '../task/timeline.ts';
+import { readTurn } from '../worker/turn.ts';
+import { announce, closeBlocker } from './announce.ts';
+import { writeEvidence } from './evidence.ts';
+import { closeAttempt } from './ledger.ts';
+import type { Finding } from './plan.ts';
+import type { Disposition, Standing } from './records.schema.ts';
+import { standingFile } from './records.ts';
+
+const ENDS: readonly Disposition[] = ['completed', 'recovered', 'settled', 'escalated'];
+
+/** False when a pass has only found again what is already stored. */
+export function isNews(context: Context, task: Task, finding: Finding): boolean {
+  const standing = standingFile(context, task.id).read();
+  if (standing === undefined || standing.generation !== task.generation) return true;
+  const { attempt = standing.attempt, disposition, reason, incident } = finding;
+  const isSame =
+    standing.disposition === disposition &&
+    standing.reason === reason &&
+    standing.incident.record === incident.record;
+  return !isSame || attempt?.id !== standing.attempt?.id || attempt?.outcome !== standing.attempt?.outcome;
+}
+
+export function storeFinding(
+  context: Context,
+  task: Task,
+  finding: Finding,
+  snapshot: string | null,
+): Standing {
+  const file = standingFile(context, task.id);
+  const earlier = file.read();
+  const isSameMatter =
+    earlier?.incident.record === finding.incident.record && earlier.disposition !== 'cancelled';
+  const { incident, disposition, reason, detail, attempt = null } = finding;
+  const standing: Standing = {
+    version: 1,
+    incident,
+    disposition,
+    reason,
+    detail,
+    since: context.clock.mark(),
+    generation: task.generation,
+    turnMark: readTurn(context, task).mark,
+    snapshot,
+    attempt,
+    told: isSameMatter ? earlier.told : [],
+    applied: false,
+  };
+  file.write(standing);
+  noteEvents(context, task.id, {
+    kind: 'outcome',
+    text: `${disposition} (${reason}): ${detail}`,
+    incident: incident.id,
+  });
+  return standing;
+}
+
+export async function applyStanding(context: Context, task: Task, standing: Standing): Promise<void> {
+  const { attempt, disposition, reason, detail, told } = standing;
+  if (attempt) closeAttempt(context, task.id, attempt.id, attempt.outcome, detail);
+  const news = `${disposition} ${reason}`;
+  const isEnd = ENDS.includes(disposition);
+  const isUntold = isEnd && !told.includes(news);
+  if (isEnd) writeEvidence(context, task, standing);
+  if (isUntold) await announce(context, task, standing);
+  if (disposition !== 'escalated') closeBlocker(context, task.id, standing);
+  standingFile(context, task.id).write({
+    ...standing,
+    told: isUntold ? [...told, news] : told,
+    applied: true,
+  });
+}

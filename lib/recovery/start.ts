@@ -1,0 +1,21 @@
+import { type Identity, identify } from '../custody/identity.ts';
+import type { Context } from '../task/home.ts';
+import { type Authority, delegate } from '../verdict/authority.ts';
+import type { Due } from './due.ts';
+import { lookFile } from './records.ts';
+
+/** Starts a pass in a session of its own, which outlives the watcher. Undefined if it has already ended. */
+export async function startRecovery(
+  context: Context,
+  id: string,
+  authority: Authority,
+  { signs }: Due,
+): Promise<Identity | undefined> {
+  const { clock, cwd, processes, programs } = context;
+  lookFile(context, id).write({ version: 1, signs, at: clock.mark() });
+  const [program, ...args] = context.ownCommand('fm-control');
+  return identify(
+    processes,
+    await programs.detach(program, [...args, id, 'recover', `--on-behalf=${delegate(authority)}`], cwd),
+  );
+}
