@@ -1,0 +1,22 @@
+import { exitWorker } from '../../relaunch/exit.ts';
+import { printResult } from '../result.ts';
+import { changeTask } from '../task.ts';
+import { defineVerb } from '../verb.ts';
+import { CONTROL_EXIT_CODES } from './exit-codes.ts';
+
+export const exit = defineVerb({
+  name: 'exit',
+  words: '<id>',
+  summary: 'End the agent and everything it started. The window and the work stay.',
+  options: {},
+  exitCodes: CONTROL_EXIT_CODES,
+  run: ({ words, options }, system) =>
+    changeTask(system, words, 'control', async (context, { id, harness, backend, window, worktree }) => {
+      printResult(options.json, await exitWorker(context, id), id, {
+        harness,
+        backend,
+        endpoint: window,
+        worktree,
+      });
+    }),
+});

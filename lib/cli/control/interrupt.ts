@@ -1,0 +1,24 @@
+import { interruptWorker } from '../../relaunch/interrupt.ts';
+import { printResult } from '../result.ts';
+import { changeTask } from '../task.ts';
+import { defineVerb } from '../verb.ts';
+import { CONTROL_EXIT_CODES } from './exit-codes.ts';
+
+export const interrupt = defineVerb({
+  name: 'interrupt',
+  words: '<id>',
+  summary: "Press the agent's interrupt key, and leave it running.",
+  options: {},
+  exitCodes: CONTROL_EXIT_CODES,
+  run: ({ words, options }, system) =>
+    changeTask(system, words, 'control', async (context, task) => {
+      await interruptWorker(context, task);
+      const { id, harness, backend } = task;
+      printResult(options.json, 'interrupt-delivered', id, {
+        harness,
+        backend,
+        verified: 'agent-alive',
+        cancel: 'unconfirmed',
+      });
+    }),
+});
