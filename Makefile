@@ -1,6 +1,7 @@
 TOOLS := node_modules/.bin
 SHELL_FILES = .ci/run $(shell find bats tests scripts -name '*.bats' -o -name '*.bash' -o -name '*.sh')
 UNIT_TESTS = $(shell find tests -name '*.test.ts' -not -path 'tests/agents/*' | sort)
+BATS := node_modules/bats/bin/bats
 NODE_TEST := node --import tsx --test --test-reporter=spec
 
 .PHONY: build demo test lint format typecheck test-unit test-bats
@@ -28,7 +29,7 @@ test-unit: build
 	@$(NODE_TEST) $(UNIT_TESTS)
 
 test-bats: build
-	$(TOOLS)/bats --print-output-on-failure bats
+	$(BATS) --print-output-on-failure bats
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund

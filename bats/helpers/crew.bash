@@ -36,8 +36,8 @@ crew_setup() {
 
 # Ends every process that carries this test's own scratch path in its environment.
 crew_teardown() {
-  local round pid pids
-  for round in 1 2 3 4 5; do
+  local pid pids
+  for _ in 1 2 3 4 5; do
     pids=$(unset FM_STAND_IN_DIR; grep -lsxz "FM_STAND_IN_DIR=$SCRATCH/stand-in" /proc/[0-9]*/environ | cut -d/ -f3)
     [[ -n $pids ]] || break
     for pid in $pids; do kill -KILL "$pid" 2>/dev/null || true; done
