@@ -22,12 +22,16 @@ export interface Git {
 
 const TIMEOUT_MS = 120_000;
 
-// When we are called from a Git hook, the first four would point every command at the hook's repository.
-const ENVIRONMENT = {
+/** When we are called from a Git hook, these would point every Git command at the hook's repository. */
+export const NO_GIT_LOCATION = {
   GIT_DIR: undefined,
   GIT_WORK_TREE: undefined,
   GIT_INDEX_FILE: undefined,
   GIT_COMMON_DIR: undefined,
+};
+
+const ENVIRONMENT = {
+  ...NO_GIT_LOCATION,
   GIT_OPTIONAL_LOCKS: '0',
   GIT_TERMINAL_PROMPT: '0',
   LC_ALL: 'C',

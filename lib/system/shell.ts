@@ -1,3 +1,4 @@
+import { onExit } from 'signal-exit';
 import { $ } from 'zx/core';
 import { unless } from './errors.ts';
 import type { Outcome, RunOptions } from './programs.ts';
@@ -36,6 +37,8 @@ export async function runShell(text: string, options: RunOptions): Promise<Outco
   }, timeoutMs);
   child.stdin?.on('error', () => {});
   child.once('exit', endGroup);
+  // Ctrl-C does not reach a group of its own, and nobody would be left to keep its deadline.
+  const stopWatching = onExit(endGroup);
   try {
     onGroup?.(group);
     // Not zx's own input, which it writes before the failure to reach a command that has ended can be caught.
@@ -53,5 +56,6 @@ export async function runShell(text: string, options: RunOptions): Promise<Outco
     throw error;
   } finally {
     clearTimeout(deadline);
+    stopWatching();
   }
 }
