@@ -55,12 +55,15 @@ async function locate({ git }: System, directory: string): Promise<Repository> {
 }
 
 /** The task of the current home, if there is a home, whose worktree this is. */
-export function findOwner(system: System, { topLevel }: Repository): Owner | undefined {
-  if (!system.env.FM_HOME && !system.env.FM_CUSTODY_CHECKOUT) return undefined;
-  const context = openHome(system);
+export function findOwner(system: System, repository: Repository): Owner | undefined {
+  const hasHome = system.env.FM_HOME || system.env.FM_CUSTODY_CHECKOUT;
+  return hasHome ? ownerIn(openHome(system), repository) : undefined;
+}
+
+export function ownerIn(context: Context, { topLevel }: Repository): Owner | undefined {
   const [task, rival] = listTaskIds(context)
     .flatMap((id) => findSoundTask(context, id) ?? [])
-    .filter(({ worktree }) => worktree !== '' && system.disk.realPath(worktree) === topLevel);
+    .filter(({ worktree }) => worktree !== '' && context.disk.realPath(worktree) === topLevel);
   if (rival === undefined) return task && ownerOf(context, task);
   throw new Refusal(
     'worktree-shared',
