@@ -20,6 +20,10 @@ export function newRunId(system: System, ordinal: number): string {
   return `r${ordinal}-${randomToken(system, 6)}`;
 }
 
+export function isOwnId(id: string): boolean {
+  return OWN_ID.test(id);
+}
+
 export function runPath(repository: Repository, id: string, ...inside: string[]): string {
   return join(runsDirectory(repository), id, ...inside);
 }

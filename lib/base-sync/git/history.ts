@@ -1,0 +1,107 @@
+// Questions about commits. They use plumbing, whose output no setting of the user's can change.
+import { Refusal } from '../../system/errors.ts';
+import { outputOf } from '../../system/programs.ts';
+import type { Workplace } from '../../task/workplace.ts';
+import type { Pick } from '../run.schema.ts';
+
+export interface Comparison {
+  /** What a rebase would replay, oldest first. */
+  readonly picks: Pick[];
+  /** The ids of the picks whose patch the tip has too. */
+  readonly shared: ReadonlySet<string>;
+  readonly merges: string[];
+  /** How many of the tip's commits the head lacks. */
+  readonly behind: number;
+  /** They have an ancestor in common. */
+  readonly related: boolean;
+  /** Undefined when head and tip are the same commit. */
+  readonly tipTree: string | undefined;
+}
+
+interface Listed extends Pick {
+  /** `=` if the other side has the same patch, and `-` for an ancestor of both. */
+  readonly mark: string;
+  readonly tree: string;
+  readonly parents: string[];
+}
+
+const FIELDS = ['%m', '%H', '%T', '%P', '%an <%ae>', '%aI', '%s'];
+
+/** How a head stands to a tip, from one walk of both. */
+export async function compare(place: Workplace, head: string, tip: string): Promise<Comparison> {
+  const format = ['--no-commit-header', '--encoding=UTF-8', `--format=${FIELDS.join('%x00')}`];
+  const walk = ['--cherry-mark', '--boundary', '--topo-order', ...format, `${tip}...${head}`];
+  const listed = (await revList(place, walk)).map(parseCommit);
+  const apart = listed.filter(({ mark }) => mark !== '-');
+  // Children come before their parents, so this set has a commit of the head's by the time it is met.
+  const reached = new Set([head]);
+  for (const { id, parents } of apart) if (reached.has(id)) for (const parent of parents) reached.add(parent);
+  const own = apart.filter(({ id }) => reached.has(id)).reverse();
+  const picks = own.filter(({ parents }) => parents.length < 2);
+  return {
+    picks: picks.map(({ id, author, date, subject }) => ({ id, author, date, subject })),
+    shared: new Set(picks.filter(({ mark }) => mark === '=').map(({ id }) => id)),
+    merges: own.filter(({ parents }) => parents.length > 1).map(({ id }) => id),
+    behind: apart.length - own.length,
+    related: head === tip || apart.length < listed.length,
+    tipTree: listed.find(({ id }) => id === tip)?.tree,
+  };
+}
+
+function parseCommit(line: string): Listed {
+  const [mark = '', id = '', tree = '', parents = '', author = '', date = '', subject = ''] =
+    line.split('\0');
+  return { mark, id, tree, parents: parents.split(' '), author, date, subject };
+}
+
+/** False too for a commit that the repository no longer has. */
+export async function contains(
+  { git, repository }: Workplace,
+  head: string,
+  commit: string,
+): Promise<boolean> {
+  return (await git.run(repository.topLevel, ['merge-base', '--is-ancestor', commit, head])).exitCode === 0;
+}
+
+/** The commits of `other` that `head` has neither as they are nor as a patch, newest first. */
+export function missingFrom(place: Workplace, head: string, other: string): Promise<string[]> {
+  return revList(place, ['--cherry-pick', '--right-only', `${head}...${other}`]);
+}
+
+/** The commits of `head` that none of the others reaches, newest first. */
+export function commitsBeyond(place: Workplace, head: string, others: readonly string[]): Promise<string[]> {
+  return revList(place, ['--ignore-missing', '--stdin', head], others.map((other) => `^${other}\n`).join(''));
+}
+
+/** The tree that merging two commits would give. Undefined for a conflict or unrelated histories. */
+export async function mergedTree(
+  { git, repository }: Workplace,
+  one: string,
+  other: string,
+): Promise<string | undefined> {
+  const outcome = await git.run(repository.topLevel, [
+    'merge-tree',
+    '--write-tree',
+    '--no-messages',
+    one,
+    other,
+  ]);
+  if (/^usage: git merge-tree|unknown rev --write-tree/m.test(outcome.stderr))
+    throw new Refusal('old-git', 'fm-base-sync needs Git 2.38 or later; nothing was rebased', 'usage');
+  return outcome.exitCode === 0 ? outcome.stdout.trim() : undefined;
+}
+
+export async function resolveCommit(
+  { git, repository }: Workplace,
+  name: string,
+): Promise<string | undefined> {
+  const args = ['rev-parse', '--quiet', '--verify', '--end-of-options', `${name}^{commit}`];
+  const outcome = await git.run(repository.topLevel, args);
+  return outcome.exitCode === 1 ? undefined : outputOf('git', outcome).trim();
+}
+
+async function revList({ git, repository }: Workplace, args: string[], input?: string): Promise<string[]> {
+  return (await git.output(repository.topLevel, ['rev-list', ...args, '--'], { input }))
+    .split('\n')
+    .filter(Boolean);
+}

@@ -1,0 +1,137 @@
+// Brings the real worktree to a validated result: its files and index first, then its branch.
+import { dirname, join } from 'node:path';
+import { Refusal } from '../../system/errors.ts';
+import { listPaths, readWorktree } from '../../system/git-state.ts';
+import { outputOf } from '../../system/programs.ts';
+import type { Workplace } from '../../task/workplace.ts';
+import { change, tryChange } from '../git/change.ts';
+import { type OnBranch, type Pass, requireClean, requireRunBranch } from '../pass.ts';
+import { operationOf } from '../state/run.ts';
+import { requireWorkerAtRest } from '../worker.ts';
+import { dropScratchBranch } from './scratch.ts';
+
+/** What the move does to each path: A adds it, D deletes it, and other letters change it. */
+type Differences = ReadonlyMap<string, string>;
+
+const PATHS_PER_COMMAND = 500;
+
+/** Completes a move that was cut short too. Returns where HEAD is, if it is at neither end of the move. */
+export async function moveWorktree(pass: Pass, result: string): Promise<string | undefined> {
+  const { place, ledger } = pass;
+  const { head } = operationOf(ledger.run);
+  await requireWorkerAtRest(place);
+  const [found, differences] = await Promise.all([
+    readWorktree(place, place.repository),
+    readDifferences(place, head, result),
+  ]);
+  const state = requireRunBranch(ledger.run, found);
+  if (state.head !== head && state.head !== result) return state.head;
+
+  if (state.operation !== undefined) requireClean(ledger.run.worktree, state);
+  if (await isIndexAt(place, state, result)) {
+    if (state.head !== result) requireClean(ledger.run.worktree, withoutStaged(state));
+  } else {
+    requireClean(
+      ledger.run.worktree,
+      (await isIndexAt(place, state, head)) ? { ...state, changes: [] } : state,
+    );
+    await moveFiles(pass, withoutStaged(state), differences, result);
+  }
+  await dropScratchBranch(pass, `update refs/heads/${state.branch} ${result} ${state.head}`);
+  return undefined;
+}
+
+async function moveFiles(
+  pass: Pass,
+  state: OnBranch,
+  differences: Differences,
+  result: string,
+): Promise<void> {
+  const { place, ledger } = pass;
+  const { head, moving } = operationOf(ledger.run);
+  const isOurs = async (path: string): Promise<boolean> =>
+    moving && differences.has(path) && (await isPartOf(place, result, path));
+  const edits = [];
+  for (const edit of state.changes) if (!(await isOurs(edit.path))) edits.push(edit);
+  requireClean(ledger.run.worktree, { ...state, changes: edits });
+  const obstacles = [];
+  for (const path of await findObstacles(place, differences)) if (!(await isOurs(path))) obstacles.push(path);
+  if (obstacles.length > 0) {
+    throw new Refusal(
+      'ignored-file',
+      `${ledger.run.worktree} was left as it is, because the rebase would overwrite ignored files (${listPaths(obstacles)}); move them away and run this again`,
+    );
+  }
+
+  ledger.save((run) => Object.assign(operationOf(run), { moving: true }));
+  if (state.changes.length > 0) return change(pass, ['read-tree', '--reset', '-u', result]);
+  // This form checks each file once more as it goes, and takes one that was merely touched for edited.
+  const merge = ['read-tree', '-m', '-u', head, result];
+  const outcome = await tryChange(pass, merge);
+  if (!outcome.stderr.includes('not uptodate')) return void outputOf('git', outcome);
+  await change(pass, ['update-index', '--refresh']);
+  return change(pass, merge);
+}
+
+function withoutStaged(state: OnBranch): OnBranch {
+  return { ...state, changes: state.changes.filter(({ kind }) => kind !== 'staged') };
+}
+
+async function isIndexAt({ git, repository }: Workplace, state: OnBranch, commit: string): Promise<boolean> {
+  if (state.changes.length === 0) return state.head === commit;
+  return (await git.output(repository.topLevel, ['diff-index', '--cached', commit, '--'])) === '';
+}
+
+async function readDifferences(
+  { git, repository }: Workplace,
+  from: string,
+  to: string,
+): Promise<Differences> {
+  const listing = await git.output(repository.topLevel, ['diff-tree', '-r', '-z', '--name-status', from, to]);
+  return new Map(
+    [...listing.matchAll(/(\w)\0([^\0]+)\0/g)].map(([, letter = '', path = '']) => [path, letter]),
+  );
+}
+
+/** Files that Git does not track, and would overwrite without a word, where the move adds a path. */
+async function findObstacles(
+  { disk, git, repository }: Workplace,
+  differences: Differences,
+): Promise<string[]> {
+  const occupant = (path: string, isParent = false): string[] => {
+    const found = path === '.' ? undefined : disk.stat(join(repository.topLevel, path));
+    if (found) return isParent && found.kind === 'directory' ? [] : [path];
+    return path === '.' ? [] : occupant(dirname(path), true);
+  };
+  const occupied = [
+    ...new Set([...differences].flatMap(([path, letter]) => (letter === 'A' ? occupant(path) : []))),
+  ];
+  const listings = [];
+  while (occupied.length > 0) {
+    const args = [
+      '--literal-pathspecs',
+      'ls-files',
+      '--others',
+      '-z',
+      '--',
+      ...occupied.splice(0, PATHS_PER_COMMAND),
+    ];
+    listings.push(await git.output(repository.topLevel, args));
+  }
+  return listings.join('').split('\0').filter(Boolean);
+}
+
+/** Git removes a file and then writes it from the start, so a move that was cut short leaves a beginning. */
+async function isPartOf(
+  { disk, git, repository }: Workplace,
+  commit: string,
+  path: string,
+): Promise<boolean> {
+  const file = join(repository.topLevel, path);
+  const kind = disk.stat(file)?.kind;
+  if (kind === undefined || kind === 'directory') return true;
+  const content = kind === 'link' ? Buffer.from(disk.readLink(file) ?? '') : disk.read(file);
+  const args = ['cat-file', '--filters', `${commit}:${path}`];
+  const { exitCode, stdout } = await git.run(repository.topLevel, args, { encoding: 'latin1' });
+  return exitCode === 0 && stdout.startsWith(content?.toString('latin1') ?? '');
+}

@@ -1,0 +1,126 @@
+// Takes the pending operation to its end, from wherever it stands. A first try and a resumption are alike.
+import { commitsBeyond, contains, missingFrom } from '../git/history.ts';
+import { type OnBranch, type Pass, requireClean } from '../pass.ts';
+import { completeOperation, failOperation } from '../state/episodes.ts';
+import { moveHead } from '../state/evidence.ts';
+import { operationOf, short } from '../state/run.ts';
+import { clearStop, raiseStop } from '../state/stops.ts';
+import { requireWorkerAtRest } from '../worker.ts';
+import { stepThroughConflict } from './conflict.ts';
+import { inspectScratch, type Scratch } from './inspect.ts';
+import { moveWorktree } from './move.ts';
+import { dropScratchBranch, removeScratch, startRebase } from './scratch.ts';
+import { validateScratch } from './validate.ts';
+
+type Ending = 'completed' | 'stopped';
+
+// Every step either spends a round or passes a commit, so only a fault gets near this.
+const MAX_STEPS = 10_000;
+
+/** For an operation that an earlier pass left. It first checks the worktree against the reservation. */
+export async function resumeOperation(pass: Pass, state: OnBranch): Promise<Ending> {
+  const { place, ledger } = pass;
+  const { head, validated_head, adopted } = operationOf(ledger.run);
+  if (validated_head !== null) return deliver(pass, validated_head);
+  const scratch = await inspectScratch(place, ledger.run);
+  // In magi's scratch, Git moves the real branch and leaves the worktree's files behind.
+  if (adopted && scratch.phase === 'finished') return accept(pass);
+  requireClean(ledger.run.worktree, state);
+  if (state.head !== head)
+    return scratch.phase === 'absent' ? recognize(pass, state.head) : stopAtStrangeHead(pass, state.head);
+  if (adopted) await requireWorkerAtRest(place);
+  return rebase(pass, scratch);
+}
+
+export async function rebase(pass: Pass, from: Scratch = { phase: 'absent' }): Promise<Ending> {
+  const { place, ledger } = pass;
+  let scratch = from;
+  for (let steps = 0; steps < MAX_STEPS; steps++) {
+    if (scratch.phase === 'finished') return accept(pass);
+    if (scratch.phase === 'foreign') return stopAtStrangeScratch(pass, scratch.problem);
+    ledger.save((run) => clearStop(run, 'unknown'));
+    const step =
+      scratch.phase === 'paused'
+        ? await stepThroughConflict(pass, scratch.repository, scratch.commit)
+        : { finished: await startRebase(pass) };
+    if ('givenUp' in step) return giveUp(pass, step.givenUp);
+    scratch = step.finished ? { phase: 'finished' } : await inspectScratch(place, ledger.run);
+  }
+  throw new Error(`the rebase did not come to rest in ${MAX_STEPS} steps`);
+}
+
+/** The result is saved before its evidence is removed. From then on, that exact commit needs none. */
+async function accept(pass: Pass): Promise<Ending> {
+  const validation = await validateScratch(pass.place, pass.ledger.run);
+  if ('problem' in validation) return stopAtStrangeScratch(pass, validation.problem);
+  pass.ledger.save((run) =>
+    Object.assign(operationOf(run), { validated_head: validation.head, pause: null }),
+  );
+  return deliver(pass, validation.head);
+}
+
+async function deliver(pass: Pass, result: string): Promise<Ending> {
+  await removeScratch(pass);
+  const strangeHead = await moveWorktree(pass, result);
+  return strangeHead === undefined ? complete(pass, result) : stopAtStrangeHead(pass, strangeHead);
+}
+
+/** Someone else rebased the branch while the operation had no scratch. */
+async function recognize(pass: Pass, found: string): Promise<Ending> {
+  const { place, ledger } = pass;
+  const { head, tip } = operationOf(ledger.run);
+  const isRebased =
+    (await contains(place, found, tip)) && (await missingFrom(place, found, head)).length === 0;
+  if (!isRebased) return stopAtStrangeHead(pass, found);
+  await dropScratchBranch(pass);
+  return complete(pass, found);
+}
+
+async function complete(pass: Pass, result: string): Promise<Ending> {
+  const keptPatches = pass.ledger.run.reviews.length > 0 && (await hasSamePatches(pass, result));
+  pass.ledger.save((run) => {
+    completeOperation(run, result, keptPatches);
+    clearStop(run, 'unknown');
+  });
+  return 'completed';
+}
+
+async function hasSamePatches({ place, ledger }: Pass, result: string): Promise<boolean> {
+  const { head, tip } = operationOf(ledger.run);
+  const [lost, gained, own] = await Promise.all([
+    missingFrom(place, result, head),
+    missingFrom(place, head, result),
+    commitsBeyond(place, result, [tip]),
+  ]);
+  const isOwn = new Set(own);
+  return lost.length === 0 && !gained.some((commit) => isOwn.has(commit));
+}
+
+async function giveUp(pass: Pass, detail: string): Promise<Ending> {
+  await removeScratch(pass);
+  await dropScratchBranch(pass);
+  pass.ledger.save((run, at) => {
+    raiseStop(run, { kind: 'conflict', detail, tip: operationOf(run).tip }, at);
+    failOperation(run);
+  });
+  return 'stopped';
+}
+
+function stopAtStrangeScratch(pass: Pass, problem: string): Ending {
+  const { scratch } = operationOf(pass.ledger.run);
+  pass.ledger.stop({
+    kind: 'unknown',
+    detail: `the scratch ${scratch} was left as it is, because ${problem}`,
+  });
+  return 'stopped';
+}
+
+function stopAtStrangeHead({ ledger }: Pass, found: string): Ending {
+  const { head, validated_head } = operationOf(ledger.run);
+  const expected = `${short(head)}, where the pending rebase began${validated_head ? `, or ${short(validated_head)}, its result` : ''}`;
+  ledger.save((run, at) => {
+    moveHead(run, found);
+    raiseStop(run, { kind: 'unknown', detail: `HEAD is ${short(found)}, not ${expected}` }, at);
+  });
+  return 'stopped';
+}

@@ -1,0 +1,90 @@
+// The throwaway worktree in which one operation is rebased.
+import { basename, join } from 'node:path';
+import type { Repository } from '../../system/git.ts';
+import { outputOf } from '../../system/programs.ts';
+import { change, changeOnce, tryChange, withRepositoryLock } from '../git/change.ts';
+import type { Pass } from '../pass.ts';
+import type { Run } from '../run.schema.ts';
+import { operationOf } from '../state/run.ts';
+import { runPath } from '../store.ts';
+
+// The user's hooks expect their own worktree. A recorded resolution would be one that no round paid for.
+const PLAIN = [
+  'core.hooksPath=/dev/null',
+  'core.fsmonitor=false',
+  'rerere.enabled=false',
+  'rebase.rebaseMerges=false',
+];
+export const IN_SCRATCH = PLAIN.flatMap((setting) => ['-c', setting]);
+
+const REBASE = [
+  '--merge',
+  '--no-autosquash',
+  '--no-autostash',
+  '--no-update-refs',
+  '--no-fork-point',
+  '--no-stat',
+];
+
+/** Its last part is unique in the repository, so Git gives its own directory for the worktree that name. */
+export function scratchPath(repository: Repository, run: Run, operation: number): string {
+  return runPath(repository, run.id, 'scratch', `${run.id}-${operation}`);
+}
+
+export function scratchBranch(run: Run): string {
+  const { id, adopted } = operationOf(run);
+  return adopted ? run.branch : `fm-base-sync/${run.id}/${id}`;
+}
+
+/** Starts the pending operation from nothing. True if the rebase ran to its end. */
+export async function startRebase(pass: Pass): Promise<boolean> {
+  const { place, ledger } = pass;
+  await removeScratch(pass);
+  ledger.save((run) => {
+    const operation = operationOf(run);
+    const scratch = scratchPath(place.repository, run, operation.id);
+    Object.assign(operation, { scratch, adopted: false, pause: null });
+  });
+  const { scratch, head, tip } = operationOf(ledger.run);
+  const add = ['worktree', 'add', '--quiet', '-B', scratchBranch(ledger.run), scratch, head];
+  await withRepositoryLock(pass, () => change(pass, [...IN_SCRATCH, ...add]));
+  return runRebase(pass, ['--quiet', ...REBASE, '--empty=drop', tip]);
+}
+
+/** True if it ran to its end; false at a conflict, or after waiting for a lock. Any other failure throws. */
+export async function runRebase(pass: Pass, args: readonly string[]): Promise<boolean> {
+  const { scratch } = operationOf(pass.ledger.run);
+  const outcome = await changeOnce(pass, [...IN_SCRATCH, 'rebase', ...args], { scratch });
+  if (outcome === 'lock-freed') return false;
+  if (outcome.exitCode === 0) return true;
+  if ((await pass.place.git.output(scratch, ['ls-files', '--unmerged'])) === '') outputOf('git', outcome);
+  return false;
+}
+
+/** It copes with what a killed Git leaves. The scratch's branch stays, and keeps its commits alive. */
+export async function removeScratch(pass: Pass): Promise<void> {
+  const { disk, repository } = pass.place;
+  const { run } = pass.ledger;
+  const { id, scratch, adopted } = operationOf(run);
+  const own = scratchPath(repository, run, id);
+  const remains = [
+    own,
+    join(repository.commonDirectory, 'worktrees', basename(own)),
+    ...(adopted ? [] : [join(repository.commonDirectory, 'refs/heads', `${scratchBranch(run)}.lock`)]),
+  ];
+  if (!adopted && !remains.some((path) => disk.stat(path))) return;
+  await withRepositoryLock(pass, async () => {
+    await tryChange(pass, ['worktree', 'remove', '--force', '--force', '--', adopted ? scratch : own]);
+    for (const path of remains) disk.remove(path);
+  });
+}
+
+/** Updates refs all together or not at all, and deletes the scratch's branch with them. */
+export async function dropScratchBranch(pass: Pass, ...updates: string[]): Promise<void> {
+  const { run } = pass.ledger;
+  const { adopted, tip } = operationOf(run);
+  const orders = [...updates, ...(adopted ? [] : [`delete refs/heads/${scratchBranch(run)}`])];
+  const input = orders.map((order) => `${order}\n`).join('');
+  const args = ['update-ref', '-m', `fm-base-sync: rebased onto ${tip}`, '--stdin'];
+  await withRepositoryLock(pass, () => change(pass, args, { input }));
+}

@@ -1,0 +1,154 @@
+// `run`: chooses the run to work on, or creates it, and drives it.
+import { Refusal } from '../system/errors.ts';
+import { readWorktree } from '../system/git-state.ts';
+import type { Workplace } from '../task/workplace.ts';
+import { isTransferred, ownership, requireSameOwner, withAccess, withLease } from './access.ts';
+import { drive } from './drive.ts';
+import { closeAbandonedPass } from './driver.ts';
+import { lookAtRemote, type RemoteView } from './git/remote.ts';
+import { readInstruction } from './instruction.ts';
+import { Ledger } from './ledger.ts';
+import { Outage } from './outage.ts';
+import { type Access, type OnBranch, requireBranch, requireClean, requireRunBranch } from './pass.ts';
+import type { Run } from './run.schema.ts';
+import { requireGate, requireRemote } from './settings.ts';
+import { isFinal, newRun } from './state/run.ts';
+import { finishRun } from './state/stops.ts';
+import { newRunId, requireRun } from './store.ts';
+import { deliverNotices } from './worker.ts';
+
+export interface RunRequest {
+  readonly resume?: string;
+  readonly base?: string;
+  readonly remote?: string;
+  readonly pr?: string;
+  /** An absolute path. */
+  readonly instructionFile?: string;
+  /** Supersede an unfinished run that is for another branch or task. */
+  readonly replace?: boolean;
+}
+
+type Aim = Pick<Run, 'remote' | 'branch' | 'pr' | 'instruction_file'> & { readonly base: string | undefined };
+
+export function runSync(given: Workplace, request: RunRequest): Promise<Run> {
+  return withAccess(given, 'run', async (access, latest) => {
+    const { place } = access;
+    requireGate(access.settings);
+    const named = request.resume === undefined ? undefined : requireRun(place, request.resume);
+    if (named && isFinal(named)) return named.id === latest?.id ? tidy(access, named) : named;
+
+    const state = requireBranch(place.repository.topLevel, await readWorktree(place, place.repository));
+    if (latest === undefined || isFinal(latest)) return startRun(access, request, state, latest);
+    if (!request.replace) return continueRun(access, request, state, latest);
+    if (isForOtherWork(place, latest, state)) return startRun(access, request, state, latest);
+    throw new Refusal(
+      'run-unfinished',
+      `run ${latest.id} is still for this branch and task, so --new would only reset its budget; nothing was changed, run this without --new`,
+    );
+  });
+}
+
+/** Options that are given re-aim the run. Its counters stay, so that is no way to a fresh budget either. */
+function continueRun(
+  access: Access,
+  request: RunRequest,
+  state: OnBranch,
+  run: Run,
+  seen?: RemoteView,
+): Promise<Run> {
+  requireSameOwner(access.place, run);
+  requireRunBranch(run, state);
+  const { base = run.base, ...aim } = aimOf(access, request, state, run);
+  return withLease(access, run.id, async (pass) => {
+    pass.ledger.save((next) => Object.assign(next, aim, { base }, ownership(access.place)));
+    await drive(pass, state, seen);
+    return pass.ledger.run;
+  });
+}
+
+async function startRun(
+  access: Access,
+  request: RunRequest,
+  state: OnBranch,
+  previous: Run | undefined,
+): Promise<Run> {
+  const { place, settings } = access;
+  const { topLevel: worktree } = place.repository;
+  const forerunner = previous && !isForOtherWork(place, previous, state) ? previous : undefined;
+  const aim = aimOf(access, request, state, forerunner);
+  const isSameHead = forerunner?.head === state.head && forerunner.status !== 'superseded';
+  requireClean(worktree, state);
+  if (previous) await tidy(access, previous);
+
+  // With a base to aim at and a reason to start, an outage is the new run's first event.
+  const seen = await lookAtRemote(place, aim).catch((error) => {
+    if (error instanceof Outage && aim.base !== undefined && !isSameHead) return undefined;
+    throw error;
+  });
+  if (isSameHead && forerunner.base_sync.tip === seen?.tip) return requireRun(place, forerunner.id);
+
+  const base = requireOtherBranch(seen?.base ?? aim.base, state);
+  const ordinal = (previous?.ordinal ?? 0) + 1;
+  const id = newRunId(place, ordinal);
+  if (previous && !isFinal(previous)) await supersede(access, previous, id);
+  const origin = { ...aim, ...ownership(place), id, ordinal, worktree, base, head: state.head };
+  return continueRun(
+    access,
+    {},
+    state,
+    Ledger.begin(place, newRun({ ...origin, limits: settings.limits })).run,
+    seen,
+  );
+}
+
+function isForOtherWork(place: Workplace, run: Run, { branch }: OnBranch): boolean {
+  return run.branch !== branch || isTransferred(place, run);
+}
+
+/** What is not given stays as the branch's last run had it, so that a plain `run` never changes the base. */
+function aimOf(
+  { place, settings }: Access,
+  request: RunRequest,
+  state: OnBranch,
+  earlier: Run | undefined,
+): Aim {
+  const remote = request.remote ?? earlier?.remote ?? 'origin';
+  const base = request.base ?? earlier?.base;
+  const instruction_file = request.instructionFile ?? earlier?.instruction_file ?? null;
+  requireRemote(settings, remote);
+  if (base !== undefined) requireOtherBranch(base, state);
+  readInstruction(place, instruction_file);
+  return {
+    remote,
+    base,
+    branch: state.branch,
+    pr: request.pr ?? place.owner?.pr ?? earlier?.pr ?? null,
+    instruction_file,
+  };
+}
+
+function requireOtherBranch(base: string | undefined, { branch }: OnBranch): string {
+  if (base !== undefined && base !== branch) return base;
+  throw new Refusal(
+    'branch-is-base',
+    `${branch} is the base itself; check out the branch to be rebased onto it`,
+  );
+}
+
+/** A crash can come between a run's last step and the end of its pass. */
+function tidy(access: Access, { id }: Run): Promise<Run> {
+  return withLease(access, id, async ({ place, ledger }) => {
+    ledger.save(closeAbandonedPass);
+    await deliverNotices(place, ledger);
+    return ledger.run;
+  });
+}
+
+function supersede(access: Access, { id }: Run, successor: string): Promise<void> {
+  return withLease(access, id, async ({ ledger }) =>
+    ledger.save((run) => {
+      run.released_to = successor;
+      finishRun(run, 'superseded');
+    }),
+  );
+}

@@ -1,0 +1,43 @@
+import { type Report, reportSchema } from '../../base-sync/report.schema.ts';
+import { describeRun, reportOn } from '../../base-sync/report.ts';
+import type { Run } from '../../base-sync/run.schema.ts';
+import { standingStop } from '../../base-sync/state/run.ts';
+import { readLatestRun } from '../../base-sync/store.ts';
+import { Refusal } from '../../system/errors.ts';
+import { oneLine } from '../../system/text.ts';
+import type { Workplace } from '../../task/workplace.ts';
+import { diagnose, print, printJson } from '../output.ts';
+import { EXIT_CODES } from '../verb.ts';
+
+export function printRun(run: Run, json: boolean, extra: Partial<Report> = {}): void {
+  const report = { ...reportOn(run), ...extra };
+  const facts = describeRun(run).map(([label, value]) => `${label.padEnd(7)}${oneLine(value)}`);
+  if (json) printJson(reportSchema, report);
+  else print([...facts, report.next_action].join('\n'));
+}
+
+/** Prints a run that a pass has just left, and gives the exit code for where it was left. */
+export function printEnding(run: Run, json: boolean): number {
+  const [stop, outage] = [standingStop(run), run.resource_block];
+  if (outage) printRun(run, json, { error: { code: outage.cause, message: outage.detail } });
+  else printRun(run, json, stop ? { error: { code: stop.kind, message: stop.detail } } : {});
+  return outage ? EXIT_CODES.later : stop ? EXIT_CODES.person : 0;
+}
+
+/** With --json, a refusal comes with the state of the latest run, if there is one to show. */
+export async function reportingRefusals(
+  place: Workplace,
+  json: boolean,
+  work: () => Promise<number | undefined> | Promise<void>,
+): Promise<number | undefined> {
+  try {
+    return (await work()) ?? undefined;
+  } catch (error) {
+    if (!json || !(error instanceof Refusal)) throw error;
+    const run = readLatestRun(place);
+    if (run === undefined) throw error;
+    diagnose('error', error.message);
+    printRun(run, json, { error: { code: error.code, message: error.message } });
+    return EXIT_CODES[error.kind];
+  }
+}

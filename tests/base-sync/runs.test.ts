@@ -1,0 +1,129 @@
+import assert from 'node:assert/strict';
+import { mkdirSync, statSync } from 'node:fs';
+import { describe, test } from 'node:test';
+import { runPath } from '../../lib/base-sync/store.ts';
+import { summarizeSync } from '../../lib/base-sync/summary.ts';
+import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
+
+describe('base-recovery: runs', () => {
+  test('a branch is rebased, gated on its new HEAD and left tidy', async (t) => {
+    const box = new Sandbox(t);
+    const [head, tip] = [box.head, box.tip];
+    box.sh('git branch bystander HEAD~ && git config rebase.updateRefs true && touch -t 200001010000 shared');
+    box.commit('shared', 'changed\n', { where: 'origin' });
+    const run = await box.run();
+    assert.equal(standing(run), 'ready 1/4 e0 #1');
+    assert.deepEqual(box.subjects, ['Add one', 'Add two']);
+    assert.deepEqual(box.runsOf('gates'), [box.head]);
+    const [operation] = run.base_sync_recovery.operations;
+    assert.deepEqual([operation.head, operation.validated_head], [head, box.head]);
+    assert.notEqual(operation.tip, tip);
+    assert.equal(box.sh('git rev-parse bystander'), box.sh(`git rev-parse ${head}~`));
+    assert.equal(box.sh('git status --porcelain; git branch --list "fm-*"; git worktree list | sed 1d'), '');
+    assert.equal(statSync(box.recordPath).mode & 0o777, 0o600);
+  });
+
+  test('a new run follows a final one only when HEAD or the base has changed', async (t) => {
+    const box = new Sandbox(t);
+    const first = await box.run();
+    assert.deepEqual(await box.run(), first);
+    assert.deepEqual(await box.run({ replace: true }), first);
+    box.commit('three', '3');
+    const second = await box.run();
+    assert.deepEqual([second.ordinal, standing(second)], [2, 'ready 0/4 e0 #0']);
+    box.moveBase();
+    assert.equal((await box.run({ resume: first.id })).id, first.id);
+    assert.equal((await box.run()).ordinal, 3);
+  });
+
+  test('a later run keeps to the base that the branch was given', async (t) => {
+    const box = new Sandbox(t);
+    box.sh('git branch release main~', box.origin);
+    await assert.rejects(box.run({ base: 'relase' }), { code: 'no-base', kind: 'usage' });
+    await box.run({ base: 'release' });
+    box.commit('three', '3');
+    const run = await box.run();
+    assert.deepEqual([run.base, standing(run)], ['release', 'ready 0/4 e0 #0']);
+  });
+
+  test('only another branch or task lets a run be replaced', async (t) => {
+    const box = new Sandbox(t, { gate: 'false' });
+    const first = await box.run();
+    await assert.rejects(box.run({ replace: true }), { code: 'run-unfinished' });
+    box.addTask('one');
+    await assert.rejects(box.run({ replace: true }), { code: 'run-unfinished' });
+    assert.equal((await box.run()).task, 'one');
+    box.sh('rm "$FM_HOME/state/one.meta"');
+    box.addTask('two');
+    await assert.rejects(box.run(), { code: 'other-task' });
+    const second = await box.run({ replace: true });
+    const replaced = await box.run({ resume: first.id });
+    assert.deepEqual([replaced.status, replaced.released_to], ['superseded', second.id]);
+    box.sh('git switch -qc other');
+    await assert.rejects(box.run(), { code: 'other-branch' });
+    assert.equal((await box.run({ replace: true })).branch, 'other');
+  });
+
+  test('work that is not committed on a branch of its own is refused, and kept', async (t) => {
+    const box = new Sandbox(t);
+    box.write('work/notes', 'mine');
+    await assert.rejects(box.run(), { code: 'unclean', message: /notes/ });
+    assert.equal(box.read('work/notes'), 'mine');
+    box.sh('rm notes; git switch -q --detach');
+    await assert.rejects(box.run(), { code: 'no-branch' });
+    box.sh('git switch -q main');
+    await assert.rejects(box.run(), { code: 'branch-is-base' });
+    assert.equal(box.record, undefined);
+  });
+
+  test('no slot is reserved for merge commits or an unrelated history', async (t) => {
+    const box = new Sandbox(t);
+    box.sh('git pull -q --no-rebase --no-edit origin main');
+    box.moveBase();
+    await assert.rejects(box.run(), { code: 'merge-commits' });
+    assert.equal(standing(box.record), 'active 0/4 e0 #0');
+    box.sh('git switch -q --orphan lonely');
+    box.commit('alone', 'alone');
+    await assert.rejects(box.run({ replace: true }), { code: 'unrelated-history' });
+  });
+
+  test('a base that moves during the gate is followed, and the new HEAD is gated', async (t) => {
+    const box = new Sandbox(t, { gate: `${SHELL.count('gates')}; ${SHELL.once('moved', SHELL.moveBase)}` });
+    const run = await box.run();
+    assert.equal(standing(run), 'ready 2/4 e0 #2');
+    const [stale, fresh] = box.runsOf('gates');
+    assert.deepEqual([run.verification_history[0].head, run.gate.head, box.head], [stale, fresh, fresh]);
+  });
+
+  test('a damaged record is kept, named and refused', async (t) => {
+    const box = new Sandbox(t);
+    assert.equal(summarizeSync(box.system(), box.repository), undefined);
+    await box.run();
+    mkdirSync(runPath(box.repository, 'r2-nosave'));
+    assert.equal(summarizeSync(box.system(), box.repository).lifetime, 1);
+    const path = box.recordPath;
+    box.sh(`printf '{"version":1' > ${path}`);
+    await assert.rejects(box.run({ replace: true }), { code: 'record-damaged', message: new RegExp(path) });
+    assert.equal(box.read(path), '{"version":1');
+    assert.equal(summarizeSync(box.system(), box.repository).status, 'damaged');
+  });
+
+  test('a setting that is missing, misspelt or malformed is named', async (t) => {
+    const box = new Sandbox(t);
+    const cases = [
+      [{ gate: ' ' }, /no gate/],
+      [{ gate: 'true', gates: 'x' }, /fm-base-sync.gates is not a setting/],
+      [{ gates: [], push: 'maybe' }, /push takes true or false/],
+      [{ push: ' No ', timeout: '5m' }, /timeout takes a whole number/],
+    ];
+    for (const [settings, message] of cases) {
+      box.set(settings);
+      await assert.rejects(box.run(), { code: 'bad-config', kind: 'usage', message });
+    }
+    box.set({ timeout: [] });
+    await assert.rejects(box.run({ remote: '--upload-pack=false' }), { message: /no remote/ });
+    await assert.rejects(box.run({ instructionFile: `${box.directory}/absent` }), {
+      code: 'bad-instruction',
+    });
+  });
+});
