@@ -16,6 +16,8 @@ export interface Lineage {
   readonly watchesSecondmates: boolean;
   /** Reminders and alarms: open work, overdue decisions, unguarded PRs, undelivered wakes, the bridge. */
   readonly hasBackstops: boolean;
+  /** The checkout's own libraries queue a merge and remember which reviews were reported. */
+  readonly recordsPrOutcomes: boolean;
   /** `check: rearm-resurface` stops repeating after a few announcements. */
   readonly boundsResurfacing: boolean;
   /** A watcher may not start from a worker's environment. */
@@ -33,6 +35,7 @@ const UPSTREAM: Lineage = {
   defersWedges: false,
   watchesSecondmates: false,
   hasBackstops: false,
+  recordsPrOutcomes: false,
   boundsResurfacing: false,
   refusesWorkerWatcher: false,
   graceFollowsPoll: false,
@@ -47,6 +50,7 @@ const DNTH: Lineage = {
   defersWedges: true,
   watchesSecondmates: true,
   hasBackstops: true,
+  recordsPrOutcomes: true,
   boundsResurfacing: true,
   refusesWorkerWatcher: true,
   graceFollowsPoll: true,

@@ -26,8 +26,11 @@ export function withWakeQueue<T>(context: Context, work: () => T | Promise<T>): 
 }
 
 export function readWakes(context: Context): QueuedWake[] {
-  const rows = context.disk.read(wakeQueuePath(context))?.toString().split('\n') ?? [];
-  return rows.flatMap((row) => {
+  return parseWakes(context.disk.read(wakeQueuePath(context))?.toString() ?? '');
+}
+
+export function parseWakes(text: string): QueuedWake[] {
+  return text.split('\n').flatMap((row) => {
     const [epoch, seq = '', kind, key, payload] = row.split('\t');
     if (payload === undefined || !/^\d+$/.test(seq)) return [];
     return [{ epoch: Number(epoch), seq: Number(seq), kind, key, payload } as QueuedWake];

@@ -1,0 +1,87 @@
+// Chores of a checkout that FirstMate's watcher drives. Each costs a bash, so it runs only when it has work.
+import { join } from 'node:path';
+import { Refusal } from '../system/errors.ts';
+import type { Context } from '../task/home.ts';
+import { durationSetting } from '../task/settings.ts';
+import { callLibrary, runSibling, siblingPath } from './siblings.ts';
+
+const TIMEOUT_MS = 60_000;
+
+/** Quarantines checks from before they were authenticated. It takes the watcher lock, so call it first. */
+export async function migrateChecks(context: Context): Promise<void> {
+  if (context.home.checkout === undefined) return;
+  if (!context.disk.list(context.home.state).some((name) => name.endsWith('.check.sh'))) return;
+  const { end, exitCode } = await runSibling(context, 'fm-pr-check-migrate.sh', ['--checks-safe'], {
+    timeoutMs: TIMEOUT_MS,
+  });
+  if (end === 'not-started' || exitCode === 0) return;
+  const message = 'watcher: PR check migration blocked; refusing to execute state checks';
+  throw new Refusal('check-migration-blocked', message, 'fault');
+}
+
+/** Chases secondmates for the replies that they owe. Its escalations arrive as status lines. */
+export async function tickPendingReplies(context: Context): Promise<void> {
+  const { disk, env, home } = context;
+  const records = disk.list(env.FM_PENDING_REPLY_DIR_OVERRIDE || join(home.state, 'pending-replies'));
+  if (records.every((name) => name.startsWith('.'))) return;
+  await callLibrary(context, {
+    libraries: ['fm-wake-lib.sh', 'fm-busy-lib.sh', 'fm-pending-reply-lib.sh'],
+    script: 'fm_pending_reply_tick "$1" >/dev/null 2>&1',
+    args: [home.state],
+    timeoutMs: TIMEOUT_MS,
+  });
+}
+
+/** Restarts event sources whose runner has gone, and queues results that were captured but not announced. */
+export async function reconcileProcessEvents(context: Context, hasRemotes: boolean): Promise<void> {
+  if (hasRemotes) await runUnheard(context, 'fm-procevent-remote-reply.sh', 'ensure-armed');
+  if (context.disk.stat(join(context.home.state, 'procevent')))
+    await runUnheard(context, 'fm-procevent.sh', 'reconcile');
+}
+
+/** The reason to wake for, if putting an idle machine to sleep was refused. */
+export async function tickIdleSleep(context: Context): Promise<string | undefined> {
+  if (context.disk.stat(join(context.home.config, 'idle-sleep')) === undefined) return undefined;
+  const { stdout } = await runSibling(context, 'fm-idle-sleep.sh', ['tick'], { timeoutMs: TIMEOUT_MS });
+  return stdout.split('\n', 1)[0] || undefined;
+}
+
+/** True if it queued a wake for a task that ended long ago without a word. */
+export async function scanInactiveOutcomes(context: Context): Promise<boolean> {
+  const { clock, disk, env, home } = context;
+  const scannedMs = disk.stat(join(home.state, '.inactive-outcome-reconcile'))?.modifiedMs ?? 0;
+  if (Math.abs(clock.now() - scannedMs) < durationSetting(env, 'FM_INACTIVE_RECONCILE_SECS', 900))
+    return false;
+  const { exitCode, stdout } = await runSibling(context, 'fm-inactive-reconcile.sh', ['scan'], {
+    timeoutMs: TIMEOUT_MS,
+  });
+  return exitCode === 0 && stdout.trim() !== '';
+}
+
+/** Tells a person, through the channels that the home has set up. */
+export async function soundWedgeAlarm(
+  context: Context,
+  title: string,
+  summary: string,
+  path: string,
+): Promise<void> {
+  await callLibrary(context, {
+    libraries: ['fm-wake-lib.sh', 'fm-wedge-alarm-lib.sh'],
+    script: 'wedge_alarm_notify "$@" >/dev/null 2>&1',
+    args: [summary, path],
+    env: { WEDGE_ALARM_TITLE: title },
+    timeoutMs: TIMEOUT_MS,
+  });
+}
+
+/** These scripts leave runners behind on purpose, which must not be left holding our pipes. */
+async function runUnheard(context: Context, name: string, verb: string): Promise<void> {
+  const path = siblingPath(context, name);
+  if (path === undefined) return;
+  await callLibrary(context, {
+    libraries: [],
+    script: '"$@" >/dev/null 2>&1',
+    args: [path, verb],
+    timeoutMs: TIMEOUT_MS,
+  });
+}

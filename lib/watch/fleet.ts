@@ -1,0 +1,62 @@
+// The home as one poll finds it: one listing, and each task record read once.
+import { targetOf } from '../firstmate/backends.ts';
+import { messageOf, Refusal } from '../system/errors.ts';
+import { isTaskId } from '../task/id.ts';
+import { taskPath } from '../task/paths.ts';
+import { endpointProblem, findTask, isLocalWorker, MAX_TASKS, type Task } from '../task/task.ts';
+import { signallerOf } from './signals/files.ts';
+import type { Watch } from './watch.ts';
+
+export interface Fleet {
+  /** Everything in state/, sorted. */
+  readonly names: readonly string[];
+  /** Every record that could be read, in order of id. */
+  readonly tasks: ReadonlyMap<string, Task>;
+  /** What is wrong with a record, by id. One that could be read is still watched as far as it allows. */
+  readonly damaged: ReadonlyMap<string, string>;
+  /** The ids that have a status log or a turn-end file, with a record or without. */
+  readonly signalling: readonly string[];
+}
+
+export function readFleet(watch: Watch): Fleet {
+  const names = watch.disk.list(watch.home.state).sort();
+  const ids = idsWith(names, '.meta');
+  if (ids.length > MAX_TASKS) {
+    const excess = `${watch.home.state} holds ${ids.length} tasks, and the limit is ${MAX_TASKS} to a home`;
+    throw new Refusal('too-many-tasks', `${excess}; tear down finished tasks, or use a second home`);
+  }
+  const tasks = new Map<string, Task>();
+  const damaged = new Map<string, string>();
+  for (const id of ids) {
+    try {
+      const task = findTask(watch, id);
+      if (task) tasks.set(id, task);
+      const problem = task && isLocalWorker(task) && endpointProblem(task);
+      if (problem) damaged.set(id, `${taskPath(watch.home, id, 'meta')} is damaged: ${problem}`);
+    } catch (error) {
+      damaged.set(id, messageOf(error));
+    }
+  }
+  const signalling = [...new Set(names.flatMap((name) => signallerOf(name) ?? []))].filter(isTaskId);
+  return { names, tasks, damaged, signalling };
+}
+
+/** The task ids among names in state/ that end in the suffix. */
+export function idsWith(names: readonly string[], suffix: string): string[] {
+  return names
+    .flatMap((name) => (name.endsWith(suffix) ? name.slice(0, -suffix.length) : []))
+    .filter(isTaskId);
+}
+
+/** Undefined for a record that cannot be read, which the next poll reports. */
+export function soundTask(watch: Watch, id: string): Task | undefined {
+  try {
+    return findTask(watch, id);
+  } catch {
+    return undefined;
+  }
+}
+
+export function hasTerminal(task: Task): boolean {
+  return targetOf(task) !== '';
+}

@@ -1,0 +1,58 @@
+// Reads many panes at once: a few tmux calls, and one bash for whatever only a checkout can read.
+import { createHash } from 'node:crypto';
+import { type PaneReading, readPanes } from '../../firstmate/backends.ts';
+import type { Task } from '../../task/task.ts';
+import { type Survey, surveyFleet } from '../../worker/survey.ts';
+import { isInTurn } from '../crew.ts';
+import type { Watch } from '../watch.ts';
+
+const HISTORY_LINES = 40;
+/** FirstMate believes nothing about these but their busy record, which we read ourselves. */
+const HOOKED_HARNESS = /^(claude|pi)$/;
+
+/** By task id. A pane that cannot be read is left out. */
+export async function readScreens(
+  watch: Watch,
+  tasks: readonly Task[],
+  survey?: Survey,
+): Promise<Map<string, PaneReading>> {
+  const screens = await captureTmux(
+    watch,
+    tasks.filter(({ backend }) => backend === 'tmux'),
+    survey,
+  );
+  const readings = new Map<string, PaneReading>();
+  const unsure: Task[] = [];
+  for (const task of tasks) {
+    const screen = screens.get(task.id);
+    const busy = screen !== undefined && isInTurn(watch, task);
+    if (screen !== undefined) readings.set(task.id, { screen, busy });
+    const needsBash =
+      screen === undefined ? task.backend !== 'tmux' : !busy && !HOOKED_HARNESS.test(task.harness);
+    if (needsBash) unsure.push(task);
+  }
+  return new Map([...readings, ...(await readPanes(watch, unsure, screens))]);
+}
+
+export function hashScreen(screen: string): string {
+  return createHash('md5').update(screen).digest('hex');
+}
+
+async function captureTmux(
+  watch: Watch,
+  tasks: readonly Task[],
+  survey?: Survey,
+): Promise<Map<string, string>> {
+  if (tasks.length === 0) return new Map();
+  const { panesOf } = survey ?? (await surveyFleet(watch));
+  // Of a window that someone has split, the first pane is the worker's.
+  const owners = new Map(
+    tasks.flatMap(({ id, window }) =>
+      panesOf(window)
+        .slice(0, 1)
+        .map((pane) => [pane.id, id]),
+    ),
+  );
+  const texts = await watch.tmux.capture([...owners.keys()], { history: HISTORY_LINES });
+  return new Map([...texts].map(([paneId, text]) => [owners.get(paneId) ?? '', text.trimEnd()]));
+}

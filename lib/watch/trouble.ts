@@ -1,0 +1,48 @@
+// What keeps the watcher from seeing something. It never stops the rest, and is reported once while it lasts.
+import { messageOf } from '../system/errors.ts';
+import { oneLine } from '../system/text.ts';
+import { logTriage } from './logs.ts';
+import { marker } from './marker.ts';
+import { checkFinding, type Finding, type Findings, type Watch } from './watch.ts';
+
+const PREFIX = '.trouble-';
+const REPORTED = 'reported';
+/** A fault that passes by itself, such as a record caught half-written, is not worth a supervisor's turn. */
+const PATIENCE_MS = 60_000;
+
+const metSinceSweep = new WeakMap<Watch, Set<string>>();
+
+/** Runs an observer. If it fails, that is trouble with its subject: words for a person, such as `task fix-login`. */
+export async function* guarded(
+  watch: Watch,
+  subject: string,
+  observe: () => Findings,
+): AsyncGenerator<Finding> {
+  try {
+    yield* observe();
+  } catch (error) {
+    yield* troubleWith(watch, subject, messageOf(error));
+  }
+}
+
+/** A warning at first, and a wake once it has lasted. */
+export function troubleWith(watch: Watch, subject: string, cause: string): Finding[] {
+  const key = subject.replaceAll(' ', '-');
+  const note = marker(watch, PREFIX + key);
+  const text = `cannot watch ${subject}: ${oneLine(cause)}`;
+  metSinceSweep.set(watch, (metSinceSweep.get(watch) ?? new Set<string>()).add(PREFIX + key));
+  if (!note.exists()) {
+    note.touch();
+    watch.warn(text);
+    logTriage(watch, text);
+  }
+  if (note.age() < PATIENCE_MS || note.text() === REPORTED) return [];
+  return [checkFinding(`trouble:${key}`, text, () => note.write(`${REPORTED}\n`))];
+}
+
+/** After a whole pass over these names in state/: trouble that it did not meet is over. */
+export function forgetPastTrouble(watch: Watch, names: readonly string[]): void {
+  const met = metSinceSweep.get(watch);
+  metSinceSweep.delete(watch);
+  for (const name of names) if (name.startsWith(PREFIX) && !met?.has(name)) marker(watch, name).remove();
+}
