@@ -63,6 +63,7 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
 }
 
 @test "a shell that never runs the launch is a failure, and the line cannot start a worker later" {
+  # shellcheck disable=SC2016
   echo 'set -g default-command "trap \"\" INT; while read -r line; do echo $line >>~/typed; done"' | sed 's/\$/\\$/' >"$HOME/.tmux.conf"
   FM_CONTROL_LAUNCH_WAIT=1 run -1 fm-spawn a "$PROJECT" claude --brief - <<<'Go.'
   [[ $output == *'never ran the launch command'*'no task was created' ]]

@@ -1,3 +1,4 @@
+import { demo } from '../lib/cli/custody/demo.ts';
 import { gateHook } from '../lib/cli/custody/gate-hook.ts';
 import { hold } from '../lib/cli/custody/hold.ts';
 import { main } from '../lib/cli/main.ts';
@@ -5,5 +6,5 @@ import { main } from '../lib/cli/main.ts';
 main({
   name: 'fm-custody',
   summary: 'Set up, inspect and look after a crew of coding agents.',
-  verbs: [hold, gateHook],
+  verbs: [demo, hold, gateHook],
 });

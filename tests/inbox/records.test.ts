@@ -5,7 +5,9 @@ import { formatInstruction, parseInstruction } from '../../lib/inbox/records.ts'
 
 test('any body comes back byte for byte, and cannot pose as a header', () => {
   const header = fc.option(fc.stringMatching(/^[a-z]:[a-zé=-]{1,20}$/), { nil: undefined });
-  const posing = fc.constantFrom('--\n', 'delivery_id=x\n--\n', '\nexpect=commit\n', '\r\n').map((text) => Buffer.from(text));
+  const posing = fc
+    .constantFrom('--\n', 'delivery_id=x\n--\n', '\nexpect=commit\n', '\r\n')
+    .map((text) => Buffer.from(text));
   const body = fc.array(fc.oneof(posing, fc.uint8Array())).map((parts) => Buffer.concat(parts));
   fc.assert(
     fc.property(header, header, body, (deliveryId, expect, bytes) => {

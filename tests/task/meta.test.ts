@@ -10,7 +10,11 @@ const key = fc.stringMatching(/^[a-z_]{1,12}$/);
 const value = fc.string({ unit: 'grapheme' }).map((text) => text.replace(/[\r\n]/g, '').trim());
 const pairs = fc.array(fc.tuple(key, value), { minLength: 1 });
 const parse = (text) => parseMeta(Buffer.from(text));
-const generation = { id: 's2', busy: 'g2', profile: { harness: 'pi', model: 'm', effort: 'low', executable: '', inherited: {} } };
+const generation = {
+  id: 's2',
+  busy: 'g2',
+  profile: { harness: 'pi', model: 'm', effort: 'low', executable: '', inherited: {} },
+};
 
 test('any bytes are written back as they were read', () => {
   fc.assert(
@@ -23,7 +27,11 @@ test('any bytes are written back as they were read', () => {
 });
 
 test('the last line with a key wins, however the file was saved', () => {
-  const saved = fc.record({ bom: fc.constantFrom('', '\ufeff'), end: fc.constantFrom('\n', '\r\n', ' \t\r\n'), cut: fc.boolean() });
+  const saved = fc.record({
+    bom: fc.constantFrom('', '\ufeff'),
+    end: fc.constantFrom('\n', '\r\n', ' \t\r\n'),
+    cut: fc.boolean(),
+  });
   fc.assert(
     fc.property(pairs, saved, (lines, { bom, end, cut }) => {
       const meta = parse(bom + lines.map((line) => line.join('=')).join(end) + (cut ? '' : end));

@@ -1,0 +1,171 @@
+// Wedges a stand-in worker, and narrates as the real commands recover it.
+import { join } from 'node:path';
+import { type Identity, identify, signalIfAlive } from '../custody/identity.ts';
+import { standingFile } from '../recovery/records.ts';
+import { waitFor } from '../system/clock.ts';
+import { readLine } from '../system/disk.ts';
+import { Refusal } from '../system/errors.ts';
+import type { System } from '../system/system.ts';
+import { controlLock } from '../task/locks.ts';
+import { loadTask, type Task } from '../task/task.ts';
+import { readTimeline } from '../task/timeline.ts';
+import { lookAtAgent } from '../worker/agent.ts';
+import { areGone } from '../worker/stop.ts';
+import { type Stage, setStage } from './stage.ts';
+
+export interface Narrator {
+  step(text: string): void;
+  detail(text: string): void;
+  /** The user has asked us to stop. */
+  isInterrupted(): boolean;
+}
+
+const ID = 'demo';
+const PATIENCE_MS = 60_000;
+
+const MAKE_WORK = [
+  'echo one >committed.txt && git add . && git commit -qm "Unpushed work"',
+  'echo two >staged.txt && git add staged.txt && echo three >>README && echo four >untracked.txt',
+  `(trap '' TERM HUP; while :; do echo tick >>job.log; sleep 0.1; done) & echo $! >"$HOME/job"`,
+];
+const SHOW_WORK =
+  'git rev-parse HEAD && git ls-files --stage && cat README committed.txt staged.txt untracked.txt';
+
+/** Resolves only if the recovery happened and kept its promises. It cleans up either way. */
+export async function runDemo(system: System, narrator: Narrator): Promise<void> {
+  const stage = await setStage(system);
+  const started: Identity[] = [];
+  try {
+    const task = await startWorker(stage, narrator);
+    const before = {
+      work: await stage.shell(SHOW_WORK, task.worktree),
+      processes: await workerProcesses(stage, task),
+    };
+    started.push(...before.processes);
+    await wedgeAndInstruct(stage, narrator);
+    started.push(...(await startWatcher(stage, narrator)));
+    await narrateRecovery(stage, narrator);
+    await checkOutcome(stage, narrator, before);
+  } finally {
+    await strike(stage, started);
+  }
+}
+
+async function startWorker(stage: Stage, narrator: Narrator): Promise<Task> {
+  const { context, directory, project } = stage;
+  await stage.shell(
+    'git init -q && echo demo >README && git add . && git commit -qm "First commit"',
+    project,
+  );
+  narrator.step(`fm-spawn starts a stand-in worker, in a scratch home on a private tmux server.`);
+  const brief = MAKE_WORK.map((line) => `run: ${line}\n`).join('');
+  narrator.detail(await stage.run('fm-spawn', [ID, project, 'stand-in', '--brief', '-'], brief));
+  await until(
+    stage,
+    narrator,
+    'the worker to do its work',
+    () => readLine(context.disk, join(directory, 'job')) !== '',
+  );
+  const task = loadTask(context, ID);
+  narrator.step(
+    'It makes an unpushed commit, leaves these changes, and starts a background job that ignores TERM.',
+  );
+  narrator.detail(await stage.shell('git status --short --branch', task.worktree));
+  return task;
+}
+
+async function workerProcesses({ context, directory }: Stage, task: Task): Promise<Identity[]> {
+  const agent = await lookAtAgent(context, task);
+  const job = identify(context.processes, Number(readLine(context.disk, join(directory, 'job'))));
+  if (agent.state !== 'alive' || job === undefined)
+    throw failure(`the worker is not running: ${agent.reason}`);
+  return [agent.identity, job];
+}
+
+async function wedgeAndInstruct(stage: Stage, narrator: Narrator): Promise<void> {
+  narrator.step(
+    'The worker wedges: it takes input, starts no turn, and ignores TERM. An instruction is sent.',
+  );
+  stage.context.disk.replace(join(stage.directory, `${ID}.mood`), 'swallow ignore-term');
+  narrator.detail(
+    await stage.run('fm-task-inbox', ['send', ID, '--expect', 'file:answer.txt', 'run: echo 42 >answer.txt']),
+  );
+}
+
+async function startWatcher({ context, directory }: Stage, narrator: Narrator): Promise<Identity[]> {
+  narrator.step('fm-watch --follow takes over. Doorbells are half a second apart here, instead of 90.');
+  const [program, ...args] = context.ownCommand('fm-watch');
+  const watcher = identify(
+    context.processes,
+    await context.programs.detach(program, [...args, '--follow'], directory),
+  );
+  return watcher ? [watcher] : [];
+}
+
+async function narrateRecovery(stage: Stage, narrator: Narrator): Promise<void> {
+  const { context } = stage;
+  let told = readTimeline(context, ID).length;
+  await until(stage, narrator, 'the recovery', () => {
+    const standing = standingFile(context, ID).read();
+    const events = readTimeline(context, ID);
+    for (const { kind, text } of events.slice(told)) narrator.detail(`${kind.padEnd(8)} ${text}`);
+    told = events.length;
+    return standing?.applied === true && standing.disposition !== 'verifying';
+  });
+}
+
+async function checkOutcome(
+  stage: Stage,
+  narrator: Narrator,
+  before: { work: string; processes: Identity[] },
+): Promise<void> {
+  const { context } = stage;
+  const { worktree } = loadTask(context, ID);
+  const status = JSON.parse(await stage.run('fm-control', [ID, 'status', '--json']));
+  const promises: [string, boolean][] = [
+    [
+      'fm-control reports it recovered, after one attempt',
+      status.disposition === 'recovered' && status.budget.used === 1,
+    ],
+    [
+      'the old worker and its job are gone, and a successor runs',
+      areGone(context, before.processes) && status.agent === 'alive',
+    ],
+    [
+      'the commit, the index and the files are as they were',
+      (await stage.shell(SHOW_WORK, worktree)) === before.work,
+    ],
+    ['the instruction was carried out', readLine(context.disk, join(worktree, 'answer.txt')) === '42'],
+  ];
+  narrator.step('The outcome is checked.');
+  for (const [promise, isKept] of promises) {
+    if (!isKept) throw failure(`it is not so that ${promise} (${status.disposition}: ${status.detail})`);
+    narrator.detail(promise);
+  }
+}
+
+async function until(
+  { context }: Stage,
+  narrator: Narrator,
+  what: string,
+  isSo: () => boolean,
+): Promise<void> {
+  const ended = await waitFor(context.clock, PATIENCE_MS, () => narrator.isInterrupted() || isSo());
+  if (narrator.isInterrupted()) throw failure('it was interrupted');
+  if (!ended) throw failure(`it waited in vain for ${what}`);
+}
+
+async function strike(stage: Stage, started: readonly Identity[]): Promise<void> {
+  const { clock, disk, home, locks, processes, programs } = stage.context;
+  disk.replace(join(home.config, 'auto-recovery'), 'off');
+  for (const identity of started) signalIfAlive(processes, identity, 'SIGKILL');
+  await waitFor(clock, PATIENCE_MS, () => !locks.isHeld(controlLock(home, ID)));
+  // It fails only if there is no worker to end.
+  await stage.run('fm-control', [ID, 'exit']).catch(() => {});
+  await programs.run('tmux', ['kill-server'], { timeoutMs: 10_000 });
+  disk.remove(stage.directory);
+}
+
+function failure(cause: string): Refusal {
+  return new Refusal('demo-failed', `the demo failed: ${cause}`, 'fault');
+}
