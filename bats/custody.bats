@@ -1,0 +1,136 @@
+#!/usr/bin/env bats
+# Each source of custody stops a real recovery, and lets it go on once the obstacle has gone.
+load helpers/crew
+
+# declines EXIT REASON [PREFIX...]: `recover` gives that reason, and the wedged worker is as it was.
+declines() {
+  local pid
+  pid=$(worker_pid a)
+  run "-$1" "${@:3}" fm-control a recover --json
+  [[ $(jq -r .reason <<<"$output") == "$2" ]]
+  [[ $(ps -o stat= -p "$pid") == [RS]* && $(starts a) == 1 && $(notes a) == 0 ]]
+  field_is a .budget.used 0
+}
+
+recovers() {
+  fm-control a recover --wait 3>&-
+  disposition_is a recovered
+  [[ $(starts a) == 2 && $(live_workers a | wc -l) == 1 ]]
+}
+
+in_worktree() (cd "$(worktree a)" && "$@")
+
+# Task a, wedged on its own branch of a project that has a no-mistakes gate.
+stall_behind_gate() {
+  ln -s "$REPO/tests/support/no-mistakes.mjs" "$SCRATCH/bin/no-mistakes"
+  (cd "$PROJECT" && no-mistakes init)
+  spawn a
+  in_worktree git checkout -q -B fm/a
+  stall a
+}
+
+# after_verdict N TEXT: runs shell text just after no-mistakes has given its Nth verdict.
+after_verdict() {
+  rm "$SCRATCH/bin/no-mistakes"
+  cat >"$SCRATCH/bin/no-mistakes" <<EOF
+#!/bin/sh
+"$REPO/tests/support/no-mistakes.mjs" "\$@"
+code=\$?
+[ "\$2" = sync ] && echo >>"$SCRATCH/verdicts" && [ "\$(wc -l <"$SCRATCH/verdicts")" -eq $1 ] && { $2; } >"$SCRATCH/raced" 2>&1
+exit \$code
+EOF
+  chmod +x "$SCRATCH/bin/no-mistakes"
+}
+
+@test "a hold defers recovery until its command ends, even if the holder is killed" {
+  spawn a
+  stall a
+  fm-custody hold a -- sh -c "echo \$\$ >$SCRATCH/held; exec sleep 600" 3>&- &
+  holder=$!
+  eventually test -s "$SCRATCH/held"
+  declines 75 custody-held
+  kill -KILL "$holder"
+  declines 75 custody-held
+  kill "$(<"$SCRATCH/held")"
+  eventually is_gone "$(<"$SCRATCH/held")"
+  recovers
+}
+
+@test "only the session that holds the home recovers, and not while the branch actor has the task" {
+  spawn a
+  stall a
+  run -3 env NO_MISTAKES_GATE= fm-control a recover
+  declines 4 caller-is-worker env FM_TASK_ID=b
+  sleep 600 3>&- &
+  echo $! >"$STATE/.lock"
+  disown
+  declines 4 home-held
+  echo $$ >"$STATE/.lock"
+  printf 'branch\t%s\t1\n' $$ >"$STATE/.lease-a"
+  declines 75 task-leased
+  run -6 fm-control a relaunch --note again
+  rm "$STATE/.lease-a"
+  recovers
+}
+
+@test "a worktree that is someone else's, or shared, is not recovered in" {
+  spawn a
+  stall a
+  git -C "$PROJECT" worktree unlock "$(worktree a)"
+  declines 4 worktree-unheld
+  git -C "$PROJECT" worktree lock --reason fm-b "$(worktree a)"
+  declines 4 foreign-lease
+  git -C "$PROJECT" worktree unlock "$(worktree a)"
+  git -C "$PROJECT" worktree lock --reason fm-a "$(worktree a)"
+  sed 's/fm-a$/fm-b/' "$STATE/a.meta" >"$STATE/b.meta"
+  declines 4 worktree-shared
+  rm "$STATE/b.meta"
+  recovers
+}
+
+@test "a completion counts only if it is newer than the instruction" {
+  spawn a
+  echo 'done: the first request' >>"$STATE/a.status"
+  stall a
+  run -0 fm-control a recover --dry-run --json
+  [[ $(jq -r .reason <<<"$output") == would-relaunch ]]
+  echo 'done: and this one' >>"$STATE/a.status"
+  declines 0 completion-passed
+}
+
+@test "a parked, stranded or silent pipeline keeps its branch, and a used branch needs detect" {
+  stall_behind_gate
+  fm-custody gate-hook install "$PROJECT"
+  in_worktree git push -q no-mistakes HEAD
+  in_worktree no-mistakes stand-in set parked=1
+  declines 4 pipeline-active
+  in_worktree no-mistakes stand-in set status=failed head=beef
+  declines 4 pipeline-stranded
+  in_worktree no-mistakes stand-in set returned=1
+  mv "$SCRATCH/bin/no-mistakes" "$SCRATCH/away"
+  declines 4 pipeline-failed
+  mv "$SCRATCH/away" "$SCRATCH/bin/no-mistakes"
+  declines 4 branch-rerunnable
+  configure recovery-reservation detect
+  recovers
+  grep -rq 'detection only' "$STATE/a.recovery/transactions"
+}
+
+@test "a run that starts between the verdict and the reservation cancels the stop" {
+  stall_behind_gate
+  fm-custody gate-hook install "$PROJECT"
+  after_verdict 1 'git push no-mistakes HEAD'
+  declines 4 pipeline-active
+  grep -q 'new branch' "$SCRATCH/raced"
+  grep -rq "with the worker frozen" "$STATE/a.recovery/transactions"
+}
+
+@test "with the gate hook, no run can start during a recovery, and one can afterwards" {
+  stall_behind_gate
+  declines 4 gate-hook-missing
+  fm-custody gate-hook install "$PROJECT"
+  after_verdict 2 'git push no-mistakes HEAD'
+  recovers
+  grep -q 'refs/heads/fm/a is reserved' "$SCRATCH/raced"
+  in_worktree git push -q no-mistakes HEAD
+}
