@@ -63,6 +63,8 @@ export function findFlaw(record: SweepRecord, worktree: SweepRecord['worktree'])
     return `its ledger does not fit the phase ${phase}`;
   if (['refreshed', 'resolving', 'resolved'].includes(phase) && projection === null)
     return `it has no projection in the phase ${phase}`;
+  if (record.attempts.resolutions.some(isOpenResolution) && (ledger === null || publicationHead === null))
+    return `its attempts do not fit the phase ${phase}`;
   const items = listItems(feedback.snapshot);
   const decided = new Map((ledger ?? items).map(({ id, kind }) => [id, kind]));
   const isCovered = items.every(({ id, kind }) => decided.get(id) === kind);

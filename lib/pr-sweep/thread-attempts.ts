@@ -26,7 +26,10 @@ export function settleAttempt(
   }
   const reply = live?.comments.find(({ id, body }) => id === attempt.replyId && body === attempt.body);
   if (reply)
-    return applied(record, attempt, (thread) => ({ ...thread, comments: [...thread.comments, reply] }));
+    return applied(record, attempt, (thread) => ({
+      ...thread,
+      comments: [...thread.comments.filter(({ id }) => id !== reply.id), reply],
+    }));
   if (live && !live.isResolved) throw replyUnknown(record, attempt);
   return {
     ...amend(record, attempt, { state: 'unknown', setAside: true }),
