@@ -41,8 +41,7 @@ async function sweepKilledAt(t, fatalMoment) {
         return around(name, () => programs.run(program, args, options));
       if (program !== 'gh') return programs.run(program, args, options);
       // Reads skip gh, which would take most of this test's time.
-      const stdout = `HTTP/1.1 200 OK\n\r\n${JSON.stringify(world.github.execute(JSON.parse(options.input)))}`;
-      return { end: 'exited', exitCode: 0, stdout, stderr: '' };
+      return world.answerWithoutGh(options.input);
     },
   };
   const mortalDisk = { ...disk, replace: write('replace'), remove: write('remove') };

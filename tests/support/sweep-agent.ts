@@ -2,9 +2,12 @@
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 
+// A Git that outlived its killed parent can finish its work at any moment. The next command copes.
+const AFTER_ORPHAN = ['custody-busy', 'bad-ticket', 'head-lags', 'nothing-to-commit', 'remote-moved'];
+
 /**
  * Works until there is nothing left. `run` gives a command's report, or undefined if the command was killed,
- * after which a new worker begins with `route`. Resolves to the stops that needed a person.
+ * after which a new worker begins with `route`. Resolves to the codes of the refusals on the way.
  */
 export async function workThrough(world, run) {
   const stops: string[] = [];
@@ -33,8 +36,8 @@ function fillIn(world, command) {
 
 function lookInto({ github }, { code, message }) {
   if (code === 'reply-unknown') github.threads.find(({ id }) => message.includes(`${id} `)).isResolved = true;
-  else if (code === 'git-locked') rmSync(message.split(' ')[0]);
-  else assert.equal(code, 'check-unknown', message);
+  else if (code === 'git-locked') rmSync(message.split(' ')[0], { force: true });
+  else assert.ok(code === 'check-unknown' || AFTER_ORPHAN.includes(code), message);
   return code;
 }
 

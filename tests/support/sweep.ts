@@ -9,6 +9,7 @@ import { SWEEP_VERBS } from '../../lib/cli/pr-sweep/verbs.ts';
 import { EXIT_CODES, optionsOf } from '../../lib/cli/verb.ts';
 import { checkValue } from '../../lib/custody/schema.ts';
 import { reportSchema } from '../../lib/pr-sweep/report.schema.ts';
+import { createGit } from '../../lib/system/git.ts';
 import { createSystem } from '../../lib/system/system.ts';
 import { sha256 } from '../../lib/system/text.ts';
 import { startGitHub } from './github.ts';
@@ -36,6 +37,8 @@ export class SweepWorld {
   /** The last guard that was printed. `run` passes it unless it is given another. */
   guard;
   #stage = 0;
+  #isSettingUp = false;
+  #gitRules = new Map();
 
   constructor(
     readonly directory,
@@ -55,7 +58,9 @@ export class SweepWorld {
     this.fix = github.addThread('This is off by one.');
     this.nit = github.addThread('Could this be shorter?');
     const system = createSystem(this.env, this.root, join(BIN, 'fm-pr-sweep'));
-    this.system = { ...system, clock: hurried(system.clock) };
+    const run = async (program, args, options) => this.#runProgram(system.programs, program, args, options);
+    const programs = { ...system.programs, run };
+    this.system = { ...system, programs, git: createGit(programs), clock: hurried(system.clock) };
   }
 
   /** Runs a verb in this process, and gives its report with the exit code and the text. */
@@ -104,6 +109,7 @@ export class SweepWorld {
     return this.ok('resume', '--ticket', await this.ticket(...words));
   }
 
+  /** Takes the usual steps up to a stage. They are only the setting for a test, so they skip gh. */
   async advanceTo(stage) {
     const steps = [
       async () => this.ok('start', '--ticket', await this.ticket()),
@@ -114,7 +120,9 @@ export class SweepWorld {
       () => this.ok('refresh'),
       () => this.ok('resolve'),
     ];
+    this.#isSettingUp = true;
     while (this.#stage <= STAGES.indexOf(stage)) await steps[this.#stage++]();
+    this.#isSettingUp = false;
   }
 
   commitFix(text = 'fixed\n') {
@@ -194,13 +202,22 @@ export class SweepWorld {
 
   /** Has `replace` run the next Git command with this word in it. It gets a function that runs the real one. */
   interceptGit(word, replace) {
-    const { git } = this.system;
-    const run = (directory, args, options) => {
-      if (!args.includes(word)) return git.run(directory, args, options);
-      this.system = { ...this.system, git };
-      return replace(() => git.run(directory, args, options), args);
-    };
-    this.system = { ...this.system, git: { ...git, run } };
+    this.#gitRules.set(word, replace);
+  }
+
+  /** What gh would print, without the cost of starting it. */
+  answerWithoutGh(input) {
+    const stdout = `HTTP/1.1 200 OK\n\r\n${JSON.stringify(this.github.execute(JSON.parse(input)))}`;
+    return { end: 'exited', exitCode: 0, stdout, stderr: '' };
+  }
+
+  #runProgram(programs, program, args, options) {
+    if (program === 'gh' && this.#isSettingUp) return this.answerWithoutGh(options.input);
+    const run = () => programs.run(program, args, options);
+    const word = args.find((each) => this.#gitRules.has(each));
+    const replace = this.#gitRules.get(word);
+    this.#gitRules.delete(word);
+    return replace ? replace(run) : run();
   }
 }
 
