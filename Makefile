@@ -2,9 +2,11 @@ TOOLS := node_modules/.bin
 SHELL_FILES = .ci/run $(shell find bats tests scripts -name '*.bats' -o -name '*.bash' -o -name '*.sh')
 UNIT_TESTS = $(shell find tests -name '*.test.ts' -not -path 'tests/agents/*' | sort)
 BATS := node_modules/bats/bin/bats
+AGENTS ?= pi
+AGENTS_DIR ?= .agents
 NODE_TEST := node --import tsx --test --test-reporter=spec
 
-.PHONY: build demo test lint format typecheck test-unit test-bats
+.PHONY: build demo test lint format typecheck test-unit test-bats test-agents
 
 build: node_modules/.package-lock.json
 	@$(TOOLS)/tsx scripts/build.ts
@@ -30,6 +32,11 @@ test-unit: build
 
 test-bats: build
 	$(BATS) --print-output-on-failure bats
+
+# The real agent CLIs on a scripted model. AGENTS="omp pi" selects some.
+test-agents: build
+	@tests/agents/install.sh $(AGENTS_DIR) pi $(AGENTS)
+	@status=0; for agent in $(AGENTS); do tests/agents/run.sh $(AGENTS_DIR) $$agent || status=1; done; exit $$status
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund

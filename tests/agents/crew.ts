@@ -1,0 +1,181 @@
+// One task with a real agent in a scratch home, driven through the executables as a user would.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { networkInterfaces, tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import { execa } from 'execa';
+import { BIN, scratchEnvironment } from '../support/scratch.ts';
+import { startModel } from './model.ts';
+import { SETUPS } from './setups.ts';
+
+export const ID = 'job';
+const PATIENCE_MS = 180_000;
+
+/** Only the named agents answer to their names. `trust: false` leaves the project unknown to them. */
+export async function assemble(t, agents, { trust = true } = {}) {
+  assert.deepEqual(Object.keys(networkInterfaces()), ['lo'], 'run these tests with `make test-agents`');
+  const root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'fm-agents-')));
+  t.after(() => disband(root));
+  const crew = new Crew(root, await startModel(t));
+  const trusted = trust ? crew.project : join(root, 'elsewhere');
+  for (const agent of agents) crew.install(agent, SETUPS[agent]({ url: crew.model.url, trusted }));
+  crew.env.PATH += ['', join(root, 'bin'), BIN, '/usr/bin', '/bin'].join(':');
+  fs.mkdirSync(join(root, 'bin'));
+  fs.symlinkSync(process.execPath, join(root, 'bin/node'));
+  crew.write(join(crew.env.HOME, '.tmux.conf'), 'set -g default-command "exec bash --noprofile --norc"\n');
+  crew.write(join(crew.project, 'tracked.txt'), 'one\n');
+  await crew.sh('git init -qb main && git add . && git commit -qm first', crew.project);
+  return crew;
+}
+
+class Crew {
+  constructor(root, model) {
+    this.model = model;
+    this.root = root;
+    this.project = join(root, 'project');
+    this.env = scratchEnvironment(root, {
+      PATH: join(root, 'nothing'),
+      SHELL: '/bin/bash',
+      LANG: 'C.UTF-8',
+      TMPDIR: root,
+      DO_NOT_TRACK: '1',
+      FM_POLL: '1',
+      FM_TASK_INBOX_GRACE_SECS: '1',
+      FM_RECOVERY_STOP_GRACE_SECS: '0.5',
+      FM_CONTROL_SETTLE_WAIT: '120',
+      FM_CONTROL_EXIT_WAIT: '60',
+    });
+  }
+
+  install(agent, { files, env, needs = [] }) {
+    for (const [name, content] of Object.entries(files)) this.write(join(this.env.HOME, name), content);
+    Object.assign(this.env, env);
+    for (const name of [agent, ...needs])
+      this.env.PATH += `:${join(process.env.AGENTS_DIR, name, 'node_modules/.bin')}`;
+  }
+
+  write(path, content) {
+    fs.mkdirSync(dirname(path), { recursive: true });
+    fs.writeFileSync(path, typeof content === 'string' ? content : JSON.stringify(content));
+  }
+
+  read(path) {
+    return fs.existsSync(path) ? fs.readFileSync(path, 'utf8') : '';
+  }
+
+  run(program, args, options = {}) {
+    const input = options.input === undefined ? { stdin: 'ignore' } : {};
+    return execa(program, args, { env: this.env, extendEnv: false, cwd: this.root, ...input, ...options });
+  }
+
+  async sh(text, cwd = this.worktree) {
+    return (await this.run('sh', ['-ec', text], { cwd })).stdout;
+  }
+
+  state(suffix) {
+    return join(this.env.FM_HOME, 'state', `${ID}.${suffix}`);
+  }
+
+  meta(key) {
+    return new RegExp(`^${key}=(.*)$`, 'm').exec(this.read(this.state('meta')))?.[1];
+  }
+
+  get worktree() {
+    return this.meta('worktree');
+  }
+
+  get pid() {
+    return JSON.parse(this.read(this.state('launch/worker.json'))).agent.pid;
+  }
+
+  configure(name, content) {
+    this.write(join(this.env.FM_HOME, 'config', name), content);
+  }
+
+  spawn(harness, brief, ...flags) {
+    const args = [ID, this.project, harness, '--brief', '-', ...flags];
+    return this.run('fm-spawn', args, { input: `A task for a test.\n${brief}\n` });
+  }
+
+  async send(...args) {
+    return JSON.parse((await this.run('fm-task-inbox', ['send', ID, '--json', ...args])).stdout);
+  }
+
+  control(...args) {
+    return this.run('fm-control', [ID, ...args]);
+  }
+
+  async status() {
+    return JSON.parse((await this.control('status', '--json')).stdout);
+  }
+
+  watch() {
+    const log = fs.openSync(join(this.root, 'watch.log'), 'a');
+    this.run('fm-watch', ['--follow'], { stdout: log, stderr: log, reject: false });
+  }
+
+  keys(...keys) {
+    return this.run('tmux', ['send-keys', '-t', this.meta('window'), ...keys]);
+  }
+
+  async screen(...flags) {
+    const args = ['capture-pane', '-p', '-t', this.meta('window'), ...flags];
+    return (await this.run('tmux', args, { reject: false })).stdout;
+  }
+
+  /** Waits for a condition, and shows what the agent and the watcher were doing if it never holds. */
+  async until(look) {
+    for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await setTimeout(100)) {
+      const answer = await look();
+      if (answer) return answer;
+    }
+    const logs = [this.state('busy-state'), join(this.root, 'watch.log')].map((path) => this.read(path));
+    assert.fail([`never happened: ${look}`, await this.screen(), ...logs].join('\n'));
+  }
+
+  untilTurnEnds() {
+    return this.until(() => /state=idle (?!.* event=session-)/.test(this.read(this.state('busy-state'))));
+  }
+
+  async untilHandled(name = '001.msg') {
+    await this.until(() => fs.existsSync(this.state(`inbox/handled/${name}`)));
+    await this.untilTurnEnds();
+  }
+
+  untilDisposition(...dispositions) {
+    return this.until(async () => {
+      const status = await this.status();
+      return dispositions.includes(status.disposition) ? status : setTimeout(400);
+    });
+  }
+
+  /** Gives wedge.mjs its order; an empty one lifts the wedge. */
+  async wedge(way) {
+    const order = join(this.env.HOME, `wedge.${this.pid}`);
+    this.write(order, way);
+    if (way === 'block') await this.until(() => fs.existsSync(`${order}.blocked`));
+  }
+}
+
+export function isRunning(pid) {
+  return /\) [^ZX]/.test(readProc(pid, 'stat'));
+}
+
+/** Ends every process that carries this test's own scratch path in its environment. */
+async function disband(root) {
+  const isOurs = (pid) => readProc(pid, 'environ').split('\0').includes(`HOME=${root}/user`);
+  for (let pids = [0]; pids.length > 0; await setTimeout(50)) {
+    pids = fs.readdirSync('/proc').filter((name) => /^\d+$/.test(name) && isOurs(name));
+    if (pids.length > 0) await execa('sh', ['-c', 'kill -KILL "$@"', '-', ...pids], { reject: false });
+  }
+  fs.rmSync(root, { recursive: true, force: true, maxRetries: 5 });
+}
+
+function readProc(pid, name) {
+  try {
+    return fs.readFileSync(`/proc/${pid}/${name}`, 'utf8');
+  } catch {
+    return '';
+  }
+}

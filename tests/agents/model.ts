@@ -1,0 +1,47 @@
+// A scripted model. It obeys these lines of a brief, and works through its inbox when it is told to:
+//   run: SHELL        one call of the agent's shell tool
+//   call: TOOL JSON   one call of any tool
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { DIALECTS } from './dialects.ts';
+
+const WORK_THROUGH_INBOX = `for m in "$FM_TASK_INBOX"/*.msg; do test -f "$m" || continue; sed -n 's/^run: //p' "$m" | sh; mv "$m" "$FM_TASK_INBOX/handled/"; done`;
+
+/** `requests` lists those that belong to a turn. While `silent` is set they get no answer, and count as `held`. */
+export async function startModel(t) {
+  const model = { url: '', requests: [], silent: false, held: 0 };
+  const server = createServer(async (request, response) => {
+    const dialect = request.method === 'POST' && DIALECTS[new URL(request.url, model.url).pathname];
+    const body = dialect && (await json(request).catch(() => undefined));
+    if (!body) return response.writeHead(404).end('{}');
+    const { text, tools } = dialect.read(body);
+    const shell = tools.find(({ name }) => /^(bash|exec_command)$/i.test(name));
+    // An agent also asks for titles and summaries, and offers no shell then.
+    if (shell) model.requests.push({ text, body });
+    if (shell && model.silent) return model.held++;
+    const call = shell && chooseCall(text, shell);
+    const events = dialect.word(`call_${model.requests.length}`, call ? { call } : { text: 'Finished.' });
+    return response.writeHead(200, { 'content-type': 'text/event-stream' }).end(events.join(''));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => server.close().closeAllConnections());
+  model.url = `http://127.0.0.1:${server.address().port}`;
+  return model;
+}
+
+function chooseCall(text, shell) {
+  if (/instruction waiting|Instructions are waiting/.test(text)) return shellCall(shell, WORK_THROUGH_INBOX);
+  // A successor sees the earlier worker's brief, and does not do that work again.
+  if (text.includes('## Progress note')) return undefined;
+  const [, name, input] = /^call: (\w+) (.*)$/m.exec(text) ?? [];
+  if (name) return { name, input: JSON.parse(input) };
+  const [, command] = /^run: (.*)$/m.exec(text) ?? [];
+  return command && shellCall(shell, command);
+}
+
+function shellCall({ name, parameters }, command) {
+  const described = (parameters.required ?? []).map((field) => [field, 'a scripted step']);
+  const field = parameters.properties.cmd ? 'cmd' : 'command';
+  return { name, input: { ...Object.fromEntries(described), [field]: command } };
+}

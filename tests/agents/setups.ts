@@ -1,0 +1,92 @@
+// What points each agent at the scripted model: files in the scratch HOME, and variables.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+const WEDGE = readFileSync(join(import.meta.dirname, 'wedge.mjs'), 'utf8');
+
+const providers = (url) => ({
+  scripted: {
+    baseUrl: `${url}/v1`,
+    api: 'openai-completions',
+    apiKey: 'dummy',
+    models: [{ id: 'm1' }, { id: 'm2', reasoning: true }],
+  },
+});
+
+const pi = ({ url }) => ({
+  files: {
+    '.pi/agent/models.json': { providers: providers(url) },
+    '.pi/agent/settings.json': { defaultProvider: 'scripted', defaultModel: 'm1' },
+    '.pi/agent/extensions/wedge.ts': WEDGE,
+  },
+  env: { PI_OFFLINE: '1', PI_SKIP_VERSION_CHECK: '1', PI_TELEMETRY: '0' },
+});
+
+const omp = ({ url }) => ({
+  needs: ['bun'],
+  files: {
+    '.omp/agent/models.yml': { providers: providers(url) },
+    '.omp/agent/config.yml': {
+      modelRoles: { default: 'scripted/m1' },
+      startup: { checkUpdate: false, setupWizard: false },
+      marketplace: { autoUpdate: 'off' },
+      dev: { autoqa: false },
+    },
+    '.omp/agent/extensions/wedge.ts': WEDGE,
+  },
+});
+
+const claude = ({ url, trusted }) => ({
+  files: {
+    '.claude.json': {
+      hasCompletedOnboarding: true,
+      hasSeenAutoDefaultNudge: true,
+      projects: { [trusted]: { hasTrustDialogAccepted: true } },
+    },
+    '.claude/settings.json': {
+      env: { ANTHROPIC_BASE_URL: url, ANTHROPIC_AUTH_TOKEN: 'dummy' },
+      skipDangerousModePermissionPrompt: true,
+    },
+  },
+  env: { DISABLE_AUTOUPDATER: '1', CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' },
+});
+
+const codex = ({ url, trusted }) => ({
+  files: {
+    '.codex/config.toml': `model = "m1"
+model_provider = "scripted"
+check_for_update_on_startup = false
+analytics.enabled = false
+model_providers.scripted = { name = "scripted", base_url = "${url}/v1", wire_api = "responses", env_key = "DUMMY_KEY" }
+projects."${trusted}".trust_level = "trusted"
+`,
+  },
+  env: { DUMMY_KEY: 'dummy' },
+});
+
+const opencode = ({ url }) => ({
+  files: {
+    '.config/opencode/opencode.json': {
+      $schema: 'https://opencode.ai/config.json',
+      autoupdate: false,
+      share: 'disabled',
+      model: 'scripted/m1',
+      enabled_providers: ['scripted'],
+      provider: {
+        scripted: {
+          npm: '@ai-sdk/openai-compatible',
+          options: { baseURL: `${url}/v1`, apiKey: 'dummy' },
+          models: { m1: {}, m2: {} },
+        },
+      },
+    },
+  },
+  env: {
+    OPENCODE_DISABLE_MODELS_FETCH: '1',
+    OPENCODE_DISABLE_LSP_DOWNLOAD: '1',
+    OPENCODE_DISABLE_DEFAULT_PLUGINS: '1',
+    npm_config_offline: 'true',
+  },
+});
+
+export const SETUPS = { claude, codex, omp, opencode, pi, 'pi-next': pi };
