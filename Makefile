@@ -31,7 +31,7 @@ test-unit: build
 	@$(NODE_TEST) $(UNIT_TESTS)
 
 test-bats: build
-	$(BATS) --print-output-on-failure bats
+	$(BATS) --print-output-on-failure --recursive bats
 
 # The real agent CLIs on a scripted model. AGENTS="omp pi" selects some.
 test-agents: build
