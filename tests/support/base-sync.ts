@@ -1,4 +1,5 @@
 // A real origin, and a clone on `topic` that is two commits ahead of `main` and one behind it.
+import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -172,4 +173,34 @@ export function standing({ status, base_sync, resource_block, base_sync_recovery
   const { used, limit, id } = episodes.at(-1);
   const why = [status, stop?.kind, resource_block?.cause].filter(Boolean).join(':');
   return `${why} ${used}/${limit} e${id} #${base_sync.attempts}`;
+}
+
+/** A task's run with everything in it: a conflict and its fixer, a base that moves in the gate, and a push. */
+export function eventfulSandbox(t) {
+  const box = new Sandbox(t, {
+    // Each takes effect in one step and may be repeated, so that a kill in the middle of it does no harm.
+    gate: 'cd "$BOX/origin/.git" && cp refs/heads/next tip && mv tip refs/heads/main',
+    fixer: `printf 'start\\ntheirs\\nours\\n' > shared`,
+    push: true,
+  });
+  box.conflict();
+  box.addTask();
+  box.sh('git push -q origin topic');
+  box.sh(`git switch -qc next; ${SHELL.moveBase}; git symbolic-ref HEAD refs/heads/main`, box.origin);
+  return box;
+}
+
+export function assertFinished(box) {
+  const { record, head } = box;
+  assert.equal(standing(record), 'ready 2/4 e0 #2');
+  assert.deepEqual(
+    record.base_sync_recovery.operations.map(({ finished, failed }) => finished && !failed),
+    [true, true],
+  );
+  assert.deepEqual(box.subjects, ['Add one', 'Add two', 'Write shared']);
+  assert.equal(box.sh('cat one two shared moving'), 'one\ntwo\nstart\ntheirs\nours\nmore\nmore');
+  assert.equal(box.sh('git status --porcelain; git branch --list "fm-*"; git worktree list | sed 1d'), '');
+  assert.deepEqual([record.gate.head, box.sh('git rev-parse topic', box.origin)], [head, head]);
+  assert.deepEqual([record.driver, record.outbox], [null, []]);
+  assert.equal(box.sh('cd "$FM_HOME/state/one.inbox"; echo *.msg'), '001.msg 002.msg');
 }
