@@ -1,13 +1,4 @@
-import {
-  CheckShape,
-  Count,
-  defineSchema,
-  Exact,
-  Nullable,
-  OneOf,
-  type Static,
-  Type,
-} from '../custody/schema-source.ts';
+import { CheckShape, Count, Exact, Nullable, OneOf, type Static, Type } from '../custody/schema-source.ts';
 import { PhaseShape } from '../relaunch/transaction.schema.ts';
 import { DispositionShape, IncidentShape, OutcomeShape } from './records.schema.ts';
 
@@ -39,7 +30,6 @@ export const SummaryShape = Exact(
     evidence: Nullable(Type.String()),
     checks: Type.Optional(Type.Array(CheckShape, { description: 'Only with --dry-run.' })),
   },
-  'What fm-control status and fm-control recover print.',
+  "A task's worker, and where its recovery stands.",
 );
 export type Summary = Static<typeof SummaryShape>;
-export const summarySchema = defineSchema('task-status', SummaryShape);

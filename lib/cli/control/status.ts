@@ -1,5 +1,5 @@
+import { summarizeSync } from '../../base-sync/summary.ts';
 import { formatBudget } from '../../custody/budget.ts';
-import { type Summary, summarySchema } from '../../recovery/summary.schema.ts';
 import { summarize } from '../../recovery/summary.ts';
 import { listPaths } from '../../system/git-state.ts';
 import { oneLine } from '../../system/text.ts';
@@ -7,6 +7,7 @@ import { lookAtAgent } from '../../worker/agent.ts';
 import { print, printJson } from '../output.ts';
 import { openTask } from '../task.ts';
 import { defineVerb } from '../verb.ts';
+import { type TaskStatus, taskStatusSchema } from './status.schema.ts';
 
 export const status = defineVerb({
   name: 'status',
@@ -15,12 +16,17 @@ export const status = defineVerb({
   options: {},
   async run({ words, options }, system): Promise<void> {
     const { context, task } = openTask(system, words);
-    printSummary(summarize(context, task, await lookAtAgent(context, task)), options.json);
+    // A worktree that Git cannot open is no reason to say nothing about the agent.
+    const located = context.git.locate(task.worktree).catch(() => undefined);
+    const summary = summarize(context, task, await lookAtAgent(context, task));
+    const repository = await located;
+    const sync = repository && summarizeSync(context, repository);
+    printSummary({ ...summary, base_sync: sync ?? null }, options.json);
   },
 });
 
-export function printSummary(summary: Summary, json: boolean): void {
-  if (json) printJson(summarySchema, summary);
+export function printSummary(summary: TaskStatus, json: boolean): void {
+  if (json) printJson(taskStatusSchema, summary);
   else
     print(
       rowsOf(summary)
@@ -29,7 +35,7 @@ export function printSummary(summary: Summary, json: boolean): void {
     );
 }
 
-function rowsOf(summary: Summary): [label: string, text: string][] {
+function rowsOf(summary: TaskStatus): [label: string, text: string][] {
   const { agent, turn, pending, disposition, reason, detail, attempts, evidence, checks = [] } = summary;
   const activity = turn === 'unknown' ? '' : `, ${turn}`;
   const outcomes = attempts.length === 0 ? '' : ` (${attempts.map(({ outcome }) => outcome).join(', ')})`;
@@ -44,6 +50,7 @@ function rowsOf(summary: Summary): [label: string, text: string][] {
     ['disposition', `${disposition} (${reason}): ${detail}`],
     ['attempts', `${formatBudget(summary.budget)}${outcomes}`],
     ['evidence', evidence],
+    ['base sync', summary.base_sync ? `${summary.base_sync.status}: ${summary.base_sync.next_action}` : null],
     ['next', summary.next_action],
   ];
   return rows.filter((row): row is [string, string] => row[1] !== null);

@@ -1,0 +1,10 @@
+import { SyncSummary } from '../../base-sync/report.schema.ts';
+import { defineSchema, Exact, Nullable, type Static, Type } from '../../custody/schema-source.ts';
+import { SummaryShape } from '../../recovery/summary.schema.ts';
+
+const TaskStatus = Exact(
+  { ...SummaryShape.properties, base_sync: Type.Optional(Nullable(SyncSummary)) },
+  "What fm-control status and fm-control recover print. Only status has base_sync, the worktree's latest run.",
+);
+export type TaskStatus = Static<typeof TaskStatus>;
+export const taskStatusSchema = defineSchema('task-status', TaskStatus);
