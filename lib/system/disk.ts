@@ -17,7 +17,7 @@ export interface FileInfo {
 export interface WriteOptions {
   /** Sync the file and its directory before returning. */
   readonly durable?: boolean;
-  /** 0600 unless given. */
+  /** 0600 unless given. `replace` and `create` set it whatever the umask. */
   readonly mode?: number;
 }
 
@@ -130,6 +130,7 @@ function publish(
   fs.rmSync(temporary, { force: true });
   try {
     fs.writeFileSync(temporary, data, { mode, flag: 'wx', flush: durable });
+    if (mode !== 0o600) fs.chmodSync(temporary, mode);
     putInPlace(temporary, path);
   } finally {
     fs.rmSync(temporary, { force: true });

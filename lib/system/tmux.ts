@@ -51,11 +51,13 @@ const NO_SERVER =
 // tmux refuses a command line of more than about 16 KB.
 const PANES_PER_CALL = 128;
 const TIMEOUT_MS = 10_000;
+// A server that we happen to start passes our environment on to every pane, in any home, for as long as it runs.
+const NOT_FOR_PANES = { FM_CUSTODY_CHECKOUT: undefined };
 
 export function createTmux(programs: Programs): Tmux {
   // -u keeps text that is not ASCII intact under LANG=C.
   const call: Call = (commands, input) =>
-    programs.run('tmux', ['-u', ...chain(commands)], { input, timeoutMs: TIMEOUT_MS });
+    programs.run('tmux', ['-u', ...chain(commands)], { input, env: NOT_FOR_PANES, timeoutMs: TIMEOUT_MS });
   const send = async (commands: readonly Command[], input?: string): Promise<void> =>
     void outputOf('tmux', await call(commands, input));
   return {

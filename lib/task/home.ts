@@ -10,7 +10,7 @@ export interface Home {
   readonly data: string;
   readonly config: string;
   readonly projects: string;
-  /** The FirstMate checkout whose shim started us. Undefined for a home that stands alone. */
+  /** The FirstMate checkout whose shim started us, or the home itself if it is an installed one. */
   readonly checkout: string | undefined;
 }
 
@@ -19,6 +19,9 @@ export interface Context extends System {
   readonly home: Home;
   readonly locks: Locks;
 }
+
+/** A checkout has this file while fm-custody is installed in it. */
+export const SHIM_PATH = 'bin/.fm-custody/shim.sh';
 
 export function openHome(system: System): Context {
   return { ...system, home: resolveHome(system), locks: new Locks(system) };
@@ -49,7 +52,7 @@ function resolveHome({ env, cwd, disk }: System): Home {
     data: place(env.FM_DATA_OVERRIDE, 'data'),
     config: place(env.FM_CONFIG_OVERRIDE, 'config'),
     projects: place(env.FM_PROJECTS_OVERRIDE, 'projects'),
-    checkout,
+    checkout: checkout ?? (disk.stat(join(directory, SHIM_PATH)) && directory),
   };
 }
 

@@ -1,0 +1,109 @@
+import { dirname, join, relative, resolve } from 'node:path';
+import { no, type Probe, yes } from '../../custody/probe.ts';
+import { Refusal } from '../../system/errors.ts';
+import type { Repository } from '../../system/git.ts';
+import type { System } from '../../system/system.ts';
+import { shellWord } from '../../system/text.ts';
+import { SHIM_PATH } from '../../task/home.ts';
+import { type Edit, editFile, removeLeftovers, removeTree, writeFile } from './edit.ts';
+import { addFilter, refreshIndex, removeFilter } from './git-filter.ts';
+import * as shim from './shim.ts';
+
+export interface Checkout {
+  readonly path: string;
+  /** Undefined for a copy that git does not manage. */
+  readonly repository: Repository | undefined;
+}
+
+const REQUIRED = ['bin/fm-watch.sh', 'bin/fm-control.sh', 'bin/fm-spawn.sh'];
+const SCRIPTS = [...REQUIRED, 'bin/fm-stall-recovery.sh'];
+const INBOX = 'bin/fm-task-inbox.sh';
+const SKILL = 'skills/fm-custody-recovery';
+// Worktrees are made in the home only where treehouse is missing, and the home is often the checkout.
+const UNTRACKED = [`${dirname(SHIM_PATH)}/`, 'bin/.fm-*.tmp', INBOX, `.agents/${SKILL}/`, 'worktrees/'];
+
+export async function openCheckout({ cwd, disk, git }: System, given: string): Promise<Checkout> {
+  const path = disk.realPath(resolve(cwd, given)) ?? resolve(cwd, given);
+  const absent = REQUIRED.find((script) => !disk.stat(join(path, script)));
+  if (absent !== undefined) {
+    const problem = `${path} is not a FirstMate checkout, as it has no ${absent}`;
+    throw new Refusal(
+      'not-a-checkout',
+      `${problem}; name the directory that holds FirstMate's bin/`,
+      'usage',
+    );
+  }
+  const repository = await git.locate(path);
+  return { path, repository: repository?.topLevel === path ? repository : undefined };
+}
+
+/** Git is told first, and the scripts come last, so that each step leaves a checkout that works. */
+export async function planInstall(system: System, { path, repository }: Checkout): Promise<Edit[]> {
+  const inside = (name: string): string => join(path, name);
+  for (const script of SCRIPTS) requireBashScript(system, inside(script));
+  if (isForeign(system, inside(INBOX))) throw cannotInstall(`${inside(INBOX)} exists and is not ours`);
+  return [
+    ...removeLeftovers(system, [...SCRIPTS, INBOX].map(inside)),
+    ...(repository ? await addFilter(system, repository, SCRIPTS, UNTRACKED) : []),
+    ...writeFile(system, inside(`.agents/${SKILL}/SKILL.md`), readSkill(system)),
+    ...writeFile(system, inside(SHIM_PATH), shim.shimScript(system)),
+    ...writeFile(system, inside(shim.SMUDGE_PATH), shim.SMUDGE_SCRIPT),
+    ...writeFile(system, inside(INBOX), shim.INBOX_SCRIPT, 0o755),
+    ...SCRIPTS.flatMap((name) => editFile(system, inside(name), (text) => text && shim.withShimLine(text))),
+  ];
+}
+
+export async function planUninstall(system: System, { path, repository }: Checkout): Promise<Edit[]> {
+  const inside = (name: string): string => join(path, name);
+  return [
+    ...removeLeftovers(system, [...SCRIPTS, INBOX].map(inside)),
+    ...SCRIPTS.flatMap((name) =>
+      editFile(system, inside(name), (text) => text && shim.withoutShimLine(text)),
+    ),
+    ...(isForeign(system, inside(INBOX)) ? [] : removeTree(system, inside(INBOX))),
+    ...removeTree(system, inside(dirname(SHIM_PATH))),
+    ...removeTree(system, inside(`.agents/${SKILL}`)),
+    ...(repository ? await removeFilter(system, repository) : []),
+  ];
+}
+
+export async function applyEdits(system: System, checkout: Checkout, edits: readonly Edit[]): Promise<void> {
+  for (const edit of edits) await edit.apply();
+  if (checkout.repository) await refreshIndex(system, checkout.repository, SCRIPTS);
+}
+
+/** Yes if the checkout's scripts lead to this copy of fm-custody. Ask it through `check`: it can throw. */
+export async function checkShims(system: System, given: string): Promise<Probe> {
+  const checkout = await openCheckout(system, given);
+  const remedy = `run \`fm-custody install ${shellWord(checkout.path)}\``;
+  if (!system.disk.stat(join(checkout.path, SHIM_PATH)))
+    return no('shims-missing', `${checkout.path} has no shims; ${remedy}`);
+  const stale = (await planInstall(system, checkout)).map(({ path }) => relative(checkout.path, path));
+  return stale.length === 0
+    ? yes(`the shims in ${checkout.path} are up to date`)
+    : no('shims-outdated', `out of date in ${checkout.path}: ${stale.join(', ')}; ${remedy}`);
+}
+
+/** A link would carry our line into some other checkout. */
+function requireBashScript({ disk }: System, path: string): void {
+  const kind = disk.stat(path)?.kind;
+  if (kind === undefined) return;
+  if (kind !== 'file') throw cannotInstall(`${path} is not a regular file`);
+  if (!/^#!.*\bbash\b[^\r\n]*\n/.test(`${disk.readRange(path, 0, 256)}`))
+    throw cannotInstall(`${path} is not a bash script with LF line endings`);
+}
+
+function isForeign({ disk }: System, path: string): boolean {
+  return disk.stat(path) !== undefined && !disk.read(path)?.includes(shim.LINE_MARK);
+}
+
+function readSkill({ disk, ownCommand }: System): Buffer {
+  const path = join(ownCommand('fm-custody')[1] ?? '', '../..', SKILL, 'SKILL.md');
+  const page = disk.read(path);
+  if (page === undefined) throw cannotInstall(`this copy of fm-custody lacks ${path}`);
+  return page;
+}
+
+function cannotInstall(problem: string): Refusal {
+  return new Refusal('cannot-install', `${problem}; nothing was changed, mend that and install again`);
+}
