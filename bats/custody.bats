@@ -88,6 +88,21 @@ EOF
   recovers
 }
 
+@test "a treehouse slot is recovered in, work and all, only while it is leased to the task" {
+  ln -s "$REPO/tests/support/treehouse.mjs" "$SCRATCH/bin/treehouse"
+  spawn a
+  make_work a
+  stall a
+  before=$(work_digest a) pool="$(worktree a)/../../treehouse-state.json"
+  cp "$pool" "$SCRATCH/pool"
+  jq '.worktrees[0].lease_holder = "fm-b"' "$SCRATCH/pool" >"$pool"
+  declines 4 foreign-lease
+  cp "$SCRATCH/pool" "$pool"
+  recovers
+  [[ $(work_digest a) == "$before" ]]
+  cmp "$SCRATCH/pool" "$pool"
+}
+
 @test "a completion counts only if it is newer than the instruction" {
   spawn a
   echo 'done: the first request' >>"$STATE/a.status"
