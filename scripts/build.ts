@@ -1,30 +1,34 @@
-// Bundles each bin/<name>.ts into the executable bin/<name>, and writes schemas/.
-import { build } from 'esbuild';
+// Builds dist/, the executables in bin/ that load it, and schemas/.
+//
+// Start-up is most of what a command costs, so each program, library and validator is a chunk of its own,
+// read only when it is used, with V8's compiled code stored beside it.
 import { fs, glob, path } from 'zx';
-import { precompileSchemas, writeSchemaFiles } from './schemas.ts';
+import { bundle, writeChunk, writeInPlace } from './chunks.ts';
+import { licenceNotices } from './notices.ts';
+import { deferSchemas, findSchemas, validatorCode, writeSchemaFiles } from './schemas.ts';
+
+// The programs take a library's `module.exports` for its default export, as Node does.
+const HOIST_DEFAULT =
+  'if (module.exports.default) module.exports = Object.assign(module.exports.default, module.exports);';
 
 process.chdir(path.join(import.meta.dirname, '..'));
+await fs.ensureDir('dist');
 
-const { outputFiles } = await build({
-  entryPoints: await glob('bin/*.ts'),
-  outdir: 'bin',
-  write: false,
-  bundle: true,
-  platform: 'node',
-  target: 'node20.19',
-  // CommonJS starts faster than an ES module; the libraries still expect import.meta.url.
-  format: 'cjs',
-  define: { 'import.meta.url': 'moduleUrl' },
-  banner: {
-    js: "#!/usr/bin/env node\nconst moduleUrl = require('node:url').pathToFileURL(__filename).href;",
-  },
-  plugins: [precompileSchemas],
-  logLevel: 'warning',
+const schemas = await findSchemas(await glob('lib/**/*.schema.ts'));
+const programs = await bundle(await glob('bin/*.ts'), {
+  packages: 'external',
+  plugins: [deferSchemas(schemas)],
 });
+const libraries = await bundle(programs.packages, {
+  footer: { js: HOIST_DEFAULT },
+  alias: { 'string-width': './scripts/ascii-width.ts' },
+});
+const validators = await Promise.all(schemas.map(validatorCode));
+for (const chunk of [...programs.chunks, ...libraries.chunks, ...validators]) await writeChunk(chunk);
 
-for (const file of outputFiles) {
-  // Renamed into place, because a running fleet may start the executable at any moment.
-  await fs.writeFile(file.path, file.contents, { mode: 0o755 });
-  await fs.rename(file.path, file.path.replace(/\.js$/, ''));
-}
-await writeSchemaFiles(await glob('lib/**/*.schema.ts'), 'schemas');
+const [loader] = (await bundle(['scripts/loader.ts'])).chunks;
+for (const { name } of programs.chunks)
+  await writeInPlace(`bin/${name}`, `#!/usr/bin/env node\n${loader?.code}`, 0o755);
+
+await writeInPlace('dist/LICENSES.txt', await licenceNotices(libraries.inputs));
+await writeSchemaFiles(schemas, 'schemas');

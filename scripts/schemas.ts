@@ -1,42 +1,55 @@
 import { Ajv } from 'ajv';
 import standaloneCode from 'ajv/dist/standalone/index.js';
-import type { Plugin } from 'esbuild';
+import { build, type Plugin } from 'esbuild';
 import { fs, path } from 'zx';
 import { AJV_OPTIONS, SchemaSource } from '../lib/custody/schema-source.ts';
+import type { Chunk } from './chunks.ts';
 
-/** Replaces each *.schema.ts module by its compiled validators, so that neither ajv nor TypeBox is bundled. */
-export const precompileSchemas: Plugin = {
-  name: 'precompile-schemas',
-  setup(bundler): void {
-    const compiled = new Map<string, Promise<string>>();
-    bundler.onLoad({ filter: /\.schema\.ts$/ }, async ({ path: file }) => {
-      if (!compiled.has(file)) compiled.set(file, compileModule(file));
-      return { contents: await compiled.get(file), loader: 'js' };
-    });
-  },
-};
+export interface FoundSchema {
+  readonly file: string;
+  readonly exported: string;
+  readonly name: string;
+  readonly json: object;
+}
 
-export async function writeSchemaFiles(modules: string[], directory: string): Promise<void> {
-  await fs.emptyDir(directory);
-  for (const file of modules) {
-    for (const [, { name, json }] of await schemasIn(file)) {
-      const document = { $schema: 'http://json-schema.org/draft-07/schema#', title: name, ...json };
-      await fs.writeJson(path.join(directory, `${name}.json`), document, { spaces: 2, flag: 'wx' });
+export async function findSchemas(modules: readonly string[]): Promise<FoundSchema[]> {
+  const found: FoundSchema[] = [];
+  for (const file of modules.map((module) => path.resolve(module))) {
+    for (const [exported, value] of Object.entries(await import(file))) {
+      if (value instanceof SchemaSource) found.push({ file, exported, name: value.name, json: value.json });
     }
   }
+  return found;
 }
 
-async function compileModule(file: string): Promise<string> {
-  const definitions = (await schemasIn(file)).map(([exported, { name, json }]) => {
-    const ajv = new Ajv({ ...AJV_OPTIONS, code: { source: true } });
-    const code = standaloneCode(ajv, ajv.compile(json));
-    const validate = `/* @__PURE__ */ ((module) => { ${code}; return module.exports; })({})`;
-    return `export const ${exported} = { name: ${JSON.stringify(name)}, validate: ${validate} };`;
-  });
-  return definitions.join('\n');
+/** Replaces each *.schema.ts module by stubs that load a compiled validator when it is first used. */
+export function deferSchemas(schemas: readonly FoundSchema[]): Plugin {
+  const stub = ({ exported, name }: FoundSchema): string =>
+    `export const ${exported} = { name: '${name}', get validate() { return require('schema:${name}'); } };`;
+  return {
+    name: 'defer-schemas',
+    setup: (bundler) =>
+      bundler.onLoad({ filter: /\.schema\.ts$/ }, ({ path: module }) => ({
+        contents: `${schemas
+          .filter(({ file }) => file === module)
+          .map(stub)
+          .join('\n')}\nexport {};`,
+        loader: 'js',
+      })),
+  };
 }
 
-async function schemasIn(file: string): Promise<[string, SchemaSource<unknown>][]> {
-  const exports: object = await import(path.resolve(file));
-  return Object.entries(exports).filter(([, value]) => value instanceof SchemaSource);
+export async function validatorCode({ name, json }: FoundSchema): Promise<Chunk> {
+  const ajv = new Ajv({ ...AJV_OPTIONS, code: { source: true } });
+  const stdin = { contents: standaloneCode(ajv, ajv.compile(json)), resolveDir: '.' };
+  const { outputFiles } = await build({ stdin, bundle: true, minify: true, format: 'cjs', write: false });
+  return { name: `schema:${name}`, code: outputFiles[0]?.text ?? '' };
+}
+
+export async function writeSchemaFiles(schemas: readonly FoundSchema[], directory: string): Promise<void> {
+  await fs.emptyDir(directory);
+  for (const { name, json } of schemas) {
+    const document = { $schema: 'http://json-schema.org/draft-07/schema#', title: name, ...json };
+    await fs.writeJson(path.join(directory, `${name}.json`), document, { spaces: 2, flag: 'wx' });
+  }
 }
