@@ -3,15 +3,7 @@ import type { Repository } from '../system/git.ts';
 import type { System } from '../system/system.ts';
 import { shellCommand } from '../system/text.ts';
 import { sweepFiles } from './files.ts';
-import type { Phase } from './record.schema.ts';
-
-export interface SweepSummary {
-  readonly phase: Phase | 'damaged';
-  /** Null for a damaged record. */
-  readonly pullRequestUrl: string | null;
-  /** The command that takes the sweep up again. */
-  readonly resume: string;
-}
+import type { SweepSummary } from './summary.schema.ts';
 
 /** Undefined when no sweep is open. */
 export function summarizeSweep(
@@ -21,6 +13,6 @@ export function summarizeSweep(
   const found = sweepFiles(disk, repository).record.inspect();
   if (found === undefined) return undefined;
   const resume = shellCommand(['fm-pr-sweep', 'route', '-C', repository.topLevel]);
-  if (found.problem !== undefined) return { phase: 'damaged', pullRequestUrl: null, resume };
-  return { phase: found.value.phase, pullRequestUrl: found.value.authority.url, resume };
+  if (found.problem !== undefined) return { phase: 'damaged', pull_request: null, resume };
+  return { phase: found.value.phase, pull_request: found.value.authority.url, resume };
 }

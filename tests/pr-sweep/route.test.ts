@@ -40,7 +40,7 @@ test('writing verbs wait for the worktree lock, and readers do not', NEEDS_GH, a
     await world.ok('status');
     assert.deepEqual(summarizeSweep(system, repository), {
       phase: 'triage',
-      pullRequestUrl: world.github.pull.url,
+      pull_request: world.github.pull.url,
       resume: `fm-pr-sweep route -C ${world.root}`,
     });
   });

@@ -1,5 +1,6 @@
 import { summarizeSync } from '../../base-sync/summary.ts';
 import { formatBudget } from '../../custody/budget.ts';
+import { summarizeSweep } from '../../pr-sweep/summary.ts';
 import { summarize } from '../../recovery/summary.ts';
 import { listPaths } from '../../system/git-state.ts';
 import { oneLine } from '../../system/text.ts';
@@ -21,7 +22,8 @@ export const status = defineVerb({
     const summary = summarize(context, task, await lookAtAgent(context, task));
     const repository = await located;
     const sync = repository && summarizeSync(context, repository);
-    printSummary({ ...summary, base_sync: sync ?? null }, options.json);
+    const sweep = repository && summarizeSweep(context, repository);
+    printSummary({ ...summary, base_sync: sync ?? null, pr_sweep: sweep ?? null }, options.json);
   },
 });
 
@@ -51,6 +53,7 @@ function rowsOf(summary: TaskStatus): [label: string, text: string][] {
     ['attempts', `${formatBudget(summary.budget)}${outcomes}`],
     ['evidence', evidence],
     ['base sync', summary.base_sync ? `${summary.base_sync.status}: ${summary.base_sync.next_action}` : null],
+    ['pr sweep', summary.pr_sweep ? `${summary.pr_sweep.phase}: ${summary.pr_sweep.resume}` : null],
     ['next', summary.next_action],
   ];
   return rows.filter((row): row is [string, string] => row[1] !== null);
