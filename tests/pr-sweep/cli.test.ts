@@ -69,6 +69,7 @@ test('review text stays text: it is quoted, and cannot steer the terminal', NEED
   assert.equal(stdout.match(/^Next/gm)!.length, 1);
   assert.match(stdout, /^ {4}\| \$\(touch ran\)$/m);
   assert.doesNotMatch(stdout, /off by one/);
+  assert.match(stdout, /^ {2}\{"ledger":\[.*"ownedPaths"/m);
   assert.equal(world.sh('find .. -name ran'), '');
   await world.refuses(2, 'unknown-item', 'show', 'PRRT_0');
 });

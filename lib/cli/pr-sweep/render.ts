@@ -14,6 +14,7 @@ export function renderReport(report: Report, verb: string): string {
     ...renderItems(report),
     error ? [] : renderFacts(report),
     verb === 'resume' && !error ? renderPlan(report) : [],
+    verb === 'show' && !error && !report.plan ? renderPlanForm(report) : [],
     renderScopeReview(report),
     [
       next
@@ -58,6 +59,15 @@ function renderPlan({ plan }: Report): string[] {
     (decision) => `  ${decision.id} (${decision.kind}) ${describeDecision(decision)}`,
   );
   return ['The saved plan:', ...decisions, `  owned paths: ${oneLine(plan.ownedPaths.join(', ')) || 'none'}`];
+}
+
+function renderPlanForm({ feedback: [first], phase }: Report): string[] {
+  const ledger = first ? [{ ...first, disposition: 'addressed', note: '' }] : [];
+  return [
+    'A plan is JSON, kept outside the worktree, with one entry for every item:',
+    `  ${JSON.stringify({ ledger, ...(phase === 'triage' && { ownedPaths: ['path/to/fix'] }) })}`,
+    'A disposition is addressed, non-actionable or blocked. The note of a non-actionable thread is its reply.',
+  ];
 }
 
 function renderScopeReview({ scopeReview, pendingScope }: Report): string[] {
