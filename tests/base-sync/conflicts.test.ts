@@ -32,6 +32,7 @@ describe('base-recovery: conflicts', () => {
     box.conflict();
     box.sh(`git commit -q --amend -m '#12 Share' -m '# A heading'; git config rebase.autoSquash true`);
     box.commit('one', 'fixed', { subject: 'fixup! Add one' });
+    box.sh('git config commit.cleanup strip');
     box.addTask();
     const run = await box.run();
     assert.equal(standing(run), 'ready 1/4 e0 #1');

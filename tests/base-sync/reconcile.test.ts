@@ -102,8 +102,9 @@ describe('base-recovery: what a crash left', () => {
     await assert.rejects(box.run(), { code: 'unclean', message: /\(shared\)/ });
     assert.equal(box.read('work/shared'), 'my own edit\n');
     box.write('work/shared', 'a long');
+    box.sh('git update-index --assume-unchanged one; echo hidden > one');
     assert.equal(standing(await box.run()), 'ready 1/4 e0 #1');
-    assert.equal(box.read('work/shared'), 'a longer text\n');
+    assert.deepEqual([box.read('work/shared'), box.read('work/one')], ['a longer text\n', 'hidden\n']);
   });
 
   test('edits and commits made while the scratch was rebased are kept', async (t) => {

@@ -51,7 +51,7 @@ describe('base-recovery: verification', () => {
 
   test('an interrupted fixer has spent its round, and its edits are kept', async (t) => {
     const box = new Sandbox(t, { gate: 'false', fixer: 'echo half > fixed' });
-    await assert.rejects(box.run({}, dying(box.system(), /fixer\.log/)), Death);
+    await assert.rejects(box.run({}, dying(box.system(), /^git add/)), Death);
     await assert.rejects(box.run(), { code: 'unclean' });
     box.commit('fixed', box.read('work/fixed'));
     assert.match((await box.run()).base_sync_recovery.stop.detail, /no round left/);

@@ -77,14 +77,7 @@ async function continueRebase(pass: Pass, scratch: Repository, pause: Pause): Pr
   await stage(pass, scratch, pause);
   const { changes } = await readWorktree(pass.place, scratch);
   // Left to `rebase --continue`, the message would lose each line that starts with #.
-  const commit = [
-    'commit',
-    '--quiet',
-    '--cleanup=verbatim',
-    '--allow-empty-message',
-    '--reuse-message',
-    pause.commit,
-  ];
+  const commit = ['commit', '--quiet', '--allow-empty-message', '--reuse-message', pause.commit];
   if (changes.some(({ kind }) => kind === 'staged'))
     await change(pass, [...IN_SCRATCH, ...commit], { scratch: scratch.topLevel });
   return runRebase(pass, ['--continue']);

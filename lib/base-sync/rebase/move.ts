@@ -49,28 +49,45 @@ async function moveFiles(
 ): Promise<void> {
   const { place, ledger } = pass;
   const { head, moving } = operationOf(ledger.run);
-  const isOurs = async (path: string): Promise<boolean> =>
-    moving && differences.has(path) && (await isPartOf(place, result, path));
-  const edits = [];
-  for (const edit of state.changes) if (!(await isOurs(edit.path))) edits.push(edit);
-  requireClean(ledger.run.worktree, { ...state, changes: edits });
-  const obstacles = [];
-  for (const path of await findObstacles(place, differences)) if (!(await isOurs(path))) obstacles.push(path);
-  if (obstacles.length > 0) {
-    throw new Refusal(
-      'ignored-file',
-      `${ledger.run.worktree} was left as it is, because the rebase would overwrite ignored files (${listPaths(obstacles)}); move them away and run this again`,
-    );
-  }
+  const obstacles = await findObstacles(place, differences);
+  const ours = new Set<string>();
+  for (const path of moving ? [...state.changes.map((each) => each.path), ...obstacles] : [])
+    if (differences.has(path) && (await isPartOf(place, result, path))) ours.add(path);
+  requireClean(ledger.run.worktree, {
+    ...state,
+    changes: state.changes.filter(({ path }) => !ours.has(path)),
+  });
+  requireNoObstacles(
+    ledger.run.worktree,
+    obstacles.filter((path) => !ours.has(path)),
+  );
 
+  await takeBack(pass, [...ours], differences);
   ledger.save((run) => Object.assign(operationOf(run), { moving: true }));
-  if (state.changes.length > 0) return change(pass, ['read-tree', '--reset', '-u', result]);
-  // This form checks each file once more as it goes, and takes one that was merely touched for edited.
+  // Git checks each file once more as it goes, and takes one that was merely touched for edited.
   const merge = ['read-tree', '-m', '-u', head, result];
   const outcome = await tryChange(pass, merge);
   if (!outcome.stderr.includes('not uptodate')) return void outputOf('git', outcome);
   await change(pass, ['update-index', '--refresh']);
   return change(pass, merge);
+}
+
+function requireNoObstacles(worktree: string, paths: readonly string[]): void {
+  if (paths.length === 0) return;
+  throw new Refusal(
+    'ignored-file',
+    `${worktree} was left as it is, because the rebase would overwrite ignored files (${listPaths(paths)}); move them away and run this again`,
+  );
+}
+
+/** Undoes what an earlier try wrote. A reset would also take edits that `--assume-unchanged` hides. */
+async function takeBack(pass: Pass, paths: readonly string[], differences: Differences): Promise<void> {
+  const { disk, repository } = pass.place;
+  const added = paths.filter((path) => differences.get(path) === 'A');
+  for (const file of added.map((path) => join(repository.topLevel, path)))
+    if (disk.stat(file)?.kind !== 'directory') disk.remove(file);
+  const input = paths.flatMap((path) => (differences.get(path) === 'A' ? [] : `${path}\0`)).join('');
+  if (input !== '') await change(pass, ['checkout-index', '--force', '--index', '-z', '--stdin'], { input });
 }
 
 function withoutStaged(state: OnBranch): OnBranch {

@@ -12,6 +12,7 @@ import { runPath } from '../store.ts';
 const PLAIN = [
   'core.hooksPath=/dev/null',
   'core.fsmonitor=false',
+  'commit.cleanup=verbatim',
   'rerere.enabled=false',
   'rebase.rebaseMerges=false',
 ];

@@ -1,6 +1,8 @@
 // The user's own commands: the checks and the fixer.
+import { join } from 'node:path';
 import { NO_GIT_LOCATION } from '../../system/git.ts';
 import type { Environment } from '../../system/system.ts';
+import { shellQuoted } from '../../system/text.ts';
 import { driverEnvironment, recordChild } from '../driver.ts';
 import { readInstruction } from '../instruction.ts';
 import { asOutage, Outage } from '../outage.ts';
@@ -41,23 +43,29 @@ export async function runCommand(
   const { place, ledger, settings } = pass;
   const { run } = ledger;
   const about = { FM_HEAD: run.head, FM_BASE_TIP: pendingOperation(run)?.tip ?? run.base_sync.tip ?? '' };
-  const { end, exitCode, stdout, stderr } = await place.programs.runShell(command, {
+  const log = startLog(pass, name);
+  // Straight to the file, so that output of any size can be followed as it comes, and outlives a kill.
+  const { end, exitCode } = await place.programs.runShell(`exec >>${shellQuoted(log)} 2>&1\n${command}`, {
     timeoutMs: settings.timeoutMs,
     cwd: given.cwd ?? run.worktree,
     env: { ...NO_GIT_LOCATION, ...driverEnvironment(run), ...about, ...given.env },
     input: given.input,
     onGroup: (pid) => recordChild(pass, pid),
   });
-  const logs = runPath(place.repository, run.id, 'logs');
-  const log = `${logs}/${place.disk.list(logs).length + 1}-${name}.log`;
-  place.disk.makeDirectory(logs);
-  place.disk.replace(log, stdout + stderr);
 
   if (end === 'timed-out') return { code: null, log };
   if (exitCode === TRY_LATER) throw new Outage('exit_75', `the ${name} \`${command}\` exited 75; see ${log}`);
   if (exitCode !== undefined && !KILLED_CHILD.includes(exitCode)) return { code: exitCode, log };
   const ending = end === 'not-started' ? 'could not be started' : 'was killed by a signal';
   throw new Outage('unrecorded', `the ${name} \`${command}\` ${ending}; see ${log}`);
+}
+
+function startLog({ place: { disk, repository }, ledger }: Pass, name: string): string {
+  const logs = runPath(repository, ledger.run.id, 'logs');
+  const log = join(logs, `${disk.list(logs).length + 1}-${name}.log`);
+  disk.makeDirectory(logs);
+  disk.replace(log, '');
+  return log;
 }
 
 /** The round is saved before the fixer starts, so that no crash gives it back. */
