@@ -6,7 +6,7 @@ AGENTS ?= pi
 AGENTS_DIR ?= .agents
 NODE_TEST := node --import tsx --test --test-reporter=spec
 
-.PHONY: build demo test lint format typecheck test-unit test-bats test-agents
+.PHONY: bench build demo test lint format typecheck test-unit test-bats test-agents
 
 build: node_modules/.package-lock.json
 	@$(TOOLS)/tsx scripts/build.ts
@@ -37,6 +37,11 @@ test-bats: build
 test-agents: build
 	@tests/agents/install.sh $(AGENTS_DIR) pi $(AGENTS)
 	@status=0; for agent in $(AGENTS); do tests/agents/run.sh $(AGENTS_DIR) $$agent || status=1; done; exit $$status
+
+# FIRSTMATE=<checkout> adds the bash, and our shims in a copy of that checkout. Linux only.
+BENCH ?= commands watcher latency wide base-sync pr-sweep
+bench: build
+	@for name in $(BENCH); do FIRSTMATE='$(FIRSTMATE)' $(TOOLS)/tsx tests/bench/$$name.ts || exit; done
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund

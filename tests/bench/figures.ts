@@ -1,0 +1,41 @@
+import fs from 'node:fs';
+
+export function median(samples: number[]) {
+  return samples.toSorted((one, other) => one - other)[Math.floor(samples.length / 2)];
+}
+
+export async function medianOf(rounds, measure: (round: number) => Promise<number>) {
+  const samples: number[] = [];
+  for (let round = 0; round < rounds; round++) samples.push(await measure(round));
+  return median(samples);
+}
+
+export function ms(value: number | undefined) {
+  if (value === undefined) return '';
+  return value < 1000 ? `${value.toFixed(value < 10 ? 1 : 0)} ms` : `${(value / 1000).toFixed(2)} s`;
+}
+
+export function ratio(one: number | undefined, other: number | undefined) {
+  return one === undefined || other === undefined
+    ? ''
+    : `${(one / other).toFixed(one / other < 20 ? 1 : 0)}x`;
+}
+
+export function printTable(title, header: string[], rows: unknown[][]) {
+  const lines = [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`);
+  console.log(`\n### ${title}\n\n${lines.join('\n')}`);
+}
+
+/** User and system time of a process and the children that it has waited for. */
+export function cpuMs(pid) {
+  const stat = fs.readFileSync(`/proc/${pid}/stat`, 'utf8');
+  const ticks = stat
+    .slice(stat.lastIndexOf(')') + 2)
+    .split(' ')
+    .slice(11, 15);
+  return ticks.reduce((sum, count) => sum + Number(count), 0) * 10;
+}
+
+export function residentMb(pid) {
+  return Number(/VmRSS:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))![1]) / 1024;
+}

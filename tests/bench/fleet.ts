@@ -1,0 +1,64 @@
+// Fleets too large for real stand-ins: each window runs `sleep` under the name claude, and is in a turn.
+import fs from 'node:fs';
+import { identify } from '../../lib/custody/identity.ts';
+import { createProcProcesses } from '../../lib/system/proc.ts';
+import type { Crew } from './crew.ts';
+
+export function addBusyTasks(crew: Crew, count) {
+  fs.mkdirSync(crew.path('sleeper'));
+  fs.symlinkSync('/bin/sleep', crew.path('sleeper/claude'));
+  const ids = Array.from({ length: count }, (_, index) => `t${index}`);
+  const windows = ids.map((id) => {
+    fs.mkdirSync(crew.path('trees', id), { recursive: true });
+    return `new-window -d -t firstmate: -n fm-${id} -c ${crew.path('trees', id)} ${crew.path('sleeper/claude')} 86400\n`;
+  });
+  fs.writeFileSync(crew.path('windows'), windows.join(''));
+  const panes = crew.sh(`tmux source-file windows; tmux list-panes -a -F '#{window_name} #{pane_pid}'`);
+  const pids = new Map(panes.split('\n').map((line) => line.split(' ') as [string, string]));
+  const processes = createProcProcesses();
+  for (const id of ids) writeTask(crew, id, identify(processes, Number(pids.get(`fm-${id}`))));
+  return ids;
+}
+
+function writeTask(crew: Crew, id, agent) {
+  const write = (entry, text) => fs.writeFileSync(`${crew.state}/${id}.${entry}`, `${text}\n`);
+  const keys = {
+    window: `firstmate:fm-${id}`,
+    endpoint_task_id: id,
+    worktree: crew.path('trees', id),
+    project: crew.project,
+  };
+  const meta = {
+    ...keys,
+    harness: 'claude',
+    kind: 'ship',
+    mode: 'local-only',
+    yolo: 'off',
+    busy_gen: 'g1',
+    spawn_gen: 's1',
+  };
+  write(
+    'meta',
+    Object.entries(meta)
+      .map((pair) => pair.join('='))
+      .join('\n'),
+  );
+  write('busy-gen', 'g1');
+  write(
+    'busy-state',
+    `v1 gen=g1 seq=2 state=busy source=claude-hook event=user-prompt-submit ts=${Math.floor(Date.now() / 1000)}`,
+  );
+  fs.mkdirSync(`${crew.state}/${id}.launch`);
+  write(
+    'launch/worker.json',
+    JSON.stringify({
+      version: 1,
+      generation: 's1',
+      agent,
+      launcher: null,
+      profile: null,
+      survivors: [],
+      exited: false,
+    }),
+  );
+}
