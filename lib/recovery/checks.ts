@@ -109,8 +109,9 @@ function probeUnchanged(
     return no('record-handled', `${grounds.record} has been handled`);
   // A hook that was frozen on its way to the busy record is a turn that has not been reported yet.
   const isReporting = (): boolean =>
-    family.members.some(({ pid }) =>
-      context.processes.arguments(pid).some((word) => /\bfm-hook\b.* busy |\/fm-hook$/.test(word)),
+    family.members.some(
+      ({ pid }) =>
+        pid !== family.agent?.pid && /\/fm-hook\b/.test(context.processes.arguments(pid).join(' ')),
     );
   if (agent.state === 'alive' && (readTurn(context, task).mark !== grounds.turnMark || isReporting())) {
     return no('turn-started', 'the worker has started a turn after all');

@@ -73,7 +73,7 @@ export function scanWriters(context: Context, task: Task, family: Family): Scan 
     having(({ directory, files }) => isWithin(worktree, directory) || files.length > 0),
   );
   const namesWorktree = ({ pid }: ProcessInfo): boolean =>
-    processes.arguments(pid).some((word) => word.includes(`${worktree}/`));
+    processes.arguments(pid).join(' ').includes(`${worktree}/`);
 
   const [agent] = alive([family.agent]);
   const known = new Set(alive([family.agent, ...family.members]).map(({ pid }) => pid));

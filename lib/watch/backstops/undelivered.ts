@@ -1,6 +1,8 @@
 // When the main supervisor stops draining its wakes, another wake is no use: a person has to be told.
+
 import { soundWedgeAlarm } from '../../firstmate/upkeep.ts';
 import { timestamp } from '../../system/clock.ts';
+import { isSameLockIdentity } from '../../system/processes.ts';
 import { type QueuedWake, readWakes } from '../../task/wake-queue.ts';
 import { logTriage } from '../logs.ts';
 import { isAway, marker } from '../marker.ts';
@@ -33,7 +35,10 @@ function grantedRows(watch: Watch): Set<string> {
   const owner = /^fm-branch-eligible-owner-v1\n(\d+)\n(.+)\n[\w.-]+$/.exec(
     marker(watch, '.branch-eligible-owner').text(),
   );
-  const isLive = owner && owner[1] !== '1' && watch.processes.lockIdentity(Number(owner[1])) === owner[2];
+  const isLive =
+    owner &&
+    owner[1] !== '1' &&
+    isSameLockIdentity(owner[2] ?? '', watch.processes.lockIdentity(Number(owner[1])));
   const rows = isLive ? marker(watch, '.branch-eligible-rows').text().split('\n') : [];
   const isSound = new Set(rows).size === rows.length && rows.every((row) => /^\d+$/.test(row));
   return new Set(isSound ? rows : []);
