@@ -24,6 +24,8 @@ export interface Lineage {
   readonly refusesWorkerWatcher: boolean;
   /** A watcher's beacon may be as old as its poll and a minute, where that is more than five minutes. */
   readonly graceFollowsPoll: boolean;
+  /** A worker that is known to have stopped is still reported as stale, and then as a possible wedge. */
+  readonly doubtsIdleWorkers: boolean;
   readonly pauseResurfaceSeconds: number;
 }
 
@@ -39,6 +41,7 @@ const UPSTREAM: Lineage = {
   boundsResurfacing: false,
   refusesWorkerWatcher: false,
   graceFollowsPoll: false,
+  doubtsIdleWorkers: true,
   pauseResurfaceSeconds: 3600,
 };
 
@@ -54,10 +57,11 @@ const DNTH: Lineage = {
   boundsResurfacing: true,
   refusesWorkerWatcher: true,
   graceFollowsPoll: true,
+  doubtsIdleWorkers: true,
   pauseResurfaceSeconds: 2700,
 };
 
-const ALONE: Lineage = { ...UPSTREAM, name: 'alone', graceFollowsPoll: true };
+const ALONE: Lineage = { ...UPSTREAM, name: 'alone', graceFollowsPoll: true, doubtsIdleWorkers: false };
 
 const detected = new WeakMap<Home, Lineage>();
 

@@ -66,9 +66,9 @@ export function marker(context: Context, name: string): Marker {
   return new Marker(context, `${context.home.state}/${name}`);
 }
 
-/** A window or a task id as part of a marker's name. */
-export function markerKey(text: string): string {
-  return text.replace(/[:/.]/g, '_');
+/** A window or a task id as part of a marker's name. FirstMate's form cannot tell `a.b` from `a_b`. */
+export function markerKey({ home }: Context, text: string): string {
+  return text.replace(home.checkout ? /[:/.]/g : /[:/]/g, '_');
 }
 
 /** The away-mode daemon is doing the triage, so it wants every wake. */

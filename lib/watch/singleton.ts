@@ -34,7 +34,8 @@ export async function takeWatcherLock(watch: Watch): Promise<HeldLock | undefine
     join(spec.path, 'watcher-path'),
     `${bin ? join(bin, 'fm-watch.sh') : watch.ownCommand('fm-watch')[1]}\n`,
   );
-  return lock;
+  const pid = marker(watch, '.watch.lock/pid');
+  return { ...lock, isOurs: () => lock.isOurs() && pid.number() === watch.processes.self };
 }
 
 /** The line that says who has the home. It is a refusal if that watcher has stopped beating. */

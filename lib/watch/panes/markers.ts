@@ -36,7 +36,7 @@ export interface Window extends WindowMarkers {
 }
 
 export function windowMarkers(watch: Watch, task: Task): WindowMarkers {
-  const key = markerKey(targetOf(task));
+  const key = markerKey(watch, targetOf(task));
   const entries = Object.entries(PREFIXES).map(([name, prefix]) => [
     name,
     marker(watch, `.${prefix}-${key}`),

@@ -19,7 +19,10 @@ export async function probeOpenWork(
   const { task, target, last, isHeld } = window;
   if (isHeld || isTerminal(last)) return undefined;
   const bound = positiveDuration(watch.env, 'FM_IDLE_OPEN_WORK_SECS', 600);
-  const probe = marker(watch, `.idle-open-work-probe-${markerKey(target)}-${markerKey(task.id)}`);
+  const probe = marker(
+    watch,
+    `.idle-open-work-probe-${markerKey(watch, target)}-${markerKey(watch, task.id)}`,
+  );
   const quiet = Math.min(probe.age(), marker(watch, `${task.id}.status`).age(), turnAge(watch, task));
   if (quiet < bound || !inFlight().has(task.id)) return undefined;
   const verdict = isAway(watch) ? 'none' : (await crewState(watch, task.id, task)).verdict;

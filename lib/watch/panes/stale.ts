@@ -1,4 +1,5 @@
 // A pane that is not busy and shows the same screen poll after poll has finished, is waiting, or is stuck.
+import { readTurn } from '../../worker/turn.ts';
 import { crewState } from '../crew.ts';
 import { logTriage } from '../logs.ts';
 import { isAway } from '../marker.ts';
@@ -69,7 +70,7 @@ async function judgeFinished(watch: Watch, window: Window, hash: string): Verdic
   if (verdict === 'working') return absorbWorking(watch, window, hash);
   if (verdict === 'run-done' && watch.lineage.defersWedges)
     return absorbDone(watch, window, hash, 'run-step done');
-  if (watch.lineage.name === 'alone' && wasSurfaced(watch, task.id, last))
+  if (!watch.lineage.doubtsIdleWorkers && wasSurfaced(watch, task.id, last))
     return absorbDone(watch, window, hash, 'already reported');
   return surface(window, hash, () => markSurfaced(watch, task.id, last));
 }
@@ -99,7 +100,8 @@ async function judgeStillSilent(watch: Watch, window: Window, hash: string): Ver
       return keepPauseCadence(watch, window, hash);
     clearPause(window);
   }
-  return runWedgeTimer(watch, window);
+  const isAtRest = !watch.lineage.doubtsIdleWorkers && readTurn(watch, window.task).state === 'idle';
+  return isAtRest ? undefined : runWedgeTimer(watch, window);
 }
 
 function absorbWorking(watch: Watch, window: Window, hash: string): undefined {

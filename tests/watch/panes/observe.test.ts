@@ -47,6 +47,13 @@ test('a screen that stands still is surfaced once, then escalates ever more plai
   assert.ok(!home.has(`.wedge-escalations-${KEY}`));
 });
 
+test('alone, a worker whose hooks say idle is stale once, and never a possible wedge', async (t) => {
+  const home = await homeWithTask(t);
+  home.turn('a', 'idle');
+  assert.deepEqual(await settle(home), ['stale: crew:fm-a']);
+  assert.equal(await runOutTimer(home), '');
+});
+
 test('watchers started in quick succession do not make a pane stale', async (t) => {
   const home = await homeWithTask(t, { env: { FM_POLL: '3600' } });
   for (let run = 0; run < 5; run++) assert.deepEqual(await look(home), []);
