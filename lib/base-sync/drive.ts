@@ -7,6 +7,7 @@ import { asOutage } from './outage.ts';
 import { type OnBranch, type Pass, requireClean } from './pass.ts';
 import { publish } from './publish.ts';
 import { resumeOperation } from './rebase/operation.ts';
+import type { Run } from './run.schema.ts';
 import { consumeApproval } from './state/approvals.ts';
 import { block, renew } from './state/episodes.ts';
 import { moveHead } from './state/evidence.ts';
@@ -16,7 +17,7 @@ import { isVerified, verifyNextStage } from './verify/checks.ts';
 import { deliverNotices } from './worker.ts';
 
 /** `seen` spares a second look at a remote that the caller has just looked at. */
-export async function drive(pass: Pass, state: OnBranch, seen?: RemoteView): Promise<void> {
+export async function drive(pass: Pass, state: OnBranch, seen?: RemoteView): Promise<Run> {
   const { place, ledger } = pass;
   // What looks like edits can be a pending operation's move, cut short. The operation knows which.
   if (pendingOperation(ledger.run) === undefined) requireClean(ledger.run.worktree, state);
@@ -34,6 +35,7 @@ export async function drive(pass: Pass, state: OnBranch, seen?: RemoteView): Pro
     ledger.save(closePass);
     await deliverNotices(place, ledger);
   }
+  return ledger.run;
 }
 
 async function advance(pass: Pass, state: OnBranch, first: RemoteView): Promise<void> {

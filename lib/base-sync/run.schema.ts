@@ -102,7 +102,7 @@ export const Approval = Exact({
 });
 export type Approval = Static<typeof Approval>;
 
-const Renewal = Exact({
+export const Renewal = Exact({
   task: Nullable(Text),
   run: Text,
   generation: Count,

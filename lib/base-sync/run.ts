@@ -5,7 +5,7 @@ import type { Workplace } from '../task/workplace.ts';
 import { isTransferred, ownership, requireSameOwner, withAccess, withLease } from './access.ts';
 import { drive } from './drive.ts';
 import { closeAbandonedPass } from './driver.ts';
-import { lookAtRemote, type RemoteView } from './git/remote.ts';
+import { lookAtRemote } from './git/remote.ts';
 import { readInstruction } from './instruction.ts';
 import { Ledger } from './ledger.ts';
 import { Outage } from './outage.ts';
@@ -49,20 +49,17 @@ export function runSync(given: Workplace, request: RunRequest): Promise<Run> {
 }
 
 /** Options that are given re-aim the run. Its counters stay, so that is no way to a fresh budget either. */
-function continueRun(
-  access: Access,
-  request: RunRequest,
-  state: OnBranch,
-  run: Run,
-  seen?: RemoteView,
-): Promise<Run> {
-  requireSameOwner(access.place, run);
+async function continueRun(access: Access, request: RunRequest, state: OnBranch, run: Run): Promise<Run> {
+  const { place } = access;
+  requireSameOwner(place, run);
   requireRunBranch(run, state);
-  const { base = run.base, ...aim } = aimOf(access, request, state, run);
-  return withLease(access, run.id, async (pass) => {
-    pass.ledger.save((next) => Object.assign(next, aim, { base }, ownership(access.place)));
-    await drive(pass, state, seen);
-    return pass.ledger.run;
+  const aim = aimOf(access, request, state, run);
+  // A base that is not there must not replace one that is.
+  const seen =
+    aim.base === run.base && aim.remote === run.remote ? undefined : await lookAtRemote(place, aim);
+  return withLease(access, run.id, (pass) => {
+    pass.ledger.save((next) => Object.assign(next, aim, ownership(place)));
+    return drive(pass, state, seen);
   });
 }
 
@@ -92,13 +89,8 @@ async function startRun(
   const id = newRunId(place, ordinal);
   if (previous && !isFinal(previous)) await supersede(access, previous, id);
   const origin = { ...aim, ...ownership(place), id, ordinal, worktree, base, head: state.head };
-  return continueRun(
-    access,
-    {},
-    state,
-    Ledger.begin(place, newRun({ ...origin, limits: settings.limits })).run,
-    seen,
-  );
+  Ledger.begin(place, newRun({ ...origin, limits: settings.limits }));
+  return withLease(access, id, (pass) => drive(pass, state, seen));
 }
 
 function isForOtherWork(place: Workplace, run: Run, { branch }: OnBranch): boolean {

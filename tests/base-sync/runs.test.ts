@@ -46,6 +46,16 @@ describe('base-recovery: runs', () => {
     assert.deepEqual([run.base, standing(run)], ['release', 'ready 0/4 e0 #0']);
   });
 
+  test('an unfinished run can be re-aimed at a base that exists, and keeps its counts', async (t) => {
+    const box = new Sandbox(t, { gate: 'exit 75' });
+    await box.run();
+    await assert.rejects(box.run({ base: 'release' }), { code: 'no-base' });
+    assert.equal(box.record.base, 'main');
+    box.moveBase();
+    box.sh('git branch -m main release', box.origin);
+    assert.equal(standing(await box.run({ base: 'release' })), 'waiting:exit_75 2/4 e0 #2');
+  });
+
   test('only another branch or task lets a run be replaced', async (t) => {
     const box = new Sandbox(t, { gate: 'false' });
     const first = await box.run();
@@ -93,6 +103,23 @@ describe('base-recovery: runs', () => {
     assert.equal(standing(run), 'ready 2/4 e0 #2');
     const [stale, fresh] = box.runsOf('gates');
     assert.deepEqual([run.verification_history[0].head, run.gate.head, box.head], [stale, fresh, fresh]);
+  });
+
+  test('a submodule that the base moved has to be updated before any gate', async (t) => {
+    const box = new Sandbox(t);
+    const git = 'git -c protocol.file.allow=always';
+    box.sh(
+      `git clone -q . ../library; ${git} submodule add -q ../library; git commit -qm Depend`,
+      box.origin,
+    );
+    box.sh(
+      `git pull -q --rebase origin main; ${git} submodule update -q --init; git config submodule.recurse true`,
+    );
+    box.commit('feature', 'new', { where: 'library' });
+    box.sh('git -C library pull -q; git commit -qam Upgrade', box.origin);
+    await assert.rejects(box.run(), { code: 'submodule-moved' });
+    box.sh(`${git} submodule update -q`);
+    assert.deepEqual([standing(await box.run()), box.runsOf('gates')], ['ready 1/4 e0 #1', [box.head]]);
   });
 
   test('a damaged record is kept, named and refused', async (t) => {

@@ -1,7 +1,7 @@
 // The fields of magi's run.json that an import reads. It has others, and they may hold anything.
 import type { TArray, TNull, TObject, TOptional, TProperties, TSchema, TUnion } from '@sinclair/typebox';
 import { Count, defineSchema, Nullable, type Static, Type } from '../../custody/schema-source.ts';
-import { Commit, RunId } from '../run.schema.ts';
+import { Commit, Renewal, RunId } from '../run.schema.ts';
 
 type Maybe<S extends TSchema> = TOptional<TUnion<[S, TNull]>>;
 
@@ -52,16 +52,7 @@ const Recovery = Type.Object({
   }),
   stop: Maybe(Stop),
   stops: List(stop),
-  renewals: List({
-    task: Maybe(Text),
-    run: Text,
-    generation: Count,
-    instruction: Text,
-    episode: Count,
-    boundary_pass: Count,
-    head: Commit,
-    tip: Commit,
-  }),
+  renewals: List({ ...Renewal.properties, task: Maybe(Text) }),
   authorizations: List({
     run: Maybe(Text),
     task: Maybe(Text),

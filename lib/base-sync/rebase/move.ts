@@ -1,7 +1,7 @@
 // Brings the real worktree to a validated result: its files and index first, then its branch.
 import { dirname, join } from 'node:path';
 import { Refusal } from '../../system/errors.ts';
-import { listPaths, readWorktree } from '../../system/git-state.ts';
+import { listPaths, readWorktree, whyUnclean } from '../../system/git-state.ts';
 import { outputOf } from '../../system/programs.ts';
 import type { Workplace } from '../../task/workplace.ts';
 import { change, tryChange } from '../git/change.ts';
@@ -41,6 +41,16 @@ export async function moveWorktree(pass: Pass, result: string): Promise<string |
   return undefined;
 }
 
+/** Like `git rebase`, a move leaves submodules where they were. A gate would be wasted on that. */
+export async function requireSubmodulesMoved(place: Workplace): Promise<void> {
+  const { topLevel } = place.repository;
+  if (place.disk.stat(join(topLevel, '.gitmodules')) === undefined) return;
+  const problem = whyUnclean(await readWorktree(place, place.repository));
+  if (problem === undefined) return;
+  const remedy = 'run `git submodule update --recursive` there, and then this again';
+  throw new Refusal('submodule-moved', `${topLevel} was rebased, and now ${problem}; ${remedy}`);
+}
+
 async function moveFiles(
   pass: Pass,
   state: OnBranch,
@@ -65,7 +75,7 @@ async function moveFiles(
   await takeBack(pass, [...ours], differences);
   ledger.save((run) => Object.assign(operationOf(run), { moving: true }));
   // Git checks each file once more as it goes, and takes one that was merely touched for edited.
-  const merge = ['read-tree', '-m', '-u', head, result];
+  const merge = ['read-tree', '-m', '-u', '--no-recurse-submodules', head, result];
   const outcome = await tryChange(pass, merge);
   if (!outcome.stderr.includes('not uptodate')) return void outputOf('git', outcome);
   await change(pass, ['update-index', '--refresh']);

@@ -8,7 +8,7 @@ import { clearStop, raiseStop } from '../state/stops.ts';
 import { requireWorkerAtRest } from '../worker.ts';
 import { stepThroughConflict } from './conflict.ts';
 import { inspectScratch, type Scratch } from './inspect.ts';
-import { moveWorktree } from './move.ts';
+import { moveWorktree, requireSubmodulesMoved } from './move.ts';
 import { dropScratchBranch, removeScratch, startRebase } from './scratch.ts';
 import { validateScratch } from './validate.ts';
 
@@ -62,7 +62,10 @@ async function accept(pass: Pass): Promise<Ending> {
 async function deliver(pass: Pass, result: string): Promise<Ending> {
   await removeScratch(pass);
   const strangeHead = await moveWorktree(pass, result);
-  return strangeHead === undefined ? complete(pass, result) : stopAtStrangeHead(pass, strangeHead);
+  if (strangeHead !== undefined) return stopAtStrangeHead(pass, strangeHead);
+  const ending = await complete(pass, result);
+  await requireSubmodulesMoved(pass.place);
+  return ending;
 }
 
 /** Someone else rebased the branch while the operation had no scratch. */
