@@ -1,12 +1,17 @@
 import { demo } from '../lib/cli/custody/demo.ts';
 import { gateHook } from '../lib/cli/custody/gate-hook.ts';
 import { hold } from '../lib/cli/custody/hold.ts';
+import { init } from '../lib/cli/custody/init.ts';
 import { install } from '../lib/cli/custody/install.ts';
+import { log } from '../lib/cli/custody/log.ts';
+import { retire } from '../lib/cli/custody/retire.ts';
+import { status } from '../lib/cli/custody/status.ts';
 import { uninstall } from '../lib/cli/custody/uninstall.ts';
+import { wakes } from '../lib/cli/custody/wakes.ts';
 import { main } from '../lib/cli/main.ts';
 
 main({
   name: 'fm-custody',
   summary: 'Set up, inspect and look after a crew of coding agents.',
-  verbs: [demo, install, uninstall, hold, gateHook],
+  verbs: [init, status, log, wakes, retire, demo, install, uninstall, hold, gateHook],
 });

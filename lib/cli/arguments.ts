@@ -35,6 +35,17 @@ export function parseNumber(name: string, text: string): number {
   throw badOption(`--${name} takes a number, not ${JSON.stringify(text)}`);
 }
 
+/** The positional that says what a verb is to do, in any letter case. */
+export function parseAction<const A extends string>(given: string, actions: readonly A[]): A {
+  const action = actions.find((candidate) => candidate === given.toLowerCase());
+  if (action !== undefined) return action;
+  throw new Refusal(
+    'bad-usage',
+    `choose one of ${actions.join(', ')}, not ${JSON.stringify(given)}`,
+    'usage',
+  );
+}
+
 /** Checks each option against FirstMate's rules, and sets the positionals aside untouched. */
 function separate(argv: readonly string[], options: Options): { given: string[]; words: string[] } {
   const given: string[] = [];

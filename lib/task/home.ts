@@ -33,7 +33,7 @@ function resolveHome({ env, cwd, disk }: System): Home {
     : undefined;
   const given = env.FM_HOME || checkout;
   if (given === undefined) {
-    const remedy = 'name a directory to keep tasks in: mkdir -p ~/crew && export FM_HOME=~/crew';
+    const remedy = 'name a directory to keep tasks in: fm-custody init ~/crew && export FM_HOME=~/crew';
     throw new Refusal('home-not-set', `FM_HOME is not set; ${remedy}`, 'usage');
   }
   const directory = resolve(cwd, given);

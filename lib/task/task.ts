@@ -44,15 +44,14 @@ export function findTask({ disk, home }: Context, id: string): Task | undefined 
 /** The task that a user named, with a sound endpoint; otherwise a refusal that says what is wrong. */
 export function loadTask(context: Context, id: string): Task {
   const task = findTask(context, requireTaskId(id));
-  if (task === undefined) {
-    throw new Refusal(
-      'unknown-task',
-      `no task ${id} in ${context.home.directory}; \`fm-custody status\` lists them`,
-    );
-  }
+  if (task === undefined) throw unknownTask(context, id);
   const problem = endpointProblem(task);
   if (problem !== undefined) throw damaged(taskPath(context.home, id, 'meta'), problem);
   return task;
+}
+
+export function unknownTask({ home }: Context, id: string): Refusal {
+  return new Refusal('unknown-task', `no task ${id} in ${home.directory}; \`fm-custody status\` lists them`);
 }
 
 export function taskFrom(id: string, meta: Meta): Task {

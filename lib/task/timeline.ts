@@ -1,5 +1,5 @@
 // What happened to a task, for people. No decision reads it, so failing to write it stops nothing.
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Check } from '../custody/probe.ts';
 import { parseJson } from '../custody/schema.ts';
 import { unless } from '../system/errors.ts';
@@ -15,7 +15,7 @@ export function noteEvents(
   ...events: Omit<TimelineEvent, 'version' | 'at'>[]
 ): void {
   const { disk, clock } = context;
-  const [earlier, current] = timelinePaths(context, id);
+  const [earlier, current] = timelinePaths(taskPath(context.home, id, 'recovery'));
   const at = new Date(clock.now()).toISOString();
   unless(['ENOSPC', 'EDQUOT', 'EROFS', 'EACCES', 'EPERM'], () => {
     disk.makeDirectory(dirname(current));
@@ -29,9 +29,13 @@ export function noteChecks(context: Context, id: string, checks: readonly Check[
   noteEvents(context, id, ...texts.map((text) => ({ kind: 'check' as const, text, incident })));
 }
 
-/** Oldest first. A line that a crash cut short is left out. */
-export function readTimeline(context: Context, id: string): TimelineEvent[] {
-  const lines = timelinePaths(context, id).flatMap(
+/** Oldest first. A line that a crash cut short is left out. `directory` is for an archived task. */
+export function readTimeline(
+  context: Context,
+  id: string,
+  directory = taskPath(context.home, id, 'recovery'),
+): TimelineEvent[] {
+  const lines = timelinePaths(directory).flatMap(
     (path) => context.disk.read(path)?.toString().split('\n') ?? [],
   );
   return lines.flatMap((line) => {
@@ -40,9 +44,6 @@ export function readTimeline(context: Context, id: string): TimelineEvent[] {
   });
 }
 
-function timelinePaths({ home }: Context, id: string): [string, string] {
-  return [
-    taskPath(home, id, 'recovery', 'timeline.1.jsonl'),
-    taskPath(home, id, 'recovery', 'timeline.jsonl'),
-  ];
+function timelinePaths(directory: string): [string, string] {
+  return [join(directory, 'timeline.1.jsonl'), join(directory, 'timeline.jsonl')];
 }

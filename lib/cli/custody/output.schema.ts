@@ -1,0 +1,48 @@
+import { Count, defineSchema, Exact, Nullable, Type } from '../../custody/schema-source.ts';
+import { TimelineEventShape } from '../../task/timeline.schema.ts';
+
+export const initSchema = defineSchema(
+  'init-result',
+  Exact({ home: Type.String(), created: Type.Boolean() }, 'What fm-custody init prints.'),
+);
+
+export const retireSchema = defineSchema(
+  'retire-result',
+  Exact(
+    {
+      task: Type.String(),
+      archive: Type.String(),
+      kept: Type.Array(Type.String(), {
+        description: 'Refs to commits that did not land under their own ids.',
+      }),
+    },
+    'What fm-custody retire prints.',
+  ),
+);
+
+export const wakesSchema = defineSchema(
+  'wakes',
+  Exact(
+    {
+      wakes: Type.Array(
+        Exact({
+          seq: Count,
+          at: Nullable(Type.String()),
+          kind: Type.String(),
+          key: Type.String(),
+          reason: Type.String(),
+        }),
+      ),
+      acknowledged: Count,
+    },
+    'What fm-custody wakes prints: the wakes that it shows, and how many rows it removed.',
+  ),
+);
+
+export const logSchema = defineSchema(
+  'task-log',
+  Exact(
+    { task: Type.String(), retired: Type.Boolean(), events: Type.Array(TimelineEventShape) },
+    'What fm-custody log prints, oldest first.',
+  ),
+);

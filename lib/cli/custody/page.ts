@@ -1,0 +1,13 @@
+import type { Page } from '../../operator/paint.ts';
+import type { System } from '../../system/system.ts';
+
+/** Prints what `render` makes of standard output. It must paint all its text, which makes that inert. */
+export function printPage(system: System, render: (page: Page) => string): void {
+  process.stdout.write(`${render(pageOf(system))}\n`);
+}
+
+export function pageOf({ env }: System): Page {
+  const { isTTY, columns } = process.stdout;
+  if (!isTTY) return { width: Infinity, coloured: false };
+  return { width: columns || 80, coloured: !env.NO_COLOR && env.TERM !== 'dumb' };
+}

@@ -1,0 +1,80 @@
+// The effects of a retirement. Each may be repeated, and the task's record goes last, so a rerun finishes one.
+import { dirname, join } from 'node:path';
+import { outputOf } from '../../system/programs.ts';
+import type { Context } from '../../task/home.ts';
+import type { Task } from '../../task/task.ts';
+import { readSlot } from '../../verdict/treehouse.ts';
+import { type Clearance, givenBackMarker } from './clearance.ts';
+import { findRegistration } from './work.ts';
+
+const REMOVAL_MS = 600_000;
+// What follows `<id>.` in a task's own files. Any other name with a dot belongs to a task whose id starts alike.
+const OWN_ENTRY = /^([^.]+|\w+-ext\.ts|check\.sh|control-relaunch\.(meta-prior|brief-prior|note))$/;
+
+/** Commits that the main line does not have under their own ids get a ref, so that no judgement can lose one. */
+export async function keepCommits({ git }: Context, task: Task, { landings }: Clearance): Promise<string[]> {
+  const refs: string[] = [];
+  for (const { commit } of landings.filter(({ how }) => how !== 'merged')) {
+    const ref = `refs/fm/retired/${task.id}/${commit.slice(0, 12)}`;
+    await git.output(task.project, ['update-ref', ref, commit]);
+    refs.push(ref);
+  }
+  return refs;
+}
+
+export async function removeWorktree(
+  context: Context,
+  task: Task,
+  { ownsWorktree }: Clearance,
+  archive: string,
+): Promise<void> {
+  const { disk, git } = context;
+  const path = disk.realPath(task.worktree);
+  if (path !== undefined && !ownsWorktree) return;
+  if (path !== undefined && readSlot(context, path)) return returnSlot(context, task, path);
+  if (path !== undefined) await archiveIgnored(context, path, join(archive, 'ignored'));
+  if (await findRegistration(context, task))
+    await git.output(task.project, ['worktree', 'remove', '--force', '--force', task.worktree], {
+      timeoutMs: REMOVAL_MS,
+    });
+}
+
+/** Only at a commit that was judged, and never from under another worktree. */
+export async function removeBranch(
+  { git }: Context,
+  { id, project }: Task,
+  { landings }: Clearance,
+): Promise<void> {
+  const ref = `refs/heads/fm/${id}`;
+  const found = await git.output(project, ['for-each-ref', '--format=%(objectname)%(worktreepath)', ref]);
+  if (landings.some(({ commit }) => commit === found))
+    await git.output(project, ['update-ref', '-d', ref, found]);
+}
+
+export function archiveState({ disk, home }: Context, id: string, archive: string): void {
+  const entries = disk
+    .list(home.state)
+    .flatMap((name) => (name.startsWith(`${id}.`) ? name.slice(id.length + 1) : []))
+    .filter((entry) => entry !== 'meta' && OWN_ENTRY.test(entry));
+  disk.makeDirectory(archive);
+  for (const entry of [...entries, 'meta'])
+    disk.rename(join(home.state, `${id}.${entry}`), join(archive, entry));
+}
+
+async function returnSlot(context: Context, task: Task, path: string): Promise<void> {
+  const { disk, git, programs } = context;
+  await git.output(path, ['checkout', '--quiet', '--detach']);
+  disk.replace(givenBackMarker(context, task.id), '', { durable: true });
+  const options = { cwd: task.project, timeoutMs: REMOVAL_MS };
+  outputOf('treehouse', await programs.run('treehouse', ['return', '--force', path], options));
+}
+
+/** Git cannot tell a build product from a note or a key that someone was careful not to commit. */
+async function archiveIgnored({ disk, git }: Context, worktree: string, target: string): Promise<void> {
+  const ignored = ['ls-files', '--others', '--ignored', '--exclude-standard', '--directory', '-z'];
+  for (const entry of (await git.output(worktree, ignored)).split('\0').filter(Boolean)) {
+    const path = entry.replace(/\/$/, '');
+    disk.makeDirectory(dirname(join(target, path)));
+    disk.rename(join(worktree, path), join(target, path));
+  }
+}

@@ -1,0 +1,58 @@
+import { SyncSummary } from '../../base-sync/report.schema.ts';
+import {
+  Count,
+  defineSchema,
+  Exact,
+  Nullable,
+  OneOf,
+  type Static,
+  Type,
+} from '../../custody/schema-source.ts';
+import { SweepSummary } from '../../pr-sweep/summary.schema.ts';
+import { SummaryShape } from '../../recovery/summary.schema.ts';
+
+const Verdict = Exact({
+  state: OneOf('needs-you', 'unknown', 'recovering', 'done', 'ok'),
+  why: Type.String(),
+  next_action: Nullable(Type.String()),
+});
+export type Verdict = Static<typeof Verdict>;
+
+const FleetTask = Exact({
+  task: Type.String(),
+  ...Verdict.properties,
+  worker: Nullable(SummaryShape),
+  pending_seconds: Nullable(Type.Integer({ description: 'The age of the oldest instruction that waits.' })),
+  last_status: Type.String({ description: "The last line of the task's status log." }),
+  sync: Nullable(SyncSummary),
+  sweep: Nullable(SweepSummary),
+});
+/** `worker` is null when a record of the task cannot be read. */
+export type FleetTask = Static<typeof FleetTask>;
+
+const Watcher = Exact({
+  state: OneOf('running', 'scheduled', 'stuck', 'absent'),
+  pid: Nullable(Count),
+  last_pass_seconds: Nullable(Count),
+});
+export type Watcher = Static<typeof Watcher>;
+
+export const FleetShape = Exact({
+  home: Type.String(),
+  watcher: Watcher,
+  wakes: Count,
+  tasks: Type.Array(FleetTask, { description: 'Problems first.' }),
+});
+export type Fleet = Static<typeof FleetShape>;
+
+const Site = Exact({
+  host: Nullable(Type.String({ description: 'As given to --host. Null for this machine.' })),
+  fleet: Nullable(FleetShape),
+  problem: Nullable(Type.String({ description: "Why the host's fleet is unknown." })),
+});
+export type Site = Static<typeof Site>;
+
+export const fleetStatusSchema = defineSchema(
+  'fleet-status',
+  Exact({ sites: Type.Array(Site) }, 'What fm-custody status prints: one entry for each home.'),
+);
