@@ -44,5 +44,5 @@ bench: build
 	@for name in $(BENCH); do FIRSTMATE='$(FIRSTMATE)' $(TOOLS)/tsx tests/bench/$$name.ts || exit; done
 
 node_modules/.package-lock.json: package-lock.json
-	npm ci --ignore-scripts --no-audit --no-fund
+	npm ci --global=false --include=dev --ignore-scripts --no-audit --no-fund
 	@touch $@
