@@ -6,7 +6,7 @@ AGENTS ?= pi
 AGENTS_DIR ?= .agents
 NODE_TEST := node --import tsx --test --test-reporter=spec
 
-.PHONY: bench build demo test lint format typecheck test-unit test-bats test-agents
+.PHONY: bench build demo test lint format typecheck test-unit test-bats test-package test-agents
 
 build: node_modules/.package-lock.json
 	@$(TOOLS)/tsx scripts/build.ts
@@ -32,6 +32,9 @@ test-unit: build
 
 test-bats: build
 	$(BATS) --print-output-on-failure --recursive bats
+
+test-package: node_modules/.package-lock.json
+	$(BATS) --print-output-on-failure tests/package.bats
 
 # The real agent CLIs on a scripted model. AGENTS="omp pi" selects some.
 test-agents: build
