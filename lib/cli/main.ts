@@ -19,6 +19,9 @@ export function main(program: Program): void {
 async function run(program: Program, argv: string[]): Promise<number> {
   const { verb, rest } = selectVerb(program, argv);
   try {
+    const system = createSystem(process.env, process.cwd(), process.argv[1] ?? '');
+    const routed = await program.route?.(system, argv, verb);
+    if (routed !== undefined) return routed;
     if (verb === undefined && !argv.some((word) => word === '--help' || word === '-h')) throw noVerb(program);
     const args = verb && parseArguments(rest, optionsOf(verb));
     if (verb === undefined || args === undefined || args.options.help) {
@@ -27,7 +30,7 @@ async function run(program: Program, argv: string[]): Promise<number> {
       return 0;
     }
     checkWordCount(program, verb, args);
-    return (await verb.run(args, createSystem(process.env, process.cwd(), process.argv[1] ?? ''))) ?? 0;
+    return (await verb.run(args, system)) ?? 0;
   } catch (error) {
     const { code, kind, message } =
       error instanceof Refusal ? error : new Refusal('fault', messageOf(error), 'fault');

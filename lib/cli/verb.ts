@@ -44,6 +44,8 @@ export interface Program {
   readonly verbs: readonly Verb[];
   /** The task id comes before the verb, as in `fm-control <id> exit`. */
   readonly idFirst?: boolean;
+  /** Sees the command line first. An exit code means that it has been dealt with. */
+  route?(system: System, argv: readonly string[], verb: Verb | undefined): Promise<number | undefined>;
 }
 
 export const EXIT_CODES: Readonly<Record<RefusalKind, number>> = {

@@ -54,12 +54,18 @@ export class Locks {
   constructor(
     private readonly system: LockSystem,
     inherited: Iterable<LockSpec> = [],
+    private readonly borrowed = new Set<string>(),
   ) {
     this.held = new Set(inherited);
   }
 
   branch(): Locks {
-    return new Locks(this.system, this.held);
+    return new Locks(this.system, this.held, this.borrowed);
+  }
+
+  /** For a lock that our parent holds on our behalf: taking it succeeds, and releasing it does nothing. */
+  borrow({ path }: LockSpec): void {
+    this.borrowed.add(path);
   }
 
   /** Does the work under the locks, or refuses with `lock-busy`. */
@@ -99,6 +105,7 @@ export class Locks {
   }
 
   private async tryOnce({ path, staleMs, beforeReclaim }: LockSpec): Promise<HeldLock | undefined> {
+    if (this.borrowed.has(path)) return { reclaimed: false, isOurs: () => true, release: () => {} };
     if (staleMs === undefined) return tryOwnerLock(this.system, path, beforeReclaim);
     const release = await this.system.disk.tryDirectoryLock(path, staleMs);
     return release && { reclaimed: false, isOurs: () => true, release };

@@ -27,6 +27,12 @@ export interface Lineage {
   /** A worker that is known to have stopped is still reported as stale, and then as a possible wedge. */
   readonly doubtsIdleWorkers: boolean;
   readonly pauseResurfaceSeconds: number;
+  /** A brief must be filled in, have criteria that parse, and not repeat another task's. */
+  readonly vetsBriefs: boolean;
+  /** A treehouse slot carries its task's claim, and is leased under a lock of the project's. */
+  readonly claimsSlots: boolean;
+  /** A worker does not inherit the supervisor's FM_*_OVERRIDE variables. */
+  readonly clearsWorkerOverrides: boolean;
 }
 
 const UPSTREAM: Lineage = {
@@ -43,6 +49,9 @@ const UPSTREAM: Lineage = {
   graceFollowsPoll: false,
   doubtsIdleWorkers: true,
   pauseResurfaceSeconds: 3600,
+  vetsBriefs: false,
+  claimsSlots: false,
+  clearsWorkerOverrides: false,
 };
 
 const DNTH: Lineage = {
@@ -59,6 +68,9 @@ const DNTH: Lineage = {
   graceFollowsPoll: true,
   doubtsIdleWorkers: true,
   pauseResurfaceSeconds: 2700,
+  vetsBriefs: true,
+  claimsSlots: true,
+  clearsWorkerOverrides: true,
 };
 
 const ALONE: Lineage = { ...UPSTREAM, name: 'alone', graceFollowsPoll: true, doubtsIdleWorkers: false };

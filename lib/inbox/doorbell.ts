@@ -1,4 +1,6 @@
 // The doorbell tells the agent to look in its inbox. It carries no instruction, so it is safe to repeat.
+import { ringThroughCheckout } from '../firstmate/ring.ts';
+import { findHarness } from '../harness/harness.ts';
 import { messageOf } from '../system/errors.ts';
 import { shellQuoted } from '../system/text.ts';
 import { isReserved } from '../task/custody.ts';
@@ -9,6 +11,7 @@ import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import { keyboardOf, lookAtComposer } from '../worker/screen.ts';
+import { listPending, recordPath } from './records.ts';
 
 export interface Ring {
   /** `rang` proves that the doorbell went out, not that a turn began. `skipped` is never the worker's fault. */
@@ -37,6 +40,8 @@ export async function ring(context: Context, task: Task, lockWaitMs: number): Pr
 
 async function press(context: Context, task: Task): Promise<Ring> {
   if (isReserved(context, task.id)) return skipped('the worker is being relaunched');
+  if (context.home.checkout && (task.backend !== 'tmux' || !findHarness(context, task.harness)))
+    return pressThroughCheckout(context, task);
   const keyboard = keyboardOf(await lookAtAgent(context, task));
   if (keyboard.obstacle !== undefined) return skipped(keyboard.obstacle);
 
@@ -55,6 +60,16 @@ async function press(context: Context, task: Task): Promise<Ring> {
     case 'unrecognised':
       return skipped('no input box is on the screen');
   }
+}
+
+async function pressThroughCheckout(context: Context, task: Task): Promise<Ring> {
+  const [oldest] = listPending(context, task.id);
+  if (oldest === undefined) return skipped('no instruction is waiting');
+  const record = recordPath(context, task.id, oldest);
+  const obstacle = await ringThroughCheckout(context, task, doorbellLine(context, task.id), record);
+  return obstacle === undefined
+    ? { outcome: 'rang', detail: "rang FirstMate's doorbell" }
+    : skipped(obstacle);
 }
 
 /** Whether the text is nothing but doorbells, however the agent wrapped them. */

@@ -1,3 +1,4 @@
+import type { Precondition } from '../relaunch/preconditions.ts';
 import { type ProfileChange, preflight } from '../relaunch/preflight.ts';
 import { requireStoppable } from '../relaunch/stop-worker.ts';
 import type { Transaction } from '../relaunch/transaction.schema.ts';
@@ -21,10 +22,13 @@ export function relaunchByHand(
   id: string,
   change: ProfileChange,
   given: string,
+  precondition?: Precondition,
 ): Promise<Transaction> {
   return withLifecycleLocks(context, id, async () => {
-    const profile = await preflight(context, loadTask(context, id), change);
-    const note = await handoverNote(context, loadTask(context, id), given);
+    const found = loadTask(context, id);
+    precondition?.(found, await lookAtAgent(context, found));
+    const profile = await preflight(context, found, change);
+    const note = await handoverNote(context, found, given);
     // The same command, run again after it was killed, finishes what it began.
     const resumed =
       isSameRequest(findOpenTransaction(context, id), profile, note) &&

@@ -1,4 +1,6 @@
+import { requireEquippable } from '../firstmate/equipment.ts';
 import { readBrief } from '../spawn/brief.ts';
+import { normalizeHarness } from '../spawn/choice.ts';
 import { type ProfileChoice, resolveProfile } from '../spawn/profile.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
@@ -13,10 +15,12 @@ export type ProfileChange = Partial<Record<keyof ProfileChoice, string | undefin
  * Asks everything that could make the launch refuse, while the old worker is still there. Without a
  * change the relaunch is unattended, and the environment of the last launch beats ours, which may be cron's.
  */
-export function preflight(context: Context, task: Task, change?: ProfileChange): Promise<Profile> {
+export async function preflight(context: Context, task: Task, change?: ProfileChange): Promise<Profile> {
   requireLocalWorker(task);
   readBrief(context, task.id);
-  const harness = change?.harness?.toLowerCase() ?? task.harness;
+  const last = lastProfile(context, task.id);
+  const harness = change?.harness ? normalizeHarness(change.harness) : (last?.command ?? task.harness);
+  await requireEquippable(context, task, harness);
   const recorded = (key: string): string =>
     (harness === task.harness && metaValue(task.meta, key)) || 'default';
   const choice = {
@@ -24,7 +28,7 @@ export function preflight(context: Context, task: Task, change?: ProfileChange):
     model: change?.model ?? recorded('model'),
     effort: change?.effort ?? recorded('effort'),
   };
-  const earlier = lastProfile(context, task.id)?.inherited;
+  const earlier = last?.inherited;
   return resolveProfile(
     context,
     choice,

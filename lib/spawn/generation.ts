@@ -25,7 +25,7 @@ const LEADING_KEYS = ['window', 'endpoint_task_id', 'worktree', 'project', 'kind
 export function newGeneration(context: Context, profile: Profile): Generation {
   const mint = (prefix: string): string =>
     `${prefix}${epochSeconds(context.clock)}.${context.processes.self}.${Math.floor(context.random() * 32768)}`;
-  const hasSignals = busySource(requireHarness(context, profile.harness)) !== undefined;
+  const hasSignals = !profile.command && busySource(requireHarness(context, profile.harness)) !== undefined;
   return { id: mint('s'), busy: hasSignals ? mint('g') : null, profile };
 }
 

@@ -1,5 +1,6 @@
 // Starting a published generation in the task's window. A first spawn and a relaunch do it alike.
 import { join } from 'node:path';
+import { equip, temporaryDirectory } from '../firstmate/equipment.ts';
 import { armBusy } from '../harness/busy.ts';
 import { launchArguments, requireHarness } from '../harness/harness.ts';
 import { installWiring, removeWiring } from '../harness/wiring.ts';
@@ -7,8 +8,7 @@ import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Pane } from '../system/tmux.ts';
 import type { Context } from '../task/home.ts';
-import { metaValue } from '../task/meta.ts';
-import { taskPath } from '../task/paths.ts';
+import { briefPath, taskPath } from '../task/paths.ts';
 import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import { isGone, lookAtAgent } from '../worker/agent.ts';
@@ -22,6 +22,7 @@ import {
 import { turnEndMarker } from '../worker/turn.ts';
 import { launchPrompt } from './brief.ts';
 import type { Generation } from './generation.ts';
+import { rawArguments } from './raw.ts';
 
 // Long enough for a slow shell to start. After it the line is revoked and typed afresh.
 const TRY_MS = 10_000;
@@ -30,7 +31,7 @@ const VACANT_MS = 5000;
 /** Returns once a launcher has won its token. The caller has made sure that none has before. */
 export async function launch(context: Context, task: Task, generation: Generation): Promise<void> {
   const { clock, env, tmux } = context;
-  const command = await prepare(context, task, generation);
+  const command = await equip(context, task, await prepare(context, task, generation));
   const pane = await vacantPane(context, task);
   const limitMs = durationSetting(env, 'FM_CONTROL_LAUNCH_WAIT', 90);
   const started = clock.mark();
@@ -51,12 +52,17 @@ export async function launch(context: Context, task: Task, generation: Generatio
 async function prepare(context: Context, task: Task, { busy, profile }: Generation): Promise<Command> {
   const { disk, home } = context;
   const { id } = task;
-  const harness = requireHarness(context, profile.harness);
-  const goTemporary = join(metaValue(task.meta, 'tasktmp') || `/tmp/fm-${id}`, 'gotmp');
+  const goTemporary = join(temporaryDirectory(task), 'gotmp');
   disk.makeDirectory(goTemporary);
   disk.makeDirectory(taskPath(home, id, 'launch'));
   removeOldLaunchers(context, task);
   removeWiring(context, id);
+  const marks = { FM_TASK_ID: id, FM_TASK_INBOX: taskPath(home, id, 'inbox'), GOTMPDIR: goTemporary };
+  if (profile.command !== undefined) {
+    const args = rawArguments(profile.command, briefPath(home, id), turnEndMarker(context, task));
+    return { argv: [profile.executable, ...args], env: { ...profile.inherited, ...marks } };
+  }
+  const harness = requireHarness(context, profile.harness);
   if (busy !== null) await armBusy(context, id, busy);
   const wiringArgs = installWiring(context, harness, {
     id,
@@ -71,9 +77,7 @@ async function prepare(context: Context, task: Task, { busy, profile }: Generati
     env: {
       ...profile.inherited,
       ...harness.env,
-      FM_TASK_ID: id,
-      FM_TASK_INBOX: taskPath(home, id, 'inbox'),
-      GOTMPDIR: goTemporary,
+      ...marks,
     },
   };
 }

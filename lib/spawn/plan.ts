@@ -1,13 +1,17 @@
 // Everything that can refuse a spawn, asked before anything is made.
 import { join, resolve } from 'node:path';
+import { requireDispatchable } from '../firstmate/backlog.ts';
+import { type Remark, vetBrief } from '../firstmate/briefs.ts';
+import { requireOwnDirectory } from '../firstmate/equipment.ts';
+import { chooseBackend } from '../firstmate/hand-over.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';
 import { type Context, requirePlainPath } from '../task/home.ts';
 import { requireTaskId } from '../task/id.ts';
-import { configLine } from '../task/settings.ts';
 import { listTaskIds, MAX_TASKS } from '../task/task.ts';
 import type { Profile } from '../worker/binding.schema.ts';
 import { readBrief, requireBrief } from './brief.ts';
+import { chooseHarness } from './choice.ts';
 import { resolveProfile } from './profile.ts';
 
 export interface SpawnRequest {
@@ -22,6 +26,10 @@ export interface SpawnRequest {
   readonly effort: string;
   /** Text to save as the brief. Without it, the brief is already there. */
   readonly brief: string | undefined;
+  readonly backend?: string | undefined;
+  /** The one task whose brief this one's may repeat. */
+  readonly twin?: string | undefined;
+  readonly allowsProjectExtensions?: boolean;
 }
 
 export interface Plan {
@@ -29,23 +37,28 @@ export interface Plan {
   readonly repository: Repository;
   readonly window: string;
   readonly profile: Profile;
+  readonly tasktmp: string;
+  /** FirstMate's backlog has a row for the task, which has yet to be moved. */
+  readonly isQueued: boolean;
 }
 
-export async function planSpawn(context: Context, request: SpawnRequest): Promise<Plan> {
+export async function planSpawn(context: Context, request: SpawnRequest, remark: Remark): Promise<Plan> {
   const { id, model, effort } = request;
   requireFreeId(context, requireTaskId(id));
-  if (request.brief === undefined) readBrief(context, id);
-  else requireBrief(request.brief, 'the brief');
-  const profile = await resolveProfile(
-    context,
-    { harness: chooseHarness(context, request), model, effort },
-    context.env,
-  );
+  await requireTmux(context, request.backend);
+  const harness = await chooseHarness(context, request.harness);
   const project = resolveProject(context, request.project);
-  const [repository, window] = await Promise.all([context.git.locate(project), chooseWindow(context, id)]);
+  if (request.brief !== undefined) requireBrief(request.brief, 'the brief');
+  else await vetBrief(context, { ...request, project }, readBrief(context, id), remark);
+  const [profile, repository, window, isQueued] = await Promise.all([
+    resolveProfile(context, { harness, model, effort }, context.env),
+    context.git.locate(project),
+    chooseWindow(context, id),
+    requireDispatchable(context, id, request.kind),
+  ]);
   if (repository === undefined)
     throw new Refusal('bad-project', `${project} is not a git working tree; name a project's checkout`);
-  return { project, repository, window, profile };
+  return { project, repository, window, profile, tasktmp: chooseTemporary(context, id), isQueued };
 }
 
 export function requireFreeId(context: Context, id: string): void {
@@ -62,14 +75,18 @@ export function requireFreeId(context: Context, id: string): void {
     throw new Refusal('too-many-tasks', `this home is at its limit of ${MAX_TASKS} tasks; retire some first`);
 }
 
-function chooseHarness(context: Context, { harness }: SpawnRequest): string {
-  const name = (harness ?? configLine(context, 'crew-harness') ?? 'default').toLowerCase();
-  if (name !== 'default') return name;
-  throw new Refusal(
-    'no-harness',
-    'choose an agent with --harness, such as claude or pi, or name one in config/crew-harness',
-    'usage',
-  );
+async function requireTmux(context: Context, given: string | undefined): Promise<void> {
+  const backend = await chooseBackend(context, given);
+  if (backend === 'tmux') return;
+  const remedy = "use tmux, or spawn through a FirstMate checkout's bin/fm-spawn.sh";
+  throw new Refusal('unsupported-backend', `cannot start a worker on ${JSON.stringify(backend)}; ${remedy}`);
+}
+
+/** Two homes may each have a task of this name, so only FirstMate's teardown gets the shared path it expects. */
+function chooseTemporary(context: Context, id: string): string {
+  if (context.home.checkout === undefined) return join(context.home.state, `${id}.tmp`);
+  requireOwnDirectory(context, `/tmp/fm-${id}`);
+  return `/tmp/fm-${id}`;
 }
 
 function resolveProject({ cwd, disk, home }: Context, given: string): string {

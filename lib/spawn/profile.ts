@@ -4,6 +4,7 @@ import { Refusal } from '../system/errors.ts';
 import type { Environment } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
 import type { Profile } from '../worker/binding.schema.ts';
+import { isRawCommand, rawProfile } from './raw.ts';
 
 export const EFFORTS = ['default', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
 
@@ -15,6 +16,7 @@ export async function resolveProfile(
   choice: ProfileChoice,
   env: Environment,
 ): Promise<Profile> {
+  if (isRawCommand(choice.harness)) return rawProfile(choice, env);
   const harness = requireHarness(context, choice.harness);
   if (!/^[^-\s\p{Cc}]\P{Cc}{0,255}$/u.test(choice.model)) {
     const rule = 'up to 256 characters on one line, not starting with a dash';

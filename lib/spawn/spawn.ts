@@ -1,11 +1,15 @@
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
+import { startBacklogRow } from '../firstmate/backlog.ts';
+import { type Remark, vetBrief } from '../firstmate/briefs.ts';
+import { requireEquippable } from '../firstmate/equipment.ts';
+import { poolLocks } from '../firstmate/pool.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import { sha256 } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { doorbellLock, metaLock, spawnLock, taskSetLock } from '../task/locks.ts';
 import { type Meta, metaLines } from '../task/meta.ts';
 import { briefPath } from '../task/paths.ts';
-import type { Task } from '../task/task.ts';
+import { type Task, taskFrom } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
 import { bindAgent } from './bind.ts';
 import { type Generation, newGeneration, publishRecord, withGeneration } from './generation.ts';
@@ -22,17 +26,28 @@ export interface Spawned {
 }
 
 /** Succeeds only once the agent is seen running. A failure takes back everything but an agent's work. */
-export async function spawnWorker(context: Context, request: SpawnRequest): Promise<Spawned> {
+export async function spawnWorker(
+  context: Context,
+  request: SpawnRequest,
+  remark: Remark = () => {},
+): Promise<Spawned> {
   const { disk, home, locks } = context;
-  const plan = await planSpawn(context, request);
+  const plan = await planSpawn(context, request, remark);
   const generation = newGeneration(context, plan.profile);
   disk.makeDirectory(home.state);
   const taskSet = await locks.acquire(taskSetLock(home, request.id));
   const spawn = locks.with(spawnLock(home, request.id), () =>
     undoingFailure(async (undo) => {
-      const task = await create(context, request, plan, generation, undo);
+      const { id, brief } = request;
+      requireFreeId(context, id);
+      if (brief !== undefined) {
+        undo.add(saveBrief(context, id, brief));
+        await vetBrief(context, { ...request, project: plan.project }, brief, remark);
+      }
+      const pool = await poolLocks(context, plan.project);
+      const task = await locks.with(pool, () => create(context, request, plan, generation, undo));
       taskSet.release();
-      return start(context, task, generation);
+      return start(context, task, plan, generation);
     }),
   );
   return spawn.finally(taskSet.release);
@@ -56,40 +71,45 @@ async function create(
   generation: Generation,
   undo: Undo,
 ): Promise<Task> {
-  const { id, brief } = request;
-  requireFreeId(context, id);
+  const { id } = request;
   const worktree = await allocateWorktree(context, plan.repository, id);
   undo.add(worktree.giveBack);
   undo.add(beginLife(context, id));
-  if (brief !== undefined) undo.add(saveBrief(context, id, brief));
-  const meta = withGeneration(describeTask(context, request, plan, worktree.path, undo), generation);
+  if (context.disk.makeDirectory(plan.tasktmp)) undo.add(() => context.disk.remove(plan.tasktmp));
+  const meta = withGeneration(describeTask(request, plan, worktree.path), generation);
+  await requireEquippable(context, taskFrom(id, meta), plan.profile.harness);
   const task = await context.locks.with(metaLock(context.home, id), () => publishRecord(context, id, meta));
   undo.add(() => withdraw(context, task, worktree));
   return task;
 }
 
-async function start(context: Context, task: Task, generation: Generation): Promise<Spawned> {
+async function start(context: Context, task: Task, plan: Plan, generation: Generation): Promise<Spawned> {
   const dialog = await context.locks.with(doorbellLock(context.home, task.id, 10_000), async () => {
     await launch(context, task, generation);
     return bindAgent(context, task, generation.profile);
   });
+  if (plan.isQueued) await startBacklogRow(context, task.id);
   noteEvents(context, task.id, { kind: 'spawn', text: `${task.harness} started in ${task.worktree}` });
   return { task, dialog };
 }
 
 function describeTask(
-  context: Context,
-  { id, kind, mode, yolo }: SpawnRequest,
-  plan: Plan,
+  request: SpawnRequest,
+  { window, project, tasktmp, profile }: Plan,
   worktree: string,
-  undo: Undo,
 ): Meta {
-  const { disk, home } = context;
-  // Two homes may each have a task of this name, so only FirstMate's teardown gets the shared path it expects.
-  const tasktmp = home.checkout === undefined ? join(home.state, `${id}.tmp`) : `/tmp/fm-${id}`;
-  if (disk.makeDirectory(tasktmp)) undo.add(() => disk.remove(tasktmp));
-  const { window, project } = plan;
-  return metaLines({ window, endpoint_task_id: id, worktree, project, kind, mode, yolo, tasktmp });
+  const { id, kind, mode, yolo, allowsProjectExtensions } = request;
+  const place = { window, endpoint_task_id: id, worktree, project };
+  const approval = allowsProjectExtensions && profile.harness === 'omp' ? '1' : undefined;
+  return metaLines({
+    ...place,
+    kind,
+    mode,
+    yolo,
+    tasktmp,
+    harness: profile.harness,
+    allow_project_omp_extensions: approval,
+  });
 }
 
 /** Returns what puts things back. */

@@ -1,9 +1,9 @@
 // A worktree of the task's own: a durable treehouse lease where treehouse is installed, else a locked git worktree.
 import { join } from 'node:path';
 import { repositoryLock } from '../custody/repository-locks.ts';
+import { claimSlot, leaseSlot, returnSlot } from '../firstmate/pool.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';
-import { outputOf } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
 
 export interface Worktree {
@@ -22,7 +22,7 @@ export function allocateWorktree(context: Context, project: Repository, id: stri
       findBase(context, project.topLevel),
       context.programs.find('treehouse', context.env.PATH ?? ''),
     ]);
-    return (treehouse ? leaseSlot : addWorktree)(context, project, id, base);
+    return (treehouse ? takeSlot : addWorktree)(context, project, id, base);
   });
 }
 
@@ -74,14 +74,9 @@ async function addWorktree(
   return { path, base, giveBack };
 }
 
-async function leaseSlot(context: Context, project: Repository, id: string, base: string): Promise<Worktree> {
-  const { disk, git, programs } = context;
-  const treehouse = async (...args: string[]): Promise<string> =>
-    outputOf(
-      'treehouse',
-      await programs.run('treehouse', args, { cwd: project.topLevel, timeoutMs: CHECKOUT_MS }),
-    );
-  const leased = (await treehouse('get', '--lease', '--lease-holder', `fm-${id}`)).trim();
+async function takeSlot(context: Context, project: Repository, id: string, base: string): Promise<Worktree> {
+  const { disk, git } = context;
+  const leased = await leaseSlot(context, project.topLevel, id);
   const path = disk.realPath(leased) ?? leased;
   const slot = await git.locate(path);
   const isSlot =
@@ -92,14 +87,15 @@ async function leaseSlot(context: Context, project: Repository, id: string, base
       `treehouse leased ${leased}, which is not a clean worktree of the project; inspect it`,
     );
   }
+  claimSlot(context, path, id);
   const giveBack = async (): Promise<void> => {
-    await treehouse('return', '--force', path);
+    await returnSlot(context, project.topLevel, path);
     await dropBranch(context, project.topLevel, id, base);
   };
   await git
     .output(path, ['checkout', '--quiet', ...branchOptions(context, id), base])
     .catch(async (error) => {
-      await treehouse('return', '--force', path);
+      await returnSlot(context, project.topLevel, path);
       throw error;
     });
   return { path, base, giveBack };
@@ -110,6 +106,7 @@ function branchOptions({ home }: Context, id: string): string[] {
   return home.checkout === undefined ? ['-b', `fm/${id}`] : ['--detach'];
 }
 
-async function dropBranch({ git }: Context, project: string, id: string, base: string): Promise<void> {
+async function dropBranch({ git, home }: Context, project: string, id: string, base: string): Promise<void> {
+  if (home.checkout !== undefined) return;
   await git.run(project, ['update-ref', '-d', `refs/heads/fm/${id}`, base]);
 }

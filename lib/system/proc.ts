@@ -11,6 +11,7 @@ export function createProcProcesses(): Processes {
   let boot: string | undefined;
   return {
     self: process.pid,
+    user: process.geteuid?.(),
     boot: () => (boot ??= fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()),
     get,
     list,

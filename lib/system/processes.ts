@@ -23,6 +23,8 @@ export type Signal = 'SIGSTOP' | 'SIGCONT' | 'SIGTERM' | 'SIGKILL' | 'SIGUSR2';
 /** The process table. A process that is gone is an answer; a table that cannot be read throws. */
 export interface Processes {
   readonly self: number;
+  /** Our user's id. */
+  readonly user: number | undefined;
   /** Differs after each restart of the machine. */
   boot(): string;
   get(pid: number): ProcessInfo | undefined;

@@ -23,6 +23,7 @@ export function createPsProcesses({ TZ }: Environment, run: RunTool = runTool): 
     });
   return {
     self: process.pid,
+    user: process.geteuid?.(),
     boot: () => (boot ??= readBoot(run)),
     get: (pid) => askAbout(pid, () => readTable(run, ['-p', `${pid}`])[0]),
     list(): ProcessInfo[] {

@@ -5,6 +5,7 @@ export const ProfileShape = Exact({
   model: Type.String(),
   effort: Type.String(),
   executable: Type.String(),
+  command: Type.Optional(Type.String({ description: 'Shell text that was given in place of a harness.' })),
   inherited: Type.Record(Type.String(), Type.String()),
 });
 /** What to launch, settled before anything is stopped. */

@@ -1,75 +1,140 @@
+import { runSibling } from '../../firstmate/siblings.ts';
+import { relaunchByHand } from '../../recovery/manual.ts';
+import { borrowControlLock, requireAgentGone } from '../../relaunch/preconditions.ts';
+import { warningsOf } from '../../relaunch/wardens.ts';
 import { MAX_BRIEF_BYTES } from '../../spawn/brief.ts';
 import type { SpawnRequest } from '../../spawn/plan.ts';
-import { EFFORTS } from '../../spawn/profile.ts';
-import { spawnWorker } from '../../spawn/spawn.ts';
-import { Refusal } from '../../system/errors.ts';
+import { type Spawned, spawnWorker } from '../../spawn/spawn.ts';
+import { messageOf, Refusal } from '../../system/errors.ts';
+import { oneLine, printable } from '../../system/text.ts';
 import { type Context, openHome } from '../../task/home.ts';
 import { metaValue } from '../../task/meta.ts';
+import { loadTask } from '../../task/task.ts';
 import { refuseGateAgent, withLeaseGuard } from '../../verdict/caller.ts';
 import { readInput } from '../input.ts';
+import { diagnose } from '../output.ts';
 import { printResult, warnOfDialog } from '../result.ts';
 import { defineVerb } from '../verb.ts';
+import { isBatch, overridesRecord, SPAWN_OPTIONS, type SpawnCommand, splitPair } from './options.ts';
+
+type Shared = Omit<SpawnRequest, 'id' | 'project'>;
 
 export const spawn = defineVerb({
   name: '',
-  words: '<id> <project> [harness]',
+  words: '<id> [project] [harness..]',
   summary: 'Start a worker in a worktree and tmux window of its own, with its permission prompts off.',
-  options: {
-    brief: {
-      type: 'text',
-      describe: 'A file that says what to do, or - for stdin; saved as data/<id>/brief.md',
-    },
-    harness: { type: 'text', describe: 'The agent, such as claude or pi (default: config/crew-harness)' },
-    model: { type: 'text', describe: "The agent's name for a model" },
-    effort: { type: 'text', describe: 'How hard the model thinks', choices: EFFORTS },
-    scout: { type: 'flag', describe: 'The task delivers a report, not a change' },
-    mode: {
-      type: 'text',
-      describe: 'How a change is delivered',
-      choices: ['no-mistakes', 'direct-PR', 'local-only'],
-    },
-    yolo: { type: 'text', describe: 'Whether FirstMate may approve for you', choices: ['on', 'off'] },
-  },
+  options: SPAWN_OPTIONS,
   examples: [
     ['echo "Fix the login test" | fm-spawn login ~/app claude --brief -', 'Start a task named login'],
+    ['fm-spawn docs=./app lint=./site --harness pi', 'Start two tasks whose briefs are in data/'],
+    ['fm-spawn login --relaunch', 'Start a new worker after fm-control login exit'],
+    [
+      'bin/fm-spawn.sh mate --secondmate',
+      "In a checkout, FirstMate's other options work too; see the top of that script",
+    ],
   ],
   exitCodes: { 'bad-id': 2, 'bad-usage': 2, usage: 1, refused: 1, later: 1, person: 1 },
-  async run({ words: [id = '', project = '', positionalHarness], options }, system): Promise<void> {
+  async run(command, system): Promise<number> {
     await refuseGateAgent(system);
     const context = openHome(system);
-    const request: SpawnRequest = {
-      id,
-      project,
-      ...deliveryOf(context, options),
-      harness: options.harness ?? positionalHarness,
-      model: options.model ?? 'default',
-      effort: options.effort ?? 'default',
-      brief:
-        options.brief === undefined ? undefined : await readInput(options.brief, 'brief', MAX_BRIEF_BYTES),
-    };
-    const { task, dialog } = await withLeaseGuard(context, id, 'spawn', () => spawnWorker(context, request));
-    const { harness, kind, window, worktree, meta } = task;
-    warnOfDialog(task, dialog);
-    printResult(options.json, 'spawned', id, {
-      harness,
-      kind,
-      mode: metaValue(meta, 'mode'),
-      yolo: metaValue(meta, 'yolo'),
-      window,
-      worktree,
+    await relayGuard(context);
+    return withLeaseGuard(context, '', 'spawn', async () => {
+      if (isBatch(command) && !command.options.relaunch) return spawnBatch(context, command);
+      report(await (command.options.relaunch ? respawn : spawnOne)(context, command), command);
+      return 0;
     });
   },
 });
 
+async function spawnOne(context: Context, command: SpawnCommand): Promise<Spawned> {
+  const [id = '', project, harness, ...extra] = command.words;
+  if (project === undefined || extra.length > 0)
+    throw new Refusal(
+      'bad-usage',
+      'usage: fm-spawn <id> <project> [harness] [options]; add --help for more',
+      'usage',
+    );
+  const shared = await readShared(context, command);
+  return spawnWorker(context, { ...shared, id, project, harness: shared.harness ?? harness }, diagnose);
+}
+
+/** As in FirstMate, a pair that fails does not stop the rest, and the last failure gives the exit code. */
+async function spawnBatch(context: Context, command: SpawnCommand): Promise<number> {
+  const shared = await readShared(context, command);
+  let code = 0;
+  for (const word of command.words) {
+    const [id, project = ''] = splitPair(word) ?? [];
+    if (id === undefined) {
+      diagnose('error', `batch dispatch expects every argument as id=repo; got '${word}'`);
+      code = 2;
+      continue;
+    }
+    try {
+      report(await spawnWorker(context, { ...shared, id, project }, diagnose), command);
+    } catch (error) {
+      diagnose('error', messageOf(error));
+      process.stderr.write(`${oneLine(`batch: FAILED to spawn ${id} (${project})`)}\n`);
+      code = 1;
+    }
+  }
+  return code;
+}
+
+async function respawn(context: Context, command: SpawnCommand): Promise<Spawned> {
+  if (overridesRecord(command)) {
+    const rule = "the rest comes from the task's record";
+    throw new Refusal(
+      'bad-option',
+      `--relaunch takes one id, --harness, --model and --effort; ${rule}`,
+      'usage',
+    );
+  }
+  const { id } = loadTask(context, command.words[0] ?? '');
+  borrowControlLock(context, id);
+  const { checks, dialog } = await relaunchByHand(context, id, command.options, '', requireAgentGone);
+  for (const warning of warningsOf(checks)) diagnose('warning', warning);
+  return { task: loadTask(context, id), dialog: dialog ?? undefined };
+}
+
+async function readShared(context: Context, { options }: SpawnCommand): Promise<Shared> {
+  const { brief, harness, backend, model = 'default', effort = 'default' } = options;
+  return {
+    ...deliveryOf(context, options),
+    harness,
+    backend,
+    model,
+    effort,
+    twin: options['allow-duplicate-brief'],
+    allowsProjectExtensions: options['allow-project-omp-extensions'],
+    brief: brief === undefined ? undefined : await readInput(brief, 'brief', MAX_BRIEF_BYTES),
+  };
+}
+
 /** FirstMate's supervisor has to decide these for each ship. Elsewhere nothing acts on them, so they have defaults. */
 function deliveryOf(
   { home }: Context,
-  { scout, mode, yolo }: { scout: boolean; mode: string | undefined; yolo: string | undefined },
+  { scout, mode, yolo }: SpawnCommand['options'],
 ): Pick<SpawnRequest, 'kind' | 'mode' | 'yolo'> {
+  const refuse = (message: string): Refusal => new Refusal('bad-option', message, 'usage');
   if (scout && (mode || yolo))
-    throw new Refusal('bad-option', '--mode and --yolo are for a ship, not a scout', 'usage');
+    throw refuse(`--${mode ? 'mode' : 'yolo'} applies only to ship spawns, not a scout`);
   if (scout) return { kind: 'scout', mode, yolo };
-  if (home.checkout && !(mode && yolo))
-    throw new Refusal('bad-option', 'a ship needs --mode and --yolo', 'usage');
+  if (home.checkout && !mode)
+    throw refuse('ship spawns require --mode: no-mistakes, direct-PR or local-only');
+  if (home.checkout && !yolo) throw refuse('ship spawns require --yolo: on or off');
   return { kind: 'ship', mode: mode ?? 'local-only', yolo: yolo ?? 'off' };
+}
+
+/** FirstMate's guard warns of a crew that nobody is watching. It never refuses. */
+async function relayGuard(context: Context): Promise<void> {
+  if (context.env.FM_SPAWN_NO_GUARD) return;
+  const { stdout, stderr } = await runSibling(context, 'fm-guard.sh', [], { timeoutMs: 30_000 });
+  if (stdout || stderr) process.stderr.write(printable(stdout + stderr));
+}
+
+function report({ task, dialog }: Spawned, { options }: SpawnCommand): void {
+  const { id, harness, kind, window, worktree, meta } = task;
+  warnOfDialog(task, dialog);
+  const delivery = { mode: metaValue(meta, 'mode'), yolo: metaValue(meta, 'yolo') };
+  printResult(options.json, 'spawned', id, { harness, kind, ...delivery, window, worktree });
 }

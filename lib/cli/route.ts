@@ -1,0 +1,60 @@
+// In a checkout, a command line is either ours or the checkout's. That is settled before anything is done.
+import { BASH_WANTED, handOver } from '../firstmate/hand-over.ts';
+import { Refusal } from '../system/errors.ts';
+import type { System } from '../system/system.ts';
+import { isReserved } from '../task/custody.ts';
+import { type Context, openHome } from '../task/home.ts';
+import { isTaskId } from '../task/id.ts';
+import { findTask, type Task } from '../task/task.ts';
+import { parseArguments } from './arguments.ts';
+import { type Arguments, type Options, optionsOf, type Verb } from './verb.ts';
+
+const ONLY_OURS = /^--(json|brief)(=|$)/;
+
+/** Resolves to an exit code if the command has been dealt with, and to nothing if it is ours to run. */
+export async function route(
+  system: System,
+  script: string,
+  argv: readonly string[],
+  isNative: (context: Context) => boolean | Promise<boolean>,
+): Promise<number | undefined> {
+  const { FM_CUSTODY_CHECKOUT: shim, FM_CUSTODY_ASKING: isAsking, FM_HOME: home } = system.env;
+  const wantsHelp = argv.some((word) => word === '--help' || word === '-h');
+  const context = (shim || home) && !wantsHelp ? openHome(system) : undefined;
+  if (!context?.home.checkout || (await isNative(context))) return isAsking ? 0 : undefined;
+  requireHandOver(context, script, argv);
+  return isAsking ? BASH_WANTED : handOver(context, script, argv);
+}
+
+/** Undefined for a command line that we cannot read. The checkout may be newer than we are, so it gets those. */
+export function readCommand<O extends Options>(
+  verb: Verb,
+  argv: readonly string[],
+): Arguments<O> | undefined {
+  try {
+    return parseArguments(argv, optionsOf(verb)) as Arguments<O>;
+  } catch (error) {
+    if (argv.some((word) => ONLY_OURS.test(word))) throw error;
+    return undefined;
+  }
+}
+
+export function findNamedTask(context: Context, id = ''): Task | undefined {
+  return isTaskId(id) ? findTask(context, id) : undefined;
+}
+
+function requireHandOver(context: Context, script: string, argv: readonly string[]): void {
+  const option = argv.find((word) => ONLY_OURS.test(word));
+  if (option !== undefined)
+    throw new Refusal(
+      'bad-option',
+      `FirstMate's own ${script} has to do this, and it has no ${option}`,
+      'usage',
+    );
+  // The bash knows nothing of our transactions, and would start a second worker beside a successor.
+  const [id = ''] = argv;
+  if (isTaskId(id) && isReserved(context, id)) {
+    const remedy = `nothing was changed, finish it with \`fm-control.sh ${id} recover\``;
+    throw new Refusal('relaunch-open', `a relaunch of task ${id} is open; ${remedy}`);
+  }
+}

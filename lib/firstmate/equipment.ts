@@ -1,0 +1,96 @@
+// What a checkout gives each worker besides its agent: a private directory, guards and environment.
+import { join } from 'node:path';
+import { Refusal } from '../system/errors.ts';
+import { outputOf } from '../system/programs.ts';
+import type { Context } from '../task/home.ts';
+import { type Meta, metaValue } from '../task/meta.ts';
+import type { Task } from '../task/task.ts';
+import { requireNoOpenTeardown } from './backlog.ts';
+import { lineageOf } from './lineage.ts';
+import { runSibling, siblingPath } from './siblings.ts';
+
+interface Command {
+  readonly argv: readonly string[];
+  readonly env: Readonly<Record<string, string>>;
+}
+
+const OVERRIDES = ['ROOT', 'STATE', 'DATA', 'CONFIG', 'PROJECTS'].map((name) => `FM_${name}_OVERRIDE`);
+// Only the pane knows how many settings its environment already gives git. Ours goes after them.
+const WITH_HOOKS_PATH = `n=\${GIT_CONFIG_COUNT:-0}
+export "GIT_CONFIG_KEY_$n=core.hooksPath" "GIT_CONFIG_VALUE_$n=$0" GIT_CONFIG_COUNT=$((n + 1))
+exec "$@"`;
+
+/** Refuses whatever would keep `equip` from working. It changes nothing, so it can be asked before a stop. */
+export async function requireEquippable(context: Context, task: Task, harness: string): Promise<void> {
+  if (context.home.checkout === undefined) return;
+  requireNoOpenTeardown(context, task.id);
+  requireOwnDirectory(context, temporaryDirectory(task));
+  const feature = bashOnlyFeature(context, harness, task.meta);
+  if (feature !== undefined)
+    throw new Refusal('unsupported-task', `only bin/fm-control.sh ${task.id} relaunch can launch ${feature}`);
+  if (harness === 'omp' && metaValue(task.meta, 'allow_project_omp_extensions') !== '1')
+    await refuseProjectExtensions(context, task.worktree);
+}
+
+/** A way of launching the agent that only the checkout's own spawn knows, if the task needs one. */
+export function bashOnlyFeature({ env }: Context, harness: string, meta: Meta = []): string | undefined {
+  if (harness !== 'omp') return undefined;
+  if (env.FM_OMP_AUTH_BROKER_URL) return 'OMP with an auth broker';
+  return metaValue(meta, 'prewalk_into') ? 'OMP with a prewalk target' : undefined;
+}
+
+/** Anyone may make a name in /tmp, and the worker's git will run hooks from this one. */
+export function requireOwnDirectory({ disk, processes }: Context, path: string): void {
+  const found = disk.stat(path);
+  if (found === undefined) return;
+  if (found.kind === 'directory' && found.owner === processes.user && (found.mode & 0o002) === 0) return;
+  const problem = `${path} is a link, is someone else's, or can be written by anyone`;
+  throw new Refusal('unsafe-tasktmp', `${problem}; remove it, or choose another task id`);
+}
+
+export async function equip(context: Context, task: Task, command: Command): Promise<Command> {
+  if (context.home.checkout === undefined) return command;
+  const hooks = join(temporaryDirectory(task), 'prepush-guard');
+  const tools = join(temporaryDirectory(task), 'nm-pr-guard');
+  const usesPipeline = task.kind === 'ship' && metaValue(task.meta, 'mode') === 'no-mistakes';
+  const isHeadless = task.harness === 'claude' && command.env.IS_SANDBOX === '1';
+  const [guardsPushes, guardsPulls] = await Promise.all([
+    runIfPresent(context, 'fm-prepush-guard.sh', ['install', task.worktree, hooks]),
+    usesPipeline && runIfPresent(context, 'fm-nm-pr-guard.sh', ['install', tools]),
+    isHeadless && runIfPresent(context, 'fm-claude-headless-setup.sh', ['--project', task.worktree]),
+  ]);
+  const traceparent = metaValue(task.meta, 'traceparent');
+  const cleared = lineageOf(context).clearsWorkerOverrides ? OVERRIDES : [];
+  return {
+    argv: guardsPushes ? ['/bin/sh', '-c', WITH_HOOKS_PATH, hooks, ...command.argv] : command.argv,
+    env: {
+      ...command.env,
+      ...Object.fromEntries(cleared.map((name) => [name, ''])),
+      ...(traceparent && { TRACEPARENT: traceparent }),
+      ...(guardsPulls && { FM_NM_PR_GUARD: '1', PATH: [tools, command.env.PATH].filter(Boolean).join(':') }),
+    },
+  };
+}
+
+export function temporaryDirectory({ id, meta }: Task): string {
+  return metaValue(meta, 'tasktmp') || `/tmp/fm-${id}`;
+}
+
+/** OMP runs a project's extensions by itself, before any model has looked at them. */
+async function refuseProjectExtensions({ disk, git }: Context, worktree: string): Promise<void> {
+  const tracked = (await git.output(worktree, ['ls-files', '-z', '--', '.omp'])).split('\0');
+  const found = tracked.find((path) =>
+    path === '.omp/settings.json'
+      ? /"extensions"\s*:\s*(?!\s|\[\s*\])/.test(`${disk.read(join(worktree, path))}`)
+      : /^\.omp(\/extensions(\/[^/.]+|\/[^/]+\.[jt]s|\/[^/]+\/(index\.[jt]s|package\.json))?)?$/.test(path),
+  );
+  if (found === undefined) return;
+  const remedy = "with the captain's approval, spawn with --allow-project-omp-extensions";
+  throw new Refusal('project-extensions', `the project tracks ${found}, which OMP would run; ${remedy}`);
+}
+
+async function runIfPresent(context: Context, name: string, args: string[]): Promise<boolean> {
+  if (!siblingPath(context, name)) return false;
+  outputOf(name, await runSibling(context, name, args, { timeoutMs: 60_000 }));
+  return true;
+}
