@@ -63,7 +63,8 @@ function upgrade(record: SweepRecord): SweepRecord {
   if (record.version === 3) return record;
   if (record.publicationHead === null)
     return { ...record, version: 3, workflow: 'fm-pr-sweep', validation: null };
-  return record.version === 1 && record.projection !== null ? project(record) : record;
+  // pi-pr may have expected fewer threads to be resolved than we do.
+  return record.projection === null ? record : project(record);
 }
 
 async function findPendingScope(

@@ -16,23 +16,16 @@ export function requireClean(worktree: WorktreeState, expected?: string | null):
   return head;
 }
 
-export function requireOwnedEdits({ ownedPaths }: SweepRecord, { changes, operation }: WorktreeState): void {
+export function requireOwnedEdits({ ownedPaths, phase }: SweepRecord, worktree: WorktreeState): void {
+  const { changes, operation } = worktree;
   if (operation !== undefined || changes.some(({ kind }) => kind === 'unmerged'))
-    throw new Refusal(
-      'worktree-unclean',
-      `a ${operation ?? 'merge'} is under way; nothing was changed, end it first`,
-    );
-  const unowned = outsideOf(
-    ownedPaths,
-    changes.map(({ path }) => path),
-  );
+    throw new Refusal('worktree-unclean', `a ${operation ?? 'merge'} is under way; end it first`);
+  const edited = changes.map(({ path }) => path);
+  const unowned = outsideOf(ownedPaths, edited);
   if (unowned.length === 0) return;
-  const remedy =
-    'set them aside, or if they are part of this work, commit them with git and resume to adopt them';
-  throw new Refusal(
-    'unowned-changes',
-    `the plan does not own the uncommitted changes to ${listPaths(unowned)}; nothing was changed: ${ownedPaths.length > 0 ? remedy : 'set them aside'}`,
-  );
+  const reason = `no plan owns the uncommitted changes to ${listPaths(unowned)}, so nothing was done`;
+  const adoption = phase === 'recorded' ? ', or commit them with git and resume to adopt them' : '';
+  throw new Refusal('unowned-changes', `${reason}; set them aside${adoption}`);
 }
 
 export function requireNoPendingScope({ pendingScope }: SweepRecord): void {

@@ -179,3 +179,15 @@ test(
     );
   },
 );
+
+test(
+  'a record that pi-pr took for resolved goes back to the threads that it still owes',
+  NEEDS_GH,
+  async (t) => {
+    const world = await sweepWorld(t, 'refreshed');
+    const { phase, next } = await resumeFromPiPr(world, 2, (record) =>
+      Object.assign(record, { phase: 'resolved' }),
+    );
+    assert.deepEqual([phase, next], ['resolving', `fm-pr-sweep resolve --guard ${world.guard}`]);
+  },
+);

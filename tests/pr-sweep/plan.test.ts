@@ -115,3 +115,17 @@ test('adoption is all or nothing, and changes only the scope', NEEDS_GH, async (
   await world.ok('validate');
   await world.ok('publish');
 });
+
+test('adoption is offered only while it is possible', NEEDS_GH, async (t) => {
+  const world = await sweepWorld(t);
+  for (const [stage, isOffered] of [
+    ['recorded', true],
+    ['published', false],
+  ]) {
+    await world.advanceTo(stage);
+    world.write('b.txt', 'edited');
+    const { error } = await world.refuses(3, 'unowned-changes', 'resume', '--ticket', await world.ticket());
+    assert.equal(error.message.includes('adopt'), isOffered);
+    world.sh('git checkout -q .');
+  }
+});
