@@ -7,6 +7,7 @@ import { asOutage } from './outage.ts';
 import { type OnBranch, type Pass, requireClean } from './pass.ts';
 import { publish } from './publish.ts';
 import { resumeOperation } from './rebase/operation.ts';
+import { removeHalfMadeScratch } from './rebase/scratch.ts';
 import type { Run } from './run.schema.ts';
 import { consumeApproval } from './state/approvals.ts';
 import { block, renew } from './state/episodes.ts';
@@ -26,6 +27,7 @@ export async function drive(pass: Pass, state: OnBranch, seen?: RemoteView): Pro
     moveHead(run, state.head);
   });
   try {
+    await removeHalfMadeScratch(pass);
     await advance(pass, state, await (seen ? fetchView(pass, seen) : refetch(pass)));
   } catch (error) {
     const outage = asOutage(error);

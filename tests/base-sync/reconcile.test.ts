@@ -30,6 +30,22 @@ describe('base-recovery: what a crash left', () => {
     assert.deepEqual(run.base_sync_recovery.episodes[0].prior_boundaries, []);
   });
 
+  for (const [file, text] of [
+    ['HEAD', '0'.repeat(40)],
+    ['commondir', ''],
+  ]) {
+    test(`a scratch that a killed Git left with half a ${file} does not block the fetch`, async (t) => {
+      const box = new Sandbox(t);
+      const { scratch } = await crash(box, /^git rebase/);
+      box.sh(
+        `cd "$(git rev-parse --git-dir)"; echo initializing > locked; printf '${text}' > ${file}`,
+        scratch,
+      );
+      box.moveBase();
+      assert.equal(standing(await box.run()), 'ready 2/4 e0 #2');
+    });
+  }
+
   test('a finished scratch that fails any check is left as found, and passes once restored', async (t) => {
     const box = new Sandbox(t);
     const { scratch, head, tip } = await crash(box, /^git rebase/, 'after');

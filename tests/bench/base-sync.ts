@@ -6,6 +6,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { BIN, scratchEnvironment } from '../support/scratch.ts';
+import { median, ms, printTable } from './figures.ts';
 
 const [rounds = 7, ...sizes] = process.argv.slice(2).map(Number);
 
@@ -20,8 +21,8 @@ const CONTENDERS = {
 };
 
 const rows = (sizes.length > 0 ? sizes : [1000, 50_000]).map(measure);
-console.table(rows);
-console.log(`Medians of ${rounds} rounds, in ms. The load average is ${loadavg()[0].toFixed(1)}.`);
+const header = ['Files', 'Git, wall', 'Ours, wall', 'Ratio', 'Git, CPU', 'Ours, CPU', 'Ratio'];
+printTable(`One synchronization (medians of ${rounds}, load ${loadavg()[0].toFixed(1)})`, header, rows);
 
 function measure(files) {
   const directory = mkdtempSync(join(tmpdir(), 'fm-bench-'));
@@ -46,13 +47,9 @@ function measure(files) {
     }
     const columns = ['wall', 'cpu'].flatMap((kind) => {
       const [plain, ours] = Object.values(samples).map((taken) => median(taken.map((each) => each[kind])));
-      return [
-        [`git ${kind}`, plain],
-        [`our ${kind}`, ours],
-        [`${kind} ratio`, Number((ours / plain).toFixed(2))],
-      ];
+      return [ms(plain), ms(ours), `${(ours / plain).toFixed(2)}x`];
     });
-    return { files, ...Object.fromEntries(columns) };
+    return [files, ...columns];
   } finally {
     rmSync(directory, { recursive: true, force: true });
   }
@@ -76,8 +73,4 @@ function makeRepository(directory, files, sh) {
     'work',
   );
   sh('git config fm-base-sync.gate true', 'work');
-}
-
-function median(values) {
-  return Math.round(values.toSorted((one, other) => one - other)[values.length >> 1]);
 }

@@ -1,11 +1,12 @@
 // The throwaway worktree in which one operation is rebased.
 import { basename, join } from 'node:path';
+import { readLine } from '../../system/disk.ts';
 import type { Repository } from '../../system/git.ts';
 import { outputOf } from '../../system/programs.ts';
 import { change, changeOnce, tryChange, withRepositoryLock } from '../git/change.ts';
 import type { Pass } from '../pass.ts';
 import type { Run } from '../run.schema.ts';
-import { operationOf } from '../state/run.ts';
+import { operationOf, pendingOperation } from '../state/run.ts';
 import { runPath } from '../store.ts';
 
 // The user's hooks expect their own worktree. A recorded resolution would be one that no round paid for.
@@ -70,7 +71,7 @@ export async function removeScratch(pass: Pass): Promise<void> {
   const own = scratchPath(repository, run, id);
   const remains = [
     own,
-    join(repository.commonDirectory, 'worktrees', basename(own)),
+    gitDirectoryOf(repository, own),
     ...(adopted ? [] : [join(repository.commonDirectory, 'refs/heads', `${scratchBranch(run)}.lock`)]),
   ];
   if (!adopted && !remains.some((path) => disk.stat(path))) return;
@@ -78,6 +79,19 @@ export async function removeScratch(pass: Pass): Promise<void> {
     await tryChange(pass, ['worktree', 'remove', '--force', '--force', '--', adopted ? scratch : own]);
     for (const path of remains) disk.remove(path);
   });
+}
+
+/** A Git that was killed while adding the scratch leaves a HEAD that makes every fetch fail. */
+export async function removeHalfMadeScratch(pass: Pass): Promise<void> {
+  const { disk, repository } = pass.place;
+  const operation = pendingOperation(pass.ledger.run);
+  if (operation === undefined || operation.adopted) return;
+  const lockReason = readLine(disk, join(gitDirectoryOf(repository, operation.scratch), 'locked'));
+  if (lockReason === 'initializing') await removeScratch(pass);
+}
+
+function gitDirectoryOf({ commonDirectory }: Repository, scratch: string): string {
+  return join(commonDirectory, 'worktrees', basename(scratch));
 }
 
 /** Updates refs all together or not at all, and deletes the scratch's branch with them. */
