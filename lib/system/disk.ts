@@ -162,6 +162,9 @@ function watch(directory: string, onChange: (name: string) => void): () => void 
 
 async function tryDirectoryLock(path: string, staleMs: number): Promise<(() => void) | undefined> {
   const { lockSync } = (await import('proper-lockfile')).default;
+  // After the clock was set back, an abandoned lock would not age out until it had caught up.
+  if ((stat(path)?.modifiedMs ?? 0) > Date.now() + staleMs)
+    unless(ABSENT, () => fs.utimesSync(path, new Date(), new Date()));
   const options = { lockfilePath: path, realpath: false, stale: staleMs, onCompromised: (): void => {} };
   const release = unless(['ELOCKED'], () => lockSync(path, options));
   return release && (() => unless(['ERELEASED'], release));

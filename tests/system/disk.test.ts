@@ -58,3 +58,12 @@ test('a range ends with the file, and removing a link spares its target', (t) =>
   disk.remove(`${path}.link`);
   assert.deepEqual(disk.list(directory), ['file']);
 });
+
+test('a lock left before the clock was set back starts to age out', async (t) => {
+  const lock = join(setUp(t).directory, 'lock');
+  const later = new Date(Date.now() + 3_600_000);
+  fs.mkdirSync(lock);
+  fs.utimesSync(lock, later, later);
+  assert.equal(await disk.tryDirectoryLock(lock, 60_000), undefined);
+  assert.ok(disk.stat(lock).modifiedMs <= Date.now() + 1000);
+});
