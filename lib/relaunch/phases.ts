@@ -4,9 +4,9 @@ import type { Phase, Transaction } from './transaction.schema.ts';
 
 export type OpenPhase = Exclude<Phase, 'bound'>;
 
-/** While the old agent lives, a resumed transaction starts again, so that nothing is killed on old evidence. */
-export function resumePhase({ phase, ending }: Transaction, oldAgentLives: boolean): Phase {
-  const isBeforeStop = phase === 'quiesced' || (phase === 'stopping' && oldAgentLives);
+/** While any agent may live, a resumed transaction starts again, so that nothing is killed on old evidence. */
+export function resumePhase({ phase, ending }: Transaction, agentMayLive: boolean): Phase {
+  const isBeforeStop = phase === 'quiesced' || (phase === 'stopping' && agentMayLive);
   return isBeforeStop && ending === null ? 'reserved' : phase;
 }
 

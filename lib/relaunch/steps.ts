@@ -15,7 +15,7 @@ import { noteChecks } from '../task/timeline.ts';
 import { type Agent, lookAtAgent } from '../worker/agent.ts';
 import { revokeUnusedLaunches } from '../worker/launcher.ts';
 import { captureScreen } from '../worker/screen.ts';
-import { freeze, withMembers } from '../worker/stop.ts';
+import { freeze, withCurrentMembers, withMembers } from '../worker/stop.ts';
 import { probeNoWriter, probeOnlyWorker } from '../worker/writers.ts';
 import { appendProgressNote } from './note.ts';
 import { judged, type OpenPhase } from './phases.ts';
@@ -61,6 +61,8 @@ async function quiesce(
   state: Transaction,
 ): Promise<Change> {
   await warden.reserve(task, state);
+  // A spawn that was killed may have left its launch command in the terminal.
+  revokeUnusedLaunches(context, task);
   const agent = await lookAtAgent(context, task);
   const isOurs = probeSameWorker(task, agent, state).answer === 'yes';
   if (state.grounds && isOurs && agent.state === 'alive' && agent.freezable) {
@@ -79,11 +81,10 @@ async function decideToStop(relaunch: Relaunch, task: Task, state: Transaction):
   if (agent.pane)
     disk.replace(screenPath(context, task.id, state.tx), await captureScreen(context, agent.pane, 200));
   let { family } = state;
-  const writers = await check(clock, 'writers', () =>
-    probeOnlyWorker(context, task, family, (members) => {
-      family = withMembers(family, members);
-    }),
-  );
+  const writers = await check(clock, 'writers', () => {
+    family = withCurrentMembers(context, task, family);
+    return probeOnlyWorker(context, task, family);
+  });
   // The warden goes last, so that a worker that could not be frozen has the least time to change its answers.
   const own = await warden.checkBeforeStop(task, agent, { ...state, family });
   const same = await check(clock, 'same-worker', () => probeSameWorker(task, agent, state));
@@ -131,7 +132,10 @@ async function launchSuccessor(relaunch: Relaunch, task: Task, state: Transactio
   const proof = await check(context.clock, 'no-writer', () => probeNoWriter(context, task, state.family));
   if (journal.store(judge(relaunch, state, [proof, ...own, bytes])).ending) return {};
   resetLadder(context, task.id);
-  await launch(context, task, state.to);
+  await launch(context, task, state.to).catch((error) => {
+    // The command may have been typed all the same.
+    if (!revokeUnusedLaunches(context, task)) throw error;
+  });
   return { phase: 'launched' };
 }
 

@@ -11,9 +11,10 @@ import type { Task } from '../task/task.ts';
 import { type Agent, type LiveAgent, lookAtAgent } from '../worker/agent.ts';
 import { amendBinding } from '../worker/binding.ts';
 import { findLaunch } from '../worker/launcher.ts';
+import type { Family } from '../worker/scan.ts';
 import { keyboardOf, lookAtComposer } from '../worker/screen.ts';
 import { areGone, terminate } from '../worker/stop.ts';
-import { type Family, probeNoWriter } from '../worker/writers.ts';
+import { probeNoWriter } from '../worker/writers.ts';
 import type { Transaction } from './transaction.schema.ts';
 
 const TIDY_MS = 3000;

@@ -14,7 +14,7 @@ import { taskPath } from '../task/paths.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
 import { releasePipeline } from '../verdict/custody.ts';
-import type { Agent } from '../worker/agent.ts';
+import { type Agent, isGone, lookAtAgent } from '../worker/agent.ts';
 import type { Profile } from '../worker/binding.schema.ts';
 import { areGone, thaw } from '../worker/stop.ts';
 import { familyOf } from '../worker/writers.ts';
@@ -99,9 +99,9 @@ export async function finishTransaction(context: Context, id: string, warden: Wa
   }
   const relaunch = { context, id, journal, warden };
   try {
-    const { family } = journal.state;
-    const phase = resumePhase(journal.state, family.agent !== null && !areGone(context, [family.agent]));
-    if (phase !== journal.state.phase) journal.store({ phase });
+    const { phase: stored } = journal.state;
+    const phase = resumePhase(journal.state, stored === 'stopping' && (await mayAgentLive(relaunch)));
+    if (phase !== stored) journal.store({ phase });
     await journal.drive((state) => advance(relaunch, state));
   } finally {
     // Whatever went wrong, even a full disk, nobody is left frozen.
@@ -110,6 +110,13 @@ export async function finishTransaction(context: Context, id: string, warden: Wa
   await releasePipeline(context, { id });
   reservation.remove();
   return journal.state;
+}
+
+/** The old agent, or one that somebody else has started since. */
+async function mayAgentLive({ context, id, journal }: Relaunch): Promise<boolean> {
+  const { agent } = journal.state.family;
+  if (agent !== null && !areGone(context, [agent])) return true;
+  return !isGone(await lookAtAgent(context, loadTask(context, id)));
 }
 
 async function advance(relaunch: Relaunch, state: Transaction): Promise<Partial<Transaction> | undefined> {

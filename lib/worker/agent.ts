@@ -7,6 +7,7 @@ import type { Context } from '../task/home.ts';
 import { endpointProblem, type Task } from '../task/task.ts';
 import type { Binding } from './binding.schema.ts';
 import { readBinding } from './binding.ts';
+import { findLaunch } from './launcher.ts';
 import { agentMatcher, environmentNames, isShell } from './marks.ts';
 import { type Survey, surveyFleet } from './survey.ts';
 
@@ -68,7 +69,7 @@ function observe(context: Context, task: Task, survey: Survey): Agent {
   const found = pane ? findInPanes(context, task, panes, survey) : findOrphan(context, task, binding, survey);
   if (found) return describeLive(context, found, panes, binding);
   return pane
-    ? describeVacant(context, pane, binding, survey)
+    ? describeVacant(context, task, pane, binding, survey)
     : { state: 'missing', reason: `the window ${task.window} is gone` };
 }
 
@@ -131,14 +132,18 @@ function inWorktree(
 }
 
 function describeVacant(
-  { processes }: Context,
+  context: Context,
+  task: Task,
   pane: Pane,
   binding: Binding | undefined,
   survey: Survey,
 ): Agent {
+  const { processes } = context;
   const dead = { state: 'dead', reason: 'the agent has exited', pane } as const;
   // The launcher outlives its agent for a moment, to tidy the terminal.
   if (binding?.launcher && findAlive(processes, binding.launcher)) return dead;
+  if (!binding?.agent && findLaunch(context, task)?.launcher)
+    return { state: 'unknown', reason: 'its launcher is running, and has yet to show an agent', pane };
   const root = processes.get(pane.pid);
   const onTerminal = root?.terminal ? survey.onTerminal(root.terminal) : [];
   const foreground = onTerminal.filter(({ group, foregroundGroup }) => group === foregroundGroup);

@@ -6,7 +6,7 @@ import type { Signal } from '../system/processes.ts';
 import type { Context } from '../task/home.ts';
 import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
-import { type Family, scanWriters } from './writers.ts';
+import { type Family, scanWriters } from './scan.ts';
 
 const SETTLE_MS = 10_000;
 

@@ -1,0 +1,103 @@
+// Which processes are a worker's own. Only those may be signalled.
+import { findAlive, type Identity, identityOf } from '../custody/identity.ts';
+import { ancestorsOf, descendantsOf, type ProcessDetails, type ProcessInfo } from '../system/processes.ts';
+import { isWithin } from '../system/text.ts';
+import type { Context } from '../task/home.ts';
+import type { Task } from '../task/task.ts';
+import { readBinding } from './binding.ts';
+import { environmentNames, isSharedDaemon } from './marks.ts';
+
+/** What is known of a worker's processes. It is kept, since a child cannot be traced to a parent that has ended. */
+export interface Family {
+  readonly agent: Identity | null;
+  readonly members: Identity[];
+  /** The agent's ancestors. Ending a pane's `treehouse get` subshell would reset the worktree. */
+  readonly spared: Identity[];
+}
+
+export interface Sighting extends ProcessInfo {
+  /** Its environment names the task. */
+  readonly isTagged: boolean;
+  /** Its directory, or a file that it has open, is in the worktree. */
+  readonly isPresent: boolean;
+  /** It is a shared daemon that the worker started, or runs under one. */
+  readonly isServed: boolean;
+  readonly files: ProcessDetails['files'];
+}
+
+export interface Scan {
+  /** The worker's live processes, parents before their children. */
+  readonly members: (Identity & { readonly suspended: boolean })[];
+  /** Everyone else who is in the worktree. */
+  readonly visitors: Sighting[];
+}
+
+/** One look at the whole process table. It throws if that cannot be read. */
+export function scanWriters(context: Context, task: Task, family: Family): Scan {
+  const { processes, disk } = context;
+  const worktree = disk.realPath(task.worktree) ?? task.worktree;
+  const table = sight(context, task, family, worktree);
+  const eligible = table.filter(({ isServed }) => !isServed);
+  const roots = eligible.filter(workerMatcher(context, task, family, worktree));
+  const descendants = new Set(descendantsOf(eligible, pidsOf(roots)));
+  const members = new Set([...roots.filter((entry) => !descendants.has(entry)), ...descendants]);
+  return {
+    members: [...members].map((entry) => ({
+      ...identityOf(processes, entry),
+      suspended: entry.state === 'stopped',
+    })),
+    visitors: table.filter((entry) => entry.isPresent && !members.has(entry)),
+  };
+}
+
+/** Every live process but ourselves, our ancestors and the agent's. */
+function sight(context: Context, task: Task, family: Family, worktree: string): Sighting[] {
+  const { processes } = context;
+  const ancestors = [...ancestorsOf(processes, processes.self), ...living(context, family.spared)];
+  const spared = new Set([processes.self, ...pidsOf(ancestors)]);
+  const others = processes.list().filter(({ pid, state }) => state !== 'zombie' && !spared.has(pid));
+  const details = processes.inspect(pidsOf(others), worktree);
+  const tagged = new Set([...details].flatMap(([pid, found]) => (environmentNames(found, task) ? pid : [])));
+  const daemons = pidsOf(others.filter((entry) => tagged.has(entry.pid) && isSharedDaemon(processes, entry)));
+  const served = new Set([...daemons, ...pidsOf(descendantsOf(others, daemons))]);
+  return others.map((entry) => {
+    const { directory = '', files = [] } = details.get(entry.pid) ?? {};
+    const isPresent = isWithin(worktree, directory) || files.length > 0;
+    return { ...entry, files, isPresent, isTagged: tagged.has(entry.pid), isServed: served.has(entry.pid) };
+  });
+}
+
+/** Whether a process is the worker's in its own right, and not only by descent. */
+function workerMatcher(
+  context: Context,
+  task: Task,
+  family: Family,
+  worktree: string,
+): (entry: Sighting) => boolean {
+  const known = new Set(pidsOf(living(context, [family.agent, ...family.members])));
+  const [agent] = living(context, [family.agent]);
+  const launched = launcherGroup(context, task);
+  const namesWorktree = (pid: number): boolean =>
+    context.processes.arguments(pid).join(' ').includes(`${worktree}/`);
+  return ({ pid, group, isTagged, isPresent }) =>
+    known.has(pid) ||
+    group === agent?.group ||
+    (isPresent && (isTagged || group === launched)) ||
+    (isTagged && namesWorktree(pid));
+}
+
+/** The group outlives an agent that has died. A stranger at the launcher's pid means that it has ended. */
+function launcherGroup(context: Context, task: Task): number | undefined {
+  const { processes } = context;
+  const launcher = readBinding(context, task)?.launcher;
+  if (launcher?.boot !== processes.boot()) return undefined;
+  return (processes.get(launcher.pid) ?? launcher).start === launcher.start ? launcher.pid : undefined;
+}
+
+function living({ processes }: Context, identities: readonly (Identity | null)[]): ProcessInfo[] {
+  return identities.flatMap((identity) => (identity && findAlive(processes, identity)) ?? []);
+}
+
+function pidsOf(entries: readonly ProcessInfo[]): number[] {
+  return entries.map(({ pid }) => pid);
+}
