@@ -40,22 +40,30 @@ const CANCELLING = [
   'recovery-off',
 ];
 const PASSING = ['custody-held', 'push-under-way', 'task-leased'];
+// What becomes of the attempt.
+const OUTCOMES = {
+  verifying: 'open',
+  recovered: 'recovered',
+  settled: 'settled',
+  cancelled: 'cancelled',
+  'retry-eligible': 'failed',
+  escalated: 'failed',
+} as const;
 
 /** Incidents that a later pass may still change. */
 export function isUnresolved({ disposition }: Pick<Standing, 'disposition'>): boolean {
   return disposition === 'deferred' || disposition === 'retry-eligible' || disposition === 'escalated';
 }
 
-export function concludeFrom(
-  { code, reason }: { code: string; reason: string },
-  outOfPatience: boolean,
-): Conclusion {
-  if (CANCELLING.includes(code)) return { disposition: 'cancelled', reason: code, detail: reason };
-  return {
-    disposition: PASSING.includes(code) && !outOfPatience ? 'deferred' : 'escalated',
-    reason: code,
-    detail: reason,
-  };
+export function concludeFrom({ code, reason }: { code: string; reason: string }): Conclusion {
+  return { disposition: dispositionFor(code), reason: code, detail: reason };
+}
+
+/** An obstacle that should pass defers an incident until it is late, and from then on escalates it. */
+export function withinPatience<C extends Conclusion>(found: C, earlier: Conclusion, isLate: boolean): C {
+  const hasLasted = earlier.disposition === 'escalated' || (earlier.disposition === 'deferred' && isLate);
+  const isOverdue = found.disposition === 'deferred' && found.reason === earlier.reason && hasLasted;
+  return isOverdue ? { ...found, disposition: 'escalated' } : found;
 }
 
 /** Only a refusal that is proven to have come before any effect gives the attempt back. */
@@ -64,73 +72,71 @@ export function judgeEnding(
   signalled: boolean,
   budget: Budget,
 ): Judgement {
-  if (ending.outcome === 'cancelled')
-    return { ...concludeFrom(ending, false), outcome: signalled ? 'cancelled' : 'released' };
-  if (ending.code === 'successor-died') return failure(ending.code, ending.reason, budget);
-  const wasTakenOver = ending.code === 'superseded' || ending.code === 'worker-replaced';
-  const disposition = wasTakenOver ? 'cancelled' : 'escalated';
-  return {
-    disposition,
-    reason: ending.code,
-    detail: ending.reason,
-    outcome: wasTakenOver ? 'cancelled' : 'failed',
-  };
+  const { outcome, code, reason } = ending;
+  if (outcome === 'cancelled')
+    return { ...concludeFrom(ending), outcome: signalled ? 'cancelled' : 'released' };
+  if (CANCELLING.includes(code)) return judgement('cancelled', code, reason);
+  return code === 'successor-died' || isSpent(budget)
+    ? failure(code, reason, budget)
+    : judgement('escalated', code, reason);
 }
 
 /** A live successor is not a recovery. Only the handled instruction with its effect is, or the completion gate. */
 export function judgeProgress(seen: Progress, record: string, budget: Budget): Judgement {
-  const end = (
-    outcome: 'recovered' | 'settled' | 'cancelled',
-    reason: string,
-    detail: string,
-  ): Judgement => ({ disposition: outcome, outcome, reason, detail });
-  const escalate = (reason: string, detail: string): Judgement => ({
-    disposition: 'escalated',
-    outcome: 'failed',
-    reason,
-    detail,
-  });
-  const verifying = (reason: string, detail: string): Judgement => ({
-    disposition: 'verifying',
-    outcome: 'open',
-    reason,
-    detail,
-  });
-
   if (seen.replaced)
-    return end('cancelled', 'worker-replaced', 'the successor was relaunched or ended by hand');
+    return judgement('cancelled', 'worker-replaced', 'the successor was relaunched or ended by hand');
   if (seen.handled === 'before-launch')
-    return end(
+    return judgement(
       'settled',
       'handled-before-launch',
       `${record} was handled as the old worker was being stopped`,
     );
   if (seen.handled === 'by-successor' && seen.effect)
-    return end('recovered', 'effect-seen', `the successor handled ${record}, and ${seen.effect}`);
-  if (seen.gatePassed) return end('recovered', 'completion-passed', seen.gatePassed);
-  if (seen.handled === 'by-successor') {
-    return seen.outOfTime || seen.gone
-      ? end('settled', 'no-effect-seen', `the successor handled ${record}, but no effect of it has shown`)
-      : verifying('awaiting-effect', `the successor handled ${record}; its effect has not shown yet`);
-  }
+    return judgement('recovered', 'effect-seen', `the successor handled ${record}, and ${seen.effect}`);
+  if (seen.gatePassed) return judgement('recovered', 'completion-passed', seen.gatePassed);
+  if (seen.handled === 'no') return judgeUnhandled(seen, record, budget);
+  return seen.outOfTime || seen.gone
+    ? judgement('settled', 'no-effect-seen', `the successor handled ${record}, but no effect of it has shown`)
+    : judgement(
+        'verifying',
+        'awaiting-effect',
+        `the successor handled ${record}; its effect has not shown yet`,
+      );
+}
+
+function judgeUnhandled(seen: Progress, record: string, budget: Budget): Judgement {
   if (seen.gone) return failure('successor-died', `the successor ended without handling ${record}`, budget);
-  if (seen.dialog) return escalate('successor-in-dialog', `the successor waits in a dialog: ${seen.dialog}`);
+  if (seen.dialog)
+    return judgement('escalated', 'successor-in-dialog', `the successor waits in a dialog: ${seen.dialog}`);
   if (seen.rung === 'unanswered')
     return failure('successor-wedged', `the successor starts no turn for ${record} either`, budget);
-  if (seen.rung === 'ignored' || (seen.outOfTime && seen.tookTurns)) {
-    return escalate('successor-ignores-record', `the successor takes turns, but leaves ${record} unhandled`);
-  }
+  if (seen.rung === 'ignored' || (seen.outOfTime && seen.tookTurns))
+    return judgement(
+      'escalated',
+      'successor-ignores-record',
+      `the successor takes turns, but leaves ${record} unhandled`,
+    );
   return seen.outOfTime
     ? failure('record-unhandled', `the successor did not handle ${record} in time`, budget)
-    : verifying('awaiting-record', `the successor is running, and has not handled ${record} yet`);
+    : judgement(
+        'verifying',
+        'awaiting-record',
+        `the successor is running, and has not handled ${record} yet`,
+      );
+}
+
+function dispositionFor(code: string): Disposition {
+  if (code === 'completion-passed') return 'completed';
+  if (CANCELLING.includes(code)) return 'cancelled';
+  return PASSING.includes(code) ? 'deferred' : 'escalated';
 }
 
 function failure(reason: string, detail: string, budget: Budget): Judgement {
-  if (!isSpent(budget)) return { disposition: 'retry-eligible', outcome: 'failed', reason, detail };
-  return {
-    disposition: 'escalated',
-    outcome: 'failed',
-    reason: 'budget-exhausted',
-    detail: `${detail}, and both automatic relaunches are spent`,
-  };
+  return isSpent(budget)
+    ? judgement('escalated', 'budget-exhausted', `${detail}; both automatic relaunches are spent`)
+    : judgement('retry-eligible', reason, detail);
+}
+
+function judgement(disposition: keyof typeof OUTCOMES, reason: string, detail: string): Judgement {
+  return { disposition, outcome: OUTCOMES[disposition], reason, detail };
 }

@@ -3,7 +3,7 @@ import { readExpectation } from '../inbox/expectation.ts';
 import { locateRecord } from '../inbox/records.ts';
 import { readStall } from '../inbox/stall.ts';
 import { digestOfFile } from '../relaunch/preserve.ts';
-import type { Grounds, Preserved, Transaction } from '../relaunch/transaction.schema.ts';
+import type { Transaction } from '../relaunch/transaction.schema.ts';
 import type { Context } from '../task/home.ts';
 import { durationSetting } from '../task/settings.ts';
 import { statusLinesFrom } from '../task/status-log.ts';
@@ -16,11 +16,8 @@ import { readTurn } from '../worker/turn.ts';
 import { isOwnStatusLine } from './announce.ts';
 import type { Progress } from './decide.ts';
 
-export type Bound = Transaction & {
-  grounds: Grounds;
-  preserved: Preserved;
-  boundAt: NonNullable<Transaction['boundAt']>;
-};
+/** What a transaction that reached `bound` is sure to hold. */
+type Bound = { [Key in 'grounds' | 'preserved' | 'boundAt' | 'to']: NonNullable<Transaction[Key]> };
 
 const COMMAND_MS = 60_000;
 

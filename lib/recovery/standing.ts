@@ -6,7 +6,7 @@ import { readTurn } from '../worker/turn.ts';
 import { announce, closeBlocker } from './announce.ts';
 import { writeEvidence } from './evidence.ts';
 import { closeAttempt } from './ledger.ts';
-import type { Finding } from './plan.ts';
+import type { Finding } from './move.ts';
 import type { Disposition, Standing } from './records.schema.ts';
 import { standingFile } from './records.ts';
 
@@ -32,21 +32,21 @@ export function storeFinding(
 ): Standing {
   const file = standingFile(context, task.id);
   const earlier = file.read();
-  const isSameMatter =
-    earlier?.incident.record === finding.incident.record && earlier.disposition !== 'cancelled';
   const { incident, disposition, reason, detail, attempt = null } = finding;
+  const sequel = earlier && isSameMatter(earlier, finding) ? earlier : undefined;
+  const hasLasted = sequel?.disposition === disposition && sequel.reason === reason;
   const standing: Standing = {
     version: 1,
     incident,
     disposition,
     reason,
     detail,
-    since: context.clock.mark(),
+    since: hasLasted ? sequel.since : context.clock.mark(),
     generation: task.generation,
     turnMark: readTurn(context, task).mark,
     snapshot,
     attempt,
-    told: isSameMatter ? earlier.told : [],
+    told: sequel?.told ?? [],
     applied: false,
   };
   file.write(standing);
@@ -56,6 +56,12 @@ export function storeFinding(
     incident: incident.id,
   });
   return standing;
+}
+
+/** After a real attempt, or a spell in which all was well, even a familiar obstacle is news. */
+function isSameMatter(earlier: Standing, { incident, attempt }: Finding): boolean {
+  const wasTried = attempt && attempt.outcome !== 'released';
+  return earlier.incident.record === incident.record && earlier.disposition !== 'cancelled' && !wasTried;
 }
 
 export async function applyStanding(context: Context, task: Task, standing: Standing): Promise<void> {

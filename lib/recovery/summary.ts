@@ -74,7 +74,7 @@ function conclusionOf(
     return { disposition: 'verifying', reason: 'awaiting-record', detail: 'an attempt has yet to be judged' };
   if (standing === undefined) return { disposition: 'none', ...whyNoIncident(context, task, agent) };
   const outdated = whyOutdated(context, task, standing);
-  return outdated ? concludeFrom(outdated, false) : standing;
+  return outdated ? concludeFrom(outdated) : standing;
 }
 
 function whyNoIncident(context: Context, task: Task, agent: Agent): Omit<Conclusion, 'disposition'> {
