@@ -6,7 +6,7 @@ AGENTS ?= pi
 AGENTS_DIR ?= .agents
 NODE_TEST := node --import tsx --test --test-reporter=spec
 
-.PHONY: bench build demo test lint format typecheck test-unit test-bats test-package test-agents
+.PHONY: bench build demo soak test lint format typecheck test-unit test-bats test-package test-agents
 
 build: node_modules/.package-lock.json
 	@$(TOOLS)/tsx scripts/build.ts
@@ -35,6 +35,11 @@ test-bats: build
 
 test-package: node_modules/.package-lock.json
 	$(BATS) --print-output-on-failure tests/package.bats
+
+# Long runs of crashes and kills. SOAK="simulation kills" selects some.
+SOAK ?= $(patsubst tests/soak/%.soak.ts,%,$(wildcard tests/soak/*.soak.ts))
+soak: build
+	@$(NODE_TEST) --test-concurrency=1 $(SOAK:%=tests/soak/%.soak.ts)
 
 # The real agent CLIs on a scripted model. AGENTS="omp pi" selects some.
 test-agents: build

@@ -1,0 +1,105 @@
+// A coding agent. Its moods:
+//   works      handles its instruction, with the effect     no-effect  handles it, and does nothing
+//   wedged     swallows input and starts no turn            deaf       reads no input, and survives TERM
+//   ignores    takes turns, and leaves its instruction      busy       stays in one turn
+//   crashes    ends as it starts                            dialog     waits in a dialog
+import { BUSY, BUSY_GENERATION, HANDLED, ID, INBOX, RECORD, WORKTREE } from './places.ts';
+
+const RULE = '─'.repeat(8);
+
+const CHILDREN = {
+  plain: {},
+  untagged: { env: new Map(), ignoresTerm: true },
+  detached: { leads: true, parent: 1, terminal: undefined, ignoresTerm: true },
+  unkillable: { ignoresTerm: true, unkillable: true },
+};
+
+export class Agent {
+  /** From the start of a turn until a doorbell goes unanswered, nothing shows that it is wedged. */
+  isResponsive = true;
+
+  constructor(world, parent, mood, onEnd) {
+    const { kernel, disk, chance, oracle } = world;
+    this.world = world;
+    this.mood = mood;
+    this.isFreezable = parent.name === 'sh';
+    this.generation = disk.text(BUSY_GENERATION).trim();
+    oracle.agentStarts();
+    const traits = { name: 'claude', cwd: WORKTREE, env: new Map([['FM_TASK_ID', ID]]), worker: this };
+    this.process = kernel.spawn(parent, { ...traits, leads: !this.isFreezable, onEnd });
+    this.process.ignoresTerm = mood === 'deaf';
+    world.agents.push(this);
+    kernel.later(this.process, 1 + chance.below(200), () => {
+      if (mood === 'crashes') return kernel.end(this.process);
+      this.isDrawn = true;
+      if (mood === 'dialog') return;
+      this.#report('idle', 'session-start');
+      if (!this.#isWedged()) this.startTurn();
+    });
+  }
+
+  screen() {
+    if (!this.isDrawn) return '';
+    return this.mood === 'dialog' ? 'Do you trust this folder?\n' : `${RULE}\n❯ \n${RULE}\n`;
+  }
+
+  /** False if it leaves the line in the terminal. */
+  hear(line) {
+    const { kernel, oracle } = this.world;
+    oracle.agentHears(line);
+    if (this.#isWedged()) this.isResponsive = false;
+    else if (line === '/exit') kernel.later(this.process, 20, () => kernel.end(this.process));
+    else kernel.later(this.process, 20, () => this.startTurn());
+    return this.mood !== 'deaf';
+  }
+
+  /** The hook that reports a turn is a process, and takes a moment. */
+  startTurn() {
+    const { kernel, chance, oracle } = this.world;
+    if (this.process.state === 'stopped') return kernel.later(this.process, 0, () => this.startTurn());
+    if (this.isInTurn || !kernel.lives(this.process)) return;
+    this.isInTurn = this.isResponsive = true;
+    oracle.turnStarts(this);
+    const hook = kernel.spawn(this.process, { name: 'node', argv: ['node', '/bin/fm-hook', 'busy'] });
+    hook.ignoresTerm = this.process.ignoresTerm;
+    kernel.later(hook, chance.pick([0, 5, 100]), () => {
+      this.#report('busy', 'user-prompt-submit');
+      kernel.end(hook);
+      if (this.mood !== 'busy') kernel.later(this.process, chance.below(300), () => this.#work());
+    });
+  }
+
+  startChild(kind) {
+    const child = this.world.kernel.spawn(this.process, { name: 'make', ...CHILDREN[kind] });
+    if (kind === 'plain') child.files.push({ path: `${WORKTREE}/build.log`, writable: true });
+  }
+
+  handleRecord() {
+    const { disk } = this.world;
+    if (disk.stat(RECORD) === undefined) return;
+    disk.makeDirectory(`${INBOX}/handled`);
+    disk.rename(RECORD, HANDLED);
+    this.hasHandled = true;
+    if (this.mood !== 'works') return;
+    this.world.writeWork('result.txt', 'done');
+    this.hasEffect = true;
+  }
+
+  #work() {
+    if (this.mood !== 'ignores') this.handleRecord();
+    this.isInTurn = false;
+    this.#report('idle', 'stop');
+  }
+
+  #isWedged() {
+    return this.mood === 'wedged' || this.mood === 'deaf';
+  }
+
+  #report(state, event) {
+    const { disk } = this.world;
+    if (disk.text(BUSY_GENERATION).trim() !== this.generation) return;
+    const seq = Number(/seq=(\d+)/.exec(disk.text(BUSY))?.[1] ?? 0) + 1;
+    const line = `v1 gen=${this.generation} seq=${seq} state=${state} source=claude-hook event=${event} ts=1\n`;
+    disk.force(() => disk.replace(BUSY, line));
+  }
+}

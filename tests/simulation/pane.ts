@@ -1,0 +1,78 @@
+// A tmux pane with a shell in it, and what our launcher script does when that shell runs it.
+import { Agent } from './agent.ts';
+import { ID, STATE, WINDOW, WORKTREE } from './places.ts';
+
+export class Pane {
+  /** Lines that were typed and that nobody has read. */
+  unread = [];
+  agent = undefined;
+
+  constructor(world, number) {
+    this.world = world;
+    this.tty = `/dev/pts/${number}`;
+    this.shell = world.kernel.spawn(undefined, { name: 'bash', terminal: this, cwd: WORKTREE });
+    this.foreground = this.shell.group;
+    const { pid } = this.shell;
+    this.listing = { id: `%${number}`, windowId: `@${number}`, target: WINDOW, pid, tty: this.tty };
+  }
+
+  type(line) {
+    const { kernel, plan, chance } = this.world;
+    if (kernel.lives(this.agent?.process) && this.agent.hear(line)) return;
+    this.unread.push(line);
+    kernel.later(this.shell, 1 + chance.below(plan.shellDelayMs), () => this.#prompt());
+  }
+
+  screen() {
+    return this.world.kernel.lives(this.agent?.process) ? this.agent.screen() : '$ ';
+  }
+
+  close() {
+    const { kernel } = this.world;
+    this.world.pane = undefined;
+    for (const entry of kernel.find(({ terminal }) => terminal === this)) {
+      entry.terminal = undefined;
+      if (entry.name !== 'sh' && !entry.ignoresTerm) kernel.end(entry);
+    }
+  }
+
+  /** As FirstMate's own scripts start one: a direct child of the shell, which cannot be frozen without loss. */
+  startBareAgent(mood) {
+    this.unread = [];
+    this.agent = new Agent(this.world, this.shell, mood, () => this.#toShell());
+    this.foreground = this.agent.process.group;
+  }
+
+  #toShell() {
+    this.foreground = this.shell.group;
+    this.world.kernel.later(this.shell, 1, () => this.#prompt());
+  }
+
+  #prompt() {
+    while (this.foreground === this.shell.group && this.unread.length > 0) {
+      const script = /^ \/bin\/sh (\S+)$/.exec(this.unread.shift())?.[1];
+      if (script && this.world.disk.read(script) && !this.world.disk.failure) this.#runLauncher(script);
+    }
+  }
+
+  #runLauncher(script) {
+    const { kernel, disk, chance } = this.world;
+    const launcher = kernel.spawn(this.shell, { name: 'sh', argv: ['/bin/sh', script], leads: true });
+    if (!disk.symlink(`${launcher.pid}`, `${script}.token`)) return kernel.end(launcher);
+    this.foreground = launcher.group;
+    const generation = /([^/]+)-\d+\.sh$/.exec(script)[1];
+    const tidyUp = () => {
+      if (!disk.failure) disk.replace(`${STATE}/${ID}.exited`, `${generation} 1\n`);
+      this.unread = [];
+      kernel.end(launcher);
+      this.#toShell();
+    };
+    kernel.later(launcher, 1 + chance.below(30), () => {
+      if (disk.failure) return tidyUp();
+      const onEnd = () => kernel.later(launcher, 1 + chance.below(30), tidyUp);
+      this.agent = new Agent(this.world, launcher, this.world.moods.shift() ?? 'works', onEnd);
+      disk.replace(`${script}.pid`, `${this.agent.process.pid}\n`);
+      this.world.oracle.launched(generation);
+    });
+  }
+}

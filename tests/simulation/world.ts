@@ -1,0 +1,125 @@
+// One simulated machine with one task on it, and the commands that people and the watcher run there.
+import { tendLadder } from '../../lib/inbox/ladder.ts';
+import { recoveryDue } from '../../lib/recovery/due.ts';
+import { relaunchByHand } from '../../lib/recovery/manual.ts';
+import { recoverTask } from '../../lib/recovery/pass.ts';
+import { startRecovery } from '../../lib/recovery/start.ts';
+import { Refusal } from '../../lib/system/errors.ts';
+import { openHome } from '../../lib/task/home.ts';
+import { loadTask } from '../../lib/task/task.ts';
+import { proveAuthority } from '../../lib/verdict/authority.ts';
+import { lookAtAgent } from '../../lib/worker/agent.ts';
+import { MemoryDisk } from './disk.ts';
+import { DISTURBANCES } from './disturbances.ts';
+import { Kernel } from './kernel.ts';
+import { Oracle } from './oracle.ts';
+import { Pane } from './pane.ts';
+import { ID, WORKTREE } from './places.ts';
+import { KILLED, simulatedSystem } from './system.ts';
+import { createChance, Time } from './time.ts';
+
+export class World {
+  time = new Time();
+  disk = new MemoryDisk(this.time);
+  kernel = new Kernel(this.time);
+  oracle = new Oracle(this);
+  /** Every file of the worktree, as its writers left it. */
+  work = new Map();
+  agents = [];
+  transcript = [];
+  pane = undefined;
+  bootedAt = 0;
+  /** The calls and effects of `recover` and `relaunch` so far. The plan's faults are timed by these. */
+  calls = 0;
+  effects = 0;
+  crashed = 0;
+  #panes = 0;
+
+  constructor(plan) {
+    this.plan = plan;
+    this.chance = createChance(plan.seed);
+    this.moods = [plan.worker === 'busy' || plan.worker === 'ignores' ? plan.worker : 'works'];
+    this.crashes = [...plan.crashes];
+    this.disturbances = plan.disturbances.toSorted((one, other) => one.call - other.call);
+  }
+
+  note(text) {
+    if (this.plan.isTraced) this.transcript.push(`${this.time.awake} ${text}`);
+  }
+
+  get agent() {
+    return this.agents.at(-1);
+  }
+
+  openPane() {
+    this.pane = new Pane(this, ++this.#panes);
+    return this.pane;
+  }
+
+  writeWork(name, text) {
+    this.work.set(name, text);
+    this.disk.force(() => this.disk.replace(`${WORKTREE}/${name}`, text));
+  }
+
+  beforeCall({ isTarget }) {
+    if (!isTarget) return;
+    this.calls++;
+    while (this.disturbances[0]?.call <= this.calls) this.#disturb(this.disturbances.shift().kind);
+  }
+
+  #disturb(kind) {
+    this.note(`== ${kind}`);
+    DISTURBANCES[kind](this);
+  }
+
+  /** Whether the process is killed `before` or `after` this effect, if at all. Its `heir` is what happens next. */
+  beforeEffect({ isTarget, name, pid }, what) {
+    const isFatal = isTarget && ++this.effects === this.crashes[0]?.effect;
+    const { moment, heir } = isFatal ? this.crashes.shift() : {};
+    if (isFatal) this.crashed++;
+    if (heir) this.time.after(1, () => this.#disturb(heir));
+    if (this.plan.isTraced) this.note(`${name} ${pid}: ${what}${moment ? ` == killed ${moment}` : ''}`);
+    return moment;
+  }
+
+  /** Starts a process that runs production code. A refusal or a failing system is an end like any other. */
+  start(name, run, { isTarget = false, env = {} } = {}) {
+    const self = this.kernel.spawn(undefined, { name, isTarget, mayAct: !env.FM_SUPERVISION_ACTOR });
+    const system = simulatedSystem(this, self);
+    this.kernel.later(self, 1, async () => {
+      try {
+        await run(openHome({ ...system, env: { ...system.env, ...env } }), self);
+      } catch (error) {
+        this.note(`${name} ${self.pid} ended: ${error.message}`);
+        const isExpected = error instanceof Refusal || /^(ENOSPC|EROFS|EIO)$/.test(error.code);
+        if (error !== KILLED && !isExpected) this.oracle.fail(`${name} threw ${error.stack}`);
+      }
+      this.kernel.end(self);
+    });
+    return self;
+  }
+
+  recover(env) {
+    const run = async (context) => recoverTask(context, ID, await proveAuthority(context), false);
+    return this.start('recover', run, { isTarget: true, env });
+  }
+
+  relaunch() {
+    return this.start('relaunch', (context) => relaunchByHand(context, ID, {}, 'By hand.'), {
+      isTarget: true,
+    });
+  }
+
+  /** What the watcher does for a task on each look. */
+  watch() {
+    return this.start('watch', async (context) => {
+      const task = loadTask(context, ID);
+      const agent = await lookAtAgent(context, task);
+      const { wake } = await tendLadder(context, task, agent);
+      if (wake) this.oracle.wasTold = true;
+      wake?.markReported();
+      const due = recoveryDue(context, task, agent);
+      if (due.now) await startRecovery(context, ID, await proveAuthority(context), due);
+    });
+  }
+}
