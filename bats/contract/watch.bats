@@ -190,3 +190,13 @@ register_check() {
   eventually is_gone "$(cat "$SCRATCH/check.pid")"
   run ! compgen -G "$STATE/.fm-custom-check.*"
 }
+
+@test "a reason that could not be printed is a failure, and stays in the queue" {
+  mkfifo "$SCRATCH/pipe"
+  "$WATCH" >"$SCRATCH/pipe" 2>/dev/null 3>&- &
+  WATCHER=$!
+  : <"$SCRATCH/pipe"
+  touch "$SCRATCH/watch.out" && echo 'done: x' >>"$STATE/a.status"
+  woken
+  [[ $status != 0 && $(row) == signal$'\t'a.status* ]]
+}

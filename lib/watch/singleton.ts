@@ -25,7 +25,6 @@ export async function takeWatcherLock(watch: Watch): Promise<HeldLock | undefine
   if (readHolder(watch, spec.path)?.alive === false) await publishDowntime(watch);
   const lock = await locks.tryAcquire(spec);
   if (lock === undefined) return undefined;
-  beacon(watch).touch();
   const bin = checkoutBin(watch);
   // Guards compare the home as a string, so a final slash has to survive.
   const given = env.FM_HOME || home.directory;

@@ -30,7 +30,7 @@ export const watch = defineVerb({
       const end = await runWatcher(openHome(system), { mode, report, warn, stopped: whenStopped() });
       // Being stopped is how a follower ends. To FirstMate's callers it is a failure, since no reason was printed.
       if (end === 'stopped') process.exit(mode === 'follow' ? 0 : 1);
-      return 0;
+      return process.stdout.errored ? 1 : 0;
     } catch (error) {
       if (options.json || !isFirstMateLine(error)) throw error;
       process.stderr.write(`${error.message}\n`);

@@ -34,7 +34,7 @@ function countSighting({ settings }: Watch, window: Window, hash: string): numbe
     return 'new';
   }
   const count = window.count.number() ?? 0;
-  if (count >= STALE_AT_COUNT || window.hash.age() < (count + 0.5) * settings.poll) return count;
+  if (count >= STALE_AT_COUNT || (count === 0 && window.hash.age() < 0.9 * settings.poll)) return count;
   window.count.write(`${count + 1}\n`);
   return count + 1;
 }
