@@ -200,3 +200,11 @@ register_check() {
   woken
   [[ $status != 0 && $(row) == signal$'\t'a.status* ]]
 }
+
+@test "a watcher that cannot record the gap still ends, and leaves its lock as the evidence" {
+  FM_WATCH_HANDLING_SUCCESSOR=1 arm
+  mkdir "$STATE/.watcher-down"
+  kill "$WATCHER" && woken
+  [[ $status == 1 && $(cat "$STATE/.watch.lock/pid") == "$WATCHER" ]]
+  grep -q '^watcher: recovery state could not be persisted' "$SCRATCH/watch.log"
+}
