@@ -22,8 +22,8 @@ export interface CaptureOptions {
 
 /** Panes are addressed by id alone. A call that fails or prints rubbish throws. */
 export interface Tmux {
-  /** Every pane of the server; none if no server runs. */
-  panes(): Promise<Pane[]>;
+  /** Every pane of the server; none if no server runs. Given a window's name, it may leave out the others. */
+  panes(windowName?: string): Promise<Pane[]>;
   /** The text of each pane that still exists, in a few calls however many there are. */
   capture(paneIds: readonly string[], options?: CaptureOptions): Promise<Map<string, string>>;
   /** The session that the caller's own pane is in. */
@@ -61,11 +61,7 @@ export function createTmux(programs: Programs): Tmux {
   const send = async (commands: readonly Command[], input?: string): Promise<void> =>
     void outputOf('tmux', await call(commands, input));
   return {
-    async panes(): Promise<Pane[]> {
-      const outcome = await call([['list-panes', '-a', '-F', PANE_FORMAT]]);
-      if (outcome.exitCode === 1 && NO_SERVER.test(outcome.stderr)) return [];
-      return outputOf('tmux', outcome).trimEnd().split('\n').map(parsePane);
-    },
+    panes: (windowName) => listPanes(call, windowName),
     capture: (paneIds, options = {}) => capture(call, paneIds, options),
     ownSession: async () => outputOf('tmux', await call([['display-message', '-p', '#S']])).trimEnd(),
     openWindow: (session, name, directory) => openWindow(call, session, name, directory),
@@ -96,6 +92,15 @@ function chain(commands: readonly Command[]): string[] {
 /** tmux expands formats in names and directories, and `#(...)` runs a command. */
 function literal(text: string): string {
   return text.replace(/#+(?![#[])/g, '$&$&');
+}
+
+async function listPanes(call: Call, windowName = ''): Promise<Pane[]> {
+  const filter = /^[\w.-]+$/.test(windowName) ? ['-f', `#{==:#{window_name},${windowName}}`] : [];
+  const outcome = await call([['list-panes', '-a', ...filter, '-F', PANE_FORMAT]]);
+  if (outcome.exitCode === 1 && NO_SERVER.test(outcome.stderr)) return [];
+  const listing = outputOf('tmux', outcome).trimEnd();
+  // Silence could also be a broken tmux, so only a whole listing shows that a window is missing.
+  return listing === '' && filter.length > 0 ? listPanes(call) : listing.split('\n').map(parsePane);
 }
 
 function parsePane(line: string): Pane {

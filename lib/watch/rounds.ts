@@ -63,7 +63,8 @@ export class Rounds {
       .take('worker')
       .flatMap((id) => soundTask(watch, id) ?? [])
       .filter(hasTerminal);
-    if (tasks.length > 0) yield* this.workers.observe(tasks, await surveyFleet(watch));
+    const only = tasks.length === 1 ? tasks[0] : undefined;
+    if (tasks.length > 0) yield* this.workers.observe(tasks, await surveyFleet(watch, only));
   }
 
   /** A task whose signal is about to be surfaced would otherwise be reported twice. */

@@ -39,7 +39,7 @@ export function isGone({ state }: Agent): boolean {
 }
 
 export async function lookAtAgent(context: Context, task: Task): Promise<Agent> {
-  return observeAgent(context, task, await surveyFleet(context));
+  return observeAgent(context, task, await surveyFleet(context, task));
 }
 
 /** Never throws: whatever cannot be established is `unknown`, with the cause. */

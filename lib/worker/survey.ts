@@ -2,6 +2,7 @@ import { messageOf } from '../system/errors.ts';
 import type { ProcessInfo } from '../system/processes.ts';
 import type { Pane } from '../system/tmux.ts';
 import type { Context } from '../task/home.ts';
+import type { Task } from '../task/task.ts';
 
 /** One look at the machine, shared by every task that is observed with it. */
 export interface Survey {
@@ -12,8 +13,11 @@ export interface Survey {
   onTerminal(terminal: string): ProcessInfo[];
 }
 
-export async function surveyFleet({ tmux, processes }: Context): Promise<Survey> {
-  const listed = await tmux.panes().then((panes) => groupBy(panes, ({ target }) => target), messageOf);
+/** A survey for one task only costs less, and answers for no other. */
+export async function surveyFleet({ tmux, processes }: Context, only?: Task): Promise<Survey> {
+  const listed = await tmux
+    .panes(only?.window.replace(/^[^:]*:/, ''))
+    .then((panes) => groupBy(panes, ({ target }) => target), messageOf);
   let table: ProcessInfo[] | undefined;
   let terminals: Map<string | undefined, ProcessInfo[]> | undefined;
   const survey: Survey = {

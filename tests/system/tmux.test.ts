@@ -124,3 +124,10 @@ test('a tmux that fails, hangs or prints rubbish is never an empty server', asyn
     await assert.rejects(tmux.capture(['%1']), { code: 'tmux-failed' });
   }
 });
+
+test('one window can be listed alone, and only a whole listing shows that it is missing', async (t) => {
+  const { tmux, open } = setUp(t);
+  const [one] = [await open('fm-a.b'), await open('fm-a.bc')];
+  assert.deepEqual(await tmux.panes('fm-a.b'), [one]);
+  assert.equal((await tmux.panes('fm-c')).length, 2);
+});
