@@ -6,6 +6,8 @@ import { appendStatusLine } from '../task/status-log.ts';
 import { lineageOf } from './lineage.ts';
 
 const SECOND_NS = 1_000_000_000n;
+/** The kernel dates a write by a coarse clock, and touching a new file dates it twice. Closer times are one. */
+const TICK_NS = 10_000_000n;
 
 /** `name` is a file in state/, and `found` how it looks now. */
 export function isSeen(context: Context, name: string, found: FileInfo): boolean {
@@ -14,7 +16,8 @@ export function isSeen(context: Context, name: string, found: FileInfo): boolean
   if (marker === undefined || readLine(context.disk, path) !== signatureOf(context, found)) return false;
   // Upstream's signature has whole seconds, so two turns that end in one second would look alike.
   return (
-    marker.modifiedNs >= found.modifiedNs || marker.modifiedNs / SECOND_NS !== found.modifiedNs / SECOND_NS
+    found.modifiedNs <= marker.modifiedNs + TICK_NS ||
+    marker.modifiedNs / SECOND_NS !== found.modifiedNs / SECOND_NS
   );
 }
 
@@ -27,7 +30,7 @@ export function markSeen(context: Context, name: string, found: FileInfo): void 
     disk.replace(`${path}.offset`, `${found.size}@${found.device}:${found.inode}`);
   disk.replace(path, signature);
   const now = disk.stat(join(home.state, name));
-  if (now && now.modifiedNs !== found.modifiedNs && signatureOf(context, now) === signature)
+  if (now && now.modifiedNs > found.modifiedNs + TICK_NS && signatureOf(context, now) === signature)
     disk.remove(path);
 }
 

@@ -51,3 +51,12 @@ test("a line of our own is seen at once, but never hides a worker's line", (t) =
   appendAnnouncedStatus(context, 'a', 'blocked: third');
   assert.ok(!isSeen(...look(context, 'a.status')));
 });
+
+test('a turn end that is dealt with at once stays seen', (t) => {
+  const context = scratchContext(t);
+  for (let turn = 0; turn < 100; turn++) {
+    context.disk.touch(at(context, 'a.turn-ended'));
+    markSeen(...look(context, 'a.turn-ended'));
+    assert.ok(isSeen(...look(context, 'a.turn-ended')));
+  }
+});
