@@ -31,7 +31,10 @@ describe('base-recovery: crashes', () => {
     for (const [index, step] of steps.entries()) {
       box.sh(`rm -rf home origin work; mv kills/${index + 1}/* .`, box.directory);
       await t.test(
-        `before ${step.replaceAll(box.directory, '').replace(/[0-9a-f]{40,}/g, '…')}`,
+        `before ${step
+          .split('\n')[0]
+          .replaceAll(box.directory, '')
+          .replace(/[0-9a-f]{40,}/g, '…')}`,
         async () => {
           await box.run();
           assertFinished(box);
