@@ -68,7 +68,7 @@ export function createDisk(): Disk {
     touch,
     symlink: (target, path) => succeeds('EEXIST', () => fs.symlinkSync(target, path)),
     rename,
-    makeDirectory: (path) => fs.mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined,
+    makeDirectory,
     remove: (path) => fs.rmSync(path, { recursive: true, force: true, maxRetries: 2, retryDelay: 5 }),
     watch,
     tryDirectoryLock,
@@ -147,6 +147,12 @@ function rename(from: string, to: string): boolean {
     if (hasCode(error, 'ENOENT') && stat(from) === undefined) return false;
     throw error;
   }
+}
+
+function makeDirectory(path: string): boolean {
+  const make = (recursive: boolean): string | undefined => fs.mkdirSync(path, { recursive, mode: 0o700 });
+  // A recursive mkdir reports a full or read-only disk as ENOENT. A plain one gives the real cause.
+  return unless(['ENOENT'], () => make(true) !== undefined) ?? succeeds('EEXIST', () => make(false));
 }
 
 function touch(path: string): void {
