@@ -2,22 +2,6 @@
 # Each source of custody stops a real recovery, and lets it go on once the obstacle has gone.
 load helpers/crew
 
-# declines EXIT REASON [PREFIX...]: `recover` gives that reason, and the wedged worker is as it was.
-declines() {
-  local pid
-  pid=$(worker_pid a)
-  run "-$1" "${@:3}" fm-control a recover --json
-  [[ $(jq -r .reason <<<"$output") == "$2" ]]
-  [[ $(ps -o stat= -p "$pid") == [RS]* && $(starts a) == 1 && $(notes a) == 0 ]]
-  field_is a .budget.used 0
-}
-
-recovers() {
-  fm-control a recover --wait 3>&-
-  disposition_is a recovered
-  [[ $(starts a) == 2 && $(live_workers a | wc -l) == 1 ]]
-}
-
 in_worktree() (cd "$(worktree a)" && "$@")
 
 # Task a, wedged on its own branch of a project that has a no-mistakes gate.

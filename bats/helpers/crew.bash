@@ -135,3 +135,35 @@ refuses() {
   [[ ${#stderr_lines[@]} == 1 && $stderr == *"$2"* && -z $output ]] || { echo "it said: $output $stderr"; return 1; }
   [[ $(disk_digest) == "$before" ]]
 }
+
+# declines EXIT REASON [PREFIX...]: `recover` gives that reason, and the wedged worker is as it was.
+declines() {
+  local pid
+  pid=$(worker_pid a)
+  run "-$1" "${@:3}" fm-control a recover --json
+  [[ $(jq -r .reason <<<"$output") == "$2" ]]
+  [[ $(ps -o stat= -p "$pid") == [RS]* && $(starts a) == 1 && $(notes a) == 0 ]]
+  field_is a .budget.used 0
+}
+
+# recovers: one more `recover` replaces the worker of task a, once.
+recovers() {
+  fm-control a recover --wait 3>&-
+  disposition_is a recovered
+  [[ $(starts a) == 2 && $(live_workers a | wc -l) == 1 ]]
+}
+
+# intercept PROGRAM TEXT: runs the shell text before each call of git or tmux, with that call's arguments.
+intercept() {
+  [[ -e $SCRATCH/real-$1 ]] || mv "$SCRATCH/bin/$1" "$SCRATCH/real-$1"
+  printf '#!/bin/bash\n%s\nexec "%s" "$@"\n' "$2" "$(readlink "$SCRATCH/real-$1")" >"$SCRATCH/bin/$1.new"
+  chmod +x "$SCRATCH/bin/$1.new" && mv "$SCRATCH/bin/$1.new" "$SCRATCH/bin/$1"
+}
+
+# in_phase PHASE TEXT: runs the text once, when task a's relaunch first calls git in that phase.
+in_phase() {
+  local journals="'$STATE'/a.recovery/transactions/*.json" once="$SCRATCH/once.$1"
+  intercept git "if grep -qs '\"phase\":\"$1\"' $journals && mkdir '$once' 2>/dev/null; then { $2; } >'$once/log' 2>&1; fi"
+}
+
+is_frozen() { [[ $(ps -o stat= -p "$(worker_pid "$1")") == T* ]]; }

@@ -103,7 +103,8 @@ async function play(plan) {
   return world;
 }
 
-async function setUp(world) {
+/** Starts the worker, lets it go wrong and sends it an instruction. Returns what must survive. */
+export async function setUp(world) {
   const { disk, plan, time, kernel } = world;
   for (const path of [STATE, WORKTREE, BRIEF.replace('/brief.md', ''), `${PROJECT}/.git/worktrees/${ID}`])
     disk.makeDirectory(path);
