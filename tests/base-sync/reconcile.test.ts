@@ -46,6 +46,15 @@ describe('base-recovery: what a crash left', () => {
     });
   }
 
+  test('a rebase that was killed just as it moved its branch is done again', async (t) => {
+    const box = new Sandbox(t, { fixer: SHELL.keepBoth });
+    box.conflict();
+    const { scratch } = await crash(box, /^git rebase --continue/);
+    box.sh('git update-ref "$(cat "$(git rev-parse --git-dir)/rebase-merge/head-name")" HEAD', scratch);
+    assert.equal(standing(await box.run()), 'ready 1/4 e0 #1');
+    assert.equal(box.read('work/shared'), 'start\ntheirs\nours\n');
+  });
+
   test('a finished scratch that fails any check is left as found, and passes once restored', async (t) => {
     const box = new Sandbox(t);
     const { scratch, head, tip } = await crash(box, /^git rebase/, 'after');

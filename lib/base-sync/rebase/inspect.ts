@@ -30,9 +30,14 @@ export async function inspectScratch(place: Workplace, run: Run): Promise<Scratc
   if (repository && repository.commonDirectory !== place.repository.commonDirectory)
     return { phase: 'foreign', problem: 'it belongs to another repository' };
   const standing = repository && readStandingRebase(place.disk, repository);
-  if (repository && standing) return inspectStanding(place, run, repository, standing);
   // Git moves the branch only as a rebase ends.
   const isUnmoved = (await resolveCommit(place, `refs/heads/${scratchBranch(run)}`)) === head;
+  if (repository && standing) {
+    const found = inspectStanding(place, run, repository, standing);
+    if (isUnmoved || found.phase !== 'paused') return found;
+    // Killed between moving the branch and clearing up, it looks paused but cannot be continued.
+    if (!adopted) return { phase: 'spoiled' };
+  }
   if (!isUnmoved) return { phase: 'finished' };
   return adopted ? { phase: 'foreign', problem: 'its rebase was given up' } : { phase: 'spoiled' };
 }
