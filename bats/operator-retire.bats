@@ -131,3 +131,16 @@ change_main() { echo "$2" >"$PROJECT/$1" && git -C "$PROJECT" add . && git -C "$
   mkdir "$FM_HOME/bin" && touch "$FM_HOME/bin/fm-teardown.sh"
   keeps 'bin/fm-teardown.sh one'
 }
+
+@test "retire gives a treehouse slot back" {
+  ln -s "$REPO/tests/support/treehouse.mjs" "$SCRATCH/bin/treehouse"
+  spawn two
+  slot=$(worktree two)
+  commit two a.txt work
+  run -3 fm-custody retire two
+  git -C "$PROJECT" merge -q fm/two
+  fm-custody retire two
+  jq -e '.worktrees[0].leased | not' "$slot/../../treehouse-state.json"
+  spawn two
+  [[ $(worktree two) == "$slot" ]]
+}

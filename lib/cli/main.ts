@@ -3,7 +3,16 @@ import { createSystem } from '../system/system.ts';
 import { parseArguments } from './arguments.ts';
 import { failureSchema } from './failure.schema.ts';
 import { diagnose, print, printJson } from './output.ts';
-import { type Arguments, EXIT_CODES, optionsOf, type Program, usageOf, type Verb } from './verb.ts';
+import { endProgress } from './progress.ts';
+import {
+  type Arguments,
+  COMPLETE_FLAG,
+  EXIT_CODES,
+  optionsOf,
+  type Program,
+  usageOf,
+  type Verb,
+} from './verb.ts';
 
 /** Runs a program on this process's arguments, and sets the exit code. */
 export function main(program: Program): void {
@@ -12,6 +21,7 @@ export function main(program: Program): void {
     if (!hasCode(error, 'EPIPE')) throw error;
   });
   void run(program, process.argv.slice(2)).then((code) => {
+    endProgress();
     process.exitCode = code;
   });
 }
@@ -20,6 +30,11 @@ async function run(program: Program, argv: string[]): Promise<number> {
   const { verb, rest } = selectVerb(program, argv);
   try {
     const system = createSystem(process.env, process.cwd(), process.argv[1] ?? '');
+    if (argv[0] === COMPLETE_FLAG) {
+      const words = (await import('./complete.ts')).complete(program, argv.slice(1), system);
+      if (words.length > 0) print(words.join('\n'));
+      return 0;
+    }
     const routed = await program.route?.(system, argv, verb);
     if (routed !== undefined) return routed;
     if (verb === undefined && !argv.some((word) => word === '--help' || word === '-h')) throw noVerb(program);

@@ -1,7 +1,9 @@
 import type { System } from '../system/system.ts';
 import { type Context, openHome } from '../task/home.ts';
 import { loadTask, type Task } from '../task/task.ts';
+import { lastEvent } from '../task/timeline.ts';
 import { type GuardedAction, refuseGateAgent, withLeaseGuard } from '../verdict/caller.ts';
+import { showProgress } from './progress.ts';
 
 /** The home, and the task that a verb's first word names. */
 export function openTask(system: System, words: readonly string[]): { context: Context; task: Task } {
@@ -19,4 +21,13 @@ export async function changeTask<T>(
   await refuseGateAgent(system);
   const { context, task } = openTask(system, words);
   return withLeaseGuard(context, task.id, action, () => work(context, task));
+}
+
+/** Progress that follows the task's timeline from now on. */
+export function showTaskProgress(context: Context, id: string, doing: string): void {
+  const startedMs = context.clock.now();
+  showProgress(() => {
+    const event = lastEvent(context, id);
+    return event && Date.parse(event.at) >= startedMs ? `${doing}: ${event.text}` : doing;
+  });
 }

@@ -58,6 +58,9 @@ export const EXIT_CODES: Readonly<Record<RefusalKind, number>> = {
   later: 75,
 };
 
+/** As a program's first argument, asks what the last one could become. */
+export const COMPLETE_FLAG = '--complete-words';
+
 /** Gives `run` the exact types of the verb's options. */
 export function defineVerb<const O extends Options>(verb: Verb<O>): Verb {
   return verb as Verb;

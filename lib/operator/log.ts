@@ -47,10 +47,15 @@ export function describeEvent({ kind, text }: TimelineEvent): string {
   return kind === 'phase' && Object.hasOwn(PHASES, text) ? `${text}: ${PHASES[text]}` : text;
 }
 
-export function toneOf({ kind, text }: TimelineEvent): Tone {
+export function isPassedCheck({ kind, text }: TimelineEvent): boolean {
+  return kind === 'check' && /^[\w-]+: yes/.test(text);
+}
+
+export function toneOf(event: TimelineEvent): Tone {
+  const { kind, text } = event;
   switch (kind) {
     case 'check':
-      return /^[\w-]+: yes/.test(text) ? 'dim' : 'red';
+      return isPassedCheck(event) ? 'dim' : 'red';
     case 'incident':
       return 'yellow';
     case 'phase':

@@ -1,16 +1,19 @@
 // Telling the supervisor how an incident ended. Repeating any of it after a crash adds nothing.
+
 import { appendAnnouncedStatus } from '../firstmate/seen.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { lastStatusLine } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { queueWakeOnce } from '../task/wake-queue.ts';
+import { storeNotice } from './notices.ts';
 import type { Standing } from './records.schema.ts';
 import { evidencePath } from './records.ts';
 
 const KEY = '[key=auto-recovery]';
 
-export async function announce(context: Context, { id }: Task, standing: Standing): Promise<void> {
+export async function announce(context: Context, task: Task, standing: Standing): Promise<void> {
+  const { id } = task;
   const { disposition, reason, detail, incident } = standing;
   const summary = oneLine(
     `${disposition} (${reason}): ${detail.slice(0, 1000)}; evidence: ${evidencePath(context, id, incident.id)}`,
@@ -23,6 +26,7 @@ export async function announce(context: Context, { id }: Task, standing: Standin
     key: `recovery:${id}`,
     payload: `check: recovery of ${id} ${summary}`,
   });
+  if (disposition === 'escalated') storeNotice(context, task, standing);
 }
 
 /** Only while our blocker is the last line, since a later one of ours would hide the worker's. */

@@ -15,6 +15,7 @@ import { loadTask } from '../task/task.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import type { Profile } from '../worker/binding.schema.ts';
 import { handoverNote } from './handover.ts';
+import { pruneEvidence } from './prune.ts';
 
 /** A relaunch that a person asked for. It spends none of the automatic budget, and restores none. */
 export function relaunchByHand(
@@ -39,6 +40,7 @@ export function relaunchByHand(
     const task = loadTask(context, id);
     const agent = await lookAtAgent(context, task);
     requireStoppable(context, task, agent);
+    pruneEvidence(context, task);
     beginTransaction(context, { task, agent, profile, note, grounds: null });
     return requireBound(id, await finishTransaction(context, id, manualWarden(context)));
   });

@@ -1,10 +1,12 @@
 // What `fm-control recover` runs: one pass, passes until the successor is judged, or a preview of one.
+
 import type { Context } from '../task/home.ts';
 import { durationSetting } from '../task/settings.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import type { Authority } from '../verdict/authority.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import type { Conclusion } from './decide.ts';
+import { startDelivery } from './notices.ts';
 import { planMove } from './plan.ts';
 import { verifyWindowMs } from './progress.ts';
 import { recoverOnce } from './recover.ts';
@@ -35,6 +37,8 @@ export async function recoverTask(
   const started = clock.mark();
   for (;;) {
     const hadTask = await recoverOnce(context, id, authority);
+    // If this fails the notice stays stored, and a watcher starts its delivery.
+    await startDelivery(context).catch(() => {});
     const task = loadTask(context, id);
     const summary = summarize(context, task, await lookAtAgent(context, task), hadTask ? undefined : BUSY);
     const waitedMs = clock.since(started);

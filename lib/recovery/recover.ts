@@ -1,4 +1,5 @@
 // One pass of recovery: plan without a lock, then make the move under the task's locks if nothing has changed.
+
 import type { Check } from '../custody/probe.ts';
 import { preflight } from '../relaunch/preflight.ts';
 import {
@@ -23,6 +24,7 @@ import { handoverNote } from './handover.ts';
 import { readAccount } from './ledger.ts';
 import type { Move } from './move.ts';
 import { planMove } from './plan.ts';
+import { pruneEvidence } from './prune.ts';
 import type { Incident } from './records.schema.ts';
 import { incidentFile, snapshotFile, standingFile } from './records.ts';
 import { applyStanding, isNews, storeFinding } from './standing.ts';
@@ -42,6 +44,7 @@ export async function recoverOnce(context: Context, id: string, authority: Autho
     try {
       const isMade = await withLifecycleLocks(context, id, async () => {
         if (stampOf(context, loadTask(context, id)) !== before) return false;
+        pruneEvidence(context, task);
         await makeMove(context, task, agent, move, authority);
         return true;
       });

@@ -49,6 +49,10 @@ export function withGeneration(meta: Meta, { id, busy, profile }: Generation, tx
   return kept.toSpliced(firstOther < 0 ? kept.length : firstOther, 0, ...fresh);
 }
 
+export function isProcessKey(key: string): boolean {
+  return PROCESS_KEY.test(key);
+}
+
 /** One rename. The caller holds the meta lock. */
 export function publishRecord({ disk, home }: Context, id: string, meta: Meta): Task {
   disk.replace(taskPath(home, id, 'meta'), formatMeta(meta), { durable: true });

@@ -19,7 +19,7 @@ export interface Task {
 }
 
 export const MAX_TASKS = 2000;
-const MAX_RECORD_BYTES = 1024 * 1024;
+export const MAX_RECORD_BYTES = 1024 * 1024;
 
 /** A task exists for as long as its record does. */
 export function listTaskIds({ disk, home }: Context): string[] {
@@ -48,6 +48,12 @@ export function loadTask(context: Context, id: string): Task {
   const problem = endpointProblem(task);
   if (problem !== undefined) throw damaged(taskPath(context.home, id, 'meta'), problem);
   return task;
+}
+
+/** As `loadTask`, but also FirstMate's records that are no local worker, and may have no endpoint. */
+export function loadRecord(context: Context, id: string): Task {
+  const task = findTask(context, requireTaskId(id));
+  return task && !isLocalWorker(task) ? task : loadTask(context, id);
 }
 
 export function unknownTask({ home }: Context, id: string): Refusal {

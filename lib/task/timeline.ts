@@ -38,10 +38,20 @@ export function readTimeline(
   const lines = timelinePaths(directory).flatMap(
     (path) => context.disk.read(path)?.toString().split('\n') ?? [],
   );
-  return lines.flatMap((line) => {
-    const parsed = parseJson(timelineEventSchema, Buffer.from(line));
-    return parsed.problem === undefined ? [parsed.value] : [];
-  });
+  return lines.flatMap(parseEvent);
+}
+
+/** Its cost does not grow with the timeline. */
+export function lastEvent({ disk, home }: Context, id: string): TimelineEvent | undefined {
+  const [, path] = timelinePaths(taskPath(home, id, 'recovery'));
+  const size = disk.stat(path)?.size ?? 0;
+  const tail = disk.readRange(path, Math.max(0, size - 4096), size)?.toString() ?? '';
+  return parseEvent(tail.trimEnd().split('\n').at(-1) ?? '')[0];
+}
+
+function parseEvent(line: string): TimelineEvent[] {
+  const parsed = parseJson(timelineEventSchema, Buffer.from(line));
+  return parsed.problem === undefined ? [parsed.value] : [];
 }
 
 function timelinePaths(directory: string): [string, string] {

@@ -1,4 +1,6 @@
 // Which observers run when: all of them at a poll, and between polls only those that the agenda names.
+import { startDelivery } from '../recovery/notices.ts';
+import { messageOf } from '../system/errors.ts';
 import type { Task } from '../task/task.ts';
 import { type Survey, surveyFleet } from '../worker/survey.ts';
 import { observeRetirements } from './checks/pr-poll.ts';
@@ -35,6 +37,10 @@ export class Rounds {
   /** Workers and checks come before signals, or a talkative fleet would keep a blocking watcher from them. */
   async *poll(): AsyncGenerator<Finding> {
     const { watch } = this;
+    yield* await startDelivery(watch).then(
+      () => [],
+      (error) => troubleWith(watch, 'the notices', messageOf(error)),
+    );
     const fleet = readFleet(watch);
     if (this.isFirstPoll) yield* observeRetirements(watch, fleet);
     this.isFirstPoll = false;

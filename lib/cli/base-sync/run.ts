@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { recoverBase } from '../../base-sync/owner.ts';
 import { runSync } from '../../base-sync/run.ts';
 import { parsePullRequestUrl } from '../../system/github-pulls.ts';
+import { showProgress } from '../progress.ts';
 import { defineVerb } from '../verb.ts';
 import { WORKPLACE_OPTIONS, workplaceFrom } from '../workplace-options.ts';
 import { printEnding, printRun, reportingRefusals } from './present.ts';
@@ -46,6 +47,7 @@ export const run = defineVerb({
       throw badUsage(`--pr takes the URL of a pull request, not ${JSON.stringify(pr)}`);
 
     const place = await workplaceFrom(system, options);
+    showProgress(() => `synchronizing ${place.repository.topLevel}`);
     return reportingRefusals(place, json, async () => {
       if (resume !== undefined && options['recover-base']) {
         const approved = await recoverBase(place, resume, !options['no-drive']);

@@ -1,4 +1,5 @@
 import { exitWorker } from '../../relaunch/exit.ts';
+import { showProgress } from '../progress.ts';
 import { printResult } from '../result.ts';
 import { changeTask } from '../task.ts';
 import { defineVerb } from '../verb.ts';
@@ -12,6 +13,7 @@ export const exit = defineVerb({
   exitCodes: CONTROL_EXIT_CODES,
   run: ({ words, options }, system) =>
     changeTask(system, words, 'control', async (context, { id, harness, backend, window, worktree }) => {
+      showProgress(() => `ending the worker of ${id}`);
       printResult(options.json, await exitWorker(context, id), id, {
         harness,
         backend,

@@ -1,7 +1,7 @@
 import { previewRecovery, recoverTask } from '../../recovery/pass.ts';
 import { proveAuthority } from '../../verdict/authority.ts';
 import { refuseGateAgent } from '../../verdict/caller.ts';
-import { openTask } from '../task.ts';
+import { openTask, showTaskProgress } from '../task.ts';
 import { defineVerb, EXIT_CODES } from '../verb.ts';
 import { printSummary } from './status.ts';
 
@@ -17,6 +17,7 @@ export const recover = defineVerb({
   async run({ words, options }, system): Promise<number> {
     await refuseGateAgent(system);
     const { context, task } = openTask(system, words);
+    showTaskProgress(context, task.id, `recovering ${task.id}`);
     const authority = await proveAuthority(context, options['on-behalf']);
     const summary = options['dry-run']
       ? await previewRecovery(context, task, authority)

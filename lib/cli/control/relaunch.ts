@@ -8,7 +8,7 @@ import type { Task } from '../../task/task.ts';
 import { readInput } from '../input.ts';
 import { diagnose } from '../output.ts';
 import { printResult, warnOfDialog } from '../result.ts';
-import { changeTask } from '../task.ts';
+import { changeTask, showTaskProgress } from '../task.ts';
 import { type Arguments, defineVerb } from '../verb.ts';
 import { CONTROL_EXIT_CODES } from './exit-codes.ts';
 
@@ -39,6 +39,7 @@ export const relaunch = defineVerb({
     changeTask(system, words, 'relaunch', async (context, task) => {
       const note = await readNote(options.note, options['note-file']);
       const precondition = readConditions(context, task, options);
+      showTaskProgress(context, task.id, `relaunching ${task.id}`);
       const { from, to, checks, dialog } = await relaunchByHand(
         context,
         task.id,

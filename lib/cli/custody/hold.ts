@@ -3,6 +3,7 @@ import { runInForeground } from '../../system/foreground.ts';
 import { openWorkplace, withWorkplace } from '../../task/workplace.ts';
 import { parseNumber } from '../arguments.ts';
 import { printJson } from '../output.ts';
+import { endProgress, showProgress } from '../progress.ts';
 import { defineVerb } from '../verb.ts';
 import { holdResultSchema } from './hold.schema.ts';
 
@@ -22,9 +23,11 @@ export const hold = defineVerb({
     // The arguments stay out of the record, as they may hold secrets.
     const purpose = `fm-custody hold (${basename(command[0] ?? '')})`;
     const place = await openWorkplace(system, { task });
-    const code = await withWorkplace(place, { purpose, waitMs }, (track) =>
-      runInForeground(system, command, track),
-    );
+    showProgress(() => `waiting for the custody of ${task}`);
+    const code = await withWorkplace(place, { purpose, waitMs }, (track) => {
+      endProgress();
+      return runInForeground(system, command, track);
+    });
     if (options.json) printJson(holdResultSchema, { task, exit_code: code });
     return code;
   },

@@ -46,3 +46,32 @@ export const logSchema = defineSchema(
     'What fm-custody log prints, oldest first.',
   ),
 );
+
+export const metaSchema = defineSchema(
+  'task-meta',
+  Exact(
+    { task: Type.String(), values: Type.Record(Type.String(), Type.String()) },
+    'What fm-custody meta prints.',
+  ),
+);
+
+export const notifySchema = defineSchema(
+  'notify-result',
+  Exact(
+    { deliveries: Type.Array(Exact({ id: Type.String(), problem: Nullable(Type.String()) })) },
+    'What fm-custody notify prints. A problem of null means delivered.',
+  ),
+);
+
+export const serviceSchema = defineSchema(
+  'service-result',
+  Exact(
+    { granted: Type.Boolean(), text: Nullable(Type.String()), install: Type.Array(Type.String()) },
+    'What fm-custody service prints: the line, unit or plist, and the commands that install it.',
+  ),
+);
+
+export const completionSchema = defineSchema(
+  'completion',
+  Exact({ shell: Type.String(), script: Type.String() }, 'What fm-custody completion prints.'),
+);

@@ -1,8 +1,10 @@
 import type { Page } from '../../operator/paint.ts';
 import type { System } from '../../system/system.ts';
+import { endProgress } from '../progress.ts';
 
 /** Prints what `render` makes of standard output. It must paint all its text, which makes that inert. */
 export function printPage(system: System, render: (page: Page) => string): void {
+  endProgress();
   process.stdout.write(`${render(pageOf(system))}\n`);
 }
 

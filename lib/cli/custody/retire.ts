@@ -1,4 +1,5 @@
 import { print, printJson } from '../output.ts';
+import { showProgress } from '../progress.ts';
 import { defineVerb } from '../verb.ts';
 import { retireSchema } from './output.schema.ts';
 
@@ -16,6 +17,7 @@ export const retire = defineVerb({
     const { changeTask } = await import('../task.ts');
     const { retireTask } = await import('../../operator/retire/retire.ts');
     await changeTask(system, words, 'control', async (context, task) => {
+      showProgress(() => `retiring ${task.id}`);
       const { archive, kept } = await retireTask(context, task, { keepUnlanded: options['keep-unlanded'] });
       if (options.json) return printJson(retireSchema, { task: task.id, archive, kept });
       print(`Retired ${task.id}. Its records are in ${archive}`);

@@ -4,6 +4,7 @@ import type { System } from '../../system/system.ts';
 import { openHome } from '../../task/home.ts';
 import { parseNumber } from '../arguments.ts';
 import { printJson } from '../output.ts';
+import { showProgress } from '../progress.ts';
 import { defineVerb } from '../verb.ts';
 import { printPage } from './page.ts';
 
@@ -40,6 +41,7 @@ export const status = defineVerb({
       const { followStatus } = await import('./status-live.ts');
       return followStatus(system, look, { json: options.json, everyMs: hosts.length > 0 ? 10_000 : 1000 });
     }
+    if (hosts.length > 0) showProgress(() => `asking ${hosts.join(', ')}`);
     const sites = await look();
     if (options.json) return printJson(fleetStatusSchema, { sites });
     const { renderStatus } = await import('../../operator/status/render.ts');

@@ -2,7 +2,7 @@ import { requireRecord } from '../../inbox/records.ts';
 import { waitFor } from '../../system/clock.ts';
 import { Refusal } from '../../system/errors.ts';
 import { parseNumber } from '../arguments.ts';
-import { openTask } from '../task.ts';
+import { openTask, showTaskProgress } from '../task.ts';
 import { defineVerb } from '../verb.ts';
 import { entryOf, printEntry } from './entry.ts';
 
@@ -16,6 +16,7 @@ export const wait = defineVerb({
   async run({ words, options }, system): Promise<void> {
     const seconds = parseNumber('timeout', options.timeout ?? '3600');
     const { context, task } = openTask(system, words);
+    showTaskProgress(context, task.id, `waiting for ${task.id} to handle ${words[1]}`);
     const handled = await waitFor(context.clock, seconds * 1000, () => {
       const record = requireRecord(context, task.id, words[1] ?? '');
       return record.handled && record;

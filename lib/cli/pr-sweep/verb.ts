@@ -1,10 +1,12 @@
 // What all of fm-pr-sweep's verbs share: the worktree options, one report, and the next command last.
+
 import type { Desk, Sweep } from '../../pr-sweep/desk.ts';
 import { type Answer, enter, perform, type Result } from '../../pr-sweep/perform.ts';
 import { reportSchema } from '../../pr-sweep/report.schema.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { System } from '../../system/system.ts';
 import { diagnose, print, printJson } from '../output.ts';
+import { showProgress } from '../progress.ts';
 import { type Arguments, defineVerb, EXIT_CODES, type Options, type Verb } from '../verb.ts';
 import { WORKPLACE_OPTIONS, workplaceFrom } from '../workplace-options.ts';
 import { renderReport } from './render.ts';
@@ -33,6 +35,7 @@ export function defineSweepVerb<const O extends Options>(definition: Definition<
     const input = read?.(args as Arguments<O>, system) ?? '';
     // A failure to read is reported like any other, by the command.
     await Promise.allSettled([input]);
+    showProgress(() => `fm-pr-sweep ${name}`);
     const run = async (desk: Desk): Promise<Result> => act(desk, args as Arguments<O>, await input);
     return perform(await workplaceFrom(system, options), { verb: name, where, isReadOnly, run });
   };

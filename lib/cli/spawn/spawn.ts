@@ -13,6 +13,7 @@ import { loadTask } from '../../task/task.ts';
 import { refuseGateAgent, withLeaseGuard } from '../../verdict/caller.ts';
 import { readInput } from '../input.ts';
 import { diagnose } from '../output.ts';
+import { showProgress } from '../progress.ts';
 import { printResult, warnOfDialog } from '../result.ts';
 import { defineVerb } from '../verb.ts';
 import { isBatch, overridesRecord, SPAWN_OPTIONS, type SpawnCommand, splitPair } from './options.ts';
@@ -55,6 +56,7 @@ async function spawnOne(context: Context, command: SpawnCommand): Promise<Spawne
       'usage',
     );
   const shared = await readShared(context, command);
+  showProgress(() => `starting ${id}`);
   return spawnWorker(context, { ...shared, id, project, harness: shared.harness ?? harness }, diagnose);
 }
 
@@ -70,6 +72,7 @@ async function spawnBatch(context: Context, command: SpawnCommand): Promise<numb
       continue;
     }
     try {
+      showProgress(() => `starting ${id}`);
       report(await spawnWorker(context, { ...shared, id, project }, diagnose), command);
     } catch (error) {
       diagnose('error', messageOf(error));

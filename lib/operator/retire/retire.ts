@@ -1,8 +1,9 @@
 // Ending a task of a home that stands alone. It is cleared twice: first so that a refusal costs no worker,
 // and again under every lock once the worker is gone, because only that answer cannot change.
-import { join } from 'node:path';
+
 import type { LockSpec } from '../../custody/locks.ts';
 import { repositoryLock, worktreeLock } from '../../custody/repository-locks.ts';
+import { findCheckout } from '../../firstmate/find-checkout.ts';
 import { exitWorker } from '../../relaunch/exit.ts';
 import { requireLocalWorker } from '../../relaunch/preflight.ts';
 import { Refusal } from '../../system/errors.ts';
@@ -48,11 +49,11 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
   return retired;
 }
 
-function requireStandalone({ disk, home }: Context, task: Task): void {
-  if (home.checkout !== undefined || disk.stat(join(home.directory, 'bin', 'fm-teardown.sh')))
+function requireStandalone(context: Context, task: Task): void {
+  if (findCheckout(context) !== undefined)
     throw refuse(task, 'firstmate-home', `this is a FirstMate home; run \`bin/fm-teardown.sh ${task.id}\``);
   requireLocalWorker(task);
-  if (findRepository(disk, task.project) === undefined)
+  if (findRepository(context.disk, task.project) === undefined)
     throw refuse(task, 'project-missing', `the project ${task.project} is gone; restore it`);
 }
 

@@ -49,9 +49,7 @@ export async function findTips(context: Context, task: Task, present: boolean): 
     '--',
   ];
   const tips = (await git.output(task.project, named)).split('\n');
-  const moves = present
-    ? await git.output(task.worktree, ['rev-list', '-g', '--format=%gs', 'HEAD', '--'])
-    : '';
+  const moves = present ? await git.output(task.worktree, ['log', '-g', '--format=%gs', 'HEAD', '--']) : '';
   for (const [, left = ''] of moves.matchAll(/^checkout: moving from ([\da-f]{40,64}) /gm)) {
     const stray = ['rev-list', '-1', '--ignore-missing', left, '--not', '--branches', '--remotes', '--'];
     tips.push(await git.output(task.project, stray));

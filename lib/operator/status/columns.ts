@@ -26,7 +26,7 @@ export const COLUMNS: readonly Column[] = [
   { title: 'RECOVERY', cell: ({ worker }) => worker?.disposition.replace('none', NOTHING) ?? NOTHING },
   { title: 'TRIES', cell: ({ worker }) => (worker ? formatBudget(worker.budget) : NOTHING) },
   { title: 'SYNC', cell: syncCell },
-  { title: 'SWEEP', cell: ({ sweep }) => sweep?.phase ?? NOTHING },
+  { title: 'SWEEP', cell: ({ pr_sweep: sweep }) => sweep?.phase ?? NOTHING },
 ];
 
 function agentCell({ worker }: Row): string {
@@ -34,7 +34,7 @@ function agentCell({ worker }: Row): string {
   return worker.turn === 'unknown' ? worker.agent : worker.turn;
 }
 
-function syncCell({ sync }: Row): string {
+function syncCell({ base_sync: sync }: Row): string {
   if (sync === null) return NOTHING;
   return sync.used === null ? sync.status : `${sync.status}:${sync.used}/${sync.limit}`;
 }

@@ -24,8 +24,8 @@ const FleetTask = Exact({
   worker: Nullable(SummaryShape),
   pending_seconds: Nullable(Type.Integer({ description: 'The age of the oldest instruction that waits.' })),
   last_status: Type.String({ description: "The last line of the task's status log." }),
-  sync: Nullable(SyncSummary),
-  sweep: Nullable(SweepSummary),
+  base_sync: Nullable(SyncSummary),
+  pr_sweep: Nullable(SweepSummary),
 });
 /** `worker` is null when a record of the task cannot be read. */
 export type FleetTask = Static<typeof FleetTask>;

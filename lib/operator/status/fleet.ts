@@ -1,5 +1,7 @@
 // A home at a glance. It takes no lock, writes nothing, and starts no program for any one task.
+
 import { summarizeSync } from '../../base-sync/summary.ts';
+import { findCheckout } from '../../firstmate/find-checkout.ts';
 import { listPending, listRecords, recordPath } from '../../inbox/records.ts';
 import { summarizeSweep } from '../../pr-sweep/summary.ts';
 import { summarize } from '../../recovery/summary.ts';
@@ -7,7 +9,7 @@ import { messageOf } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import { taskPath } from '../../task/paths.ts';
 import { lastStatusLine } from '../../task/status-log.ts';
-import { findTask, isLocalWorker, listTaskIds, loadTask, type Task } from '../../task/task.ts';
+import { listTaskIds, loadRecord, type Task } from '../../task/task.ts';
 import { distinctWakes, readWakes } from '../../task/wake-queue.ts';
 import { findRepository } from '../../verdict/git-directory.ts';
 import { type Agent, observeAgent, surveyFleet } from '../../worker/agent.ts';
@@ -38,7 +40,7 @@ export async function readFleetStatus(context: Context): Promise<Fleet> {
   const agents = new Map<Task, Agent>();
   for (const id of ids) {
     guarded(id, () => {
-      const task = readTask(context, id);
+      const task = loadRecord(context, id);
       agents.set(task, observeAgent(context, task, survey));
     });
   }
@@ -55,19 +57,13 @@ export function byUrgency(one: FleetTask, other: FleetTask): number {
   return STATES.indexOf(one.state) - STATES.indexOf(other.state);
 }
 
-/** FirstMate also keeps records that are not workers, and have no endpoint to check. */
-export function readTask(context: Context, id: string): Task {
-  const task = findTask(context, id);
-  return task && !isLocalWorker(task) ? task : loadTask(context, id);
-}
-
 function describeTask(
   context: Context,
   task: Task,
   agent: Agent,
   known: Pick<Facts, 'dialog' | 'recoveryUnread' | 'watched'>,
 ): FleetTask {
-  const { clock, disk, home } = context;
+  const { clock, disk } = context;
   const repository = task.worktree === '' ? undefined : findRepository(disk, task.worktree);
   const [oldest] = listPending(context, task.id);
   const sentMs = oldest && disk.stat(recordPath(context, task.id, oldest))?.modifiedMs;
@@ -75,8 +71,8 @@ function describeTask(
     worker: summarize(context, task, agent),
     pending_seconds: sentMs === undefined ? null : Math.max(0, Math.floor((clock.now() - sentMs) / 1000)),
     last_status: lastStatusLine(context, task.id).slice(0, MAX_STATUS_LENGTH),
-    sync: (repository && summarizeSync(context, repository)) ?? null,
-    sweep: (repository && summarizeSweep(context, repository)) ?? null,
+    base_sync: (repository && summarizeSync(context, repository)) ?? null,
+    pr_sweep: (repository && summarizeSweep(context, repository)) ?? null,
   };
   const verdict = judgeTask({
     ...shown,
@@ -84,7 +80,7 @@ function describeTask(
     task,
     exited: wasExited(context, task),
     answered: shown.last_status !== '' && wasAnswered(context, task.id),
-    standalone: home.checkout === undefined,
+    standalone: findCheckout(context) === undefined,
   });
   return { task: task.id, ...verdict, ...shown };
 }
@@ -97,6 +93,6 @@ function wasAnswered(context: Context, id: string): boolean {
 }
 
 function unreadable(task: string, why: string): FleetTask {
-  const nothing = { worker: null, pending_seconds: null, last_status: '', sync: null, sweep: null };
+  const nothing = { worker: null, pending_seconds: null, last_status: '', base_sync: null, pr_sweep: null };
   return { task, state: 'needs-you', why, next_action: 'fm-custody doctor', ...nothing };
 }

@@ -3,7 +3,7 @@ import { parseJson } from '../../custody/schema.ts';
 import { Refusal } from '../../system/errors.ts';
 import { describeFailure } from '../../system/programs.ts';
 import type { System } from '../../system/system.ts';
-import { shellCommand, shellQuoted } from '../../system/text.ts';
+import { shellQuoted } from '../../system/text.ts';
 import { fleetStatusSchema, type Site } from './fleet.schema.ts';
 
 export interface SshOptions {
@@ -24,9 +24,11 @@ function sshArguments(host: string, { config }: SshOptions): string[] {
   const [, user, address, name, home] = HOST.exec(host) ?? [];
   if (user === undefined)
     throw new Refusal('bad-host', `${JSON.stringify(host)} is not [user@]host[:home]`, 'usage');
-  // ssh starts in the user's own directory, so a path under ~ is a relative one.
-  const setting = home === undefined ? [] : ['env', `FM_HOME=${home.replace(/^~(?=\/|$)/, '.')}`];
-  const status = shellCommand([...setting, 'fm-custody', 'status', '--json']);
+  const place = home?.replace(
+    /^(~(?=\/|$))?(.*)$/,
+    (_all, tilde, path) => (tilde ? '"$HOME"' : '') + shellQuoted(path),
+  );
+  const status = `${place ? `env FM_HOME=${place} ` : ''}fm-custody status --json`;
   // Only a login shell has the user's PATH and FM_HOME.
   const command = `exec "$SHELL" -lc ${shellQuoted(status)}`;
   const configuration = config === undefined ? [] : ['-F', config];

@@ -6,7 +6,7 @@ import { statusVerb } from '../../task/status-log.ts';
 import { isLocalWorker, type Task } from '../../task/task.ts';
 import type { FleetTask, Verdict } from './fleet.schema.ts';
 
-export interface Facts extends Pick<FleetTask, 'last_status' | 'sync' | 'sweep'> {
+export interface Facts extends Pick<FleetTask, 'last_status' | 'base_sync' | 'pr_sweep'> {
   readonly task: Task;
   readonly worker: Summary;
   /** The worker was ended on purpose. */
@@ -54,7 +54,7 @@ function judgeQuestion({ task, worker, dialog, last_status, answered }: Facts): 
   return needsYou(last_status, worker.agent === 'alive' ? answer : relaunchCommand(task.id));
 }
 
-function judgeTools({ sync, sweep }: Facts): Verdict | undefined {
+function judgeTools({ base_sync: sync, pr_sweep: sweep }: Facts): Verdict | undefined {
   if (sync?.status === 'stopped' || sync?.status === 'damaged')
     return needsYou(`its base synchronization is ${sync.status}`, sync.next_action);
   return sweep?.phase === 'damaged'

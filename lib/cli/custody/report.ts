@@ -1,0 +1,23 @@
+import { reportSchema } from '../../operator/report/report.schema.ts';
+import { Refusal } from '../../system/errors.ts';
+import { openHome } from '../../task/home.ts';
+import { print, printJson } from '../output.ts';
+import { defineVerb } from '../verb.ts';
+import { printPage } from './page.ts';
+
+export const report = defineVerb({
+  name: 'report',
+  words: '',
+  summary: 'Show the fleet, and the story of each incident.',
+  options: { html: { type: 'flag', describe: 'Print one self-contained web page' } },
+  examples: [['fm-custody report --html >crew.html', 'A page to open or pass on']],
+  async run({ options }, system): Promise<void> {
+    if (options.html && options.json)
+      throw new Refusal('bad-option', 'give --html or --json, not both', 'usage');
+    const { readReport, renderReport } = await import('../../operator/report/report.ts');
+    const found = await readReport(openHome(system));
+    if (options.json) printJson(reportSchema, found);
+    else if (options.html) print((await import('../../operator/report/page.ts')).renderPage(found));
+    else printPage(system, (page) => renderReport(found, page));
+  },
+});

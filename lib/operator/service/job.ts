@@ -1,0 +1,42 @@
+import { basename, isAbsolute } from 'node:path';
+import { findCheckout } from '../../firstmate/find-checkout.ts';
+import { sha256 } from '../../system/text.ts';
+import { type Context, requirePlainPath } from '../../task/home.ts';
+
+/** A watcher, as something with no shell profile has to start it. */
+export interface Job {
+  /** Differs between homes. */
+  readonly name: string;
+  readonly home: string;
+  /** Lacks only `--once` or `--follow`. */
+  readonly command: readonly string[];
+  readonly env: readonly (readonly [name: string, value: string])[];
+}
+
+// Settings alone. Whatever else is in the environment may be a secret, and a unit file is no place for one.
+const CARRIED = /^(LANG|SHELL|TMUX_TMPDIR|FM_POLL|FM_HEARTBEAT|FM_\w+_(SECS|MAX|GRACE|WAIT|INTERVAL))$/;
+
+export function describeJob(context: Context): Job {
+  const { disk, env, home } = context;
+  const path = (env.PATH ?? '').split(':').filter((entry) => isAbsolute(entry) && disk.stat(entry));
+  const socket = env.TMUX?.split(',')[0];
+  const values = {
+    ...Object.fromEntries(Object.entries(env).filter(([name]) => CARRIED.test(name))),
+    PATH: [...new Set(path)].join(':'),
+    FM_HOME: home.directory,
+    FM_CUSTODY_CHECKOUT: findCheckout(context),
+    FM_STATE_OVERRIDE: env.FM_STATE_OVERRIDE && home.state,
+    FM_DATA_OVERRIDE: env.FM_DATA_OVERRIDE && home.data,
+    FM_CONFIG_OVERRIDE: env.FM_CONFIG_OVERRIDE && home.config,
+    // Workers that were spawned from inside a tmux server of another name live on its socket.
+    TMUX: socket && basename(socket) !== 'default' ? `${socket},0,0` : undefined,
+  };
+  return {
+    name: `fm-watch-${sha256(home.directory).slice(0, 8)}`,
+    home: home.directory,
+    command: context.ownCommand('fm-watch').map(requirePlainPath),
+    env: Object.entries(values).flatMap(([name, value]) =>
+      value ? [[name, requirePlainPath(value)] as const] : [],
+    ),
+  };
+}
