@@ -6,7 +6,7 @@ AGENTS ?= pi
 AGENTS_DIR ?= .agents
 NODE_TEST := node --import tsx --test --test-reporter=spec
 
-.PHONY: bench build demo soak test lint format typecheck test-unit test-bats test-package test-agents
+.PHONY: bench build demo soak test lint format typecheck test-unit test-bats test-package test-parity test-agents
 
 build: node_modules/.package-lock.json
 	@$(TOOLS)/tsx scripts/build.ts
@@ -31,7 +31,11 @@ test-unit: build
 	@$(NODE_TEST) $(UNIT_TESTS)
 
 test-bats: build
-	$(BATS) --print-output-on-failure --recursive bats
+	$(BATS) --print-output-on-failure bats bats/contract bats/checkout
+
+# The contract tests on FirstMate's bash and on ours, and the two side by side. It needs FIRSTMATE=<checkout>.
+test-parity: build
+	@FIRSTMATE='$(FIRSTMATE)' scripts/parity.sh
 
 test-package: node_modules/.package-lock.json
 	$(BATS) --print-output-on-failure tests/package.bats

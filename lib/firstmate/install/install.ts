@@ -62,7 +62,7 @@ export async function planUninstall(system: System, { path, repository }: Checko
     ),
     ...(isForeign(system, inside(INBOX)) ? [] : removeTree(system, inside(INBOX))),
     ...removeTree(system, inside(dirname(SHIM_PATH))),
-    ...removeTree(system, inside(`.agents/${SKILL}`)),
+    ...removeTree(system, withEmptyParents(system, inside(`.agents/${SKILL}`))),
     ...(repository ? await removeFilter(system, repository) : []),
   ];
 }
@@ -82,6 +82,14 @@ export async function checkShims(system: System, given: string): Promise<Probe> 
   return stale.length === 0
     ? yes(`the shims in ${checkout.path} are up to date`)
     : no('shims-outdated', `out of date in ${checkout.path}: ${stale.join(', ')}; ${remedy}`);
+}
+
+/** The outermost directory that holds nothing but this one. Install may have made them all. */
+function withEmptyParents(system: System, path: string): string {
+  const isAlone = system.disk.stat(path) && system.disk.list(dirname(path)).length === 1;
+  return isAlone && system.disk.stat(dirname(path))?.kind === 'directory'
+    ? withEmptyParents(system, dirname(path))
+    : path;
 }
 
 /** A link would carry our line into some other checkout. */

@@ -1,0 +1,111 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154
+load ../helpers/crew
+load ../helpers/checkout
+
+setup() { checkout_setup; }
+
+SHIP=(--mode local-only --yolo off)
+
+# handed SCRIPT ARGUMENT...: the checkout's own script ran, with exactly these arguments.
+handed() {
+  run -0 "$@"
+  [[ $output == "bash $1$(printf ' <%s>' "${@:2}")" ]] || { echo "it said: $output"; return 1; }
+}
+
+@test "spawns that are not native go to the checkout's script" {
+  handed fm-spawn.sh mate 'a "home"' --secondmate
+  handed fm-spawn.sh a "$PROJECT" claude "${SHIP[@]}" --backend zellij
+  handed fm-spawn.sh a "$PROJECT" hermes "${SHIP[@]}"
+  handed fm-spawn.sh a "$PROJECT" 'agent --its-own-flag' --scout
+  handed fm-spawn.sh a=x b=y --harness hermes --scout
+  handed fm-spawn.sh a "$PROJECT" claude --scout --from-a-newer-firstmate
+  HERDR_ENV=1 handed fm-spawn.sh a "$PROJECT" claude --scout
+  FM_BACKEND=orca handed fm-spawn.sh a "$PROJECT" claude --scout
+  sibling fm-harness.sh 'echo hermes'
+  handed fm-spawn.sh a "$PROJECT" --scout
+  brief b $'---\norchestration: enabled\n---'
+  handed fm-spawn.sh b "$PROJECT" claude "${SHIP[@]}"
+  echo '123 on' >"$STATE/.trace-context-effective"
+  handed fm-spawn.sh a "$PROJECT" claude --scout
+  rm "$STATE/.trace-context-effective"
+  configure backend $'\xef\xbb\xbf Cmux\r'
+  handed fm-spawn.sh a "$PROJECT" claude --scout
+  refuses 1 'has no --brief' fm-spawn.sh a "$PROJECT" claude --scout --brief -
+}
+
+@test "control goes by the task's record, and recovery never does" {
+  record mate harness=claude kind=secondmate
+  record far harness=claude backend=herdr
+  record other harness=hermes
+  record own harness=claude
+  handed fm-control.sh mate exit
+  handed fm-control.sh far interrupt
+  handed fm-control.sh other relaunch --note 'a "note"'
+  handed fm-control.sh own relaunch --note x --harness hermes
+  handed fm-control.sh own switch-model --model provider/id
+  handed fm-spawn.sh far --relaunch
+  FM_CONTROL_RELAUNCH_TX=1.2.3 handed fm-spawn.sh own --relaunch
+  [[ $(fm-control.sh far status --json | jq -r .agent) == unknown ]]
+}
+
+@test "the script gets our input and none of the shim's environment, and gives its exit code" {
+  THEN='cat; env | grep ^FM_CUSTODY_CHECKOUT || exit 7' run -7 fm-spawn.sh mate --secondmate <<<'typed'
+  [[ ${lines[1]} == typed && ${#lines[@]} == 2 ]]
+}
+
+@test "a script that was handed a task keeps its own calls, but not those of what it starts" {
+  record far harness=claude backend=herdr
+  THEN='THEN= fm-spawn.sh a --scout; sh -c "fm-spawn.sh --help || exit"' run -0 fm-control.sh far exit
+  [[ ${lines[1]} == 'bash fm-spawn.sh <a> <--scout>' && ${lines[2]} == 'fm-spawn <id>'* ]]
+}
+
+@test "a script that inherits a lock is the direct child of its holder" {
+  record far harness=claude backend=herdr
+  export THEN='[[ $(<"$FM_HOME/state/.control-far.lock/pid") == "$PPID" ]] && echo inherited'
+  run -0 holding .control-far.lock fm-spawn.sh far --relaunch
+  [[ ${lines[1]} == inherited ]]
+  run -0 holding .control-far.lock fm-control.sh far relaunch --lock-preheld --note x
+  [[ ${lines[1]} == inherited ]]
+}
+
+@test "nothing is handed over while a relaunch of ours is open" {
+  ship "$ID"
+  mood "$ID" swallow
+  FM_CONTROL_EXIT_WAIT=600 fm-control.sh "$ID" relaunch --note again 3>&- &
+  eventually grep -qx phase=stopping "$STATE/$ID.control-relaunch"
+  kill -KILL "$!"
+  refuses 1 'is open' fm-control.sh "$ID" relaunch --note x --harness hermes
+}
+
+@test "a task on another backend is rung through the checkout, and its recovery escalates" {
+  record far harness=claude backend=herdr
+  sibling fm-backend.sh 'fm_backend_agent_state() { echo alive; }
+    fm_backend_composer_state() { cat "$FM_HOME/composer"; }
+    fm_backend_send_text_submit() { echo "$1 $2 $3" >>"$FM_HOME/typed"; echo empty; }'
+  echo pending >"$FM_HOME/composer"
+  run -0 fm-task-inbox.sh send far hello
+  [[ $output == *'the input box is not empty'* && ! -e $FM_HOME/typed ]]
+  echo empty >"$FM_HOME/composer"
+  fm-task-inbox.sh ring far
+  grep -q '^herdr crew:fm-far : Firstmate instruction waiting: ' "$FM_HOME/typed"
+  fm-watch.sh --follow >"$SCRATCH/watch.log" 2>&1 3>&- &
+  disown
+  eventually disposition_is far escalated
+  field_is far .budget.used 0
+  field far .reason; false
+}
+
+@test "a worker and its tmux server do not inherit the shim's checkout" {
+  ship "$ID" "run: env >$SCRATCH/env"
+  run ! grep FM_CUSTODY "$SCRATCH/env"
+}
+
+@test "the guard's warning and a weaker mode than the project's are passed on" {
+  sibling fm-guard.sh 'echo "no watcher is running" >&2; exit 1'
+  sibling fm-project-mode.sh '[[ $* == "--raw project" ]] && echo no-mistakes off'
+  sibling fm-harness.sh 'echo claude'
+  brief "$ID"
+  FM_SPAWN_NO_GUARD='' run -0 --separate-stderr fm-spawn.sh "$ID" "$PROJECT" "${SHIP[@]}" 3>&-
+  [[ ${stderr_lines[0]} == 'no watcher is running' && ${stderr_lines[1]} == 'notice: '*'posture for project is no-mistakes' ]]
+}
