@@ -102,6 +102,7 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
   refuses 1 'not a git working tree' fm-spawn a "$SCRATCH/user" claude --brief "$brief"
   refuses 1 'invalid model name' fm-spawn a "$PROJECT" claude --brief "$brief" --model=--help
   refuses 1 'not a scout' fm-spawn a "$PROJECT" claude --brief "$brief" --scout --yolo on
+  refuses 1 'cannot start a worker on' fm-spawn a "$PROJECT" claude --brief "$brief" --backend herdr
   mkdir "$SCRATCH/bare" && ln -s "$SCRATCH"/bin/{node,git,claude} "$SCRATCH/bare"
   refuses 1 'tmux could not be started' env PATH="$SCRATCH/bare:$FM_BIN" fm-spawn a "$PROJECT" claude --brief "$brief"
   printf '\xff\xfeG\0o\0' >"$SCRATCH/utf16"
@@ -110,4 +111,26 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
   refuses 1 'already exists' fm-spawn a "$PROJECT" claude --brief "$brief"
   (cd "$STATE" && seq -f 't%g.meta' 1999 | xargs touch)
   refuses 1 'limit of 2000 tasks' fm-spawn b "$PROJECT" claude --brief "$brief"
+}
+
+@test "a raw command runs as shell text, and runs again on a relaunch" {
+  run -0 fm-spawn a "$PROJECT" 'OWN=1 claude --own-flag __BRIEF__' --brief - <<<'Go.'
+  [[ $output == 'spawned a harness=claude '* ]]
+  fm-control a relaunch --note again
+  eventually eval 'starts a | grep -qx 2'
+  [[ $(worker_log a | grep -cF "[\"--own-flag\",\"$FM_HOME/data/a/brief.md\"]") == 2 && $(live_workers a | wc -l) == 1 ]]
+}
+
+@test "with treehouse installed a task gets a leased slot, on its own branch" {
+  ln -s "$REPO/tests/support/treehouse.mjs" "$SCRATCH/bin/treehouse"
+  spawn a
+  [[ $(worktree a) == "$HOME/.treehouse/project/1/project" && $(git -C "$(worktree a)" branch --show-current) == fm/a ]]
+  git -C "$PROJECT" branch fm/b
+  run -1 fm-spawn b "$PROJECT" claude --brief - <<<'Go.'
+  [[ $(jq -c '[.worktrees[].lease_holder]' "$HOME/.treehouse/project/treehouse-state.json") == '["fm-a",null]' ]]
+  git -C "$PROJECT" rev-parse --verify fm/b
+
+  echo left >"$HOME/.treehouse/project/2/project/behind.txt"
+  run -1 fm-spawn c "$PROJECT" claude --brief - <<<'Go.'
+  [[ $output == *'not a clean worktree'* && -e $HOME/.treehouse/project/2/project/behind.txt ]]
 }

@@ -96,9 +96,9 @@ handed() {
   field far .reason; false
 }
 
-@test "a worker and its tmux server do not inherit the shim's checkout" {
-  ship "$ID" "run: env >$SCRATCH/env"
-  run ! grep FM_CUSTODY "$SCRATCH/env"
+@test "a worker inherits neither the shim's checkout nor its supervisor's identity" {
+  CURSOR_AGENT=1 ship "$ID" "run: env >$SCRATCH/env"
+  run -1 grep 'FM_CUSTODY\|CURSOR_AGENT=1' "$SCRATCH/env"
 }
 
 @test "the guard's warning and a weaker mode than the project's are passed on" {

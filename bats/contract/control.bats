@@ -52,6 +52,12 @@ setup() {
   is_running "$(worker_pid "$ID")"
 }
 
+@test "a worktree that git cannot read is refused before the agent is stopped" {
+  echo damaged >"$(git -C "$(worktree "$ID")" rev-parse --absolute-git-dir)/index"
+  run -1 fm-control.sh "$ID" relaunch --note again 3>&-
+  is_running "$(worker_pid "$ID")"
+}
+
 # bats test_tags=bash-fault
 @test "a relaunch adds no key after pr=, where the merge poll would reject it" {
   echo pr=https://example.invalid/o/r/pull/1 >>"$STATE/$ID.meta"

@@ -40,7 +40,7 @@ SHIP=(--mode local-only --yolo off)
   brief "$ID-b"
   run -1 --separate-stderr fm-spawn.sh "$ID-a=$PROJECT" "$ID-b=$PROJECT" --harness claude "${SHIP[@]}" 3>&-
   [[ $output == "spawned $ID-b harness=claude "* && $stderr == *"batch: FAILED to spawn $ID-a ($PROJECT)"* ]]
-  run -2 fm-spawn.sh "$ID-a=$PROJECT" "$ID-c" --harness claude --scout
+  run -2 fm-spawn.sh "$ID-a=$PROJECT" "$ID-c" --scout
 }
 
 @test "a ship must state its delivery, agree with its brief, and follow the dispatch rules" {

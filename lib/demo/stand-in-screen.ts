@@ -41,7 +41,9 @@ export class Screen {
   }
 
   private draw(): void {
-    process.stdout.write(`${ESCAPE}[H${ESCAPE}[Jstand-in worker\n${RULE}\n❯ ${this.draft}\n${RULE}\n`);
+    // The cursor goes back into the box, which is how FirstMate's scripts find it.
+    const box = `${RULE}\n❯ ${this.draft}${ESCAPE}7\n${RULE}\n${ESCAPE}8`;
+    process.stdout.write(`${ESCAPE}[H${ESCAPE}[Jstand-in worker\n${box}`);
   }
 
   /** Blocks the event loop, as a real wedge can, so that further input stays unread in the terminal. */

@@ -1,5 +1,6 @@
 // What a checkout gives each worker besides its agent: a private directory, guards and environment.
 import { join } from 'node:path';
+import { readLine } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
 import { outputOf } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
@@ -15,6 +16,8 @@ interface Command {
 }
 
 const OVERRIDES = ['ROOT', 'STATE', 'DATA', 'CONFIG', 'PROJECTS'].map((name) => `FM_${name}_OVERRIDE`);
+// Inherited from a supervisor, these would have FirstMate's scripts take the worker for Cursor.
+const CURSOR_MARKS = ['CURSOR_AGENT', 'CURSOR_INVOKED_AS'];
 // Only the pane knows how many settings its environment already gives git. Ours goes after them.
 const WITH_HOOKS_PATH = `n=\${GIT_CONFIG_COUNT:-0}
 export "GIT_CONFIG_KEY_$n=core.hooksPath" "GIT_CONFIG_VALUE_$n=$0" GIT_CONFIG_COUNT=$((n + 1))
@@ -39,6 +42,10 @@ export function bashOnlyFeature({ env }: Context, harness: string, meta: Meta = 
   return metaValue(meta, 'prewalk_into') ? 'OMP with a prewalk target' : undefined;
 }
 
+export function isTracing({ disk, home }: Context): boolean {
+  return readLine(disk, join(home.state, '.trace-context-effective')).endsWith(' on');
+}
+
 /** Anyone may make a name in /tmp, and the worker's git will run hooks from this one. */
 export function requireOwnDirectory({ disk, processes }: Context, path: string): void {
   const found = disk.stat(path);
@@ -59,8 +66,8 @@ export async function equip(context: Context, task: Task, command: Command): Pro
     usesPipeline && runIfPresent(context, 'fm-nm-pr-guard.sh', ['install', tools]),
     isHeadless && runIfPresent(context, 'fm-claude-headless-setup.sh', ['--project', task.worktree]),
   ]);
-  const traceparent = metaValue(task.meta, 'traceparent');
-  const cleared = lineageOf(context).clearsWorkerOverrides ? OVERRIDES : [];
+  const traceparent = isTracing(context) && metaValue(task.meta, 'traceparent');
+  const cleared = [...CURSOR_MARKS, ...(lineageOf(context).clearsWorkerOverrides ? OVERRIDES : [])];
   return {
     argv: guardsPushes ? ['/bin/sh', '-c', WITH_HOOKS_PATH, hooks, ...command.argv] : command.argv,
     env: {

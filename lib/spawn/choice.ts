@@ -6,8 +6,11 @@ import type { Context } from '../task/home.ts';
 import { configLine } from '../task/settings.ts';
 import { isRawCommand } from './raw.ts';
 
-/** A harness's name, or a raw command. */
-export async function chooseHarness(context: Context, given: string | undefined): Promise<string> {
+/** A harness's name, or a raw command. Undefined if nothing names one. */
+export async function chooseHarness(
+  context: Context,
+  given: string | undefined,
+): Promise<string | undefined> {
   const { disk, home } = context;
   if (given !== undefined) return normalizeHarness(given);
   if (home.checkout && disk.stat(join(home.config, 'crew-dispatch.json'))) {
@@ -18,12 +21,7 @@ export async function chooseHarness(context: Context, given: string | undefined)
   if (configured !== 'default') return configured;
   // In a checkout the crew uses the supervisor's own agent.
   const own = (await runSibling(context, 'fm-harness.sh', ['crew'], { timeoutMs: 30_000 })).stdout.trim();
-  if (own !== '' && own !== 'unknown') return own;
-  throw new Refusal(
-    'no-harness',
-    'choose an agent with --harness, such as claude or pi, or name one in config/crew-harness',
-    'usage',
-  );
+  return own === '' || own === 'unknown' ? undefined : own;
 }
 
 export function normalizeHarness(given: string): string {

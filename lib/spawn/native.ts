@@ -1,9 +1,7 @@
 // In a checkout, what we start and stop ourselves. Everything else is handed to the checkout's own scripts.
-import { join } from 'node:path';
-import { bashOnlyFeature } from '../firstmate/equipment.ts';
+import { bashOnlyFeature, isTracing } from '../firstmate/equipment.ts';
 import { chooseBackend } from '../firstmate/hand-over.ts';
 import { findHarness } from '../harness/harness.ts';
-import { readLine } from '../system/disk.ts';
 import type { Context } from '../task/home.ts';
 import { isTaskId } from '../task/id.ts';
 import { briefPath } from '../task/paths.ts';
@@ -23,11 +21,12 @@ export async function isNativeSpawn(context: Context, { ids, harness, backend }:
   const { disk, home } = context;
   if ((await chooseBackend(context, backend)) !== 'tmux') return false;
   // The bash mints trace carriers, picks a fallback by quota, and sets up an orchestrated brief.
-  if (/ on$/.test(readLine(disk, join(home.state, '.trace-context-effective')))) return false;
+  if (isTracing(context)) return false;
   if (harness === undefined && configLine(context, 'crew-harness-fallback') !== undefined) return false;
   const openingOf = (id: string): string => `${disk.readRange(briefPath(home, id), 0, 64)}`;
   if (ids.some((id) => isTaskId(id) && ORCHESTRATED.test(openingOf(id)))) return false;
   const chosen = await chooseHarness(context, harness);
+  if (chosen === undefined) return true;
   return findHarness(context, chosen) !== undefined && !bashOnlyFeature(context, chosen);
 }
 

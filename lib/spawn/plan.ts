@@ -47,6 +47,10 @@ export async function planSpawn(context: Context, request: SpawnRequest, remark:
   requireFreeId(context, requireTaskId(id));
   await requireTmux(context, request.backend);
   const harness = await chooseHarness(context, request.harness);
+  if (harness === undefined) {
+    const remedy = 'choose an agent with --harness, such as claude or pi, or name one in config/crew-harness';
+    throw new Refusal('no-harness', remedy, 'usage');
+  }
   const project = resolveProject(context, request.project);
   if (request.brief !== undefined) requireBrief(request.brief, 'the brief');
   else await vetBrief(context, { ...request, project }, readBrief(context, id), remark);
