@@ -93,7 +93,7 @@ handed() {
   disown
   eventually disposition_is far escalated
   field_is far .budget.used 0
-  field far .reason; false
+  field_is far .reason unsupported-task
 }
 
 @test "a worker inherits neither the shim's checkout nor its supervisor's identity" {

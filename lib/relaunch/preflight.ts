@@ -3,6 +3,7 @@ import { readBrief } from '../spawn/brief.ts';
 import { normalizeHarness } from '../spawn/choice.ts';
 import { type ProfileChoice, resolveProfile } from '../spawn/profile.ts';
 import { Refusal } from '../system/errors.ts';
+import { describeFailure } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
 import { isLocalWorker, type Task } from '../task/task.ts';
@@ -18,6 +19,7 @@ export type ProfileChange = Partial<Record<keyof ProfileChoice, string | undefin
 export async function preflight(context: Context, task: Task, change?: ProfileChange): Promise<Profile> {
   requireLocalWorker(task);
   readBrief(context, task.id);
+  await requireReadableIndex(context, task);
   const last = lastProfile(context, task.id);
   const harness = change?.harness ? normalizeHarness(change.harness) : (last?.command ?? task.harness);
   await requireEquippable(context, task, harness);
@@ -40,4 +42,13 @@ export function requireLocalWorker(task: Task): void {
   if (isLocalWorker(task)) return;
   const limit = "only a ship or scout on this machine's tmux has processes that we can see";
   throw new Refusal('unsupported-task', `task ${task.id} is a ${task.kind} on ${task.backend}; ${limit}`);
+}
+
+/** The work is fingerprinted after the stop, too late to learn that git cannot read it. No file is looked at here. */
+async function requireReadableIndex({ git }: Context, { worktree }: Task): Promise<void> {
+  const outcome = await git.run(worktree, ['status', '--porcelain', '--untracked-files=no', '--', ':!*']);
+  // A worktree that is gone has a check, and a remedy, of its own.
+  if (outcome.exitCode === 0 || (await git.locate(worktree)) === undefined) return;
+  const problem = `git cannot read ${worktree} (${describeFailure('git', outcome)})`;
+  throw new Refusal('worktree-invalid', `${problem}; nothing was changed, mend the repository first`);
 }
