@@ -11,6 +11,9 @@ times_said() { grep -c -- "$1" "$SCRATCH/watch.log" || true; }
 
 # block: a blocking watcher in the background, once the first turn's end has been dealt with and its first poll is over.
 block() {
+  # A second ring would be a second turn.
+  export FM_TASK_INBOX_GRACE_SECS=3600
+  eventually test -e "$STATE/a.turn-ended"
   fm-watch --once >/dev/null
   rm -f "$STATE/.wake-queue" "$STATE/.last-check"
   fm-watch >"$SCRATCH/watch.log" 2>&1 3>&- &
