@@ -13,6 +13,14 @@ load helpers/crew
   [[ ! -e $HOME/crew/state/login.meta ]]
 }
 
+@test "the reference names every verb" {
+  for program in fm-task-inbox fm-control fm-base-sync fm-pr-sweep fm-custody; do
+    for verb in $("$program" --help | grep -oP '^  \K[a-z-]+(?=  )'); do
+      grep "^| .$program " "$REPO/docs/reference.md" | grep -q "[ \`]$verb\`" || { echo "$program $verb is missing"; false; }
+    done
+  done
+}
+
 @test "every page that the docs link to exists" {
   cd "$REPO"
   for page in *.md docs/*.md; do
