@@ -19,6 +19,12 @@ export const DISTURBANCES = {
     if (agent.process.state === 'stopped') kernel.later(agent.process, 0, acknowledge);
     else if (kernel.lives(agent.process)) acknowledge();
   },
+  'declared-wait'({ agents: [agent], kernel, disk, oracle }) {
+    if (!kernel.lives(agent.process) || agent.process.state === 'stopped' || disk.failure) return;
+    agent.isResponsive = true;
+    oracle.turnStarts(agent);
+    disk.append(`${STATE}/${ID}.status`, 'paused: out of quota\n');
+  },
   'new-child'({ agent, kernel, chance }) {
     if (kernel.lives(agent.process) && agent.process.state === 'running')
       agent.startChild(chance.pick(['plain', 'detached']));

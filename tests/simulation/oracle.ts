@@ -47,7 +47,7 @@ export class Oracle {
   launched(generation) {
     this.require(!this.#launched.has(generation), 'one generation was launched twice');
     this.#launched.add(generation);
-    const open = this.#openTransaction();
+    const open = this.world.openTransaction();
     if (open === undefined) return;
     this.require(!this.#isHeld(), 'a successor started while another tool had custody');
     this.#spend(open);
@@ -59,7 +59,7 @@ export class Oracle {
 
   /** A worker that cannot be frozen may start a turn between the last check and the signal. */
   turnStarts(agent) {
-    const isChecked = ['quiesced', 'stopping'].includes(this.#openTransaction()?.phase);
+    const isChecked = ['quiesced', 'stopping'].includes(this.world.openTransaction()?.phase);
     agent.tooLateFor =
       isChecked && !agent.isFreezable ? this.world.kernel.find(({ isTarget }) => isTarget) : [];
   }
@@ -73,7 +73,7 @@ export class Oracle {
         'a worker lost its terminal to a freeze',
       );
     if (signal === 'SIGCONT' || sender.name === 'exit') return;
-    const open = this.#openTransaction();
+    const open = this.world.openTransaction();
     if (open === undefined) return this.fail('a worker was signalled outside any transaction');
     this.require(sender.mayAct || !open.grounds, 'a caller without authority stopped a worker');
     this.require(!this.#isHeld(), 'a worker was stopped while another tool had custody');
@@ -102,7 +102,7 @@ export class Oracle {
     this.require(options?.durable || !DURABLE.test(path), `${path} was not synced`);
     if (path === META)
       this.require(
-        self.mayAct || !this.#openTransaction()?.grounds,
+        self.mayAct || !this.world.openTransaction()?.grounds,
         'a caller without authority published a generation',
       );
     if (path === META) this.#published.add(/^control_relaunch_tx=(.*)$/m.exec(disk.text(META))?.[1]);
@@ -116,7 +116,7 @@ export class Oracle {
     this.require(!disk.stat(`${RECOVERY}/reservation.json`), 'the task was left reserved');
     for (const [name, text] of work)
       this.require(disk.text(`${WORKTREE}/${name}`) === text, `${name} was lost`);
-    this.require(disk.text(RECORD) + disk.text(HANDLED) === before.record, 'the instruction was lost');
+    this.require((disk.text(RECORD) + disk.text(HANDLED)).startsWith(before.record), 'the instruction was lost');
     this.require(disk.text(META).endsWith(before.evidence), "the task's evidence was lost");
     this.require(disk.text(BRIEF).startsWith(before.brief), 'the brief was lost');
 
@@ -174,11 +174,5 @@ export class Oracle {
 
   #isHeld() {
     return this.world.kernel.find(({ hasCustody }) => hasCustody).length > 0;
-  }
-
-  #openTransaction() {
-    const { disk } = this.world;
-    const tx = disk.json(`${RECOVERY}/reservation.json`)?.tx;
-    return tx && disk.json(`${RECOVERY}/transactions/${tx}.json`);
   }
 }

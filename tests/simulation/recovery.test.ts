@@ -108,6 +108,10 @@ for (const heir of ['bash-relaunch', 'late-turn', 'stranger-edits', 'manual-rela
   });
 }
 
+test('a wait that is declared at any moment before the stop is honoured', async () => {
+  for (let call = 1; call < 120; call += 2) await simulate({ ...PLAIN, disturbances: [{ call, kind: 'declared-wait' }] });
+});
+
 const ENDINGS = [
   [{ worker: 'busy' }, 'none', 0],
   [{ worker: 'ignores' }, 'none', 0],

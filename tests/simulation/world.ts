@@ -14,7 +14,7 @@ import { DISTURBANCES } from './disturbances.ts';
 import { Kernel } from './kernel.ts';
 import { Oracle } from './oracle.ts';
 import { Pane } from './pane.ts';
-import { ID, WORKTREE } from './places.ts';
+import { ID, RECOVERY, WORKTREE } from './places.ts';
 import { KILLED, simulatedSystem } from './system.ts';
 import { createChance, Time } from './time.ts';
 
@@ -51,6 +51,11 @@ export class World {
     return this.agents.at(-1);
   }
 
+  openTransaction() {
+    const tx = this.disk.json(`${RECOVERY}/reservation.json`)?.tx;
+    return tx && this.disk.json(`${RECOVERY}/transactions/${tx}.json`);
+  }
+
   openPane() {
     this.pane = new Pane(this, ++this.#panes);
     return this.pane;
@@ -67,14 +72,16 @@ export class World {
     while (this.disturbances[0]?.call <= this.calls) this.#disturb(this.disturbances.shift().kind);
   }
 
+  /** By name, or as a function of the world. */
   #disturb(kind) {
     this.note(`== ${kind}`);
-    DISTURBANCES[kind](this);
+    (DISTURBANCES[kind] ?? kind)(this);
   }
 
   /** Whether the process is killed `before` or `after` this effect, if at all. Its `heir` is what happens next. */
   beforeEffect({ isTarget, name, pid }, what) {
-    const isFatal = isTarget && ++this.effects === this.crashes[0]?.effect;
+    const { effect, phase } = this.crashes[0] ?? {};
+    const isFatal = isTarget && (++this.effects === effect || (phase && this.openTransaction()?.phase === phase));
     const { moment, heir } = isFatal ? this.crashes.shift() : {};
     if (isFatal) this.crashed++;
     if (heir) this.time.after(1, () => this.#disturb(heir));

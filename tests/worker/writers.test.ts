@@ -21,10 +21,11 @@ async function withWorker(arrange, ask) {
   const spawn = (parent, traits) => world.kernel.spawn(parent, { name: 'job', ...traits });
   const subject = arrange({ spawn, agent: world.agent.process, shell: world.pane.shell, world });
   let answer;
-  world.start('test', async (context) => {
+  const self = world.start('test', async (context) => {
     const task = loadTask(context, ID);
     answer = await ask(context, task, familyOf(context, task, await lookAtAgent(context, task)), subject);
   });
+  self.parent = world.caller?.pid ?? 1;
   await world.time.run();
   assert.deepEqual(world.oracle.violations, []);
   return answer;
@@ -59,6 +60,10 @@ const CASES = {
   },
   'no obstacle': {
     'the launcher': ({ agent, world }) => world.kernel.table.get(agent.parent),
+    "the caller's own tagged shell": ({ spawn, world }) => {
+      world.caller = spawn(undefined, { cwd: WORKTREE, env: TAG });
+      return world.caller;
+    },
     "the pane's shell, even if it is tagged": ({ shell }) => Object.assign(shell, { env: TAG }),
     'a worker of the same id in another home': ({ spawn }) => spawn(undefined, { name: 'claude', env: TAG }),
     'a daemon that the worker started': ({ spawn, agent }) =>
