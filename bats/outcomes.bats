@@ -144,6 +144,7 @@ is_recovered_by() {
   sed -i '/^backend=/d' "$STATE/a.meta"
   tmux new-window -d -n fm-a
   declines 4 agent-unknown
+  field_is a '.attempts | length' 0
 }
 
 @test "a live worker that gives no turn signal is escalated, never replaced" {

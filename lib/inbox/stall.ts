@@ -3,7 +3,7 @@ import { RecordFile } from '../custody/record.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import { configWord, durationSetting, numberSetting } from '../task/settings.ts';
-import { isDeclaredWait, lastStatusLine } from '../task/status-log.ts';
+import { isDeclaredWait, isWorkerLine, lastStatusLine } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/binding.ts';
@@ -90,7 +90,7 @@ export function readStall(context: Context, task: Task, agent: Agent): Stall | u
 export function exemptionOf(context: Context, task: Task): { code: string; reason: string } | undefined {
   if (wasExited(context, task))
     return { code: 'worker-exited', reason: 'the worker was ended with fm-control exit' };
-  const status = lastStatusLine(context, task.id);
+  const status = lastStatusLine(context, task.id, isWorkerLine);
   if (isDeclaredWait(context, status))
     return { code: 'declared-wait', reason: `the worker is waiting (${status.slice(0, 200)})` };
   return recoveryMode(context) === 'off'

@@ -3,14 +3,12 @@
 import { appendAnnouncedStatus } from '../firstmate/seen.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
-import { lastStatusLine } from '../task/status-log.ts';
+import { lastStatusLine, RECOVERY_KEY } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { queueWakeOnce } from '../task/wake-queue.ts';
 import { storeNotice } from './notices.ts';
 import type { Standing } from './records.schema.ts';
 import { evidencePath } from './records.ts';
-
-const KEY = '[key=auto-recovery]';
 
 export async function announce(context: Context, task: Task, standing: Standing): Promise<void> {
   const { id } = task;
@@ -18,7 +16,7 @@ export async function announce(context: Context, task: Task, standing: Standing)
   const summary = oneLine(
     `${disposition} (${reason}): ${detail.slice(0, 1000)}; evidence: ${evidencePath(context, id, incident.id)}`,
   );
-  const blocker = `blocked ${KEY}: recovery ${summary}`;
+  const blocker = `blocked ${RECOVERY_KEY}: recovery ${summary}`;
   if (disposition === 'escalated' && lastStatusLine(context, id) !== blocker)
     appendAnnouncedStatus(context, id, blocker);
   await queueWakeOnce(context, {
@@ -31,11 +29,11 @@ export async function announce(context: Context, task: Task, standing: Standing)
 
 /** Only while our blocker is the last line, since a later one of ours would hide the worker's. */
 export function closeBlocker(context: Context, id: string, { disposition, reason }: Standing): void {
-  if (lastStatusLine(context, id).startsWith(`blocked ${KEY}`)) {
-    appendAnnouncedStatus(context, id, `resolved ${KEY}: recovery is now ${disposition} (${reason})`);
+  if (lastStatusLine(context, id).startsWith(`blocked ${RECOVERY_KEY}`)) {
+    appendAnnouncedStatus(
+      context,
+      id,
+      `resolved ${RECOVERY_KEY}: recovery is now ${disposition} (${reason})`,
+    );
   }
-}
-
-export function isOwnStatusLine(line: string): boolean {
-  return line.includes(`${KEY}:`);
 }

@@ -6,14 +6,13 @@ import { digestOfFile } from '../relaunch/preserve.ts';
 import type { Transaction } from '../relaunch/transaction.schema.ts';
 import type { Context } from '../task/home.ts';
 import { durationSetting } from '../task/settings.ts';
-import { statusLinesFrom } from '../task/status-log.ts';
+import { isWorkerLine, statusLinesFrom } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { askGate, evidencedCriteria } from '../verdict/completion.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/binding.ts';
 import { lookAtComposer } from '../worker/screen.ts';
 import { readTurn } from '../worker/turn.ts';
-import { isOwnStatusLine } from './announce.ts';
 import type { Progress } from './decide.ts';
 
 /** What a transaction that reached `bound` is sure to hold. */
@@ -70,7 +69,7 @@ async function findEffect(
   const { git, programs } = context;
   const expectation = readExpectation(context, task.id, grounds.record);
   const newLines = (): string[] =>
-    statusLinesFrom(context, task.id, preserved.statusSize).filter((line) => !isOwnStatusLine(line));
+    statusLinesFrom(context, task.id, preserved.statusSize).filter(isWorkerLine);
   const when = (isSo: boolean, effect: string): string | undefined => (isSo ? effect : undefined);
   switch (expectation?.kind) {
     case 'file': {

@@ -4,6 +4,9 @@ import { oneLine } from '../system/text.ts';
 import type { Context } from './home.ts';
 import { taskPath } from './paths.ts';
 
+/** Tags the lines that recovery writes. */
+export const RECOVERY_KEY = '[key=auto-recovery]';
+
 const MAX_LINE_BYTES = 1024 * 1024;
 
 /** In lower case, without any bracketed tags. Empty for a line that has no colon. */
@@ -21,6 +24,10 @@ export function isDeclaredWait({ env }: Pick<Context, 'env'>, line: string): boo
   return waits.includes(statusVerb(line));
 }
 
+export function isWorkerLine(line: string): boolean {
+  return !line.includes(`${RECOVERY_KEY}:`);
+}
+
 export function statusSize({ disk, home }: Context, id: string): number {
   return disk.stat(taskPath(home, id, 'status'))?.size ?? 0;
 }
@@ -33,10 +40,14 @@ export function statusLinesFrom(context: Context, id: string, offset: number): s
 }
 
 /** The last line that is not blank, or an empty string. Its cost does not grow with the log. */
-export function lastStatusLine(context: Context, id: string): string {
+export function lastStatusLine(
+  context: Context,
+  id: string,
+  counts: (line: string) => boolean = Boolean,
+): string {
   const size = statusSize(context, id);
   for (let span = 512; ; span *= 8) {
-    const lines = statusLinesFrom(context, id, Math.max(0, size - span));
+    const lines = statusLinesFrom(context, id, Math.max(0, size - span)).filter(counts);
     // With one line in view, its start may lie further back.
     if (lines.length > 1 || span >= size || (span > MAX_LINE_BYTES && lines.length > 0))
       return lines.at(-1) ?? '';

@@ -116,7 +116,10 @@ export class Oracle {
     this.require(!disk.stat(`${RECOVERY}/reservation.json`), 'the task was left reserved');
     for (const [name, text] of work)
       this.require(disk.text(`${WORKTREE}/${name}`) === text, `${name} was lost`);
-    this.require((disk.text(RECORD) + disk.text(HANDLED)).startsWith(before.record), 'the instruction was lost');
+    this.require(
+      (disk.text(RECORD) + disk.text(HANDLED)).startsWith(before.record),
+      'the instruction was lost',
+    );
     this.require(disk.text(META).endsWith(before.evidence), "the task's evidence was lost");
     this.require(disk.text(BRIEF).startsWith(before.brief), 'the brief was lost');
 

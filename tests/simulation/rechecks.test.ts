@@ -5,6 +5,7 @@ import { launch } from '../../lib/spawn/launch.ts';
 import { loadTask } from '../../lib/task/task.ts';
 import { lookAtAgent } from '../../lib/worker/agent.ts';
 import { lastProfile } from '../../lib/worker/binding.ts';
+import { DISTURBANCES } from './disturbances.ts';
 import { HOME, ID, META, PROJECT, RECORD, RECOVERY, WORKTREE } from './places.ts';
 import { PLAIN, setUp, simulate, standingOf } from './schedule.ts';
 import { World } from './world.ts';
@@ -27,8 +28,15 @@ for (const [change, reason, traits] of [
   [takeWholeTurn, 'turn-started', { isBare: true }],
 ]) {
   test(`${reason} after the decision spares the worker`, async () => {
-    const { kernel, agents, oracle } = await simulate({ ...PLAIN, ...traits, crashes: [crashIn('quiesced', change)] });
-    assert.deepEqual([[...oracle.reasons][0], kernel.lives(agents[0].process), oracle.attempts.size], [reason, true, 0]);
+    const { kernel, agents, oracle } = await simulate({
+      ...PLAIN,
+      ...traits,
+      crashes: [crashIn('quiesced', change)],
+    });
+    assert.deepEqual(
+      [[...oracle.reasons][0], kernel.lives(agents[0].process), oracle.attempts.size],
+      [reason, true, 0],
+    );
   });
 }
 
@@ -67,6 +75,16 @@ test('an obstacle that comes back after an attempt wakes the supervisor again', 
   assert.deepEqual([standingOf(world), world.oracle.attempts.size], ['escalated foreign-writer', 1]);
 });
 
+test("an escalation's own status line does not hide the worker's declared wait", async () => {
+  const hinder = (world) => {
+    const editor = openEditor(world);
+    world.time.after(1000, () => DISTURBANCES['declared-wait'](world));
+    world.time.after(4000, () => world.kernel.end(editor));
+  };
+  const world = await simulate({ ...PLAIN, disturbances: [{ call: 1, kind: hinder }] });
+  assert.deepEqual([...world.oracle.reasons], ['foreign-writer', 'declared-wait']);
+});
+
 test('a plan that went stale while its pass was suspended is dropped', async () => {
   const overtake = (world) => {
     const [slow] = world.kernel.find(({ name }) => name === 'recover');
@@ -84,7 +102,11 @@ test('a child that only its parent identified is still stopped after a crash', a
   const plan = { ...PLAIN, isBare: true, child: 'untagged' };
   const forkLate = ({ agent }) => agent.process.state === 'running' && agent.startChild('untagged');
   for (let effect = 30; effect < 70; effect++) {
-    const world = await simulate({ ...plan, disturbances: [{ call: 1, kind: forkLate }], crashes: [{ effect, moment: 'after' }] });
+    const world = await simulate({
+      ...plan,
+      disturbances: [{ call: 1, kind: forkLate }],
+      crashes: [{ effect, moment: 'after' }],
+    });
     assert.equal(standingOf(world), 'recovered effect-seen');
   }
 });
@@ -100,9 +122,17 @@ test('a launch that tmux reports as failed either counts or can never start', as
     };
   };
   for (let seed = 0; seed < 5; seed++) {
-    const world = await simulate({ ...PLAIN, seed, shellDelayMs: 3000, disturbances: [{ call: 1, kind: failAtLaunch }] });
+    const world = await simulate({
+      ...PLAIN,
+      seed,
+      shellDelayMs: 3000,
+      disturbances: [{ call: 1, kind: failAtLaunch }],
+    });
     const [first] = world.disk.json(`${RECOVERY}/ledger.json`).attempts;
-    assert.deepEqual([first.outcome, standingOf(world), world.oracle.attempts.size], ['failed', 'recovered effect-seen', 2]);
+    assert.deepEqual(
+      [first.outcome, standingOf(world), world.oracle.attempts.size],
+      ['failed', 'recovered effect-seen', 2],
+    );
   }
 });
 
@@ -111,7 +141,9 @@ async function afterKilledSpawn(onTyped) {
   const world = new World({ ...PLAIN, worker: 'dead' });
   await setUp(world);
   world.disk.replace(META, world.disk.text(META).replace(/spawn_gen=.*/, 'spawn_gen=s2'));
-  const spawn = world.start('spawn', (context) => launch(context, loadTask(context, ID), { busy: 'g2', profile: lastProfile(context, ID) }));
+  const spawn = world.start('spawn', (context) =>
+    launch(context, loadTask(context, ID), { busy: 'g2', profile: lastProfile(context, ID) }),
+  );
   const { pane } = world;
   pane.type = (line) => {
     delete pane.type;
@@ -125,7 +157,9 @@ async function afterKilledSpawn(onTyped) {
 test("a killed spawn's command cannot start a worker in the middle of a relaunch", async () => {
   const world = await afterKilledSpawn((world, line) => {
     const typeOnceStopped = () =>
-      world.openTransaction()?.phase === 'stopping' ? world.pane.type(line) : world.time.after(1, typeOnceStopped);
+      world.openTransaction()?.phase === 'stopping'
+        ? world.pane.type(line)
+        : world.time.after(1, typeOnceStopped);
     world.relaunch();
     typeOnceStopped();
   });
@@ -137,7 +171,11 @@ test('a launcher that has won its token, and has yet to start its agent, is not 
   let seen;
   await afterKilledSpawn((world, line) => {
     const script = line.split(' ').at(-1);
-    const launcher = world.kernel.spawn(world.pane.shell, { name: 'sh', argv: ['/bin/sh', script], leads: true });
+    const launcher = world.kernel.spawn(world.pane.shell, {
+      name: 'sh',
+      argv: ['/bin/sh', script],
+      leads: true,
+    });
     world.disk.symlink(`${launcher.pid}`, `${script}.token`);
     world.start('status', async (context) => {
       seen = await lookAtAgent(context, loadTask(context, ID));

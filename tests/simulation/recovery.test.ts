@@ -109,7 +109,8 @@ for (const heir of ['bash-relaunch', 'late-turn', 'stranger-edits', 'manual-rela
 }
 
 test('a wait that is declared at any moment before the stop is honoured', async () => {
-  for (let call = 1; call < 120; call += 2) await simulate({ ...PLAIN, disturbances: [{ call, kind: 'declared-wait' }] });
+  for (let call = 1; call < 120; call += 2)
+    await simulate({ ...PLAIN, disturbances: [{ call, kind: 'declared-wait' }] });
 });
 
 const ENDINGS = [

@@ -81,7 +81,8 @@ export class World {
   /** Whether the process is killed `before` or `after` this effect, if at all. Its `heir` is what happens next. */
   beforeEffect({ isTarget, name, pid }, what) {
     const { effect, phase } = this.crashes[0] ?? {};
-    const isFatal = isTarget && (++this.effects === effect || (phase && this.openTransaction()?.phase === phase));
+    const isFatal =
+      isTarget && (++this.effects === effect || (phase && this.openTransaction()?.phase === phase));
     const { moment, heir } = isFatal ? this.crashes.shift() : {};
     if (isFatal) this.crashed++;
     if (heir) this.time.after(1, () => this.#disturb(heir));

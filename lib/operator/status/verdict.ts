@@ -1,8 +1,7 @@
 // Whether a task needs a person, why, and what to type. Nothing here touches the world.
-import { isOwnStatusLine } from '../../recovery/announce.ts';
 import { attachCommand, relaunchCommand } from '../../recovery/next-action.ts';
 import type { Summary } from '../../recovery/summary.schema.ts';
-import { statusVerb } from '../../task/status-log.ts';
+import { isWorkerLine, statusVerb } from '../../task/status-log.ts';
 import { isLocalWorker, type Task } from '../../task/task.ts';
 import type { FleetTask, Verdict } from './fleet.schema.ts';
 
@@ -49,7 +48,7 @@ function judgeRecovery({ task, worker, watched, recoveryUnread }: Facts): Verdic
 function judgeQuestion({ task, worker, dialog, last_status, answered }: Facts): Verdict | undefined {
   if (dialog !== undefined) return needsYou(`the agent waits in a dialog: ${dialog}`, attachCommand(task));
   const isAsking = ['needs-decision', 'blocked', 'failed'].includes(statusVerb(last_status));
-  if (!isAsking || answered || isOwnStatusLine(last_status)) return undefined;
+  if (!isAsking || answered || !isWorkerLine(last_status)) return undefined;
   const answer = `fm-task-inbox send ${task.id} "<your answer>"`;
   return needsYou(last_status, worker.agent === 'alive' ? answer : relaunchCommand(task.id));
 }
@@ -82,7 +81,7 @@ function judgeAgent({ task, worker, exited }: Facts): Verdict | undefined {
 function describeCalm({ worker, last_status, answered, recoveryUnread }: Facts): string {
   if (recoveryUnread && worker.disposition === 'recovered') return worker.detail;
   if (worker.pending.length > 0 && worker.disposition === 'none') return worker.detail;
-  return answered || isOwnStatusLine(last_status) ? '' : last_status;
+  return answered || !isWorkerLine(last_status) ? '' : last_status;
 }
 
 function needsYou(why: string, next_action: string): Verdict {
