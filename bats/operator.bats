@@ -95,14 +95,14 @@ load helpers/operator
   spawn one
   spawn two
   echo 'blocked: first' >>"$STATE/one.status"
-  eventually bash -c 'fm-watch --once; fm-custody wakes | grep one.status'
+  eventually bash -c 'fm-watch --once; fm-custody wakes | grep "one last said blocked: first"'
   first=$(fm-custody wakes --json | jq '.wakes[-1].seq')
   echo 'blocked: second' >>"$STATE/two.status"
-  eventually bash -c 'fm-watch --once; fm-custody wakes | grep two.status'
+  eventually bash -c 'fm-watch --once; fm-custody wakes | grep second'
   refuses 2 'no wake has the number' fm-custody wakes ack 999
   fm-custody wakes ack "$first"
   run -0 fm-custody wakes ack
-  [[ $output == *two.status* ]]
+  [[ $(grep -c '  two ' <<<"$output") == 1 && $output == *second* && $output != *first* ]]
   [[ $(fm-custody wakes) == 'No wakes.' ]]
 }
 

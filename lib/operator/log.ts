@@ -13,7 +13,7 @@ const KIND_WIDTH = 'instruction'.length;
 
 const PHASES: Readonly<Record<string, string>> = {
   reserved: 'the task is reserved for a relaunch',
-  quiesced: 'the old worker is held still for the last checks',
+  quiesced: 'the last checks begin, with a live worker frozen',
   stopping: 'stopping the old worker and all that it started',
   stopped: 'the old worker is proven gone, and its work is fingerprinted',
   published: 'the task record names the new generation',

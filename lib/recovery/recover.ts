@@ -117,8 +117,7 @@ function publishSnapshot(context: Context, task: Task, incident: Incident, check
   }
   const id = `snap-${randomToken(context, 8)}`;
   snapshotFile(context, task.id, id).write({ version: 1, id, incident: incident.id, checks: [...checks] });
-  const refusals = checks.filter(({ answer }) => answer !== 'yes');
-  noteChecks(context, task.id, refusals, incident.id);
+  noteChecks(context, task.id, checks.slice(1), incident.id);
   return id;
 }
 

@@ -30,7 +30,7 @@ export const wakesSchema = defineSchema(
           at: Nullable(Type.String()),
           kind: Type.String(),
           key: Type.String(),
-          reason: Type.String(),
+          text: Type.String(),
         }),
       ),
       acknowledged: Count,

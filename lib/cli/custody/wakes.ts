@@ -1,18 +1,11 @@
-import { localTime } from '../../operator/format.ts';
 import { Refusal } from '../../system/errors.ts';
 import { type Context, openHome } from '../../task/home.ts';
-import {
-  acknowledgeWakes,
-  distinctWakes,
-  lastWakeSeq,
-  type QueuedWake,
-  readWakes,
-} from '../../task/wake-queue.ts';
-import { reasonOf } from '../../watch/herald.ts';
+import { acknowledgeWakes, lastWakeSeq, readWakes } from '../../task/wake-queue.ts';
 import { parseAction } from '../arguments.ts';
 import { print, printJson } from '../output.ts';
 import { defineVerb } from '../verb.ts';
 import { wakesSchema } from './output.schema.ts';
+import { printPage } from './page.ts';
 
 export const wakes = defineVerb({
   name: 'wakes',
@@ -24,17 +17,23 @@ export const wakes = defineVerb({
     ['fm-custody wakes ack', 'Print every wake, and remove those that were printed'],
   ],
   async run({ words: [action = 'list', given], options }, system): Promise<void> {
+    const { describeNews, newsAmong, renderNews } = await import('../../operator/news.ts');
     const isAck = parseAction(action, ['list', 'ack']) === 'ack';
     const context = openHome(system);
     const queued = readWakes(context);
     const last = queued.reduce((most, { seq }) => Math.max(most, seq), 0);
     const through = given === undefined ? last : parseSeq(context, given);
     // Without a number, what goes is shown first, so that no wake is removed unseen.
-    const shown = distinctWakes(isAck && given ? [] : queued).sort((one, other) => one.seq - other.seq);
-    if (!options.json && shown.length > 0) print(shown.map(formatWake).join('\n'));
+    const news = isAck && given ? [] : newsAmong(queued);
+    if (!options.json && news.length > 0) printPage(system, (page) => renderNews(context, news, page));
     const acknowledged = isAck && queued.length > 0 ? await acknowledgeWakes(context, through) : 0;
-    if (options.json) printJson(wakesSchema, { wakes: shown.map(describeWake), acknowledged });
-    else if (queued.length === 0) print('No wakes.');
+    if (options.json) {
+      const shown = news.map((wake) => {
+        const { seq, epoch, kind, key } = wake;
+        return { seq, at: new Date(epoch * 1000).toJSON(), kind, key, text: describeNews(context, wake) };
+      });
+      printJson(wakesSchema, { wakes: shown, acknowledged });
+    } else if (queued.length === 0) print('No wakes.');
     else
       print(
         isAck
@@ -52,20 +51,4 @@ function parseSeq(context: Context, given: string): number {
     `${problem}; nothing was removed, \`fm-custody wakes\` lists them`,
     'usage',
   );
-}
-
-function describeWake(wake: QueuedWake): {
-  seq: number;
-  at: string | null;
-  kind: string;
-  key: string;
-  reason: string;
-} {
-  const { seq, epoch, kind, key } = wake;
-  return { seq, at: new Date(epoch * 1000).toJSON(), kind, key, reason: reasonOf(wake) };
-}
-
-function formatWake(wake: QueuedWake): string {
-  const { day, time } = localTime(wake.epoch * 1000);
-  return `${String(wake.seq).padStart(3)}  ${day} ${time}  ${reasonOf(wake)}`;
 }

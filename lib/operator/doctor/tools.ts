@@ -27,7 +27,10 @@ export async function examineTools(system: System): Promise<Finding[]> {
     agents.length > 0
       ? ok('agents', agents.join(', '))
       : warning('agents', 'no known agent is on PATH', `install one of ${executables.join(', ')}`),
-    ok('optional', OPTIONAL.map((name) => (optional.includes(name) ? name : `no ${name}`)).join(', ')),
+    ok(
+      'optional',
+      OPTIONAL.map((name) => `${name} ${optional.includes(name) ? 'found' : 'absent'}`).join(', '),
+    ),
   ];
 }
 

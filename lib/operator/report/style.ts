@@ -20,7 +20,7 @@ article.card { padding: 1rem 1.2rem; }
 
 .badge, .span, li { --tone: var(--quiet); }
 .red, .needs-you, .escalated { --tone: var(--red); }
-.yellow, .unknown, .recovering, .deferred, .retry-eligible, .settled, .checking { --tone: var(--yellow); }
+.yellow, .unknown, .recovering, .badge.waiting, .deferred, .retry-eligible, .settled, .checking { --tone: var(--yellow); }
 .green, .done, .recovered, .completed, .verifying { --tone: var(--green); }
 .relaunching { --tone: var(--blue); }
 .badge, .banner { color: var(--tone); background: color-mix(in srgb, var(--tone) 12%, transparent); }

@@ -12,7 +12,7 @@ import { SweepSummary } from '../../pr-sweep/summary.schema.ts';
 import { SummaryShape } from '../../recovery/summary.schema.ts';
 
 const Verdict = Exact({
-  state: OneOf('needs-you', 'unknown', 'recovering', 'done', 'ok'),
+  state: OneOf('needs-you', 'unknown', 'recovering', 'waiting', 'done', 'ok'),
   why: Type.String(),
   next_action: Nullable(Type.String()),
 });

@@ -10,10 +10,11 @@ import type { Context } from '../../task/home.ts';
 import { taskPath } from '../../task/paths.ts';
 import { lastStatusLine } from '../../task/status-log.ts';
 import { listTaskIds, loadRecord, type Task } from '../../task/task.ts';
-import { distinctWakes, readWakes } from '../../task/wake-queue.ts';
+import { readWakes } from '../../task/wake-queue.ts';
 import { findRepository } from '../../verdict/git-directory.ts';
 import { type Agent, observeAgent, surveyFleet } from '../../worker/agent.ts';
 import { wasExited } from '../../worker/binding.ts';
+import { newsAmong } from '../news.ts';
 import { findDialogs } from './dialogs.ts';
 import type { Fleet, FleetTask } from './fleet.schema.ts';
 import { type Facts, judgeTask, STATES } from './verdict.ts';
@@ -23,7 +24,7 @@ const MAX_STATUS_LENGTH = 1000;
 
 export async function readFleetStatus(context: Context): Promise<Fleet> {
   const watcher = readWatcher(context);
-  const wakes = distinctWakes(readWakes(context));
+  const wakes = newsAmong(readWakes(context));
   const unread = new Set(wakes.map(({ key }) => key));
   const tasks: FleetTask[] = [];
   const guarded = (id: string, read: () => void): void => {

@@ -14,6 +14,7 @@ const TONES: Readonly<Record<Row['state'], Tone>> = {
   'needs-you': 'red',
   unknown: 'yellow',
   recovering: 'yellow',
+  waiting: 'yellow',
   done: 'green',
   ok: undefined,
 };

@@ -20,11 +20,18 @@ export interface Facts extends Pick<FleetTask, 'last_status' | 'base_sync' | 'pr
   readonly standalone: boolean;
 }
 
-export const STATES: readonly Verdict['state'][] = ['needs-you', 'unknown', 'recovering', 'done', 'ok'];
+export const STATES: readonly Verdict['state'][] = [
+  'needs-you',
+  'unknown',
+  'recovering',
+  'waiting',
+  'done',
+  'ok',
+];
 
 /** The first rule that has something to say decides. */
 export function judgeTask(facts: Facts): Verdict {
-  for (const rule of [judgeRecovery, judgeQuestion, judgeTools, judgeCompletion, judgeAgent]) {
+  for (const rule of [judgeRecovery, judgeQuestion, judgeTools, judgeCompletion, judgeAgent, judgeInbox]) {
     const verdict = rule(facts);
     if (verdict) return verdict;
   }
@@ -41,7 +48,7 @@ function judgeRecovery({ task, worker, watched, recoveryUnread }: Facts): Verdic
   const cause = isGone ? worker.agent_detail : 'the worker answers no doorbell';
   const why = isDue ? `${cause}, and ${worker.pending[0]} waits` : detail;
   return watched
-    ? { state: 'recovering', why, next_action: null }
+    ? { state: 'recovering', why: isDue ? `${why}; the watcher will replace it` : why, next_action: null }
     : needsYou(why, `fm-control ${task.id} recover --wait`);
 }
 
@@ -64,7 +71,7 @@ function judgeTools({ base_sync: sync, pr_sweep: sweep }: Facts): Verdict | unde
 function judgeCompletion({ task, last_status, answered, standalone }: Facts): Verdict | undefined {
   if (statusVerb(last_status) !== 'done' || answered) return undefined;
   const next_action = standalone
-    ? `merge the branch fm/${task.id}, then: fm-custody retire ${task.id}`
+    ? `${task.kind === 'scout' ? 'read its findings' : `review and merge fm/${task.id}`}, then: fm-custody retire ${task.id}`
     : `review and deliver the work in ${task.worktree}`;
   return { state: 'done', why: last_status, next_action };
 }
@@ -78,9 +85,14 @@ function judgeAgent({ task, worker, exited }: Facts): Verdict | undefined {
   return needsYou(`${agent_detail}; its work is untouched`, relaunchCommand(task.id));
 }
 
+function judgeInbox({ worker: { pending, turn, disposition, detail } }: Facts): Verdict | undefined {
+  if (pending.length === 0 || turn === 'busy') return undefined;
+  const rings = disposition === 'none' && !/^0 of [^;]+$/.test(detail) ? `; ${detail}` : '';
+  return { state: 'waiting', why: `the worker has yet to handle ${pending[0]}${rings}`, next_action: null };
+}
+
 function describeCalm({ worker, last_status, answered, recoveryUnread }: Facts): string {
   if (recoveryUnread && worker.disposition === 'recovered') return worker.detail;
-  if (worker.pending.length > 0 && worker.disposition === 'none') return worker.detail;
   return answered || !isWorkerLine(last_status) ? '' : last_status;
 }
 
