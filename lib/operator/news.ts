@@ -2,17 +2,20 @@
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import { lastStatusLine } from '../task/status-log.ts';
-import { distinctWakes, type QueuedWake } from '../task/wake-queue.ts';
+import type { QueuedWake } from '../task/wake-queue.ts';
 import { reasonOf } from '../watch/herald.ts';
 import { signallerOf } from '../watch/signals/files.ts';
 import { localTime } from './format.ts';
 import { type Page, paint, paragraph } from './paint.ts';
 
-/** Oldest first. All the signals of one task are one piece of news. */
+const STALE = /^stale: [^:]+:fm-(\S+)(?: \((.+)\))?$/;
+
+/** Oldest first. A task's signals are one piece of news, and a quiet screen does not hide an earlier death. */
 export function newsAmong(wakes: readonly QueuedWake[]): QueuedWake[] {
   const latest = new Map<string, QueuedWake>();
-  for (const wake of distinctWakes(wakes).sort((one, other) => one.seq - other.seq)) {
-    const subject = signallingTask(wake) ?? `${wake.kind} ${wake.key}`;
+  for (const wake of wakes) {
+    const subject =
+      signallingTask(wake) ?? `${wake.kind} ${wake.key} ${STALE.exec(wake.payload)?.[2] === undefined}`;
     latest.delete(subject);
     latest.set(subject, wake);
   }
@@ -20,8 +23,10 @@ export function newsAmong(wakes: readonly QueuedWake[]): QueuedWake[] {
 }
 
 export function describeNews(context: Context, wake: QueuedWake): string {
+  const [, quiet, cause = 'its screen has stopped changing'] = STALE.exec(wake.payload) ?? [];
+  if (quiet !== undefined) return `${quiet}: ${cause}`;
   const id = signallingTask(wake);
-  if (id === undefined) return reasonOf(wake);
+  if (id === undefined) return reasonOf(wake).replace(/^check: /, '');
   const hasLog = context.disk.stat(taskPath(context.home, id, 'status'))?.kind === 'file';
   const line = hasLog ? lastStatusLine(context, id).slice(0, 1000) : '';
   return line === '' ? `${id} ended a turn` : `${id} last said ${line}`;

@@ -8,6 +8,8 @@ const LIFE = /^(.+)\.(\d+)$/;
 const LIVES_KEPT = 100;
 /** A worktree's ignored files and a task's temporary ones can be large, so they go sooner. */
 const LEFTOVERS_KEPT = 5;
+/** Retiring many tasks at once must leave time to miss something. */
+const LEAST_AGE_MS = 86_400_000;
 
 export function newArchivePath(context: Context, id: string): string {
   return archivePath(context, `${id}.${context.clock.now()}`);
@@ -20,7 +22,8 @@ export function findArchive(context: Context, id: string): string | undefined {
 
 /** Housekeeping, so a file that cannot be removed stops nothing. */
 export function pruneArchive(context: Context): void {
-  for (const [index, { name, path }] of listLives(context).entries()) {
+  for (const [index, { name, path, at }] of listLives(context).entries()) {
+    if (context.clock.now() - at < LEAST_AGE_MS) continue;
     unless(['EACCES', 'EPERM', 'EBUSY', 'ENOENT', 'ENOTEMPTY'], () => {
       if (index >= LEFTOVERS_KEPT)
         for (const entry of ['ignored', 'tmp']) context.disk.remove(join(path, entry));

@@ -78,3 +78,13 @@ test('the archive keeps a hundred lives, the bulk of five, and every ledger with
     'a.b.1/transactions/7.T.1.json',
   ]);
 });
+
+test('what was archived today stays, however much it is', (t) => {
+  const context = scratchContext(t);
+  const paths = Array.from({ length: 9 }, (_, n) =>
+    join(context.home.state, 'archive', `t${n}.${Date.now()}`, 'ignored'),
+  );
+  for (const path of paths) put(path);
+  pruneArchive(context);
+  assert.ok(paths.every(existsSync));
+});

@@ -21,7 +21,7 @@ export const retire = defineVerb({
       const { archive, kept } = await retireTask(context, task, { keepUnlanded: options['keep-unlanded'] });
       if (options.json) return printJson(retireSchema, { task: task.id, archive, kept });
       print(`Retired ${task.id}. Its records are in ${archive}`);
-      for (const ref of kept) print(`Its own commits are kept at ${ref}`);
+      for (const ref of kept) print(`Its original commits stay reachable at ${ref}`);
     });
   },
 });

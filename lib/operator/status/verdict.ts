@@ -48,7 +48,7 @@ function judgeRecovery({ task, worker, watched, recoveryUnread }: Facts): Verdic
   const cause = isGone ? worker.agent_detail : 'the worker answers no doorbell';
   const why = isDue ? `${cause}, and ${worker.pending[0]} waits` : detail;
   return watched
-    ? { state: 'recovering', why: isDue ? `${why}; the watcher will replace it` : why, next_action: null }
+    ? { state: 'recovering', why: isDue ? `${why}; recovery is about to begin` : why, next_action: null }
     : needsYou(why, `fm-control ${task.id} recover --wait`);
 }
 
@@ -85,10 +85,13 @@ function judgeAgent({ task, worker, exited }: Facts): Verdict | undefined {
   return needsYou(`${agent_detail}; its work is untouched`, relaunchCommand(task.id));
 }
 
-function judgeInbox({ worker: { pending, turn, disposition, detail } }: Facts): Verdict | undefined {
+function judgeInbox({ worker: { pending, turn, reason, detail } }: Facts): Verdict | undefined {
   if (pending.length === 0 || turn === 'busy') return undefined;
-  const rings = disposition === 'none' && !/^0 of [^;]+$/.test(detail) ? `; ${detail}` : '';
-  return { state: 'waiting', why: `the worker has yet to handle ${pending[0]}${rings}`, next_action: null };
+  const isClimbing = reason === 'ladder-unspent' && !/^0 of [^;]+$/.test(detail);
+  const why = isClimbing
+    ? `${detail}; recovery follows if none starts a turn`
+    : `the worker has yet to handle ${pending[0]}`;
+  return { state: 'waiting', why, next_action: null };
 }
 
 function describeCalm({ worker, last_status, answered, recoveryUnread }: Facts): string {
