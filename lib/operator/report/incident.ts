@@ -12,14 +12,18 @@ interface Span {
   readonly ringsMs: number[];
 }
 
+/** These need nobody, so their steps start folded. */
+const AT_REST = ['recovered', 'completed', 'cancelled'];
+
 export function drawIncident({ task, incident, outcome, events }: Story): Markup {
   const [first, last] = [events[0]?.at ?? '', events.at(-1)?.at ?? ''];
   const { day, time } = localTime(first);
   return html`<article class="card">
 <h3>${task} <span class="badge ${outcome}">${outcome}</span></h3>
 <p class="quiet">${day} ${time} to ${localTime(last).time} · ${incident}</p>
+<p>${events.findLast(({ kind }) => kind === 'incident')?.text}</p>
 <div class="bar">${spansOf(events).map(drawSpan)}<div class="badge ${outcome}">${outcome}</div></div>
-<ol>${groupChecks(events).map(drawStep)}</ol>
+<details ${!AT_REST.includes(outcome) && 'open'}><summary>Each step</summary><ol>${groupChecks(events).map(drawStep)}</ol></details>
 </article>`;
 }
 
@@ -29,7 +33,7 @@ function spansOf(events: readonly TimelineEvent[]): Span[] {
     const atMs = Date.parse(event.at);
     const current = spans.at(-1);
     if (current) current.endMs = atMs;
-    if (event.kind === 'ring') current?.ringsMs.push(atMs);
+    if (event.kind === 'ring' && !event.text.startsWith('skipped')) current?.ringsMs.push(atMs);
     const stage = stageFrom(event);
     if (stage && stage !== current?.stage) spans.push({ stage, startMs: atMs, endMs: atMs, ringsMs: [] });
   }

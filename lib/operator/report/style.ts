@@ -32,9 +32,10 @@ th, td { padding: .6rem .9rem; text-align: left; }
 thead th { color: var(--quiet); font-size: .7rem; letter-spacing: .06em; }
 tbody { border-top: 1px solid var(--line); }
 .why td { padding-top: 0; color: var(--quiet); }
+.why p { max-width: calc(100vw - 4rem); }
 .why p + p { margin-top: .3rem; color: var(--ink); }
 
-.bar { display: flex; flex-wrap: wrap; align-items: flex-start; gap: .6rem 3px; margin: 1.1rem 0; }
+.bar { display: flex; flex-wrap: wrap; align-items: flex-start; gap: .6rem 3px; margin: 1.1rem 0 .7rem; }
 .bar > .badge { margin: -.3rem 0 0 .4rem; }
 .span { flex: 1 0 8.5rem; color: var(--quiet); font-size: .8rem; }
 .span b { color: var(--tone); }
@@ -42,11 +43,11 @@ tbody { border-top: 1px solid var(--line); }
 .span.waiting div { background: var(--line); }
 .span i { position: absolute; top: 1px; width: 10px; height: 10px; margin-left: -5px; border-radius: 50%; background: var(--quiet); }
 
-ol { margin: 0 0 0 .3rem; padding: 0; border-left: 2px solid var(--line); list-style: none; font-size: .9rem; }
-li { position: relative; display: grid; grid-template-columns: 4.6rem 6rem 1fr; align-items: baseline; padding: .15rem 0 .15rem 1rem; }
+ol { margin: .6rem 0 0 .3rem; padding: 0; border-left: 2px solid var(--line); list-style: none; font-size: .9rem; }
+li { position: relative; display: grid; grid-template-columns: 4.6rem 6.6rem 1fr; align-items: baseline; padding: .15rem 0 .15rem 1rem; }
 li::before { content: ""; position: absolute; top: .55rem; left: -6px; width: 10px; height: 10px; border-radius: 50%; background: var(--tone); }
 li > b { color: var(--tone); font-weight: 600; }
-time, details { color: var(--quiet); }
+time, summary, li details { color: var(--quiet); }
 summary { cursor: pointer; }
 @media (max-width: 40rem) { li > :last-child { grid-column: 1 / -1; } }
 `;
