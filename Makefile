@@ -2,7 +2,7 @@ TOOLS := node_modules/.bin
 SHELL_FILES = .ci/run $(shell find bats tests scripts -name '*.bats' -o -name '*.bash' -o -name '*.sh')
 UNIT_TESTS = $(shell find tests -name '*.test.ts' -not -path 'tests/agents/*' | sort)
 BATS := BATS_TEST_TIMEOUT=900 node_modules/bats/bin/bats
-AGENTS ?= pi
+AGENTS ?= pi pi-next omp claude codex opencode
 AGENTS_DIR ?= .agents
 NODE_TEST := node --import tsx --test --test-reporter=spec
 
@@ -47,7 +47,7 @@ soak: build
 
 # The real agent CLIs on a scripted model. AGENTS="omp pi" selects some.
 test-agents: build
-	@tests/agents/install.sh $(AGENTS_DIR) pi $(AGENTS)
+	@tests/agents/install.sh $(AGENTS_DIR) $(AGENTS)
 	@status=0; for agent in $(AGENTS); do tests/agents/run.sh $(AGENTS_DIR) $$agent || status=1; done; exit $$status
 
 # FIRSTMATE=<checkout> adds the bash, and our shims in a copy of that checkout. Linux only.

@@ -24,15 +24,13 @@ export "GIT_CONFIG_KEY_$n=core.hooksPath" "GIT_CONFIG_VALUE_$n=$0" GIT_CONFIG_CO
 exec "$@"`;
 
 /** Refuses whatever would keep `equip` from working. It changes nothing, so it can be asked before a stop. */
-export async function requireEquippable(context: Context, task: Task, harness: string): Promise<void> {
+export function requireEquippable(context: Context, task: Task, harness: string): void {
   if (context.home.checkout === undefined) return;
   requireNoOpenTeardown(context, task.id);
   requireOwnDirectory(context, temporaryDirectory(task));
   const feature = bashOnlyFeature(context, harness, task.meta);
   if (feature !== undefined)
     throw new Refusal('unsupported-task', `only bin/fm-control.sh ${task.id} relaunch can launch ${feature}`);
-  if (harness === 'omp' && metaValue(task.meta, 'allow_project_omp_extensions') !== '1')
-    await refuseProjectExtensions(context, task.worktree);
 }
 
 /** A way of launching the agent that only the checkout's own spawn knows, if the task needs one. */
@@ -69,6 +67,7 @@ export async function equip(context: Context, task: Task, command: Command): Pro
   const traceparent = isTracing(context) && metaValue(task.meta, 'traceparent');
   const cleared = [...CURSOR_MARKS, ...(lineageOf(context).clearsWorkerOverrides ? OVERRIDES : [])];
   return {
+    ...command,
     argv: guardsPushes ? ['/bin/sh', '-c', WITH_HOOKS_PATH, hooks, ...command.argv] : command.argv,
     env: {
       ...command.env,
@@ -81,19 +80,6 @@ export async function equip(context: Context, task: Task, command: Command): Pro
 
 export function temporaryDirectory({ id, meta }: Task): string {
   return metaValue(meta, 'tasktmp') || `/tmp/fm-${id}`;
-}
-
-/** OMP runs a project's extensions by itself, before any model has looked at them. */
-async function refuseProjectExtensions({ disk, git }: Context, worktree: string): Promise<void> {
-  const tracked = (await git.output(worktree, ['ls-files', '-z', '--', '.omp'])).split('\0');
-  const found = tracked.find((path) =>
-    path === '.omp/settings.json'
-      ? /"extensions"\s*:\s*(?!\s|\[\s*\])/.test(`${disk.read(join(worktree, path))}`)
-      : /^\.omp(\/extensions(\/[^/.]+|\/[^/]+\.[jt]s|\/[^/]+\/(index\.[jt]s|package\.json))?)?$/.test(path),
-  );
-  if (found === undefined) return;
-  const remedy = "with the captain's approval, spawn with --allow-project-omp-extensions";
-  throw new Refusal('project-extensions', `the project tracks ${found}, which OMP would run; ${remedy}`);
 }
 
 async function runIfPresent(context: Context, name: string, args: string[]): Promise<boolean> {

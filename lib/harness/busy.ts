@@ -56,16 +56,18 @@ export function armBusy(context: BusyContext, id: string, generation: string): P
   });
 }
 
-/** False if the event belongs to a generation that has been replaced. */
+/** False if the event belongs to a generation that has been replaced, or to an earlier `seq` than the record's. */
 export function applyBusy(
   context: BusyContext,
   id: string,
   generation: string,
   event: BusyEvent,
+  seenSeq?: number,
 ): Promise<boolean> {
   return context.locks.with(busyLock(context.home, id), () => {
     if (readLine(context.disk, taskPath(context.home, id, 'busy-gen')) !== generation) return false;
     const current = readBusy(context, id);
+    if (seenSeq !== undefined && current?.seq !== seenSeq) return false;
     // A session also starts anew in the middle of a turn, which does not end that turn.
     if (event.event === 'session-start' && current?.source !== LAUNCH_SOURCE) return true;
     write(context, id, generation, (current?.seq ?? 0) + 1, event);

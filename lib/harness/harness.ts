@@ -1,27 +1,36 @@
 import { join } from 'node:path';
-import { RecordFile } from '../custody/record.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
-import { type HarnessRow, harnessSchema } from './harness.schema.ts';
-import { ROWS } from './rows.ts';
+import { readCustomRow } from './custom-row.ts';
+import type { HarnessRow } from './harness.schema.ts';
+import { KNOWN_BY_PREFIX, ROWS } from './rows.ts';
 
 export interface Harness extends HarnessRow {
   readonly name: string;
 }
 
-/** The home's own row of that name, else ours. */
-export function findHarness({ disk, home }: Context, name: string): Harness | undefined {
-  if (!/^\w[\w.-]*$/.test(name)) return undefined;
-  const custom = new RecordFile(disk, join(home.config, 'harnesses', `${name}.json`), harnessSchema).read();
-  const row = custom ?? (Object.hasOwn(ROWS, name) ? ROWS[name] : undefined);
-  return row && { ...row, name };
+/** The row that tells how to read and control an agent that is recorded under this name. */
+export function findHarness(context: Context, name: string): Harness | undefined {
+  return (
+    findRow(context, name) ?? findRow(context, KNOWN_BY_PREFIX.find((row) => name.startsWith(row)) ?? '')
+  );
 }
 
+/** The row to launch. A name that only begins like a row's stands for a command that we cannot rebuild. */
 export function requireHarness(context: Context, name: string): Harness {
-  const harness = findHarness(context, name);
+  const harness = findRow(context, name);
   if (harness) return harness;
   const remedy = `use one of ${Object.keys(ROWS).join(', ')}, or describe it in config/harnesses/<name>.json`;
   throw new Refusal('unknown-harness', `unknown harness ${JSON.stringify(name)}: ${remedy}`);
+}
+
+/** The home's own row of that name, else ours. */
+export function findRow({ disk, home }: Context, name: string): Harness | undefined {
+  if (!/^\w[\w.-]*$/.test(name)) return undefined;
+  const row =
+    readCustomRow(disk, join(home.config, 'harnesses'), name) ??
+    (Object.hasOwn(ROWS, name) ? ROWS[name] : undefined);
+  return row && { ...row, name };
 }
 
 export interface LaunchChoices {
@@ -38,10 +47,11 @@ export function launchArguments(
 ): string[] {
   const fill = (template: readonly string[], name: string, value: string): string[] =>
     template.map((word) => word.split(`{${name}}`).join(value));
+  const hasEffort = effort !== 'default' && (harness.efforts?.includes(effort) ?? true);
   return [
     ...(harness.args ?? []),
     ...(model === 'default' ? [] : fill(harness.modelArgs ?? [], 'model', model)),
-    ...(effort === 'default' ? [] : fill(harness.effortArgs ?? [], 'effort', effort)),
+    ...(hasEffort ? fill(harness.effortArgs ?? [], 'effort', effort) : []),
     ...wiringArgs,
     ...fill(harness.promptArgs ?? ['{prompt}'], 'prompt', prompt),
   ];

@@ -37,7 +37,7 @@ export function withRing(
   now: Instant,
   rules: LadderRules,
 ): Ladder {
-  if (outcome === 'skipped')
+  if (outcome !== 'rang')
     return {
       ...ladder,
       skipped: ladder.skipped + 1,

@@ -49,7 +49,7 @@ export async function sendInstruction(context: Context, task: Task, message: Mes
     );
   });
   const isDue = !message.quiet && !stored.record.handled;
-  return { ...stored, ring: isDue ? await ring(context, task, waitMs) : undefined };
+  return { ...stored, ring: isDue ? await ring(context, task, waitMs, stored.record.name) : undefined };
 }
 
 function validate({ body, deliveryId, expect }: Message): void {

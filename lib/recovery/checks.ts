@@ -1,6 +1,7 @@
 // The questions that stand between an incident and a stop. Only a yes to all of them permits it.
 import { formatBudget, isSpent } from '../custody/budget.ts';
 import { type Check, check, no, type Probe, unknown, yes } from '../custody/probe.ts';
+import { isReport } from '../harness/reporter.ts';
 import { listPending } from '../inbox/records.ts';
 import { exemptionOf, recoveryMode } from '../inbox/stall.ts';
 import { preflight, requireLocalWorker } from '../relaunch/preflight.ts';
@@ -109,10 +110,7 @@ function probeUnchanged(
     return no('record-handled', `${grounds.record} has been handled`);
   // A hook that was frozen on its way to the busy record is a turn that has not been reported yet.
   const isReporting = (): boolean =>
-    family.members.some(
-      ({ pid }) =>
-        pid !== family.agent?.pid && /\/fm-hook\b/.test(context.processes.arguments(pid).join(' ')),
-    );
+    family.members.some(({ pid }) => pid !== family.agent?.pid && isReport(context.processes.arguments(pid)));
   if (agent.state === 'alive' && (readTurn(context, task).mark !== grounds.turnMark || isReporting())) {
     return no('turn-started', 'the worker has started a turn after all');
   }

@@ -1,7 +1,7 @@
 import { requireEquippable } from '../firstmate/equipment.ts';
 import { readBrief } from '../spawn/brief.ts';
 import { normalizeHarness } from '../spawn/choice.ts';
-import { type ProfileChoice, resolveProfile } from '../spawn/profile.ts';
+import { admitAgent, type ProfileChoice, resolveProfile } from '../spawn/profile.ts';
 import { Refusal } from '../system/errors.ts';
 import { describeFailure } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
@@ -22,7 +22,8 @@ export async function preflight(context: Context, task: Task, change?: ProfileCh
   await requireReadableIndex(context, task);
   const last = lastProfile(context, task.id);
   const harness = change?.harness ? normalizeHarness(change.harness) : (last?.command ?? task.harness);
-  await requireEquippable(context, task, harness);
+  requireEquippable(context, task, harness);
+  await admitAgent(context, task, harness);
   const recorded = (key: string): string =>
     (harness === task.harness && metaValue(task.meta, key)) || 'default';
   const choice = {

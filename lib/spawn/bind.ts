@@ -1,5 +1,5 @@
 import { findAlive } from '../custody/identity.ts';
-import type { ComposerReading } from '../harness/composer.ts';
+import { findHarness } from '../harness/harness.ts';
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Pane } from '../system/tmux.ts';
@@ -11,7 +11,7 @@ import type { Profile } from '../worker/binding.schema.ts';
 import { amendBinding } from '../worker/binding.ts';
 import { exitStatusOf, findLaunch } from '../worker/launcher.ts';
 import { captureScreen, lookAtComposer } from '../worker/screen.ts';
-import { readTurn } from '../worker/turn.ts';
+import { hasTakenTurn } from '../worker/turn.ts';
 
 const START_MS = 30_000;
 
@@ -30,22 +30,19 @@ export async function bindAgent(context: Context, task: Task, profile: Profile):
   const { pane } = await lookAtAgent(context, task);
 
   const hasEnded = (): boolean => agent === undefined || findAlive(processes, agent) === undefined;
-  const reading = await waitFor(clock, durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', 5), async () =>
-    hasEnded() || readTurn(context, task).state === 'busy'
-      ? ({ state: 'empty' } as const)
-      : lookIfDrawn(context, task, pane),
-  );
+  const firstTurnSeconds = profile.command
+    ? undefined
+    : findHarness(context, profile.harness)?.firstTurnSeconds;
+  const settleMs = durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', firstTurnSeconds ?? 5);
+  const settled = await waitFor(clock, settleMs, async () => {
+    if (hasEnded() || hasTakenTurn(context, task)) return { dialog: undefined };
+    const reading = pane && (await lookAtComposer(context, task, pane).catch(() => undefined));
+    if (reading?.state === 'dialog') return { dialog: reading.text };
+    const isAtBox = reading?.state === 'empty' || reading?.state === 'draft';
+    return isAtBox && firstTurnSeconds === undefined && { dialog: undefined };
+  });
   if (hasEnded()) throw await earlyDeath(context, task, pane);
-  return reading?.state === 'dialog' ? reading.text : undefined;
-}
-
-async function lookIfDrawn(
-  context: Context,
-  task: Task,
-  pane: Pane | undefined,
-): Promise<ComposerReading | undefined> {
-  const reading = pane && (await lookAtComposer(context, task, pane).catch(() => undefined));
-  return reading?.state === 'unrecognised' ? undefined : reading;
+  return settled?.dialog;
 }
 
 async function earlyDeath(context: Context, task: Task, pane: Pane | undefined): Promise<Refusal> {

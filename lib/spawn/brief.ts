@@ -30,12 +30,12 @@ export function requireBrief(text: string, source: string): string {
   return text;
 }
 
-export function launchPrompt(context: Context, id: string): string {
+export function launchPrompt(context: Context, id: string, byPath = false): string {
   const brief = readBrief(context, id).replace(/\n+$/, '');
   const pointer = `Read the brief at ${briefPath(context.home, id)} and follow it exactly.`;
   // FirstMate's briefs explain the status log themselves.
   const needsProtocol = context.home.checkout === undefined && !brief.includes(`${id}.status`);
-  const text = Buffer.byteLength(brief) <= MAX_INLINE_BYTES ? brief : pointer;
+  const text = byPath || Buffer.byteLength(brief) > MAX_INLINE_BYTES ? pointer : brief;
   return `${LAUNCH_PREFIX}${text}${needsProtocol ? protocol(context, id) : ''}`;
 }
 

@@ -44,6 +44,7 @@ export function withGeneration(meta: Meta, { id, busy, profile }: Generation, tx
     busy_gen: busy ?? undefined,
     spawn_gen: id,
     control_relaunch_tx: tx,
+    ...profile.identity,
   });
   const firstOther = kept.findIndex(({ key }) => !LEADING_KEYS.includes(key));
   return kept.toSpliced(firstOther < 0 ? kept.length : firstOther, 0, ...fresh);

@@ -52,7 +52,8 @@ export async function launch(context: Context, task: Task, generation: Generatio
 async function prepare(context: Context, task: Task, { busy, profile }: Generation): Promise<Command> {
   const { disk, home } = context;
   const { id } = task;
-  const goTemporary = join(temporaryDirectory(task), 'gotmp');
+  const temporary = temporaryDirectory(task);
+  const goTemporary = join(temporary, 'gotmp');
   disk.makeDirectory(goTemporary);
   disk.makeDirectory(taskPath(home, id, 'launch'));
   removeOldLaunchers(context, task);
@@ -64,19 +65,16 @@ async function prepare(context: Context, task: Task, { busy, profile }: Generati
   }
   const harness = requireHarness(context, profile.harness);
   if (busy !== null) await armBusy(context, id, busy);
-  const wiringArgs = installWiring(context, harness, {
-    id,
-    busyGeneration: busy ?? '',
-    turnEndMarker: turnEndMarker(context, task),
-  });
+  const request = { task, temporary, turnEndMarker: turnEndMarker(context, task) };
+  const { args: wiringArgs = [], env, ...manner } = installWiring(context, harness, busy ?? '', request);
+  const prompt = launchPrompt(context, id, harness.briefByPath);
   return {
-    argv: [
-      profile.executable,
-      ...launchArguments(harness, { ...profile, wiringArgs, prompt: launchPrompt(context, id) }),
-    ],
+    ...manner,
+    argv: [profile.executable, ...launchArguments(harness, { ...profile, wiringArgs, prompt })],
     env: {
       ...profile.inherited,
       ...harness.env,
+      ...env,
       ...marks,
     },
   };

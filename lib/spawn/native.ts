@@ -1,7 +1,7 @@
 // In a checkout, what we start and stop ourselves. Everything else is handed to the checkout's own scripts.
 import { bashOnlyFeature, isTracing } from '../firstmate/equipment.ts';
 import { chooseBackend } from '../firstmate/hand-over.ts';
-import { findHarness } from '../harness/harness.ts';
+import { findHarness, findRow } from '../harness/harness.ts';
 import type { Context } from '../task/home.ts';
 import { isTaskId } from '../task/id.ts';
 import { briefPath } from '../task/paths.ts';
@@ -27,7 +27,7 @@ export async function isNativeSpawn(context: Context, { ids, harness, backend }:
   if (ids.some((id) => isTaskId(id) && ORCHESTRATED.test(openingOf(id)))) return false;
   const chosen = await chooseHarness(context, harness);
   if (chosen === undefined) return true;
-  return findHarness(context, chosen) !== undefined && !bashOnlyFeature(context, chosen);
+  return findRow(context, chosen) !== undefined && !bashOnlyFeature(context, chosen);
 }
 
 export function isNativeTask(context: Context, task: Task): boolean {
@@ -38,7 +38,7 @@ export function isNativeRelaunch(context: Context, task: Task, harness: string |
   const next = harness === undefined ? task.harness : normalizeHarness(harness);
   return (
     isNativeTask(context, task) &&
-    findHarness(context, next) !== undefined &&
+    findRow(context, next) !== undefined &&
     !bashOnlyFeature(context, next, task.meta)
   );
 }

@@ -1,8 +1,11 @@
 import { resolve } from 'node:path';
-import { requireHarness } from '../harness/harness.ts';
+import { findHarness, requireHarness } from '../harness/harness.ts';
+import { requireSupportedRelease } from '../harness/release.ts';
+import { wiringOf } from '../harness/wiring.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Environment } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
+import type { Task } from '../task/task.ts';
 import type { Profile } from '../worker/binding.schema.ts';
 import { isRawCommand, rawProfile } from './raw.ts';
 
@@ -33,9 +36,17 @@ export async function resolveProfile(
       `${harness.executable} is not on PATH; install it, or choose another agent with --harness`,
     );
   }
+  const executable = resolve(context.cwd, found);
+  requireSupportedRelease(context.disk, harness, executable);
+  const identity = await wiringOf(harness)?.identify?.(context, executable, env);
   // A pane has the environment of the tmux server, not ours.
   const inherited = ['PATH', ...(harness.inherit ?? [])].flatMap((name) =>
     env[name] ? [[name, env[name]]] : [],
   );
-  return { ...choice, executable: resolve(context.cwd, found), inherited: Object.fromEntries(inherited) };
+  return { ...choice, executable, inherited: Object.fromEntries(inherited), ...(identity && { identity }) };
+}
+
+/** Refuses a worktree in which this agent must not be started. */
+export async function admitAgent(context: Context, task: Task, harness: string): Promise<void> {
+  await wiringOf(findHarness(context, harness))?.admit?.(context, task);
 }

@@ -16,6 +16,7 @@ import { type Generation, newGeneration, publishRecord, withGeneration } from '.
 import { launch } from './launch.ts';
 import { beginLife } from './life.ts';
 import { type Plan, planSpawn, requireFreeId, type SpawnRequest } from './plan.ts';
+import { admitAgent } from './profile.ts';
 import { Undo, withdraw } from './undo.ts';
 import { allocateWorktree } from './worktree.ts';
 
@@ -77,7 +78,8 @@ async function create(
   undo.add(beginLife(context, id));
   if (context.disk.makeDirectory(plan.tasktmp)) undo.add(() => context.disk.remove(plan.tasktmp));
   const meta = withGeneration(describeTask(request, plan, worktree.path), generation);
-  await requireEquippable(context, taskFrom(id, meta), plan.profile.harness);
+  requireEquippable(context, taskFrom(id, meta), plan.profile.harness);
+  await admitAgent(context, taskFrom(id, meta), plan.profile.harness);
   const task = await context.locks.with(metaLock(context.home, id), () => publishRecord(context, id, meta));
   undo.add(() => withdraw(context, task, worktree));
   return task;

@@ -7,6 +7,9 @@ export const ProfileShape = Exact({
   executable: Type.String(),
   command: Type.Optional(Type.String({ description: 'Shell text that was given in place of a harness.' })),
   inherited: Type.Record(Type.String(), Type.String()),
+  identity: Type.Optional(
+    Type.Record(Type.String(), Type.String(), { description: 'Lines for the task record.' }),
+  ),
 });
 /** What to launch, settled before anything is stopped. */
 export type Profile = Static<typeof ProfileShape>;

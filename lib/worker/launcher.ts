@@ -10,6 +10,8 @@ import type { Task } from '../task/task.ts';
 export interface Command {
   readonly argv: readonly string[];
   readonly env: Readonly<Record<string, string>>;
+  /** The agent gets a process group of its own, in the terminal's foreground. */
+  readonly leadsForeground?: boolean;
 }
 
 export interface Launch {
@@ -25,6 +27,12 @@ const REVOKED = 'revoked';
 const CLEAR_SCREEN = String.raw`\033[H\033[2J`;
 // Leaves the alternate screen, shows the cursor, and ends mouse, focus and bracketed-paste reporting.
 const RESET_TERMINAL = String.raw`\033[?1049l\033[?25h\033[?1000l\033[?1002l\033[?1003l\033[?1004l\033[?2004l\033[>4m`;
+// A shell can hand the terminal to a new group only with job control, which would take it back at a freeze.
+const perl = (code: string): string[] => ['perl', '-MPOSIX', '-e', `$SIG{TTOU} = "IGNORE"; ${code}`, '--'];
+const LEAD_FOREGROUND = perl(
+  'setpgid(0, 0); tcsetpgrp(0, $$); $SIG{TTOU} = "DEFAULT"; exec { $ARGV[0] } @ARGV; die "$!\\n"',
+);
+const TAKE_TERMINAL_BACK = perl('tcsetpgrp(0, getpgrp)');
 
 /** Writes one more launcher for the task's generation, and returns the line that runs it. */
 export function writeLauncher(context: Context, task: Task, command: Command): string {
@@ -84,7 +92,9 @@ function scriptsOf({ disk, home }: Context, { id, generation }: Task): string[] 
 
 // Staying on as the agent's parent, in its process group, lets the agent be frozen without the pane's shell
 // taking the terminal, reports its death at once, and keeps input that it never read away from that shell.
-function launcherText({ home }: Context, task: Task, script: string, { argv, env }: Command): string {
+function launcherText({ home }: Context, task: Task, script: string, command: Command): string {
+  const { env, leadsForeground } = command;
+  const argv = [...(leadsForeground ? LEAD_FOREGROUND : []), ...command.argv];
   const { PATH, ...variables } = env;
   const exports = Object.entries(variables).map(([name, value]) => `${name}=${shellWord(value)}`);
   return `command -p ln -s "$$" ${shellWord(`${script}.token`)} 2>/dev/null || exit 0
@@ -98,6 +108,7 @@ trap : HUP INT QUIT
   exec /bin/sh -c 'echo "$$" >"$0" && exec "$@"' ${shellCommand([`${script}.pid`, ...argv])}
 )
 status=$?
+${leadsForeground ? shellCommand(TAKE_TERMINAL_BACK) : ''}
 echo ${shellWord(task.generation)} "$status" >${shellWord(taskPath(home, task.id, 'exited'))}
 [ "$status" -le 128 ] || printf '${RESET_TERMINAL}'
 command -p stty -icanon min 0 time 0 && command -p cat >/dev/null

@@ -1,6 +1,7 @@
 // What tells a worker's processes from everyone else's.
 import { basename } from 'node:path';
 import { findHarness } from '../harness/harness.ts';
+import { SHARED_SERVER } from '../harness/rows.ts';
 import type { ProcessDetails, Processes, ProcessInfo } from '../system/processes.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
@@ -11,7 +12,7 @@ const INTERPRETER = /^(node|bun|deno|python[\d.]*|MainThread|node-MainThread)$/;
 // Claude Code's native build is a file named after its version.
 const VERSION = /^\d+\.\d+/;
 const SHARED_DAEMON =
-  /^(tmux|screen\b|ssh-agent|gpg-agent|ssh: .*\[mux\]|watchman|no-mistakes daemon|codex app-server.* --managed-daemon|git[ -]\S+--daemon)/i;
+  /^(tmux|screen\b|ssh-agent|gpg-agent|ssh: .*\[mux\]|watchman|no-mistakes daemon|git[ -]\S+--daemon)/i;
 
 export function isShell({ name }: ProcessInfo): boolean {
   return SHELL.test(name);
@@ -20,7 +21,8 @@ export function isShell({ name }: ProcessInfo): boolean {
 /** A server that the worker may have started, but that others use too. */
 export function isSharedDaemon(processes: Processes, { pid, name }: ProcessInfo): boolean {
   const [program = name, ...args] = processes.arguments(pid);
-  return SHARED_DAEMON.test(name) || SHARED_DAEMON.test([program.replace(/^\S*\//, ''), ...args].join(' '));
+  const command = [program.replace(/^\S*\//, ''), ...args].join(' ');
+  return SHARED_DAEMON.test(name) || SHARED_DAEMON.test(command) || SHARED_SERVER.test(command);
 }
 
 /** Tells whether a process looks like the task's kind of agent. A name is never proof that it is this task's. */

@@ -3,15 +3,25 @@ import { findHarness } from '../harness/harness.ts';
 import type { Pane } from '../system/tmux.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
-import type { Agent } from './agent.ts';
+import type { Agent, LiveAgent } from './agent.ts';
 
-export type Keyboard = { readonly pane: Pane; readonly obstacle?: undefined } | { readonly obstacle: string };
+export type Keyboard =
+  | { readonly agent: LiveAgent; readonly pane: Pane; readonly obstacle?: undefined }
+  | { readonly obstacle: string };
 
 /** The pane, if keys sent to it now would reach the agent and nobody else. */
 export function keyboardOf(agent: Agent): Keyboard {
+  const terminal = terminalOf(agent);
+  return terminal.obstacle === undefined && terminal.pane.inMode
+    ? { obstacle: 'the pane is in copy mode' }
+    : terminal;
+}
+
+/** The pane, if the agent is in its foreground. */
+export function terminalOf(agent: Agent): Keyboard {
   if (agent.state !== 'alive' || agent.pane === undefined) return { obstacle: agent.reason };
   if (!agent.holdsTerminal) return { obstacle: `the agent does not hold its terminal (${agent.reason})` };
-  return agent.pane.inMode ? { obstacle: 'the pane is in copy mode' } : { pane: agent.pane };
+  return { agent, pane: agent.pane };
 }
 
 export async function lookAtComposer(context: Context, task: Task, pane: Pane): Promise<ComposerReading> {

@@ -1,7 +1,7 @@
 import { lineageOf } from '../firstmate/lineage.ts';
 import { LAUNCH_SOURCE, readBusy } from '../harness/busy.ts';
 import { findHarness } from '../harness/harness.ts';
-import { busySource } from '../harness/wiring.ts';
+import { wiringOf } from '../harness/wiring.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
@@ -15,19 +15,34 @@ export interface Turn {
 }
 
 export function readTurn(context: Context, task: Task): Turn {
-  const harness = findHarness(context, task.harness);
-  const source = harness && busySource(harness);
+  const { disk, home } = context;
+  const wiring = wiringOf(findHarness(context, task.harness));
   const record = readBusy(context, task.id);
-  const ended = context.disk.stat(turnEndMarker(context, task))?.modifiedNs;
-  const mark = `${record?.generation ?? ''}/${record?.seq ?? ''}/${ended ?? ''}`;
+  const ended = disk.stat(turnEndMarker(context, task))?.modifiedNs;
+  const started = wiring?.startMarker && disk.stat(wiring.startMarker(home, task.id))?.modifiedNs;
+  const mark = `${record?.generation ?? ''}/${record?.seq ?? ''}/${ended ?? ''}${started ? `/${started}` : ''}`;
   const unknown = (reason: string): Turn => ({ state: 'unknown', reason, mark });
 
-  if (source === undefined) return unknown(`${task.harness} gives no turn signal`);
+  if (wiring === undefined) return unknown(`${task.harness} gives no turn signal`);
+  if (started && disk.stat(taskPath(home, task.id, 'busy-gen')) === undefined) {
+    const hasEnded = ended !== undefined && ended >= started;
+    return {
+      state: hasEnded ? 'idle' : 'busy',
+      reason: `its last model call has ${hasEnded ? '' : 'not '}ended`,
+      mark,
+    };
+  }
   if (record === undefined) return unknown('it has no valid busy record');
   if (record.source === LAUNCH_SOURCE) return unknown('its hooks have said nothing since its launch');
-  if (![source, 'fm-interrupt', 'fm-recovery'].includes(record.source))
+  if (![wiring.source, 'fm-interrupt', 'fm-recovery'].includes(record.source))
     return unknown(`its busy record is ${record.source}'s`);
   return { state: record.state, reason: `its last signal was ${record.event}`, mark };
+}
+
+/** Whether this generation has begun a turn, whether or not it has ended. */
+export function hasTakenTurn(context: Context, { id }: Task): boolean {
+  const record = readBusy(context, id);
+  return record !== undefined && record.source !== LAUNCH_SOURCE && record.event !== 'session-start';
 }
 
 export function turnEndMarker(context: Context, { id, generation }: Task): string {

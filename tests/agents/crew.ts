@@ -134,6 +134,18 @@ class Crew {
     assert.fail([`never happened: ${look}`, await this.screen(), ...logs].join('\n'));
   }
 
+  get isBusy() {
+    return /state=busy (?!source=fm-spawn)/.test(this.read(this.state('busy-state')));
+  }
+
+  /** Gives the worker an instruction for which the model never answers. */
+  async holdTurn(text) {
+    const { held } = this.model;
+    this.model.silent = true;
+    await this.send(text);
+    await this.until(() => this.model.held > held && this.isBusy);
+  }
+
   untilTurnEnds() {
     return this.until(() => /state=idle (?!.* event=session-)/.test(this.read(this.state('busy-state'))));
   }

@@ -12,7 +12,8 @@ for agent in "$@"; do
     claude) package=@anthropic-ai/claude-code@2.1.358 ;;
     codex) package=@openai/codex@0.177.4 ;;
     omp)
-      "$0" "$directory" bun
+      # One of its tests hands the task on to pi.
+      "$0" "$directory" bun pi
       package=@oh-my-pi/pi-coding-agent@18.2.3 flags=(--ignore-scripts)
       ;;
     opencode) package=opencode-ai@1.19.5 ;;

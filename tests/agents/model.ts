@@ -2,15 +2,16 @@
 //   run: SHELL        one call of the agent's shell tool
 //   call: TOOL JSON   one call of any tool
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { DIALECTS } from './dialects.ts';
 
 const WORK_THROUGH_INBOX = `for m in "$FM_TASK_INBOX"/*.msg; do test -f "$m" || continue; sed -n 's/^run: //p' "$m" | sh; mv "$m" "$FM_TASK_INBOX/handled/"; done`;
 
-/** `requests` lists those that belong to a turn. While `silent` is set they get no answer, and count as `held`. */
+/** `requests` lists those that belong to a turn. While `silent` is set they get no answer, and count as `held`. The next `failures` of them fail. */
 export async function startModel(t) {
-  const model = { url: '', requests: [], silent: false, held: 0 };
+  const model = { url: '', requests: [], silent: false, held: 0, failures: 0 };
   const server = createServer(async (request, response) => {
     const dialect = request.method === 'POST' && DIALECTS[new URL(request.url, model.url).pathname];
     const body = dialect && (await json(request).catch(() => undefined));
@@ -20,7 +21,8 @@ export async function startModel(t) {
     // An agent also asks for titles and summaries, and offers no shell then.
     if (shell) model.requests.push({ text, body });
     if (shell && model.silent) return model.held++;
-    const call = shell && chooseCall(text, shell);
+    if (shell && model.failures-- > 0) return response.writeHead(500).end();
+    const call = shell && chooseCall(withBrief(text), shell);
     const events = dialect.word(`call_${model.requests.length}`, call ? { call } : { text: 'Finished.' });
     return response.writeHead(200, { 'content-type': 'text/event-stream' }).end(events.join(''));
   });
@@ -28,6 +30,11 @@ export async function startModel(t) {
   t.after(() => server.close().closeAllConnections());
   model.url = `http://127.0.0.1:${server.address().port}`;
   return model;
+}
+
+function withBrief(text) {
+  const [, path] = /Read the brief at (.+) and follow it/.exec(text) ?? [];
+  return path ? `${readFileSync(path)}\n${text}` : text;
 }
 
 function chooseCall(text, shell) {

@@ -1,10 +1,6 @@
-import { test } from 'node:test';
-import { assemble } from './crew.ts';
-import { assertRecovers, spawnWithWork } from './work.ts';
+import { rmSync } from 'node:fs';
+import { testDialog } from './common.ts';
+import { testExtension } from './extension.ts';
 
-test('pi with a blocked event loop is recovered, with its work kept and its detached job ended', async (t) => {
-  const crew = await assemble(t, ['pi']);
-  const before = await spawnWithWork(crew, 'pi');
-  await crew.wedge('block');
-  await assertRecovers(crew, before);
-});
+testExtension('pi');
+testDialog('pi', /No API key found/, (crew) => rmSync(`${crew.env.HOME}/.pi`, { recursive: true }));

@@ -64,8 +64,15 @@ projects."${trusted}".trust_level = "trusted"
   env: { DUMMY_KEY: 'dummy' },
 });
 
+// A user's plugin that holds every prompt of the one process for which ~/wedge.<pid> exists.
+const HOLD_PROMPTS = `import { existsSync } from 'node:fs';
+export const Wedge = async () => ({
+  'chat.message': () => new Promise((go) => existsSync(process.env.HOME + '/wedge.' + process.pid) || go()),
+});`;
+
 const opencode = ({ url }) => ({
   files: {
+    '.config/opencode/plugins/wedge.js': HOLD_PROMPTS,
     '.config/opencode/opencode.json': {
       $schema: 'https://opencode.ai/config.json',
       autoupdate: false,

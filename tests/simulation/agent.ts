@@ -60,7 +60,8 @@ export class Agent {
     if (this.isInTurn || !kernel.lives(this.process)) return;
     this.isInTurn = this.isResponsive = true;
     oracle.turnStarts(this);
-    const hook = kernel.spawn(this.process, { name: 'node', argv: ['node', '/bin/fm-hook', 'busy'] });
+    const argv = ['/bin/sh', `/state/${ID}.launch/report-turn`, 'busy'];
+    const hook = kernel.spawn(this.process, { name: 'sh', argv });
     hook.ignoresTerm = this.process.ignoresTerm;
     kernel.later(hook, chance.pick([0, 5, 100]), () => {
       this.#report('busy', 'user-prompt-submit');

@@ -1,4 +1,12 @@
-import { Count, defineSchema, Exact, Nullable, type Static, Type } from '../../custody/schema-source.ts';
+import {
+  Count,
+  defineSchema,
+  Exact,
+  Nullable,
+  OneOf,
+  type Static,
+  Type,
+} from '../../custody/schema-source.ts';
 
 const Entry = Exact(
   {
@@ -16,7 +24,14 @@ export type Entry = Static<typeof Entry>;
 export const entrySchema = defineSchema('inbox-entry', Entry);
 export const entriesSchema = defineSchema('inbox-list', Type.Array(Entry));
 
-const Ring = Exact({ outcome: Type.String(), detail: Type.String() }, 'What fm-task-inbox ring prints.');
+const Ring = Exact(
+  {
+    outcome: OneOf('rang', 'behind-turn', 'skipped'),
+    receipt: Type.Optional(OneOf('received', 'queued', 'refused')),
+    detail: Type.String(),
+  },
+  'What fm-task-inbox ring prints.',
+);
 export const ringSchema = defineSchema('inbox-ring', Ring);
 export const deliverySchema = defineSchema(
   'inbox-delivery',

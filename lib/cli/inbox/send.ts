@@ -37,6 +37,7 @@ export const send = defineVerb({
           'notice',
           `stored, but the doorbell was not rung (${ring.detail}); fm-watch takes it from here`,
         );
+      if (ring?.receipt === 'queued') diagnose('notice', `stored; ${ring.detail}`);
       const entry = entryOf(context, task.id, record);
       if (options.json) printJson(deliverySchema, { ...entry, duplicate, ring: ring ?? null });
       else print(entry.path);

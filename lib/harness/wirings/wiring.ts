@@ -1,0 +1,44 @@
+import type { Environment } from '../../system/system.ts';
+import type { Context, Home } from '../../task/home.ts';
+import type { Task } from '../../task/task.ts';
+
+export interface WiringRequest {
+  readonly task: Task;
+  /** A shell script that takes `busy` or `idle` and an event's name. It prints nothing and never fails. */
+  readonly reporter: string;
+  readonly turnEndMarker: string;
+  readonly temporary: string;
+}
+
+/** What a wiring adds to the agent's command. */
+export interface Wired {
+  readonly args?: readonly string[];
+  readonly env?: Readonly<Record<string, string>>;
+  readonly leadsForeground?: boolean;
+}
+
+/** The files of a doorbell that an extension rings from inside the agent. */
+export interface NativeDoorbell {
+  /** Holds the listener's pid. Requests and their receipts are in `<marker>.requests/`. */
+  readonly marker: string;
+  /** Says why the listener gave up. */
+  readonly failure: string;
+  /** Whether the doorbell is pasted while nothing listens. */
+  readonly orPaste: boolean;
+}
+
+/** How one kind of agent is made to report its turns. Its files live in state/, never in the worktree. */
+export interface Wiring {
+  /** The `source` of its busy records. */
+  readonly source: string;
+  install(context: Context, request: WiringRequest): Wired;
+  /** What one generation leaves, and the next must not find. */
+  files?(home: Home, id: string): string[];
+  doorbell?(home: Home, id: string): NativeDoorbell;
+  /** Touched as each model call starts, even by FirstMate's wiring, which may keep no busy record. */
+  startMarker?(home: Home, id: string): string;
+  /** Lines for the task record. It refuses an installation that could not be launched. */
+  identify?(context: Context, executable: string, env: Environment): Promise<Record<string, string>>;
+  /** Refuses a worktree in which the agent must not be started. */
+  admit?(context: Context, task: Task): Promise<void>;
+}

@@ -1,0 +1,90 @@
+// What every agent is shown to do. `agent` is the installed CLI, and `harness` its row.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { assemble, ID, isRunning } from './crew.ts';
+import { assertRecovers, assertTakenOver, spawnWithWork } from './work.ts';
+
+/** `flags` choose the model m2 and an effort, and `chosen` matches a request that was made with them. */
+export function testLife(agent, { harness = agent, flags, chosen, receipt, wedge }) {
+  test(`${agent} is spawned, instructed, interrupted, relaunched and ended`, async (t) => {
+    const crew = await assemble(t, [agent]);
+    const before = await spawnWithWork(crew, harness, ...flags);
+    assert.match(JSON.stringify(crew.model.requests[0].body), chosen);
+
+    const { ring } = await crew.send('run: echo one >one.txt');
+    assert.equal(ring.outcome, 'rang', ring.detail);
+    assert.ok(receipt.includes(ring.receipt), ring.detail);
+    await crew.untilHandled();
+    assert.equal(await crew.sh('cat one.txt'), 'one');
+
+    await crew.holdTurn('run: echo two >two.txt');
+    await crew.control('interrupt');
+    await crew.untilTurnEnds();
+    crew.model.silent = false;
+    assert.deepEqual([isRunning(before.agent), (await crew.status()).pending], [true, ['002.msg']]);
+
+    await crew.control('relaunch', '--note', 'Carry on.');
+    await crew.untilHandled('002.msg');
+    await assertTakenOver(crew, before);
+    assert.equal(await crew.sh('cat two.txt'), 'two');
+
+    await crew.control('exit');
+    assert.equal(isRunning(crew.pid), false);
+    assert.equal(
+      crew.read(crew.state('exited')),
+      `${crew.meta('spawn_gen')} 0\n`,
+      'it took its exit command',
+    );
+    assert.equal(
+      await crew.sh('git ls-files --others | xargs'),
+      'one.txt ticks.log two.txt untracked.bin',
+      'nothing of ours is in the worktree',
+    );
+  });
+
+  test(`${agent} is recovered from a wedge, with its work kept and its detached job ended`, async (t) => {
+    const crew = await assemble(t, [agent]);
+    const before = await spawnWithWork(crew, harness);
+    await wedge(crew);
+    const ring = await assertRecovers(crew, before);
+    assert.notEqual(ring.receipt, 'received');
+  });
+}
+
+export function testDialog(agent, text, prepare = () => {}) {
+  test(`${agent} in a dialog is reported with its text, and is neither typed into nor replaced`, async (t) => {
+    const crew = await assemble(t, [agent], { trust: false });
+    await prepare(crew);
+    const { stderr } = await crew.spawn(agent, '');
+    assert.match(stderr, /waits in a dialog/);
+    assert.match(stderr, text);
+    const { pid } = crew;
+    assert.equal((await crew.send('run: true')).ring.outcome, 'skipped');
+    crew.watch();
+    await crew.until(() => text.test(crew.read(`${crew.env.FM_HOME}/state/.wake-queue`)));
+    await crew.run('fm-control', [ID, 'recover']);
+    assert.deepEqual([crew.pid, isRunning(pid), crew.model.requests], [pid, true, []]);
+  });
+}
+
+export function testDraft(agent, prepare = () => {}) {
+  test(`${agent} gets no doorbell on top of a person's draft`, async (t) => {
+    const crew = await assemble(t, [agent]);
+    await prepare(crew);
+    // Longer than a pipe holds, since a hook is sent the prompt and never reads it.
+    await crew.spawn(agent, 'Some background. '.repeat(5000));
+    await crew.untilTurnEnds();
+    await crew.keys('-l', 'half a thought');
+    await crew.until(async () => (await crew.screen()).includes('half a thought'));
+    assert.match((await crew.send('run: true')).ring.detail, /draft/);
+    await crew.keys('C-u');
+    crew.watch();
+    await crew.untilHandled();
+    assert.doesNotMatch(JSON.stringify(crew.model.requests), /half a thought/);
+  });
+}
+
+/** A suspended process keeps its screen, and reads nothing. */
+export function suspend(pid) {
+  process.kill(pid, 'SIGSTOP');
+}

@@ -1,0 +1,57 @@
+// What pi and OMP, which load our extension, are shown to do besides.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { setTimeout } from 'node:timers/promises';
+import { testLife } from './common.ts';
+import { assemble, isRunning } from './crew.ts';
+
+export function testExtension(agent, harness = agent) {
+  testLife(agent, {
+    harness,
+    flags: ['--model', 'scripted/m2', '--effort', 'high'],
+    chosen: /"model":"m2".*"reasoning_effort":"high"/,
+    // A loaded machine can take longer over the turn's start than a send waits.
+    receipt: ['received', 'queued'],
+    wedge: (crew) => crew.wedge('block'),
+  });
+
+  test(`${agent} is left alone when its turn comes late, and while its model never answers`, async (t) => {
+    const crew = await assemble(t, [agent]);
+    await crew.spawn(harness, '');
+    await crew.untilTurnEnds();
+    const { pid } = crew;
+    const assertUntouched = async () =>
+      assert.deepEqual([crew.pid, isRunning(pid), (await crew.status()).budget.used], [pid, true, 0]);
+
+    await t.test('a late turn cancels the incident', async () => {
+      crew.configure('auto-recovery', 'observe');
+      await crew.wedge('block');
+      assert.equal((await crew.send('run: true')).ring.receipt, 'queued');
+      crew.watch();
+      await crew.until(async () => (await crew.status()).reason === 'observe-only');
+      await crew.wedge('');
+      await crew.untilHandled();
+      crew.configure('auto-recovery', 'on');
+      await crew.untilDisposition('cancelled');
+      await assertUntouched();
+    });
+
+    await t.test('the doorbell gets past an input handler that swallows what is typed', async () => {
+      await crew.wedge('swallow');
+      await crew.send('run: true');
+      await crew.untilHandled('002.msg');
+      await assertUntouched();
+    });
+
+    await t.test('a turn that hangs on the model is no wedge', async () => {
+      await crew.holdTurn('run: true');
+      const { stdout } = await crew.run('fm-task-inbox', ['ring', 'job', '--json']);
+      assert.equal(JSON.parse(stdout).outcome, 'rang');
+      // Longer than the whole ladder.
+      await setTimeout(6000);
+      await crew.control('recover');
+      assert.ok(crew.isBusy);
+      await assertUntouched();
+    });
+  });
+}

@@ -1,0 +1,70 @@
+import assert from 'node:assert/strict';
+import { chmodSync, realpathSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { testDialog } from './common.ts';
+import { assemble, isRunning } from './crew.ts';
+import { testExtension } from './extension.ts';
+import { assertRecovers, spawnWithWork } from './work.ts';
+
+testExtension('omp');
+testDialog('omp', /No (model selected|API key)/, (crew) =>
+  rmSync(`${crew.env.HOME}/.omp`, { recursive: true }),
+);
+
+test('omp hands its task on to pi, and the broker of its jobs ends with it', async (t) => {
+  const crew = await assemble(t, ['omp', 'pi']);
+  const job = {
+    op: 'start',
+    name: 'job',
+    application: 'sh',
+    args: ['-c', 'echo $$ $PPID >~/hub.pids; exec sleep 600'],
+  };
+  await crew.spawn('omp', `call: hub ${JSON.stringify(job)}`);
+  const pids = await crew.until(() => crew.read(join(crew.env.HOME, 'hub.pids')).match(/\d+/g));
+  await crew.untilTurnEnds();
+  assert.notEqual(Number(pids[1]), crew.pid, 'the job runs under a broker');
+  const entry = realpathSync(join(process.env.AGENTS_DIR, 'omp/node_modules/.bin/omp'));
+  assert.equal(crew.meta('omp_bin'), entry);
+  assert.match(crew.meta('omp_bun'), /\/bun(\.exe)?$/);
+
+  // Once the agent is dead, no walk of its children finds the broker.
+  process.kill(crew.pid, 'SIGKILL');
+  await crew.send('--no-ring', 'run: echo $FM_PI_HARNESS >successor.txt');
+  await crew.control('relaunch', '--harness', 'pi', '--note', 'Carry on.');
+  assert.deepEqual(pids.map(isRunning), [false, false]);
+  await crew.untilHandled();
+  assert.equal(await crew.sh('cat successor.txt'), 'pi');
+  assert.deepEqual([crew.meta('harness'), crew.meta('omp_bin')], ['pi', undefined]);
+});
+
+test("omp in a FirstMate checkout leads its foreground group, uses the checkout's doorbell, and is recovered", async (t) => {
+  const crew = await assemble(t, ['omp']);
+  const checkout = join(crew.root, 'checkout');
+  crew.write(
+    join(checkout, 'bin/fm-crew-state.sh'),
+    '#!/bin/sh\necho "state: unknown · source: none · idle"\n',
+  );
+  chmodSync(join(checkout, 'bin/fm-crew-state.sh'), 0o755);
+  crew.env.FM_CUSTODY_CHECKOUT = checkout;
+  crew.write(
+    join(checkout, '.omp/extensions/lib/fm-task-inbox-doorbell.ts'),
+    `import { writeFileSync } from 'node:fs';
+    import { installDoorbell } from ${JSON.stringify(join(import.meta.dirname, '../../lib/harness/extension/doorbell.ts'))};
+    export function installTaskInboxDoorbell(omp, options) {
+      writeFileSync(process.env.HOME + '/options.json', JSON.stringify(options));
+      return installDoorbell(omp, options);
+    }`,
+  );
+  const before = await spawnWithWork(crew, 'omp', '--mode', 'local-only', '--yolo', 'off');
+  assert.equal(Number(await crew.sh(`ps -o tpgid= -p ${crew.pid}`)), crew.pid);
+  assert.equal(crew.read(crew.state('omp-doorbell-ready')), `${crew.pid}\n`);
+  assert.deepEqual(JSON.parse(crew.read(join(crew.env.HOME, 'options.json'))), {
+    inboxDir: crew.state('inbox'),
+    readyMarker: crew.state('omp-doorbell-ready'),
+    failureJournal: crew.state('omp-doorbell-failed'),
+    observeTurns: false,
+  });
+  await crew.wedge('block');
+  await assertRecovers(crew, before);
+});
