@@ -52,6 +52,7 @@ export function removeWiring({ disk, home }: Context, id: string): void {
   for (const wiring of Object.values(WIRINGS)) {
     const doorbell = wiring?.doorbell?.(home, id);
     const ofDoorbell = doorbell ? [doorbell.marker, doorbell.failure, `${doorbell.marker}.requests`] : [];
-    for (const path of [...(wiring?.files?.(home, id) ?? []), ...ofDoorbell]) disk.remove(path);
+    for (const path of [...(wiring?.files?.(home, id) ?? []), ...ofDoorbell])
+      if (disk.stat(path)) disk.remove(path);
   }
 }

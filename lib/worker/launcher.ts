@@ -27,6 +27,8 @@ const REVOKED = 'revoked';
 const CLEAR_SCREEN = String.raw`\033[H\033[2J`;
 // Leaves the alternate screen, shows the cursor, and ends mouse, focus and bracketed-paste reporting.
 const RESET_TERMINAL = String.raw`\033[?1049l\033[?25h\033[?1000l\033[?1002l\033[?1003l\033[?1004l\033[?2004l\033[>4m`;
+// The token is spent by now, so a disk that has just filled up is given a few seconds to clear.
+const RECORD_PID_AND_EXEC = `for try in 1 2 3 4 5 6 7 8 9 10; do echo "$$" >"$0" && exec "$@"; command -p sleep 1; done; exit 1`;
 // A shell can hand the terminal to a new group only with job control, which would take it back at a freeze.
 const perl = (code: string): string[] => ['perl', '-MPOSIX', '-e', `$SIG{TTOU} = "IGNORE"; ${code}`, '--'];
 const LEAD_FOREGROUND = perl(
@@ -105,7 +107,7 @@ trap : HUP INT QUIT
 (
   cd ${shellWord(task.worktree)} || exit
   export ${PATH ? `PATH=${shellWord(PATH)}:"$PATH" ` : ''}${exports.join(' ')}
-  exec /bin/sh -c 'echo "$$" >"$0" && exec "$@"' ${shellCommand([`${script}.pid`, ...argv])}
+  exec /bin/sh -c ${shellCommand([RECORD_PID_AND_EXEC, `${script}.pid`, ...argv])}
 )
 status=$?
 ${leadsForeground ? shellCommand(TAKE_TERMINAL_BACK) : ''}

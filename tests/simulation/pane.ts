@@ -67,12 +67,13 @@ export class Pane {
       kernel.end(launcher);
       this.#toShell();
     };
-    kernel.later(launcher, 1 + chance.below(30), () => {
-      if (disk.failure) return tidyUp();
+    const start = (tries) => {
+      if (disk.failure) return tries > 1 ? kernel.later(launcher, 1000, () => start(tries - 1)) : tidyUp();
       const onEnd = () => kernel.later(launcher, 1 + chance.below(30), tidyUp);
       this.agent = new Agent(this.world, launcher, this.world.moods.shift() ?? 'works', onEnd);
       disk.replace(`${script}.pid`, `${this.agent.process.pid}\n`);
       this.world.oracle.launched(generation);
-    });
+    };
+    kernel.later(launcher, 1 + chance.below(30), () => start(10));
   }
 }
