@@ -15,7 +15,7 @@ export function createProcProcesses(): Processes {
     boot: () => (boot ??= fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()),
     get,
     list,
-    arguments: (pid) => splitAtNul(readCommandLine(pid)),
+    arguments: (pid) => readCommandLine(pid).toString().split('\0').filter(Boolean),
     inspect(pids, under): Map<number, ProcessDetails> {
       const found = new Map<number, ProcessDetails>();
       for (const pid of pids) unless(HIDDEN, () => found.set(pid, inspect(pid, under)));
@@ -65,14 +65,17 @@ function stateOf(letter: string | undefined, threads: number): ProcessInfo['stat
 
 function inspect(pid: number, under: string): ProcessDetails {
   const directory = fs.readlinkSync(`/proc/${pid}/cwd`);
-  const variables = splitAtNul(fs.readFileSync(`/proc/${pid}/environ`)).map((entry) => {
-    const split = entry.indexOf('=');
-    return [entry.slice(0, split), entry.slice(split + 1)] as const;
-  });
+  const variables = fs.readFileSync(`/proc/${pid}/environ`, 'utf8');
   const files = fs
     .readdirSync(`/proc/${pid}/fd`)
     .flatMap((fd) => unless(GONE, () => openFile(pid, fd, under)) ?? []);
-  return { environment: new Map(variables), directory, files };
+  return { environment: { get: (name) => findVariable(variables, name) }, directory, files };
+}
+
+/** A scan asks each process on the machine for a variable or two, so the rest are not taken apart. */
+function findVariable(variables: string, name: string): string | undefined {
+  const start = `\0${variables}`.lastIndexOf(`\0${name}=`);
+  return start < 0 ? undefined : variables.slice(start + name.length + 1).split('\0', 1)[0];
 }
 
 function openFile(pid: number, fd: string, under: string): ProcessDetails['files'][number] | undefined {
@@ -84,8 +87,4 @@ function openFile(pid: number, fd: string, under: string): ProcessDetails['files
 
 function readCommandLine(pid: number): Buffer {
   return unless(GONE, () => fs.readFileSync(`/proc/${pid}/cmdline`)) ?? Buffer.alloc(0);
-}
-
-function splitAtNul(bytes: Buffer): string[] {
-  return bytes.toString().split('\0').filter(Boolean);
 }

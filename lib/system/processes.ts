@@ -13,7 +13,7 @@ export interface ProcessInfo {
 }
 
 export interface ProcessDetails {
-  readonly environment: ReadonlyMap<string, string>;
+  readonly environment: Pick<ReadonlyMap<string, string>, 'get'>;
   readonly directory: string;
   readonly files: readonly { readonly path: string; readonly writable: boolean }[];
 }

@@ -124,7 +124,8 @@ for (const [reader, create] of Object.entries(readers)) {
       const found = processes.inspect([child.pid, await deadPid(t)], tree);
       assert.deepEqual([...found.keys()], [child.pid]);
       const { environment, directory, files } = found.get(child.pid);
-      assert.deepEqual(Object.fromEntries(environment), env);
+      for (const name of [...Object.keys(env), 'ONLY_AN_ARGUMENT', 'TASK_ID', 'FM_TASK', 'a'])
+        assert.equal(environment.get(name), env[name], name);
       assert.equal(directory, tree);
       assert.deepEqual(files, [
         { path: join(tree, 'read me'), writable: false },
