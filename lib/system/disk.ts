@@ -57,7 +57,7 @@ export function createDisk(): Disk {
   return {
     read: (path) => unless(ABSENT, () => fs.readFileSync(path)),
     readRange: (path, start, end) => unless(ABSENT, () => readRange(path, start, end)),
-    list: (directory) => unless(['ENOENT'], () => fs.readdirSync(directory)) ?? [],
+    list,
     stat,
     realPath: (path) => unless(ABSENT, () => fs.realpathSync.native(path)),
     readLink: (path) => unless([...ABSENT, 'EINVAL'], () => fs.readlinkSync(path)),
@@ -94,6 +94,12 @@ function readRange(path: string, start: number, end: number): Buffer {
   return withFile(path, 'r', (file) =>
     buffer.subarray(0, fs.readSync(file, buffer, 0, buffer.length, start)),
   );
+}
+
+function list(directory: string): string[] {
+  // A poll lists an inbox for every task, and an exception for each absent one costs ten times this question.
+  const isThere = fs.lstatSync(directory, { throwIfNoEntry: false }) !== undefined;
+  return (isThere && unless(['ENOENT'], () => fs.readdirSync(directory))) || [];
 }
 
 function stat(path: string): FileInfo | undefined {

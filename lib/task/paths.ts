@@ -23,7 +23,8 @@ export function taskPath(
   entry: StateEntry,
   ...inside: string[]
 ): string {
-  return join(home.state, `${id}.${entry}`, ...inside);
+  // Not `join`, whose normalising of every character shows in a poll of a large fleet.
+  return [home.state, `${id}.${entry}`, ...inside].join('/');
 }
 
 export function briefPath(home: Home, id: string): string {

@@ -34,9 +34,7 @@ export function statusSize({ disk, home }: Context, id: string): number {
 
 /** The lines that are not blank, from a byte offset on. */
 export function statusLinesFrom(context: Context, id: string, offset: number): string[] {
-  const bytes = context.disk.readRange(taskPath(context.home, id, 'status'), offset, statusSize(context, id));
-  const lines = bytes?.toString().split('\n') ?? [];
-  return lines.map((line) => line.trim()).filter(Boolean);
+  return linesBetween(context, id, offset, statusSize(context, id));
 }
 
 /** The last line that is not blank, or an empty string. Its cost does not grow with the log. */
@@ -47,11 +45,17 @@ export function lastStatusLine(
 ): string {
   const size = statusSize(context, id);
   for (let span = 512; ; span *= 8) {
-    const lines = statusLinesFrom(context, id, Math.max(0, size - span)).filter(counts);
+    const lines = linesBetween(context, id, Math.max(0, size - span), size).filter(counts);
     // With one line in view, its start may lie further back.
     if (lines.length > 1 || span >= size || (span > MAX_LINE_BYTES && lines.length > 0))
       return lines.at(-1) ?? '';
   }
+}
+
+function linesBetween({ disk, home }: Context, id: string, start: number, end: number): string[] {
+  const bytes = start < end ? disk.readRange(taskPath(home, id, 'status'), start, end) : undefined;
+  const lines = bytes?.toString().split('\n') ?? [];
+  return lines.map((line) => line.trim()).filter(Boolean);
 }
 
 /** Returns the number of bytes that it added. */
