@@ -28,12 +28,18 @@ export function printTable(title, header: string[], rows: unknown[][]) {
 
 /** User and system time of a process and the children that it has waited for. */
 export function cpuMs(pid) {
+  return statMs(pid, 11, 15);
+}
+
+/** The same of our own children alone. */
+export function childrenCpuMs() {
+  return statMs('self', 13, 15);
+}
+
+function statMs(pid, from, to) {
   const stat = fs.readFileSync(`/proc/${pid}/stat`, 'utf8');
-  const ticks = stat
-    .slice(stat.lastIndexOf(')') + 2)
-    .split(' ')
-    .slice(11, 15);
-  return ticks.reduce((sum, count) => sum + Number(count), 0) * 10;
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  return fields.slice(from, to).reduce((sum, ticks) => sum + Number(ticks), 0) * 10;
 }
 
 export function residentMb(pid) {

@@ -1,39 +1,46 @@
-// What the watcher costs while every task is busy and has nothing to report.
+// What the watcher costs while every task is busy and has nothing to report, and what 10,000 events leave behind.
+// Usage: npx tsx tests/bench/watcher.ts [TASKS...]
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Crew, SIDES, until, withCrew } from './crew.ts';
 import { cpuMs, ms, printTable, ratio, residentMb } from './figures.ts';
 import { addBusyTasks } from './fleet.ts';
 
-const SIZES = { ours: [1, 10, 200, 2000], shims: [1, 10, 200, 2000], bash: [1, 10] };
+const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1, 10, 200, 2000];
+/** The bash's cycle is quadratic, and takes minutes with 50 tasks. */
+const MOST_FOR_BASH = 10;
 const EVENTS = 10_000;
 
-const costs: any = { shims: {}, bash: {} };
-for (const side of SIDES) {
-  costs[side] = {};
-  for (const size of SIZES[side])
-    costs[side][size] = await withCrew(side, (crew) => measureCycles(crew, size));
+const rows: unknown[][] = [];
+for (const size of SIZES) {
+  const costs: any = {};
+  for (const side of SIDES.filter((each) => each !== 'bash' || size <= MOST_FOR_BASH))
+    costs[side] = await withCrew(side, (crew) => measureCycles(crew, size));
+  const { ours, shims, bash } = costs;
+  const times = [ours.cpu, shims?.cpu, bash?.cpu].map(ms);
+  const ratios = [ours, shims].map((side) => ratio(bash?.cpu, side?.cpu));
+  rows.push([size, ...times, ...ratios, ms(ours.tmux), mb(ours.memory), mb(bash?.memory)]);
 }
+const sides = ['Ours', 'Through a shim', 'Bash', 'Bash / ours', 'Bash / shim'];
 printTable(
   'Watcher: CPU for a quiet cycle, its children included',
-  ['Tasks', 'Ours', 'Through a shim', 'Bash', 'Bash / ours', 'Bash / shim', 'Our memory', "The bash's"],
-  SIZES.ours.map((size) => {
-    const [ours, shims, bash] = ['ours', 'shims', 'bash'].map((side) => costs[side][size]);
-    const ratios = [ratio(bash?.cpu, ours.cpu), ratio(bash?.cpu, shims?.cpu)];
-    return [size, ms(ours.cpu), ms(shims?.cpu), ms(bash?.cpu), ...ratios, mb(ours.memory), mb(bash?.memory)];
-  }),
+  ['Tasks', ...sides, "tmux's server, for ours", 'Our memory', "The bash's"],
+  rows,
 );
 printTable('Watcher: memory with 200 tasks', ['When', 'Resident'], await withCrew('ours', measureMemory));
 
 async function measureCycles(crew: Crew, size) {
   addBusyTasks(crew, size);
   // A shorter sleep between cycles changes nothing in a cycle.
-  const watcher = crew.start('fm-watch', [], { FM_POLL: '0.2' }, [0, 1]);
-  const cycles = crew.side === 'bash' ? 3 : size > 200 ? 10 : 40;
-  await beats(crew, watcher, 3);
-  const before = cpuMs(watcher.child.pid);
+  const watcher = crew.start('fm-watch', [], { FM_POLL: '0.1' }, [0, 1]);
+  const pids = [watcher.child.pid, Number(crew.sh("tmux display-message -p '#{pid}'"))];
+  const cycles = crew.side === 'bash' ? 3 : size > 200 ? 6 : 30;
+  // The first cycles write each pane's markers.
+  await beats(crew, watcher, crew.side === 'bash' ? 2 : 4);
+  const before = pids.map(cpuMs);
   await beats(crew, watcher, cycles);
-  return { cpu: (cpuMs(watcher.child.pid) - before) / cycles, memory: residentMb(watcher.child.pid) };
+  const [cpu, tmux] = pids.map((pid, index) => (cpuMs(pid) - before[index]) / cycles);
+  return { cpu, tmux, memory: residentMb(watcher.child.pid) };
 }
 
 async function beats(crew: Crew, watcher, count) {
@@ -49,15 +56,21 @@ async function measureMemory(crew: Crew) {
   const ids = addBusyTasks(crew, 200);
   const empty = crew.start(process.execPath, ['-e', 'console.log(1); setInterval(() => {}, 1000)']);
   await until(empty.output);
-  const rows = [['an empty Node process', mb(residentMb(empty.child.pid))]];
-  const watcher = crew.start('fm-watch', ['--follow']);
+  const readings = [['an empty Node process', mb(residentMb(empty.child.pid))]];
+  // Without a grace each line is judged by itself.
+  const watcher = crew.start('fm-watch', ['--follow'], { FM_SIGNAL_GRACE: '0' });
   await beats(crew, watcher, 2);
-  for (let event = 0; event <= EVENTS; event++) {
-    if (event % 2500 === 0) rows.push([`after ${event} status lines`, mb(residentMb(watcher.child.pid))]);
-    fs.appendFileSync(`${crew.state}/${ids[event % ids.length]}.status`, `working: step ${event}\n`);
-    await sleep(4);
+  readings.push(['at rest', mb(residentMb(watcher.child.pid))]);
+  for (let event = 1; event <= EVENTS; event++) {
+    const verb = event % 21 === 0 ? 'blocked' : 'working';
+    fs.appendFileSync(`${crew.state}/${ids[event % ids.length]}.status`, `${verb}: step ${event}\n`);
+    await sleep(2);
+    if (event % 500 === 0) await crew.time('fm-custody', 'wakes', 'ack');
+    if (event % 2500 !== 0) continue;
+    const wakes = crew.read('home/state/.wake-queue.seq').trim();
+    readings.push([`after ${event} status lines and ${wakes} wakes`, mb(residentMb(watcher.child.pid))]);
   }
-  return rows;
+  return readings;
 }
 
 function mb(value) {
