@@ -29,7 +29,8 @@ export function main(program: Program): void {
 async function run(program: Program, argv: string[]): Promise<number> {
   const { verb, rest } = selectVerb(program, argv);
   try {
-    const system = createSystem(process.env, process.cwd(), process.argv[1] ?? '');
+    // A copy, because each look into `process.env` calls into the C library.
+    const system = createSystem({ ...process.env }, process.cwd(), process.argv[1] ?? '');
     if (argv[0] === COMPLETE_FLAG) {
       const words = (await import('./complete.ts')).complete(program, argv.slice(1), system);
       if (words.length > 0) print(words.join('\n'));

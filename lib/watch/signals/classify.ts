@@ -1,7 +1,7 @@
 // What is new in a status log, and how urgent it is.
 import { seenOffset } from '../../firstmate/seen.ts';
 import { type Decision, decisionIn, isCaptainHold, openDecisions } from '../../task/decisions.ts';
-import { lastStatusLine, statusLinesFrom } from '../../task/status-log.ts';
+import { lastStatusLine, statusLinesFrom, statusVerb } from '../../task/status-log.ts';
 import type { Task } from '../../task/task.ts';
 import { isRelevant, isTerminal } from '../status.ts';
 import type { Watch } from '../watch.ts';
@@ -34,7 +34,9 @@ export function classifySignal(watch: Watch, file: SignalFile, task: Task | unde
 }
 
 /** A later routine line hides nothing, but a question that has been answered meanwhile is no longer news. */
-function classifySpan(watch: Watch, lines: readonly string[]): News {
+function classifySpan(watch: Watch, span: readonly string[]): News {
+  // Progress is the bulk of a long log, and no rule below reads it.
+  const lines = span.filter((line) => statusVerb(line) !== 'working');
   const open = [...openDecisions(watch.env, lines).values()];
   const openers = new Set(open.map(({ index }) => index));
   const counts = (line: string, index: number): boolean =>
