@@ -110,7 +110,7 @@ function findOrphan(
   survey: Survey,
 ): ProcessInfo | undefined {
   if (binding?.agent) return undefined;
-  return inWorktree(context, task, survey.table().filter(agentMatcher(context, task)), true);
+  return inWorktree(context, task, survey.lookalikes(task.harness, agentMatcher(context, task)), true);
 }
 
 function inWorktree(

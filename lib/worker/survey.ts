@@ -11,6 +11,8 @@ export interface Survey {
   /** The process table, read when it is first needed. */
   table(): ProcessInfo[];
   onTerminal(terminal: string): ProcessInfo[];
+  /** The processes that look like a harness's agent. The table is searched once for each harness. */
+  lookalikes(harness: string, matches: (entry: ProcessInfo) => boolean): ProcessInfo[];
 }
 
 /** A survey for one task only costs less, and answers for no other. */
@@ -20,6 +22,7 @@ export async function surveyFleet({ tmux, processes }: Context, only?: Task): Pr
     .then((panes) => groupBy(panes, ({ target }) => target), messageOf);
   let table: ProcessInfo[] | undefined;
   let terminals: Map<string | undefined, ProcessInfo[]> | undefined;
+  const agents = new Map<string, ProcessInfo[]>();
   const survey: Survey = {
     panesOf(window): Pane[] {
       if (typeof listed === 'string') throw new Error(listed);
@@ -29,6 +32,11 @@ export async function surveyFleet({ tmux, processes }: Context, only?: Task): Pr
     onTerminal(terminal): ProcessInfo[] {
       terminals ??= groupBy(survey.table(), (entry) => entry.terminal);
       return terminals.get(terminal) ?? [];
+    },
+    lookalikes(harness, matches): ProcessInfo[] {
+      const found = agents.get(harness) ?? survey.table().filter(matches);
+      agents.set(harness, found);
+      return found;
     },
   };
   return survey;
