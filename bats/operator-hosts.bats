@@ -17,7 +17,7 @@ teardown() {
   crew_teardown
 }
 
-free_port() { node -e 'const s = net.createServer().listen(0, "127.0.0.1", () => (console.log(`${s.address().port}`), s.close()))'; }
+free_port() { node -e 'const s = net.createServer().listen(0, "127.0.0.1", () => (console.log(String(s.address().port)), s.close()))'; }
 
 # `near` and `far` lead to the sshd. The connection to `down` fails, and `silent` never answers.
 start_sshd() {

@@ -4,7 +4,7 @@ import { listPending } from '../../inbox/records.ts';
 import { Refusal, type RefusalKind } from '../../system/errors.ts';
 import { isReserved, probeNoHold } from '../../task/custody.ts';
 import type { Context } from '../../task/home.ts';
-import { taskPath } from '../../task/paths.ts';
+import { metaValue } from '../../task/meta.ts';
 import type { Task } from '../../task/task.ts';
 import { probeBinding, readLeaseId } from '../../verdict/binding.ts';
 import { checkCustody } from '../../verdict/custody.ts';
@@ -22,10 +22,8 @@ export interface RetireOptions {
   readonly keepUnlanded: boolean;
 }
 
-/** Written before a pooled worktree is given back, after which it may be anyone's. */
-export function givenBackMarker({ home }: Context, id: string): string {
-  return taskPath(home, id, 'recovery', 'worktree-returned');
-}
+/** Put in the task's record before a pooled worktree is given back, after which it may be anyone's. */
+export const RETURNED_KEY = 'worktree_returned';
 
 export async function clearForRetirement(
   context: Context,
@@ -74,12 +72,12 @@ export function refuse({ id }: Task, code: string, cause: string, kind?: Refusal
 }
 
 async function requireOwnWorktree(context: Context, task: Task): Promise<boolean> {
-  const { clock, disk } = context;
+  const { clock } = context;
   const binding = await check(clock, 'binding', () =>
     probeBinding(context, task, readLeaseId(context, task)),
   );
   if (binding.answer === 'yes') return true;
-  if (binding.code === 'worktree-missing' || disk.stat(givenBackMarker(context, task.id))) return false;
+  if (binding.code === 'worktree-missing' || metaValue(task.meta, RETURNED_KEY) !== '') return false;
   throw refuse(task, binding.code, binding.reason);
 }
 

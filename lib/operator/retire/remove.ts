@@ -1,10 +1,12 @@
 // The effects of a retirement. Each may be repeated, and the task's record goes last, so a rerun finishes one.
 import { dirname, join } from 'node:path';
+import { publishRecord } from '../../spawn/generation.ts';
 import { outputOf } from '../../system/programs.ts';
 import type { Context } from '../../task/home.ts';
+import { metaLines } from '../../task/meta.ts';
 import type { Task } from '../../task/task.ts';
 import { readSlot } from '../../verdict/treehouse.ts';
-import { type Clearance, givenBackMarker } from './clearance.ts';
+import { type Clearance, RETURNED_KEY } from './clearance.ts';
 import { findRegistration } from './work.ts';
 
 const REMOVAL_MS = 600_000;
@@ -62,9 +64,9 @@ export function archiveState({ disk, home }: Context, id: string, archive: strin
 }
 
 async function returnSlot(context: Context, task: Task, path: string): Promise<void> {
-  const { disk, git, programs } = context;
+  const { git, programs } = context;
   await git.output(path, ['checkout', '--quiet', '--detach']);
-  disk.replace(givenBackMarker(context, task.id), '', { durable: true });
+  publishRecord(context, task.id, [...task.meta, ...metaLines({ [RETURNED_KEY]: '1' })]);
   const options = { cwd: task.project, timeoutMs: REMOVAL_MS };
   outputOf('treehouse', await programs.run('treehouse', ['return', '--force', path], options));
 }

@@ -39,13 +39,14 @@ export async function findUnsaved(
 /** The task's branch, its worktree's HEAD, and each detached HEAD that was left behind on no branch. */
 export async function findTips(context: Context, task: Task, present: boolean): Promise<string[]> {
   const { git } = context;
-  const head = (await findRegistration(context, task))?.head ?? [];
+  const isAnothers = !present && context.disk.stat(task.worktree) !== undefined;
+  const head = isAnothers ? undefined : (await findRegistration(context, task))?.head;
   const named = [
     'rev-list',
     '--no-walk',
     '--ignore-missing',
     `refs/heads/fm/${task.id}`,
-    ...[head].flat(),
+    ...(head ? [head] : []),
     '--',
   ];
   const tips = (await git.output(task.project, named)).split('\n');
