@@ -1,5 +1,6 @@
 // The questions that stand between an incident and a stop. Only a yes to all of them permits it.
 import { formatBudget, isSpent } from '../custody/budget.ts';
+import type { Identity } from '../custody/identity.ts';
 import { type Check, check, no, type Probe, unknown, yes } from '../custody/probe.ts';
 import { isReport } from '../harness/reporter.ts';
 import { listPending } from '../inbox/records.ts';
@@ -15,6 +16,7 @@ import { gateInputs } from '../verdict/completion.ts';
 import { checkCustody, reservePipeline } from '../verdict/custody.ts';
 import type { Agent } from '../worker/agent.ts';
 import { readBinding } from '../worker/binding.ts';
+import type { Family } from '../worker/scan.ts';
 import { areGone } from '../worker/stop.ts';
 import { readTurn } from '../worker/turn.ts';
 import { type Account, reserveAttempt } from './ledger.ts';
@@ -108,12 +110,10 @@ function probeUnchanged(
 ): Probe {
   if (listPending(context, task.id)[0]?.name !== grounds.record)
     return no('record-handled', `${grounds.record} has been handled`);
-  // A hook that was frozen on its way to the busy record is a turn that has not been reported yet.
-  const isReporting = (): boolean =>
-    family.members.some(({ pid }) => pid !== family.agent?.pid && isReport(context.processes.arguments(pid)));
-  if (agent.state === 'alive' && (readTurn(context, task).mark !== grounds.turnMark || isReporting())) {
+  if (agent.state === 'alive' && readTurn(context, task).mark !== grounds.turnMark)
     return no('turn-started', 'the worker has started a turn after all');
-  }
+  const hook = agent.state === 'alive' && findHook(context, family);
+  if (hook) return no('hook-running', `the worker's hook (pid ${hook.pid}) may be about to report a turn`);
   const exemption = exemptionOf(context, task);
   if (exemption) return no(exemption.code, exemption.reason);
   if (gateInputs(context, task) !== grounds.gateInputs)
@@ -121,4 +121,8 @@ function probeUnchanged(
   return yes(
     `nothing has changed since the incident (checked ${frozen.length > 0 ? 'with the worker frozen' : 'without a freeze'})`,
   );
+}
+
+function findHook({ processes }: Context, { agent, members }: Family): Identity | undefined {
+  return members.find(({ pid }) => pid !== agent?.pid && isReport(processes.arguments(pid)));
 }

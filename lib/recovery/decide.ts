@@ -39,7 +39,7 @@ const CANCELLING = [
   'declared-wait',
   'recovery-off',
 ];
-const PASSING = ['custody-held', 'push-under-way', 'task-leased'];
+const PASSING = ['custody-held', 'hook-running', 'push-under-way', 'task-leased'];
 // What becomes of the attempt.
 const OUTCOMES = {
   verifying: 'open',

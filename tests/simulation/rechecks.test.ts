@@ -85,6 +85,12 @@ test("an escalation's own status line does not hide the worker's declared wait",
   assert.deepEqual([...world.oracle.reasons], ['foreign-writer', 'declared-wait']);
 });
 
+test('a hook that hangs holds the stop off, and is escalated in the end', async () => {
+  const hang = ({ kernel, agent }) => kernel.spawn(agent.process, { name: 'node', argv: ['/bin/fm-hook'] });
+  const world = await simulate({ ...PLAIN, disturbances: [{ call: 1, kind: hang }] });
+  assert.deepEqual([standingOf(world), world.oracle.attempts.size], ['escalated hook-running', 0]);
+});
+
 test('a plan that went stale while its pass was suspended is dropped', async () => {
   const overtake = (world) => {
     const [slow] = world.kernel.find(({ name }) => name === 'recover');
