@@ -53,6 +53,16 @@ for (const [change, reason] of [
   });
 }
 
+for (const phase of ['quiesced', 'stopping', 'stopped', 'published']) {
+  test(`a relaunch that was killed when ${phase} leaves alone a worker that FirstMate has started since`, async () => {
+    const world = await simulate({ ...PLAIN, isManual: true, crashes: [crashIn(phase, 'bash-relaunch')] });
+    const [journal] = world.disk.list(`${RECOVERY}/transactions`);
+    assert.equal(world.disk.json(`${RECOVERY}/transactions/${journal}`).ending.code, 'worker-replaced');
+    assert.match(world.disk.text(META), /^spawn_gen=bash/m);
+    assert.deepEqual([world.agents.length, world.kernel.lives(world.agent.process)], [2, true]);
+  });
+}
+
 test('an instruction that the old worker handles as it is stopped is settled, not recovered', async () => {
   const onTerm = ({ agent }) => {
     const { onEnd } = agent.process;
@@ -86,7 +96,8 @@ test("an escalation's own status line does not hide the worker's declared wait",
 });
 
 test('a hook that hangs holds the stop off, and is escalated in the end', async () => {
-  const hang = ({ kernel, agent }) => kernel.spawn(agent.process, { name: 'node', argv: ['/bin/fm-hook'] });
+  const hang = ({ kernel, agent }) =>
+    kernel.spawn(agent.process, { argv: ['sh', '/a.launch/report-turn', 'busy'] });
   const world = await simulate({ ...PLAIN, disturbances: [{ call: 1, kind: hang }] });
   assert.deepEqual([standingOf(world), world.oracle.attempts.size], ['escalated hook-running', 0]);
 });
