@@ -1,0 +1,41 @@
+#!/usr/bin/env bats
+load helpers/crew
+
+@test "an agent of the user's own reports its turns through FM_REPORT_TURN, and is recovered" {
+  cat >"$SCRATCH/bin/mine" <<'AGENT'
+#!/bin/sh
+while :; do
+  if [ ! -e "$HOME/wedge.$$" ]; then
+    "$FM_REPORT_TURN" busy
+    for record in "$FM_TASK_INBOX"/*.msg; do
+      [ -f "$record" ] && echo handled >result.txt && mv "$record" "$FM_TASK_INBOX/handled/"
+    done
+    "$FM_REPORT_TURN" idle stop
+  fi
+  printf '\033[H\033[2Jmine> '
+  read -r _ || exit
+done
+AGENT
+  chmod +x "$SCRATCH/bin/mine"
+  mkdir -p "$FM_HOME/config/harnesses"
+  configure harnesses/mine.json '{ "version": 1, "executable": "mine", "signals": "command", "processName": "^mine$",
+    "interruptKeys": ["C-c"], "exitCommand": "/quit", "composer": { "prompt": "^mine>" } }'
+  echo 'Wait.' | fm-spawn a "$PROJECT" mine --brief - 3>&-
+  eventually is_idle a
+  first=$(jq .agent.pid "$STATE/a.launch/worker.json")
+  touch "$HOME/wedge.$first"
+  fm-task-inbox send a 'Write result.txt'
+  watch
+  eventually disposition_is a recovered
+  is_gone "$first"
+}
+
+@test "an interrupt ends the turn of an agent that fires no hook for it" {
+  spawn a
+  mood a hold-turn
+  fm-task-inbox send a 'run: true'
+  eventually is_handled a
+  field_is a .turn busy
+  fm-control a interrupt
+  field_is a .turn idle
+}
