@@ -123,3 +123,12 @@ backlog_row() {
   [[ $output == *'another delivery has the pane'* ]]
   [[ $(<"$FM_HOME/rang") == "tmux crew:fm-other $STATE/other.inbox/001.msg fm-other hermes  " ]]
 }
+
+@test "control is the fork's own until a model switch is reconciled" {
+  record own harness=omp
+  mkdir "$STATE/own.omp-doorbell-ready.requests"
+  touch "$STATE/own.omp-doorbell-ready.requests/model-switch.ms-1.ack.json"
+  [[ $(fm-control.sh own exit) == 'bash fm-control.sh <own> <exit>' ]]
+  mv "$STATE/own.omp-doorbell-ready.requests/model-switch.ms-1.ack.json"{,.folded}
+  [[ $(fm-control.sh own exit) == 'already-stopped own '* ]]
+}

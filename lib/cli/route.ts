@@ -53,7 +53,7 @@ function requireHandOver(context: Context, script: string, argv: readonly string
     );
   // The bash knows nothing of our transactions, and would start a second worker beside a successor.
   const [id = ''] = argv;
-  if (isTaskId(id) && isReserved(context, id)) {
+  if (findNamedTask(context, id) && isReserved(context, id)) {
     const remedy = `nothing was changed, finish it with \`fm-control.sh ${id} recover\``;
     throw new Refusal('relaunch-open', `a relaunch of task ${id} is open; ${remedy}`);
   }

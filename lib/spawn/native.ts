@@ -1,4 +1,5 @@
 // In a checkout, what we start and stop ourselves. Everything else is handed to the checkout's own scripts.
+import { join } from 'node:path';
 import { bashOnlyFeature, isTracing } from '../firstmate/equipment.ts';
 import { chooseBackend } from '../firstmate/hand-over.ts';
 import { findHarness, findRow } from '../harness/harness.ts';
@@ -31,7 +32,11 @@ export async function isNativeSpawn(context: Context, { ids, harness, backend }:
 }
 
 export function isNativeTask(context: Context, task: Task): boolean {
-  return isLocalWorker(task) && findHarness(context, task.harness) !== undefined;
+  return (
+    isLocalWorker(task) &&
+    findHarness(context, task.harness) !== undefined &&
+    !isSwitchingModel(context, task)
+  );
 }
 
 export function isNativeRelaunch(context: Context, task: Task, harness: string | undefined): boolean {
@@ -41,4 +46,10 @@ export function isNativeRelaunch(context: Context, task: Task, harness: string |
     findRow(context, next) !== undefined &&
     !bashOnlyFeature(context, next, task.meta)
   );
+}
+
+/** The checkout's control first copies the outcome of a model switch into the record. */
+function isSwitchingModel({ disk, home }: Context, { id }: Task): boolean {
+  const names = disk.list(join(home.state, `${id}.omp-doorbell-ready.requests`));
+  return names.some((name) => /^model-switch\..+\.ack\.json$/.test(name));
 }

@@ -9,6 +9,7 @@ import { refuseProjectExtensions } from './omp-project.ts';
 import type { NativeDoorbell, Wired, Wiring, WiringRequest } from './wiring.ts';
 
 const CHECKOUT_DOORBELL = '.omp/extensions/lib/fm-task-inbox-doorbell.ts';
+const CHECKOUT_MODEL_SWITCH = '.omp/extensions/lib/fm-task-model-switch.ts';
 
 const pathOf = (home: Home, id: string, name: string): string => join(home.state, `${id}.omp-${name}`);
 
@@ -48,7 +49,10 @@ function install(context: Context, request: WiringRequest): Wired {
   };
 }
 
-function loadExtension(context: Context, { task: { id }, reporter, turnEndMarker }: WiringRequest): string[] {
+function loadExtension(
+  context: Context,
+  { task: { id, generation }, reporter, turnEndMarker }: WiringRequest,
+): string[] {
   const { disk, home } = context;
   const { marker: readyMarker, failure: failureJournal } = doorbell(home, id);
   const settings = {
@@ -60,6 +64,11 @@ function loadExtension(context: Context, { task: { id }, reporter, turnEndMarker
       turnEnd: turnEndMarker,
     },
   };
-  const theirs = home.checkout && disk.realPath(join(home.checkout, CHECKOUT_DOORBELL));
-  return writeExtension(context, pathOf(home, id, 'ext.ts'), settings, theirs);
+  const theirs = (path: string): string | undefined =>
+    home.checkout && disk.realPath(join(home.checkout, path));
+  // The checkout's `switch-model` talks to this.
+  const module = theirs(CHECKOUT_MODEL_SWITCH);
+  const options = { requestDir: `${readyMarker}.requests`, spawnGen: generation };
+  const companions = module ? [{ module, name: 'installTaskModelSwitch', options }] : [];
+  return writeExtension(context, pathOf(home, id, 'ext.ts'), settings, theirs(CHECKOUT_DOORBELL), companions);
 }
