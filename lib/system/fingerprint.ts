@@ -32,6 +32,8 @@ const STATUS = [
 ];
 // The number of fields before the path, by the first letter of a status entry.
 const FIELDS: Record<string, number> = { '1': 8, u: 10, '?': 1 };
+// One for all files, since allocating it costs as much as hashing a small one.
+const chunk = Buffer.allocUnsafeSlow(64 * 1024);
 
 /** Git says which files differ from HEAD, so only those are read. */
 export async function fingerprint(git: GitOutput, worktree: string): Promise<Fingerprint> {
@@ -85,7 +87,6 @@ async function digestOf(git: GitOutput, path: Buffer): Promise<string> {
 
 function hashFile(path: Buffer): string {
   const hash = createHash('sha256');
-  const chunk = Buffer.allocUnsafeSlow(64 * 1024);
   const file = fs.openSync(path, 'r');
   try {
     for (let size = fs.readSync(file, chunk); size > 0; size = fs.readSync(file, chunk)) {
