@@ -14,6 +14,9 @@ export const INPUTS: Record<string, Input> = {
   '1 GB untracked': {
     after: (crew, _id, worktree) => crew.sh('yes | head -c 1000M | split -b 10M - blob', worktree),
   },
+  '20,000 untracked files': {
+    after: (crew, _id, worktree) => crew.sh('seq 20000 | split -l 1 -a 4 - file', worktree),
+  },
   '50 MB status log': {
     after: (crew, id) =>
       crew.sh(

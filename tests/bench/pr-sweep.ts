@@ -1,5 +1,7 @@
 // Times fm-pr-sweep on a pull request with 900 items of feedback: node --import tsx tests/bench/pr-sweep.ts
 // Commands run in this process, so Node's start-up is left out. The time in gh includes the local server's.
+import { rmSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { createGit } from '../../lib/system/git.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
@@ -53,6 +55,16 @@ async function measureSweep() {
   await measure('start', '--ticket', (await measure('route')).route.ticket);
   await measure('show');
   await measure('record', '--plan', world.planFile());
+  await measure('status');
+  const saved = world.write('../saved.json', world.stored());
+  rmSync(dirname(world.path()), { recursive: true });
+  await measure('import', saved);
+  world.sh('echo more >outside; git add outside; git commit -qm Outside');
+  await measure('resume', '--ticket', await world.ticket());
+  await measure('adopt', '--head', world.head(), 'outside');
+  world.write('a.txt', 'fixed\n');
+  await measure('commit', '-m', 'Fix it');
+  await measure('validate');
   await measure('publish');
   await measure('refresh');
   await measure('resolve', world.fix.id);

@@ -1,4 +1,4 @@
-// Every verb on a small input and on several large ones, to find the worst gap.
+// Every verb on a small input and on several large ones, to find the worst gap. The sweep has its own benchmark.
 // Usage: npx tsx tests/bench/wide.ts [PATTERN], where the pattern selects inputs by name.
 import fs from 'node:fs';
 import { messageOf } from '../../lib/system/errors.ts';
@@ -7,71 +7,138 @@ import { childrenCpuMs, ms, printTable } from './figures.ts';
 import { INPUTS, type Input } from './inputs.ts';
 
 const ID = `bench${process.pid}`;
+/** Refused, or needs a person. */
+const ANY_VERDICT = { accepted: [0, 3, 4] };
+
+/** A column of the table. A command that fails spoils its own cell and our exit code, and the rest carry on. */
+class Column {
+  readonly cells = new Map<string, string>();
+  /** What `<name>` stands for in a command. The row's label leaves it out. */
+  readonly words = { id: ID, seq: '', head: '' };
+
+  constructor(readonly crew: Crew) {}
+
+  async note(row, run: () => Promise<string>) {
+    const before = childrenCpuMs();
+    try {
+      this.cells.set(row, `${await run()} (${ms(childrenCpuMs() - before)})`);
+    } catch (error) {
+      console.error(messageOf(error));
+      this.cells.set(row, 'failed');
+      process.exitCode = 1;
+    }
+  }
+
+  async time(program, verbs: string[], { env = {}, accepted = [0] } = {}) {
+    for (const verb of verbs) {
+      const args = verb.replace(/<(\w+)>/g, (_, name) => this.words[name]).split(' ');
+      await this.note(`${program} ${verb}`.replace(/ --(task|head) .*| <\w+>/g, ''), async () => {
+        const { child, done } = this.crew.start(program, args, env, accepted);
+        const took = ms(await done);
+        return child.exitCode === 0 ? took : `exit ${child.exitCode}, ${took}`;
+      });
+    }
+  }
+}
 
 const wanted = Object.keys(INPUTS).filter((name) => new RegExp(process.argv[2] ?? '').test(name));
 for (const side of SIDES.filter((each) => each !== 'bash')) {
   const columns: Map<string, string>[] = [];
-  for (const name of wanted) columns.push(await withCrew(side, (crew) => timeVerbs(crew, INPUTS[name])));
+  for (const name of wanted) columns.push(await withCrew(side, (crew) => timeOneTask(crew, INPUTS[name])));
   printTable(
     `Large inputs${side === 'shims' ? ', through the shims' : ''}: wall time of one run (and its CPU)`,
     ['Command', ...wanted],
-    [...columns[0].keys()].map((verb) => [`\`${verb}\``, ...columns.map((column) => column.get(verb))]),
+    [...columns[0].keys()].map((row) => [`\`${row}\``, ...columns.map((cells) => cells.get(row))]),
   );
 }
 
-/** One task's life. A command that fails spoils its own cell and the exit code, and the rest carry on. */
-async function timeVerbs(crew: Crew, input: Input) {
-  const cells = new Map<string, string>();
-  const note = async (row, run: () => Promise<number>) => {
-    const before = childrenCpuMs();
-    try {
-      cells.set(row, `${ms(await run())} (${ms(childrenCpuMs() - before)})`);
-    } catch (error) {
-      console.error(messageOf(error));
-      cells.set(row, 'failed');
-      process.exitCode = 1;
-    }
-  };
-  const values = { id: ID, seq: '' };
-  const time = (command, { env = {}, accepted = [0] } = {}) => {
-    const [name, ...args] = command.replace(/<(\w+)>/g, (_, key) => values[key]).split(' ');
-    return note(command.replace(/ <\w+>/g, ''), () => crew.start(name, args, env, accepted).done);
-  };
-
+async function timeOneTask(crew: Crew, input: Input) {
+  const column = new Column(crew);
   input.before?.(crew);
-  await note('fm-spawn', () => crew.spawn(ID));
+  await column.note('fm-spawn', async () => ms(await crew.spawn(ID)));
   input.after?.(crew, ID, /^worktree=(.*)$/m.exec(crew.read(`home/state/${ID}.meta`))![1]);
 
-  await time('fm-task-inbox send <id> --no-ring --delivery-id new hello');
-  values.seq = fs.readdirSync(`${crew.state}/${ID}.inbox`).find((name) => name.endsWith('.msg'))!;
-  for (const verb of ['list <id>', 'list <id> --all', 'show <id> <seq>', 'ring <id>'])
-    await time(`fm-task-inbox ${verb}`);
-  await until(() => fs.existsSync(`${crew.state}/${ID}.inbox/handled/${values.seq}`));
-  await crew.idle(ID);
-  for (const verb of ['wait', 'ack']) await time(`fm-task-inbox ${verb} <id> <seq>`);
-
-  await time('fm-watch --once');
-  await timeOperator(crew, time);
-  for (const verb of ['status', 'interrupt', 'stall-hook <seq>', 'relaunch --note again'])
-    await time(`fm-control <id> ${verb}`);
-  await crew.idle(ID);
-
-  process.kill(crew.workerPids(ID).at(-1)!, 'SIGKILL');
-  await time('fm-task-inbox send <id> hello');
-  await time('fm-control <id> recover', { env: { FM_TASK_INBOX_GRACE_SECS: '0' } });
-  await until(() => crew.workerPids(ID).length === 3);
-  await crew.idle(ID);
-  await time('fm-control <id> exit');
-  // It refuses a worktree that has untracked files.
-  await time('fm-custody retire <id> --keep-unlanded', { accepted: [0, 3] });
-  return cells;
+  await timeInbox(column);
+  await column.time('fm-watch', ['--once']);
+  await timeControl(column);
+  if (crew.side === 'shims') {
+    await column.time('fm-custody', ['uninstall checkout', 'install checkout']);
+  } else {
+    await timeBaseSync(column);
+    await timeOperator(column);
+  }
+  if (input === INPUTS.small && crew.side === 'ours') await column.time('fm-custody', ['demo']);
+  return column.cells;
 }
 
-async function timeOperator(crew: Crew, time) {
-  fs.mkdirSync(crew.path('home/config'), { recursive: true });
-  fs.writeFileSync(crew.path('home/config/notify'), 'cat >/dev/null\n');
-  const reading = ['status', 'log <id>', 'report', 'report --html', 'doctor', 'wakes', 'meta get <id> kind'];
-  for (const verb of reading) await time(`fm-custody ${verb}`, { accepted: [0, 4] });
-  const writing = ['init', 'wakes ack', 'meta set <id> owner=me', 'hold <id> -- true', 'notify test'];
-  for (const verb of [...writing, 'service cron', 'completion bash']) await time(`fm-custody ${verb}`);
+async function timeInbox(column: Column) {
+  const { crew, words } = column;
+  await column.time('fm-task-inbox', ['send <id> --no-ring --delivery-id new hello']);
+  words.seq = fs.readdirSync(`${crew.state}/${ID}.inbox`).find((name) => name.endsWith('.msg'))!;
+  await column.time('fm-task-inbox', ['list <id>', 'list <id> --all', 'show <id> <seq>', 'ring <id>']);
+  await until(() => fs.existsSync(`${crew.state}/${ID}.inbox/handled/${words.seq}`));
+  await crew.idle(ID);
+  await column.time('fm-task-inbox', ['wait <id> <seq>', 'ack <id> <seq>']);
+}
+
+async function timeControl(column: Column) {
+  const { crew } = column;
+  await column.time('fm-control', ['<id> status', '<id> interrupt', '<id> relaunch --note again']);
+  await crew.idle(ID);
+  process.kill(crew.workerPids(ID).at(-1)!, 'SIGKILL');
+  await column.time('fm-task-inbox', ['send <id> hello']);
+  await column.time('fm-control', ['<id> recover'], { env: { FM_TASK_INBOX_GRACE_SECS: '0' } });
+  await until(() => crew.workerPids(ID).length === 3);
+  await crew.idle(ID);
+  await column.time('fm-control', ['<id> stall-hook <seq>', '<id> exit']);
+}
+
+/** The base stands still: what a rebase costs is in base-sync.ts. With nothing stopped, an owner's verbs refuse. */
+async function timeBaseSync(column: Column) {
+  const { crew, words } = column;
+  words.head = crew
+    .sh(`cd home/worktrees/${ID}; git config fm-base-sync.gate true; git rev-parse HEAD`)
+    .trim();
+  const candidates = [{ label: 'A', branch: `fm/${ID}`, worktree: crew.path('home/worktrees', ID) }];
+  const run = {
+    schema: 16,
+    id: '20260102-030405-ab12',
+    repo: crew.project,
+    base_branch: 'main',
+    status: 'blocked',
+  };
+  const record = { ...run, instruction: 'Wait.', tally: { winner: 'A' }, candidates };
+  fs.writeFileSync(crew.path('run.json'), JSON.stringify(record));
+  const grant = 'grant-repair --head <head> --kind gate --rounds 1 --expect-pass 1 --request a --reason b';
+  const verbs = [
+    'run',
+    'status',
+    'status --html',
+    'owner-resume',
+    'abandon --head <head>',
+    grant,
+    'import run.json',
+  ];
+  await column.time(
+    'fm-base-sync',
+    verbs.map((verb) => `${verb} --task <id>`),
+    ANY_VERDICT,
+  );
+}
+
+async function timeOperator(column: Column) {
+  column.crew.sh(`mkdir -p home/config; echo 'cat >/dev/null' >home/config/notify
+    git init -q --bare gate; git -C project remote add no-mistakes "$PWD/gate"`);
+  await column.time('fm-custody', ['status', 'report', 'report --html', 'doctor'], ANY_VERDICT);
+  await column.time('fm-custody', [
+    'log <id>',
+    'wakes',
+    'wakes ack',
+    'meta get <id> kind',
+    'meta set <id> a=b',
+  ]);
+  await column.time('fm-custody', ['init', 'hold <id> -- true', 'notify test', 'service cron']);
+  await column.time('fm-custody', ['gate-hook status project', 'completion bash']);
+  // It refuses a worktree that has untracked files.
+  await column.time('fm-custody', ['retire <id> --keep-unlanded'], ANY_VERDICT);
 }
