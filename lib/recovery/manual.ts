@@ -57,7 +57,7 @@ function requireBound(id: string, state: Transaction): Transaction {
   const changed =
     outcome === 'cancelled'
       ? 'nothing was stopped or changed'
-      : 'no worker is running, and the work is untouched';
+      : `the work is untouched, and \`fm-control ${id} status\` shows whether a worker is running`;
   throw new Refusal(
     code,
     `task ${id} was not relaunched: ${reason}; ${changed}`,
