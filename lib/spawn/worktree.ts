@@ -1,9 +1,11 @@
 // A worktree of the task's own: a durable treehouse lease where treehouse is installed, else a locked git worktree.
+
 import { join } from 'node:path';
 import { repositoryLock } from '../custody/repository-locks.ts';
 import { claimSlot, leaseSlot, returnSlot } from '../firstmate/pool.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';
+import { readStatus } from '../system/git-status.ts';
 import type { Context } from '../task/home.ts';
 
 export interface Worktree {
@@ -81,7 +83,10 @@ async function takeSlot(context: Context, project: Repository, id: string, base:
   const slot = await git.locate(path);
   const isSlot =
     slot?.topLevel === path && slot.commonDirectory === project.commonDirectory && path !== project.topLevel;
-  if (!isSlot || (await git.output(path, ['status', '--porcelain', '--', ':!treehouse.toml'])) !== '') {
+  if (
+    !isSlot ||
+    (await readStatus(git.output, path)).changes.some((each) => each.path !== 'treehouse.toml')
+  ) {
     throw new Refusal(
       'bad-slot',
       `treehouse leased ${leased}, which is not a clean worktree of the project; inspect it`,

@@ -1,20 +1,10 @@
 import { join } from 'node:path';
 import type { Disk } from './disk.ts';
 import type { Git, Repository } from './git.ts';
+import { readStatus, type Status } from './git-status.ts';
 
-export interface WorktreeState {
-  /** Null on a branch that has no commit yet. */
-  readonly head: string | null;
-  /** Null when HEAD is detached. */
-  readonly branch: string | null;
-  readonly changes: readonly Change[];
+export interface WorktreeState extends Status {
   readonly operation: string | undefined;
-}
-
-export interface Change {
-  readonly path: string;
-  /** `unstaged` if the file differs from the index, whether or not something is staged as well. */
-  readonly kind: 'staged' | 'unstaged' | 'unmerged' | 'untracked';
 }
 
 const OPERATIONS = {
@@ -26,34 +16,13 @@ const OPERATIONS = {
   BISECT_LOG: 'bisect',
 };
 
-// Each option overrides a setting that could hide a change.
-const STATUS = ['--untracked-files=all', '--ignore-submodules=none', '--no-renames', '--no-ahead-behind'];
-const CHANGE = /^(?:1 .(.)(?: \S+){6}|(u)(?: \S+){9}|\?) (.+)$/s;
-
 /** HEAD, the branch and every change, from one Git command. */
 export async function readWorktree(
   { git, disk }: { readonly git: Git; readonly disk: Disk },
   repository: Repository,
 ): Promise<WorktreeState> {
-  const listing = await git.output(repository.topLevel, ['status', '--porcelain=v2', '-z', '-b', ...STATUS]);
-  const entries = listing.split('\0');
-  const header = (name: string, absent: string): string | null => {
-    const value = entries.find((entry) => entry.startsWith(`# branch.${name} `))?.split(' ')[2];
-    return value === undefined || value === absent ? null : value;
-  };
-  return {
-    head: header('oid', '(initial)'),
-    branch: header('head', '(detached)'),
-    changes: entries.flatMap(parseChange),
-    operation: operationUnderWay(disk, repository),
-  };
-}
-
-function parseChange(entry: string): Change[] {
-  const [, inFile, unmerged, path] = CHANGE.exec(entry) ?? [];
-  if (path === undefined) return [];
-  if (inFile === undefined) return [{ path, kind: unmerged ? 'unmerged' : 'untracked' }];
-  return [{ path, kind: inFile === '.' ? 'staged' : 'unstaged' }];
+  const { head, branch, changes } = await readStatus(git.output, repository.topLevel);
+  return { head, branch, changes, operation: operationUnderWay(disk, repository) };
 }
 
 /** Undefined for a clean worktree: nothing staged, modified or untracked, and no Git operation under way. */
