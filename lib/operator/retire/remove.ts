@@ -1,4 +1,5 @@
 // The effects of a retirement. Each may be repeated, and the task's record goes last, so a rerun finishes one.
+
 import { dirname, join } from 'node:path';
 import { publishRecord } from '../../spawn/generation.ts';
 import { outputOf } from '../../system/programs.ts';
@@ -7,6 +8,7 @@ import { metaLines } from '../../task/meta.ts';
 import type { Task } from '../../task/task.ts';
 import { readSlot } from '../../verdict/treehouse.ts';
 import { type Clearance, RETURNED_KEY } from './clearance.ts';
+import { listIgnored, listSubmodules } from './unseen.ts';
 import { findRegistration } from './work.ts';
 
 const REMOVAL_MS = 600_000;
@@ -72,10 +74,9 @@ async function returnSlot(context: Context, task: Task, path: string): Promise<v
 }
 
 /** Git cannot tell a build product from a note or a key that someone was careful not to commit. */
-async function archiveIgnored({ disk, git }: Context, worktree: string, target: string): Promise<void> {
-  const ignored = ['ls-files', '--others', '--ignored', '--exclude-standard', '--directory', '-z'];
-  for (const entry of (await git.output(worktree, ignored)).split('\0').filter(Boolean)) {
-    const path = entry.replace(/\/$/, '');
+async function archiveIgnored(context: Context, worktree: string, target: string): Promise<void> {
+  const { disk } = context;
+  for (const path of await listIgnored(context, worktree, await listSubmodules(context, worktree))) {
     disk.makeDirectory(dirname(join(target, path)));
     disk.rename(join(worktree, path), join(target, path));
   }

@@ -1,13 +1,24 @@
 // Everything in a worktree that removing it could lose.
+
 import { join } from 'node:path';
 import type { Repository } from '../../system/git.ts';
 import { listPaths, readWorktree, whyUnclean } from '../../system/git-state.ts';
 import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';
+import { listHiddenChanges, listIgnored, listSubmodules } from './unseen.ts';
 
-// Prints the path of each submodule that has a commit or a stash which none of its remotes has.
-const UNPUSHED_SUBMODULE =
-  'test -z "$(git rev-list -1 --ignore-missing HEAD refs/stash --branches --not --remotes --)" || echo "$displaypath"';
+// Names a commit or a stash that none of a repository's remotes has.
+const UNPUSHED = [
+  'rev-list',
+  '-1',
+  '--ignore-missing',
+  'HEAD',
+  'refs/stash',
+  '--branches',
+  '--not',
+  '--remotes',
+  '--',
+];
 
 /** Why some work is in no commit of the project's repository, if any is. */
 export async function findUnsaved(
@@ -15,25 +26,35 @@ export async function findUnsaved(
   { id }: Task,
   worktree: Repository,
 ): Promise<string | undefined> {
-  const { git } = context;
   const { topLevel } = worktree;
   const state = await readWorktree(context, worktree);
   const unclean = whyUnclean(state);
   if (unclean) return `${unclean}; commit or remove that in ${topLevel}`;
-  const hidden = await findHiddenChanges(context, topLevel);
-  if (hidden.length > 0)
-    return `git status is told to overlook changes to ${listPaths(hidden)}; commit or undo them in ${topLevel}`;
   const stash = await findStash(context, topLevel, [`fm/${id}`, state.branch ?? '(no branch)']);
   if (stash) return `it has stashed work (${stash}); apply or drop that in ${topLevel}`;
-  const submodules = await git.output(topLevel, [
-    'submodule',
-    '--quiet',
-    'foreach',
-    '--recursive',
-    UNPUSHED_SUBMODULE,
-  ]);
-  if (submodules === '') return undefined;
-  return `the submodule ${listPaths(submodules.split('\n'))} has work that is on no remote; push it from ${topLevel}`;
+  return findUnseen(context, topLevel);
+}
+
+async function findUnseen(context: Context, worktree: string): Promise<string | undefined> {
+  const { disk, git } = context;
+  const submodules = await listSubmodules(context, worktree);
+  const hidden = await listHiddenChanges(context, worktree, submodules);
+  if (hidden.length > 0)
+    return `git status is told to overlook changes to ${listPaths(hidden)}; commit or undo them in ${worktree}`;
+  const filled = submodules.absent.filter((path) => disk.list(join(worktree, path)).length > 0);
+  if (filled.length > 0)
+    return `the submodule ${listPaths(filled)} is not checked out, but holds files; move them out of ${worktree}`;
+  for (const path of submodules.checkedOut) {
+    if ((await git.output(join(worktree, path), UNPUSHED)) !== '')
+      return `the submodule ${path} has work that is on no remote; push it from ${worktree}`;
+  }
+  // Such a name does not survive being read as text, so its file could not be moved to the archive.
+  const misnamed = (await listIgnored(context, worktree, submodules)).find(
+    (path) => path.includes('\ufffd') && disk.stat(join(worktree, path)) === undefined,
+  );
+  return (
+    misnamed && `the name of the ignored file ${misnamed} is not UTF-8; rename or remove it in ${worktree}`
+  );
 }
 
 /** The task's branch, its worktree's HEAD, and each detached HEAD that was left behind on no branch. */
@@ -66,19 +87,6 @@ export async function findRegistration(
   const entries = (await git.output(project, ['worktree', 'list', '--porcelain'])).split('\n\n');
   const entry = entries.find((each) => each.startsWith(`worktree ${disk.realPath(worktree) ?? worktree}\n`));
   return entry === undefined ? undefined : { head: /^HEAD (?!0+$)(\w+)$/m.exec(entry)?.[1] };
-}
-
-/** Files marked assume-unchanged or skip-worktree that differ from the index. */
-async function findHiddenChanges({ git, disk }: Context, worktree: string): Promise<string[]> {
-  const listing = await git.output(worktree, ['ls-files', '-v', '--stage', '-z']);
-  const marked = listing.split('\0').flatMap((entry) => {
-    const [, blob, path] = /^[a-zS] \d+ (\w+) \d\t(.+)$/s.exec(entry) ?? [];
-    return path !== undefined && disk.stat(join(worktree, path))?.kind === 'file' ? { blob, path } : [];
-  });
-  if (marked.length === 0) return [];
-  const input = marked.map(({ path }) => `${path}\n`).join('');
-  const blobs = (await git.output(worktree, ['hash-object', '--stdin-paths'], { input })).split('\n');
-  return marked.flatMap(({ blob, path }, index) => (blob === blobs[index] ? [] : path));
 }
 
 /** All worktrees share one stash, so an entry is the task's by the branch that it was made on. */
