@@ -208,3 +208,10 @@ register_check() {
   [[ $status == 1 && $(cat "$STATE/.watch.lock/pid") == "$WATCHER" ]]
   grep -q '^watcher: recovery state could not be persisted' "$SCRATCH/watch.log"
 }
+
+@test "a process event that could not be printed is printed by the next watcher" {
+  printf '1\t1\tcheck\tprocevent:build:1\tcheck: built\n' >"$STATE/.wake-queue"
+  "$WATCH" >/dev/full 2>/dev/null 3>&- || true
+  run -0 --separate-stderr timeout 60 "$WATCH"
+  [[ $output == 'check: process-event result captured: procevent:build:1' ]]
+}

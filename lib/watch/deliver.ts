@@ -11,16 +11,20 @@ import type { Finding, Findings, Watch } from './watch.ts';
 
 const KINDS = ['signal', 'stale', 'heartbeat'] as const;
 
-export async function* deliver(watch: Watch, findings: Findings): AsyncGenerator<WatchEvent> {
+export type Delivery = WatchEvent & Pick<Finding, 'whenPrinted'>;
+
+export async function* deliver(watch: Watch, findings: Findings): AsyncGenerator<Delivery> {
   for await (const finding of findings) {
+    const { reason, wakes, whenPrinted } = finding;
     await store(watch, finding);
-    countHeartbeat(watch, finding.reason === 'heartbeat');
+    countHeartbeat(watch, reason === 'heartbeat');
     // The supervisor is being woken anyway, so whatever waits in the batch goes along.
     if (watch.lineage.batchesEchoes)
       for await (const echoes of flushEchoes(watch)) await store(watch, echoes);
     if (resurfaces(watch)) markAnnounced(watch, lastWakeSeq(watch));
-    if (readsQueueAloud(watch) && finding.wakes.length > 0) yield* announceQueue(watch);
-    else yield eventOf(watch, finding.reason, finding.wakes[0]?.key ?? null, null);
+    if (readsQueueAloud(watch) && wakes.length > 0) yield* announceQueue(watch);
+    else
+      yield { ...eventOf(watch, reason, wakes[0]?.key ?? null, null), ...(whenPrinted && { whenPrinted }) };
   }
 }
 

@@ -57,11 +57,11 @@ function* observeProcessEvents(watch: Watch): Generator<Finding> {
   const seen = (key: string): Marker => marker(watch, `.seen-procevent-${Buffer.from(key).toString('hex')}`);
   const queued = new Set(readWakes(watch).flatMap((row) => (isProcessEvent(row) ? row.key : [])));
   const keys = [...queued].filter((key) => !seen(key).exists());
-  const commit = (): void => {
+  const whenPrinted = (): void => {
     for (const key of keys) seen(key).write('');
   };
   if (keys.length > 0)
-    yield { reason: `check: process-event result captured: ${keys.join(' ')}`, wakes: [], commit };
+    yield { reason: `check: process-event result captured: ${keys.join(' ')}`, wakes: [], whenPrinted };
 }
 
 function isProcessEvent({ kind, key }: Wake): boolean {

@@ -13,7 +13,8 @@ export interface WatchRequest {
   readonly mode: Mode;
   /** Settles when the watcher is to stop at once. Work may then still be under way, so end the process next. */
   readonly stopped: Promise<void>;
-  report(event: WatchEvent): void;
+  /** False if it could not be printed. */
+  report(event: WatchEvent): boolean;
   warn(text: string): void;
 }
 

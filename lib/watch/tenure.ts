@@ -3,7 +3,7 @@ import type { HeldLock } from '../custody/locks.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import { publishDowntime } from '../task/downtime.ts';
 import { removeCheckCopies } from './checks/custom.ts';
-import { announceQueue, deliver } from './deliver.ts';
+import { announceQueue, type Delivery, deliver } from './deliver.ts';
 import type { WatchEvent } from './event.schema.ts';
 import { FileEvents } from './file-events.ts';
 import { logDelivery } from './logs.ts';
@@ -24,7 +24,7 @@ export class Tenure {
   constructor(
     private readonly watch: Watch,
     private readonly lock: HeldLock,
-    private readonly report: (event: WatchEvent) => void,
+    private readonly report: (event: WatchEvent) => boolean,
   ) {
     this.rounds = new Rounds(watch);
     this.files = new FileEvents(watch);
@@ -32,10 +32,10 @@ export class Tenure {
   }
 
   async run(): Promise<void> {
-    for await (const event of this.events()) {
+    for await (const { whenPrinted, ...event } of this.events()) {
       if (this.isOver) return;
       this.lastEvent = event;
-      this.report(event);
+      if (this.report(event)) whenPrinted?.();
       if (this.watch.home.checkout) await logDelivery(this.watch, event.reason);
       if (this.watch.mode === 'block') return;
     }
@@ -56,7 +56,7 @@ export class Tenure {
     lock.release();
   }
 
-  private async *events(): AsyncGenerator<WatchEvent> {
+  private async *events(): AsyncGenerator<Delivery> {
     const { watch, lock, rounds } = this;
     const { agenda } = watch;
     await rounds.queue.begin(lock.reclaimed);

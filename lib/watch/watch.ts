@@ -27,6 +27,8 @@ export interface Finding {
   readonly wakes: readonly Wake[];
   /** Keeps it from being found again. It runs after the rows are queued, so a crash repeats and never loses. */
   readonly commit?: () => unknown;
+  /** The same for a finding whose only effect is its line. It runs once that has been printed. */
+  readonly whenPrinted?: () => void;
   /** The tasks whose state the supervisor learns by it. */
   readonly tasks?: readonly string[];
 }

@@ -68,8 +68,10 @@ export async function scratchWatch(t, { lineage = 'alone', siblings = {}, env = 
     /** Delivers every finding, and gives the reasons with the state directory left out. */
     async reasons(findings) {
       const reasons = [];
-      for await (const { reason } of deliver(watch, findings))
+      for await (const { reason, whenPrinted } of deliver(watch, findings)) {
         reasons.push(reason.replaceAll(`${watch.home.state}/`, ''));
+        whenPrinted?.();
+      }
       return reasons;
     },
   };

@@ -23,8 +23,11 @@ export const watch = defineVerb({
     if (options.follow && options.once)
       throw new Refusal('bad-option', 'give --follow or --once, not both', 'usage');
     const mode: Mode = options.follow ? 'follow' : options.once ? 'once' : 'block';
-    const report = (event: WatchEvent): void =>
-      options.json ? printJson(watchEventSchema, event) : print(event.reason);
+    const report = (event: WatchEvent): boolean => {
+      if (options.json) printJson(watchEventSchema, event);
+      else print(event.reason);
+      return !process.stdout.errored;
+    };
     const warn = (text: string): void => diagnose('warning', text);
     try {
       const end = await runWatcher(openHome(system), { mode, report, warn, stopped: whenStopped() });
