@@ -1,6 +1,6 @@
 // Settings come from Git's configuration, which a commit on the branch cannot change.
 import { Refusal } from '../system/errors.ts';
-import { outputOf } from '../system/programs.ts';
+import { readGitConfig } from '../system/git-config.ts';
 import type { Workplace } from '../task/workplace.ts';
 import type { CheckName, Run } from './run.schema.ts';
 
@@ -16,7 +16,7 @@ export interface Settings {
   readonly remotes: ReadonlyMap<string, string>;
 }
 
-type Entry = readonly [key: string, value: string | undefined];
+type Values = readonly (string | undefined)[];
 
 const SECTION = 'fm-base-sync.';
 const KEYS = [
@@ -37,16 +37,14 @@ const MAX_ROUNDS = 100;
 const MAX_TIMEOUT_SECONDS = 7 * 24 * 3600;
 
 export async function readSettings({ git, repository }: Workplace): Promise<Settings> {
-  const listing = outputOf('git', await git.run(repository.topLevel, ['config', '--list', '-z']));
-  const entries = listing.split('\0').map((entry): Entry => {
-    const [, key = '', value] = /^([^\n]*)(?:\n(.*))?$/s.exec(entry) ?? [];
-    return [key, value?.trim()];
-  });
+  const config = await readGitConfig(git, repository);
   const nameOf = (key: Key): string => `${SECTION}${key.toLowerCase()}`;
-  const stray = entries.find(([name]) => name.startsWith(SECTION) && !KEYS.map(nameOf).includes(name));
-  if (stray) throw badSetting(`${stray[0]} is not a setting; the settings are ${KEYS.join(', ')}`);
+  const stray = [...config.keys()].find(
+    (name) => name.startsWith(SECTION) && !KEYS.map(nameOf).includes(name),
+  );
+  if (stray) throw badSetting(`${stray} is not a setting; the settings are ${KEYS.join(', ')}`);
 
-  const values = (key: Key): Entry[1][] => entries.filter(([name]) => name === nameOf(key)).map(([, v]) => v);
+  const values = (key: Key): Values => config.get(nameOf(key))?.map((value) => value?.trim()) ?? [];
   const count = (key: Key, fallback: number, least: number, most: number): number =>
     parseCount(key, values(key).at(-1) ?? `${fallback}`, least, most);
   return {
@@ -64,7 +62,7 @@ export async function readSettings({ git, repository }: Workplace): Promise<Sett
       gate: count('gateFixRounds', 1, 0, MAX_ROUNDS),
     },
     timeoutMs: count('timeout', 1800, 1, MAX_TIMEOUT_SECONDS) * 1000,
-    remotes: new Map(entries.flatMap(remoteIn).toReversed()),
+    remotes: new Map([...config].flatMap(remoteIn)),
   };
 }
 
@@ -79,16 +77,17 @@ export function requireRemote({ remotes }: Settings, remote: string): void {
 }
 
 /** A blank command would pass without checking anything. */
-function commandsIn(values: Entry[1][]): string[] {
+function commandsIn(values: Values): string[] {
   return values.flatMap((value) => value || []);
 }
 
-function remoteIn([key, url]: Entry): [string, string][] {
+function remoteIn([key, urls]: [string, Values]): [string, string][] {
   const name = /^remote\.(.+)\.url$/.exec(key)?.[1];
+  const url = urls.map((each) => each?.trim()).find(Boolean);
   return name && url ? [[name, url]] : [];
 }
 
-function parseSwitch(key: Key, values: Entry[1][]): boolean {
+function parseSwitch(key: Key, values: Values): boolean {
   // To Git, a key without a value is true.
   const text = values.length === 0 ? 'false' : (values.at(-1) ?? 'true');
   if (/^(true|yes|on|1)$/i.test(text)) return true;

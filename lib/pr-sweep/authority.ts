@@ -1,5 +1,7 @@
 // Looks at the worktree, the remote and the pull request, and holds what it sees against the record.
+
 import { Refusal } from '../system/errors.ts';
+import { type GitConfig, readGitConfig } from '../system/git-config.ts';
 import { readWorktree, type WorktreeState } from '../system/git-state.ts';
 import {
   isSameRepository,
@@ -8,13 +10,7 @@ import {
   readPullRequest,
 } from '../system/github-pulls.ts';
 import { blocked, type Desk, Detour, ROUTE, type Sweep } from './desk.ts';
-import {
-  type Destination,
-  findDestination,
-  type GitConfig,
-  readConfig,
-  readRemoteHead,
-} from './destination.ts';
+import { type Destination, findDestination, readRemoteHead } from './destination.ts';
 import type { Authority, SweepRecord } from './record.schema.ts';
 import { findOpenAttempt } from './record.ts';
 
@@ -30,7 +26,10 @@ export interface Sighting extends Local {
 }
 
 export async function lookLocally(desk: Desk): Promise<Local> {
-  const [worktree, config] = await Promise.all([readWorktree(desk, desk.repository), readConfig(desk)]);
+  const [worktree, config] = await Promise.all([
+    readWorktree(desk, desk.repository),
+    readGitConfig(desk.git, desk.repository),
+  ]);
   return { worktree, config, destination: findDestination(config, worktree.branch) };
 }
 
@@ -127,7 +126,7 @@ export function linkageOf({ id, host, base, head, target }: Authority): Record<s
   };
 }
 
-export function findChange(before: Authority, after: Authority): string | undefined {
+function findChange(before: Authority, after: Authority): string | undefined {
   const now = linkageOf(after);
   const [name, was] = Object.entries(linkageOf(before)).find(([key, value]) => now[key] !== value) ?? [];
   return name && `the ${name} was ${was} and is now ${now[name]}`;

@@ -1,12 +1,11 @@
 // Where a branch is pushed, read from Git's settings.
+
 import { Refusal } from '../system/errors.ts';
+import type { GitConfig } from '../system/git-config.ts';
 import { parseRemoteUrl } from '../system/github-pulls.ts';
 import { describeFailure } from '../system/programs.ts';
 import type { Workplace } from '../task/workplace.ts';
 import type { Authority } from './record.schema.ts';
-
-/** Every value of each key, in Git's order. Sections and names are in lower case. */
-export type GitConfig = ReadonlyMap<string, readonly string[]>;
 
 export interface Destination {
   readonly target: Omit<Authority['target'], 'remoteOid'>;
@@ -14,15 +13,6 @@ export interface Destination {
   readonly remote: string;
   /** What to give `git ls-remote` to reach the repository that a push would reach. */
   readonly source: string;
-}
-
-export async function readConfig({ git, repository }: Workplace): Promise<GitConfig> {
-  const config = new Map<string, string[]>();
-  for (const entry of (await git.output(repository.topLevel, ['config', '-z', '--list'])).split('\0')) {
-    const [key = '', ...lines] = entry.split('\n');
-    config.set(key, [...(config.get(key) ?? []), lines.join('\n')]);
-  }
-  return config;
 }
 
 /** The remote and ref that a bare `git push` would choose. The URL is as configured, before `insteadOf`. */

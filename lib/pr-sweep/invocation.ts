@@ -2,10 +2,10 @@
 import type { Budget } from '../custody/budget.ts';
 import { Journal } from '../custody/journal.ts';
 import { Refusal } from '../system/errors.ts';
+import type { GitConfig } from '../system/git-config.ts';
 import { randomToken } from '../system/system.ts';
 import type { Sighting } from './authority.ts';
 import { type Desk, Detour, ROUTE } from './desk.ts';
-import type { GitConfig } from './destination.ts';
 import type { Invocation } from './invocation.schema.ts';
 
 export interface GoAhead {
@@ -64,7 +64,8 @@ export function countPublication(invocation: Journal<Invocation>, head: string):
 
 function readLimits(config: GitConfig): Invocation['limits'] {
   const read = (name: string, fallback: number, pattern: RegExp, rule: string): number => {
-    const text = config.get(`fm-pr-sweep.${name.toLowerCase()}`)?.at(-1)?.trim() ?? String(fallback);
+    const values = config.get(`fm-pr-sweep.${name.toLowerCase()}`) ?? [`${fallback}`];
+    const text = values.at(-1)?.trim() ?? '';
     if (pattern.test(text)) return Number(text);
     const reason = `the Git setting fm-pr-sweep.${name} is ${JSON.stringify(text)}; set it to ${rule}`;
     throw new Refusal('bad-config', reason, 'usage');

@@ -1,8 +1,8 @@
+import type { GitConfig } from '../system/git-config.ts';
 import type { Outcome } from '../system/programs.ts';
 import { confirm } from './authority.ts';
 import { passChecks } from './checks.ts';
 import { requirePhase, type Sweep } from './desk.ts';
-import type { GitConfig } from './destination.ts';
 import { currentInvocation } from './invocation.ts';
 import type { Result } from './perform.ts';
 import type { Checks } from './record.schema.ts';
