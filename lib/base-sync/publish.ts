@@ -1,5 +1,6 @@
 // The branch on the remote. Nothing there is overwritten unless this branch has it, or once had it.
-import { describeGit, tryChange } from './git/change.ts';
+import { describeFailure } from '../system/programs.ts';
+import { tryChange } from './git/change.ts';
 import { commitsBeyond, missingFrom } from './git/history.ts';
 import type { RemoteView } from './git/remote.ts';
 import type { Pass } from './pass.ts';
@@ -43,7 +44,7 @@ export async function publish(pass: Pass, { branchTip: lease }: RemoteView): Pro
     if (outcome.exitCode !== 0) {
       ledger.stop({
         kind: 'publication',
-        detail: `could not push to ${remote}/${branch}: ${describeGit(outcome)}`,
+        detail: `could not push to ${remote}/${branch}: ${describeFailure('git', outcome)}`,
       });
       return false;
     }

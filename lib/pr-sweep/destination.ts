@@ -4,6 +4,7 @@ import { Refusal } from '../system/errors.ts';
 import type { GitConfig } from '../system/git-config.ts';
 import { parseRemoteUrl } from '../system/github-pulls.ts';
 import { describeFailure } from '../system/programs.ts';
+import { withoutLogin } from '../system/text.ts';
 import type { Workplace } from '../task/workplace.ts';
 import type { Authority } from './record.schema.ts';
 
@@ -48,16 +49,11 @@ export async function readRemoteHead(
   const ref = `refs/heads/${target.ref}`;
   const outcome = await git.run(repository.topLevel, ['ls-remote', '--heads', '--', source, ref]);
   if (outcome.exitCode !== 0) {
-    const reason = withoutLogin(describeFailure('git', outcome));
+    const reason = describeFailure('git', outcome);
     throw new Refusal('remote-unreadable', `cannot read ${target.remote}, try again: ${reason}`, 'later');
   }
   const lines = outcome.stdout.split('\n').map((line) => line.split('\t'));
   return lines.find(([, name]) => name === ref)?.[0] ?? null;
-}
-
-/** A token in a URL must reach neither the record nor a message. */
-export function withoutLogin(text: string): string {
-  return text.replace(/(https?:\/\/)[^/\s]*@/gi, '$1');
 }
 
 function noDestination(reason: string): Refusal {

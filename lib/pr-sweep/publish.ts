@@ -5,7 +5,7 @@ import { describeFailure } from '../system/programs.ts';
 import { confirm } from './authority.ts';
 import { HOOK_TIMEOUT_MS } from './commit.ts';
 import { Detour, NEW_INVOCATION, ROUTE, requirePhase, type Sweep } from './desk.ts';
-import { type Destination, readRemoteHead, withoutLogin } from './destination.ts';
+import { type Destination, readRemoteHead } from './destination.ts';
 import { budgetsOf, countPublication, currentInvocation } from './invocation.ts';
 import type { Result } from './perform.ts';
 import type { AttemptState, SweepRecord } from './record.schema.ts';
@@ -83,7 +83,7 @@ async function push(sweep: Sweep, destination: Destination, head: string): Promi
   }
   const wasRejected = found === original.lease && outcome.end === 'exited' && outcome.exitCode !== 0;
   save(wasRejected ? 'blocked' : 'unknown');
-  const said = withoutLogin(describeFailure('git', outcome));
+  const said = describeFailure('git', outcome);
   if (wasRejected) throw new Refusal('push-failed', `nothing was pushed: ${said}`);
   throw new Detour(
     'push-unknown',

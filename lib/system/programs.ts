@@ -1,6 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { Refusal, unless } from './errors.ts';
 import type { Environment } from './system.ts';
+import { withoutLogin } from './text.ts';
 
 export interface RunOptions {
   readonly timeoutMs: number;
@@ -73,7 +74,9 @@ export function describeFailure(program: string, outcome: Outcome): string {
     case 'signalled':
       return `${program} was killed by a signal`;
     case 'exited':
-      return `${program} exited ${outcome.exitCode}: ${(outcome.stderr || outcome.stdout).trim().slice(-500)}`;
+      return `${program} exited ${outcome.exitCode}: ${withoutLogin(outcome.stderr || outcome.stdout)
+        .trim()
+        .slice(-500)}`;
   }
 }
 

@@ -35,6 +35,11 @@ export function shellCommand(words: readonly string[]): string {
   return words.map(shellWord).join(' ');
 }
 
+/** A token in a URL must reach neither a record nor a message. An ssh login is only a name, and stays. */
+export function withoutLogin(text: string): string {
+  return text.replace(/(?<=(?<!ssh):\/\/)[^/\s]*@/gi, '');
+}
+
 export function sha256(data: string | Uint8Array): string {
   return createHash('sha256').update(data).digest('hex');
 }

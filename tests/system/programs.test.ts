@@ -90,3 +90,12 @@ test('shell text may end before its input has been written', async (t) => {
   };
   assert.equal((await programs.runShell('exit 3', { ...PATIENT, input: 'unread', onGroup })).exitCode, 3);
 });
+
+test('a failure is told without the login of a URL, even where its text is cut', () => {
+  const told = (stderr) => describeFailure('git', { end: 'exited', exitCode: 1, stdout: '', stderr });
+  assert.equal(
+    told('https://me:s3cret@host/a ssh://git@host/a'),
+    'git exited 1: https://host/a ssh://git@host/a',
+  );
+  assert.doesNotMatch(told(`https://me:s3cret@host/${'a'.repeat(486)}`), /s3cret/);
+});

@@ -50,8 +50,8 @@ export async function changeOnce(
     onGroup: scratch === undefined ? track : () => {},
   });
   if (outcome.exitCode === 0) return outcome;
-  if (NO_SPACE.test(outcome.stderr)) throw new Outage('no_space', describeGit(outcome));
-  if (outcome.end === 'signalled') throw new Outage('unrecorded', describeGit(outcome));
+  if (NO_SPACE.test(outcome.stderr)) throw new Outage('no_space', describeFailure('git', outcome));
+  if (outcome.end === 'signalled') throw new Outage('unrecorded', describeFailure('git', outcome));
   const lock = LOCK_TAKEN.exec(outcome.stderr)?.[1];
   if (lock === undefined) return outcome;
   if (await waitFor(place.clock, LOCK_WAIT_MS, () => place.disk.stat(lock) === undefined))
@@ -67,9 +67,4 @@ export async function withRepositoryLock<T>({ place }: Pass, work: () => Promise
     const isBusy = error instanceof Refusal && error.code === 'lock-busy';
     throw isBusy ? new Outage('lock_timeout', error.message) : error;
   }
-}
-
-/** The text is stored and shown, so a password in a remote's URL is left out. */
-export function describeGit(outcome: Outcome): string {
-  return describeFailure('git', outcome).replace(/(?<=:\/\/)[^/\s]*@/g, '');
 }

@@ -1,9 +1,10 @@
 import { Refusal } from '../../system/errors.ts';
+import { describeFailure } from '../../system/programs.ts';
 import type { Workplace } from '../../task/workplace.ts';
 import { Outage } from '../outage.ts';
 import type { Pass } from '../pass.ts';
 import type { Run } from '../run.schema.ts';
-import { describeGit, tryChange, withRepositoryLock } from './change.ts';
+import { tryChange, withRepositoryLock } from './change.ts';
 
 /** The remote at one moment. */
 export interface RemoteView {
@@ -24,7 +25,7 @@ export async function lookAtRemote(
   // Asking for branches alone spares a big remote from listing its tags and pull requests.
   const scope = base === undefined ? '--symref' : '--heads';
   const outcome = await git.run(repository.topLevel, ['ls-remote', scope, '--', remote, baseRef, branchRef]);
-  if (outcome.exitCode !== 0) throw unreachable(remote, describeGit(outcome));
+  if (outcome.exitCode !== 0) throw unreachable(remote, describeFailure('git', outcome));
 
   const rows = outcome.stdout.split('\n').map((row) => row.split('\t'));
   const tipOf = (ref: string): string | undefined => rows.findLast(([, name]) => name === ref)?.[0];
@@ -60,7 +61,7 @@ export async function fetchView(pass: Pass, view: RemoteView): Promise<RemoteVie
   const options = ['--quiet', '--no-tags', '--no-prune', '--no-write-fetch-head', '--no-recurse-submodules'];
   const args = ['fetch', ...options, '--no-auto-maintenance', '--', remote, ...wanted];
   const outcome = await withRepositoryLock(pass, () => tryChange(pass, args));
-  if (outcome.exitCode !== 0) throw unreachable(remote, describeGit(outcome));
+  if (outcome.exitCode !== 0) throw unreachable(remote, describeFailure('git', outcome));
   return view;
 }
 

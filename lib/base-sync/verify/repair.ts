@@ -1,6 +1,7 @@
 import { isSpent } from '../../custody/budget.ts';
 import { readWorktree } from '../../system/git-state.ts';
-import { change, describeGit, tryChange, withRepositoryLock } from '../git/change.ts';
+import { describeFailure } from '../../system/programs.ts';
+import { change, tryChange, withRepositoryLock } from '../git/change.ts';
 import { contains } from '../git/history.ts';
 import { type OnBranch, type Pass, requireRunBranch } from '../pass.ts';
 import type { CheckName } from '../run.schema.ts';
@@ -70,7 +71,7 @@ async function commitEdits(
   const outcome = await withRepositoryLock(pass, () => tryChange(pass, commit));
   return outcome.exitCode === 0
     ? undefined
-    : `the fix could not be committed (${describeGit(outcome)}); ${KEPT}`;
+    : `the fix could not be committed (${describeFailure('git', outcome)}); ${KEPT}`;
 }
 
 async function lookAtWorktree({ place, ledger }: Pass): Promise<OnBranch> {
