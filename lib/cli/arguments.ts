@@ -39,11 +39,17 @@ export function parseNumber(name: string, text: string): number {
 export function parseAction<const A extends string>(given: string, actions: readonly A[]): A {
   const action = actions.find((candidate) => candidate === given.toLowerCase());
   if (action !== undefined) return action;
-  throw new Refusal(
-    'bad-usage',
-    `choose one of ${actions.join(', ')}, not ${JSON.stringify(given)}`,
-    'usage',
-  );
+  throw badUsage(`choose one of ${actions.join(', ')}, not ${JSON.stringify(given)}`);
+}
+
+/** The value of an option that a verb cannot do without. */
+export function required<T extends string>(option: string, value: T | undefined): T {
+  if (value?.trim()) return value;
+  throw badUsage(`${option} is needed; add --help for more`);
+}
+
+export function badUsage(message: string): Refusal {
+  return new Refusal('bad-usage', message, 'usage');
 }
 
 /** Checks each option against FirstMate's rules, and sets the positionals aside untouched. */

@@ -1,8 +1,9 @@
 import { grantRepair } from '../../base-sync/owner.ts';
+import { required } from '../arguments.ts';
 import { defineVerb } from '../verb.ts';
 import { WORKPLACE_OPTIONS, workplaceFrom } from '../workplace-options.ts';
 import { printRun, reportingRefusals } from './present.ts';
-import { HEAD_OPTION, pinnedHead, required, wholeNumber } from './values.ts';
+import { HEAD_OPTION, pinnedHead, wholeNumber } from './values.ts';
 
 export const grant = defineVerb({
   name: 'grant-repair',
@@ -20,11 +21,11 @@ export const grant = defineVerb({
   async run({ words: [id], options }, system) {
     const place = await workplaceFrom(system, options);
     const request = {
-      kind: required('kind', options.kind),
+      kind: required('--kind', options.kind),
       rounds: wholeNumber('rounds', options.rounds),
       pass: wholeNumber('expect-pass', options['expect-pass']),
-      request: required('request', options.request),
-      reason: required('reason', options.reason),
+      request: required('--request', options.request),
+      reason: required('--reason', options.reason),
       head: await pinnedHead(place, options.head),
     };
     return reportingRefusals(place, options.json, async () => {

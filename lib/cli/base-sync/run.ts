@@ -2,11 +2,11 @@ import { resolve } from 'node:path';
 import { recoverBase } from '../../base-sync/owner.ts';
 import { runSync } from '../../base-sync/run.ts';
 import { parsePullRequestUrl } from '../../system/github-pulls.ts';
+import { badUsage } from '../arguments.ts';
 import { showProgress } from '../progress.ts';
 import { defineVerb } from '../verb.ts';
 import { WORKPLACE_OPTIONS, workplaceFrom } from '../workplace-options.ts';
 import { printEnding, printRun, reportingRefusals } from './present.ts';
-import { badUsage } from './values.ts';
 
 export const run = defineVerb({
   name: 'run',

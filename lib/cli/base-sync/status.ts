@@ -1,11 +1,11 @@
 import { renderPage } from '../../base-sync/page.ts';
 import { historyOf } from '../../base-sync/report.ts';
 import { requireRun } from '../../base-sync/store.ts';
+import { badUsage } from '../arguments.ts';
 import { print } from '../output.ts';
 import { defineVerb } from '../verb.ts';
 import { WORKPLACE_OPTIONS, workplaceFrom } from '../workplace-options.ts';
 import { printRun } from './present.ts';
-import { badUsage } from './values.ts';
 
 export const status = defineVerb({
   name: 'status',

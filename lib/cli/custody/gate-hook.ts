@@ -1,17 +1,13 @@
 import { resolve } from 'node:path';
-import { Refusal } from '../../system/errors.ts';
 import { refuseGateAgent } from '../../verdict/caller.ts';
 import { requireGate } from '../../verdict/gate.ts';
 import { type HookState, installHook, readHookState, removeHook } from '../../verdict/gate-hook.ts';
+import { parseAction } from '../arguments.ts';
 import { print, printJson } from '../output.ts';
 import { defineVerb } from '../verb.ts';
 import { gateHookSchema } from './gate-hook.schema.ts';
 
-const ACTIONS = new Map([
-  ['install', installHook],
-  ['remove', removeHook],
-  ['status', () => false],
-]);
+const ACTIONS = { install: installHook, remove: removeHook, status: (): boolean => false };
 
 const MEANING: Record<HookState, string> = {
   active: "a push to a branch is refused while that branch's worker is being replaced",
@@ -26,9 +22,7 @@ export const gateHook = defineVerb({
   options: {},
   examples: [['fm-custody gate-hook install ~/src/app', 'A hook of your own stays, and runs after it']],
   async run({ words: [action = '', project = '.'], options }, system) {
-    const act = ACTIONS.get(action.toLowerCase());
-    if (act === undefined)
-      throw new Refusal('bad-usage', `gate-hook takes install, remove or status, not ${action}`, 'usage');
+    const act = ACTIONS[parseAction(action, ['install', 'remove', 'status'])];
     await refuseGateAgent(system);
     const gate = await requireGate(system, resolve(system.cwd, project));
     const changed = act(system.disk, gate);

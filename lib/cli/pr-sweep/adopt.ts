@@ -1,5 +1,6 @@
 import { adopt } from '../../pr-sweep/adopt.ts';
-import { defineGuardedVerb, required } from './verb.ts';
+import { required } from '../arguments.ts';
+import { defineGuardedVerb } from './verb.ts';
 
 export const adoptVerb = defineGuardedVerb({
   name: 'adopt',

@@ -1,5 +1,6 @@
 import { commit } from '../../pr-sweep/commit.ts';
-import { defineGuardedVerb, required } from './verb.ts';
+import { required } from '../arguments.ts';
+import { defineGuardedVerb } from './verb.ts';
 
 export const commitVerb = defineGuardedVerb({
   name: 'commit',

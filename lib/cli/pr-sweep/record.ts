@@ -1,8 +1,9 @@
 import { resolve } from 'node:path';
 import { MAX_RECORD_BYTES } from '../../pr-sweep/files.ts';
 import { recordPlan } from '../../pr-sweep/record-plan.ts';
+import { required } from '../arguments.ts';
 import { readInput } from '../input.ts';
-import { defineGuardedVerb, required } from './verb.ts';
+import { defineGuardedVerb } from './verb.ts';
 
 const EXAMPLE =
   '{"ledger": [{"id": "PRRT_1", "kind": "thread", "disposition": "addressed", "note": ""}], "ownedPaths": ["src/app.ts"]}';

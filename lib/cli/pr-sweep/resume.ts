@@ -1,5 +1,6 @@
 import { resume } from '../../pr-sweep/resume.ts';
-import { defineSweepVerb, required } from './verb.ts';
+import { required } from '../arguments.ts';
+import { defineSweepVerb } from './verb.ts';
 
 export const resumeVerb = defineSweepVerb({
   name: 'resume',

@@ -1,5 +1,6 @@
 import { start } from '../../pr-sweep/start.ts';
-import { defineSweepVerb, required } from './verb.ts';
+import { required } from '../arguments.ts';
+import { defineSweepVerb } from './verb.ts';
 
 export const startVerb = defineSweepVerb({
   name: 'start',

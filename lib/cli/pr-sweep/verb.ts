@@ -3,8 +3,8 @@
 import type { Desk, Sweep } from '../../pr-sweep/desk.ts';
 import { type Answer, enter, perform, type Result } from '../../pr-sweep/perform.ts';
 import { reportSchema } from '../../pr-sweep/report.schema.ts';
-import { Refusal } from '../../system/errors.ts';
 import type { System } from '../../system/system.ts';
+import { required } from '../arguments.ts';
 import { diagnose, print, printJson } from '../output.ts';
 import { showProgress } from '../progress.ts';
 import { type Arguments, defineVerb, EXIT_CODES, type Options, type Verb } from '../verb.ts';
@@ -61,12 +61,9 @@ export function defineGuardedVerb<const O extends Options>(definition: Definitio
       guard: { type: 'text', describe: 'The guard that the last command printed' },
       ...definition.options,
     },
-    act: (desk, args, input) =>
-      definition.act(enter(desk, required('--guard', args.options.guard)), args as Arguments<O>, input),
+    act(desk, args, input) {
+      const guard = required('--guard', args.options.guard as string | undefined);
+      return definition.act(enter(desk, guard), args as Arguments<O>, input);
+    },
   });
-}
-
-export function required(option: string, value: unknown): string {
-  if (typeof value === 'string' && value.trim() !== '') return value;
-  throw new Refusal('bad-usage', `${option} is needed; add --help for more`, 'usage');
 }
