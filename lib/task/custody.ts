@@ -82,6 +82,6 @@ function tryHold(context: Context, id: string, hold: Hold): string | undefined {
   return `task ${id} is being relaunched (\`fm-control ${id} recover\` finishes one that was interrupted)`;
 }
 
-function holdFile({ disk, home }: Context, id: string): RecordFile<Hold> {
+export function holdFile({ disk, home }: Context, id: string): RecordFile<Hold> {
   return new RecordFile(disk, taskPath(home, id, 'recovery', 'hold.json'), holdSchema);
 }

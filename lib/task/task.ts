@@ -23,11 +23,14 @@ export const MAX_RECORD_BYTES = 1024 * 1024;
 
 /** A task exists for as long as its record does. */
 export function listTaskIds({ disk, home }: Context): string[] {
-  const records = disk.list(home.state).filter((name) => name.endsWith('.meta'));
-  return records
-    .map((name) => name.slice(0, -'.meta'.length))
-    .filter(isTaskId)
-    .sort();
+  return idsWith(disk.list(home.state), '.meta').sort();
+}
+
+/** The task ids among names in state/ that end in the suffix. */
+export function idsWith(names: readonly string[], suffix: string): string[] {
+  return names
+    .flatMap((name) => (name.endsWith(suffix) ? name.slice(0, -suffix.length) : []))
+    .filter(isTaskId);
 }
 
 /** Undefined if there is no such task. The endpoint is not checked: see `loadTask`. */

@@ -49,10 +49,14 @@ export async function probeReservation(
 ): Promise<Probe> {
   const gap = await findGap(context, task, gate, branch.name);
   if (gap === undefined) return yes(`exclusive: the gate hook refuses pushes of ${branch.name}`);
-  if (configWord(context, 'recovery-reservation', ['exclusive', 'detect']) === 'detect')
+  if (reservationMode(context) === 'detect')
     return yes(`detection only, as config/recovery-reservation allows: ${gap.cause}`);
   const remedy = `run \`${gap.remedy}\`, or write detect in config/recovery-reservation`;
   return no(gap.code, `a reservation would not be exclusive: ${gap.cause}; ${remedy}`);
+}
+
+export function reservationMode(context: Context): 'exclusive' | 'detect' {
+  return configWord(context, 'recovery-reservation', ['exclusive', 'detect']);
 }
 
 async function findGap(

@@ -3,7 +3,7 @@ import { targetOf } from '../firstmate/backends.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import { isTaskId } from '../task/id.ts';
 import { taskPath } from '../task/paths.ts';
-import { endpointProblem, findTask, isLocalWorker, MAX_TASKS, type Task } from '../task/task.ts';
+import { endpointProblem, findTask, idsWith, isLocalWorker, MAX_TASKS, type Task } from '../task/task.ts';
 import { signallerOf } from './signals/files.ts';
 import type { Watch } from './watch.ts';
 
@@ -39,13 +39,6 @@ export function readFleet(watch: Watch): Fleet {
   }
   const signalling = [...new Set(names.flatMap((name) => signallerOf(name) ?? []))].filter(isTaskId);
   return { names, tasks, damaged, signalling };
-}
-
-/** The task ids among names in state/ that end in the suffix. */
-export function idsWith(names: readonly string[], suffix: string): string[] {
-  return names
-    .flatMap((name) => (name.endsWith(suffix) ? name.slice(0, -suffix.length) : []))
-    .filter(isTaskId);
 }
 
 /** Undefined for a record that cannot be read, which the next poll reports. */

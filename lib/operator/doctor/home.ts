@@ -7,7 +7,8 @@ import { recoveryMode } from '../../inbox/stall.ts';
 import { listNotices, notifyPath } from '../../recovery/notices.ts';
 import { shellWord } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
-import { configLine, configWord } from '../../task/settings.ts';
+import { configLine } from '../../task/settings.ts';
+import { reservationMode } from '../../verdict/reservation.ts';
 import { readNotifyScript } from '../notify.ts';
 import { describeWatcher, readWatcher, watcherRemedy } from '../status/watcher.ts';
 import type { Finding } from './finding.schema.ts';
@@ -35,7 +36,7 @@ export async function examineConfig(context: Context): Promise<Finding[]> {
   const rows = disk.list(join(home.config, 'harnesses')).filter((name) => name.endsWith('.json'));
   const reads = [
     () => recoveryMode(context),
-    () => configWord(context, 'recovery-reservation', ['exclusive', 'detect']),
+    () => reservationMode(context),
     () => disk.stat(notifyPath(context)) && readNotifyScript(context),
     () => {
       const name = configLine(context, 'crew-harness')?.toLowerCase() ?? 'default';

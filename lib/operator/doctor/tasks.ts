@@ -1,14 +1,13 @@
-import { RecordFile, type Versioned } from '../../custody/record.ts';
+import type { RecordFile, Versioned } from '../../custody/record.ts';
 import { readAccount } from '../../recovery/ledger.ts';
 import { standingFile } from '../../recovery/records.ts';
 import { findOpenTransaction } from '../../relaunch/transaction.ts';
 import { messageOf } from '../../system/errors.ts';
 import { shellWord } from '../../system/text.ts';
-import { holdSchema } from '../../task/custody.schema.ts';
-import { isReserved } from '../../task/custody.ts';
+import { holdFile, isReserved, reservationFile } from '../../task/custody.ts';
 import type { Context } from '../../task/home.ts';
 import { controlLock } from '../../task/locks.ts';
-import { briefPath, taskPath } from '../../task/paths.ts';
+import { briefPath } from '../../task/paths.ts';
 import { isLocalWorker, listTaskIds, loadRecord } from '../../task/task.ts';
 import { countOf } from '../format.ts';
 import type { Finding } from './finding.schema.ts';
@@ -47,13 +46,12 @@ function examineRecord(context: Context, id: string): Finding[] {
 }
 
 function examineRecovery(context: Context, id: string): Finding[] {
-  const hold = new RecordFile(context.disk, taskPath(context.home, id, 'recovery', 'hold.json'), holdSchema);
   const ledger = readAccount(context, id).problem;
   const ledgerFix = `restore it from a backup; until then it counts as spent, and only \`fm-control ${id} relaunch\` replaces the worker`;
   return [
     ...(ledger === undefined ? [] : [problem('records', ledger, ledgerFix)]),
     ...examineFile(standingFile(context, id), 'the next recovery works it out again'),
-    ...examineFile(hold, 'do so once no tool is at work on the task'),
+    ...examineFile(holdFile(context, id), 'do so once no tool is at work on the task'),
   ];
 }
 
@@ -68,7 +66,7 @@ export function examineFile<T extends Versioned>(file: RecordFile<T>, note: stri
 
 function examineTransaction(context: Context, id: string): Finding {
   if (context.locks.isHeld(controlLock(context.home, id))) return ok('relaunch', `${id} is being relaunched`);
-  const reservation = shellWord(taskPath(context.home, id, 'recovery', 'reservation.json'));
+  const reservation = shellWord(reservationFile(context, id).path);
   const lost = (cause: string): Finding =>
     problem('relaunch', cause, `rm ${reservation}; fm-control ${id} relaunch --note "Carry on"`);
   try {

@@ -1,8 +1,8 @@
 // The effects of a retirement. Each may be repeated, and the task's record goes last, so a rerun finishes one.
 
 import { dirname, join } from 'node:path';
+import { returnSlot } from '../../firstmate/pool.ts';
 import { publishRecord } from '../../spawn/generation.ts';
-import { outputOf } from '../../system/programs.ts';
 import type { Context } from '../../task/home.ts';
 import { metaLines } from '../../task/meta.ts';
 import type { Task } from '../../task/task.ts';
@@ -35,7 +35,7 @@ export async function removeWorktree(
   const { disk, git } = context;
   const path = disk.realPath(task.worktree);
   if (path !== undefined && !ownsWorktree) return;
-  if (path !== undefined && readSlot(context, path)) return returnSlot(context, task, path);
+  if (path !== undefined && readSlot(context, path)) return releaseSlot(context, task, path);
   if (path !== undefined) await archiveIgnored(context, path, join(archive, 'ignored'));
   if (await findRegistration(context, task))
     await git.output(task.project, ['worktree', 'remove', '--force', '--force', task.worktree], {
@@ -65,12 +65,10 @@ export function archiveState({ disk, home }: Context, id: string, archive: strin
     disk.rename(join(home.state, `${id}.${entry}`), join(archive, entry));
 }
 
-async function returnSlot(context: Context, task: Task, path: string): Promise<void> {
-  const { git, programs } = context;
-  await git.output(path, ['checkout', '--quiet', '--detach']);
+async function releaseSlot(context: Context, task: Task, path: string): Promise<void> {
+  await context.git.output(path, ['checkout', '--quiet', '--detach']);
   publishRecord(context, task.id, [...task.meta, ...metaLines({ [RETURNED_KEY]: '1' })]);
-  const options = { cwd: task.project, timeoutMs: REMOVAL_MS };
-  outputOf('treehouse', await programs.run('treehouse', ['return', '--force', path], options));
+  await returnSlot(context, task.project, path);
 }
 
 /** Git cannot tell a build product from a note or a key that someone was careful not to commit. */

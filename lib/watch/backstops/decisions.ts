@@ -1,10 +1,12 @@
 // With config/open-decision-reminders: a worker's question that nobody answers comes back, less and less often.
+
 import { hasCaptainHold } from '../../firstmate/crew-state.ts';
 import { readTimedDecisions, type TimedDecision } from '../../firstmate/open-decisions.ts';
 import { epochSeconds } from '../../system/clock.ts';
 import { numberSetting } from '../../task/settings.ts';
 import { isDeclaredWait, lastStatusLine } from '../../task/status-log.ts';
-import { type Fleet, idsWith } from '../fleet.ts';
+import { idsWith } from '../../task/task.ts';
+import type { Fleet } from '../fleet.ts';
 import { isSwitchedOn, marker } from '../marker.ts';
 import { checkFinding, type Finding, type Watch } from '../watch.ts';
 
