@@ -17,7 +17,7 @@ export function requireSupportedRelease(disk: Disk, harness: Harness, executable
   );
 }
 
-export function installedVersion(disk: Disk, harness: Harness, executable: string): string | undefined {
+function installedVersion(disk: Disk, harness: Harness, executable: string): string | undefined {
   const path = disk.realPath(executable) ?? executable;
   for (const directory of [dirname(path), dirname(dirname(path))]) {
     const { name, version } = readManifest(disk, directory);

@@ -55,7 +55,7 @@ async function locate({ git }: System, directory: string): Promise<Repository> {
 }
 
 /** The task of the current home, if there is a home, whose worktree this is. */
-export function findOwner(system: System, repository: Repository): Owner | undefined {
+function findOwner(system: System, repository: Repository): Owner | undefined {
   const hasHome = system.env.FM_HOME || system.env.FM_CUSTODY_CHECKOUT;
   return hasHome ? ownerIn(openHome(system), repository) : undefined;
 }

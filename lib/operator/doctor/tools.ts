@@ -35,7 +35,7 @@ export async function examineTools(system: System): Promise<Finding[]> {
 }
 
 /** A build from source may have no number, and is taken to be new. */
-export function judgeVersion(name: string, text: string, least: string): Finding {
+function judgeVersion(name: string, text: string, least: string): Finding {
   const version = /\d+\.\d+/.exec(text)?.[0] ?? least;
   return version.localeCompare(least, 'en', { numeric: true }) >= 0
     ? ok(name, text)
