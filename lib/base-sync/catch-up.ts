@@ -1,9 +1,11 @@
 // Gets the base's tip into HEAD, or finds out why the run must stop or is already over.
+
 import { isDeepStrictEqual } from 'node:util';
 import { isSpent } from '../custody/budget.ts';
 import { Refusal } from '../system/errors.ts';
+import { contains } from '../system/git-commits.ts';
 import { listPaths } from '../system/git-state.ts';
-import { type Comparison, compare, contains, mergedTree } from './git/history.ts';
+import { type Comparison, compare, mergedTree } from './git/history.ts';
 import type { RemoteView } from './git/remote.ts';
 import { concludeIntegrated } from './integrated.ts';
 import type { Pass } from './pass.ts';

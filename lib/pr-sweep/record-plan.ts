@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { contains, resolveCommit } from '../system/git-commits.ts';
 import { confirm } from './authority.ts';
 import { requirePhase, type Sweep } from './desk.ts';
 import { listItems } from './items.ts';
@@ -7,7 +8,7 @@ import type { Plan } from './plan.schema.ts';
 import { badPlan, parsePlan } from './plan.ts';
 import { project } from './projection.ts';
 import type { Decision } from './record.schema.ts';
-import { isAncestor, requireClean } from './scope.ts';
+import { requireClean } from './scope.ts';
 
 /** Saves the decisions, once. No later command replaces them. */
 export async function recordPlan(sweep: Sweep, text: string): Promise<Result> {
@@ -61,13 +62,8 @@ async function expandCommits(sweep: Sweep, entries: Plan['ledger'], head: string
 }
 
 async function findCommit(sweep: Sweep, given: string, head: string): Promise<string | undefined> {
-  const { stdout } = await sweep.git.run(sweep.repository.topLevel, [
-    'rev-parse',
-    '--verify',
-    `${given}^{commit}`,
-  ]);
-  const commit = stdout.trim();
-  return commit.startsWith(given.toLowerCase()) && (await isAncestor(sweep, commit, head))
+  const commit = await resolveCommit(sweep, given);
+  return commit?.startsWith(given.toLowerCase()) && (await contains(sweep, head, commit))
     ? commit
     : undefined;
 }

@@ -1,3 +1,4 @@
+import { contains } from '../system/git-commits.ts';
 import { whyUnclean } from '../system/git-state.ts';
 import { randomToken } from '../system/system.ts';
 import { lookAgain, type Sighting } from './authority.ts';
@@ -9,7 +10,7 @@ import { project } from './projection.ts';
 import { asPublished } from './publish.ts';
 import type { SweepRecord } from './record.schema.ts';
 import { isUncertain } from './record.ts';
-import { findOutsidePaths, isAncestor, listCommits, requireOwnedEdits } from './scope.ts';
+import { findOutsidePaths, listCommits, requireOwnedEdits } from './scope.ts';
 import { assessStanding, type Standing } from './standing.ts';
 import { settleThreads } from './thread-attempts.ts';
 import { badTicket, redeemTicket, requireAsRouted } from './ticket.ts';
@@ -74,7 +75,7 @@ async function findPendingScope(
 ): Promise<SweepRecord['pendingScope']> {
   const { head } = worktree;
   if (record.phase !== 'recorded' || head === null || whyUnclean(worktree) !== undefined) return null;
-  if (!(await isAncestor(desk, record.original.head, head))) return null;
+  if (!(await contains(desk, head, record.original.head))) return null;
   const exactOutsidePaths = await findOutsidePaths(desk, record, head);
   return exactOutsidePaths.length === 0 ? null : { head, exactOutsidePaths };
 }

@@ -1,7 +1,8 @@
 // What the worktree holds, measured against the original head and the owned paths.
+
 import { Refusal } from '../system/errors.ts';
+import { contains } from '../system/git-commits.ts';
 import { listPaths, type WorktreeState, whyUnclean } from '../system/git-state.ts';
-import { outputOf } from '../system/programs.ts';
 import { type Desk, Detour, ROUTE } from './desk.ts';
 import type { SweepRecord } from './record.schema.ts';
 
@@ -40,16 +41,9 @@ export async function requireDescent(
   { original }: SweepRecord,
   head: string | null,
 ): Promise<string> {
-  if (head !== null && (await isAncestor(desk, original.head, head))) return head;
+  if (head !== null && (await contains(desk, head, original.head))) return head;
   const reason = `HEAD does not descend from ${original.head}, where this sweep began; nothing was changed`;
   throw new Refusal('history-diverged', reason);
-}
-
-export async function isAncestor({ git, repository }: Desk, older: string, newer: string): Promise<boolean> {
-  if (older === newer) return true;
-  const outcome = await git.run(repository.topLevel, ['merge-base', '--is-ancestor', older, newer]);
-  if (outcome.exitCode !== 1) outputOf('git', outcome);
-  return outcome.exitCode === 0;
 }
 
 /** The unowned paths that differ between the original head and this one. A rename counts as both its names. */

@@ -1,10 +1,11 @@
 // Where the remote branch stands for an open sweep. `route` asks, and `resume` asks again under the lock.
+import { contains } from '../system/git-commits.ts';
 import { listPaths, whyUnclean } from '../system/git-state.ts';
 import { requireCaughtUp, type Sighting } from './authority.ts';
 import { blocked, type Desk } from './desk.ts';
 import type { SweepRecord } from './record.schema.ts';
 import { findOpenAttempt } from './record.ts';
-import { findOutsidePaths, isAncestor } from './scope.ts';
+import { findOutsidePaths } from './scope.ts';
 
 export type Standing = 'as-recorded' | 'pushed' | 'pushed-by-hand';
 
@@ -42,7 +43,7 @@ async function objectToManualPush(
   const unclean = whyUnclean(seen.worktree);
   if (unclean !== undefined) return `the worktree is not clean: ${unclean}`;
   if (seen.worktree.head !== remoteOid) return 'HEAD is not that commit';
-  if (!(await isAncestor(desk, record.original.head, remoteOid)))
+  if (!(await contains(desk, remoteOid, record.original.head)))
     return 'that does not descend from the original head';
   const outside = await findOutsidePaths(desk, record, remoteOid);
   return outside.length === 0 ? undefined : `that changes ${listPaths(outside)}, which the plan does not own`;

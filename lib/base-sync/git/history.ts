@@ -1,6 +1,5 @@
 // Questions about commits. They use plumbing, whose output no setting of the user's can change.
 import { Refusal } from '../../system/errors.ts';
-import { outputOf } from '../../system/programs.ts';
 import type { Workplace } from '../../task/workplace.ts';
 import type { Pick } from '../run.schema.ts';
 
@@ -54,15 +53,6 @@ function parseCommit(line: string): Listed {
   return { mark, id, tree, parents: parents.split(' '), author, date, subject };
 }
 
-/** False too for a commit that the repository no longer has. */
-export async function contains(
-  { git, repository }: Workplace,
-  head: string,
-  commit: string,
-): Promise<boolean> {
-  return (await git.run(repository.topLevel, ['merge-base', '--is-ancestor', commit, head])).exitCode === 0;
-}
-
 /** The commits of `other` that `head` has neither as they are nor as a patch, newest first. */
 export function missingFrom(place: Workplace, head: string, other: string): Promise<string[]> {
   return revList(place, ['--cherry-pick', '--right-only', `${head}...${other}`]);
@@ -89,15 +79,6 @@ export async function mergedTree(
   if (/^usage: git merge-tree|unknown rev --write-tree/m.test(outcome.stderr))
     throw new Refusal('old-git', 'fm-base-sync needs Git 2.38 or later; nothing was rebased', 'usage');
   return outcome.exitCode === 0 ? outcome.stdout.trim() : undefined;
-}
-
-export async function resolveCommit(
-  { git, repository }: Workplace,
-  name: string,
-): Promise<string | undefined> {
-  const args = ['rev-parse', '--quiet', '--verify', '--end-of-options', `${name}^{commit}`];
-  const outcome = await git.run(repository.topLevel, args);
-  return outcome.exitCode === 1 ? undefined : outputOf('git', outcome).trim();
 }
 
 async function revList({ git, repository }: Workplace, args: string[], input?: string): Promise<string[]> {

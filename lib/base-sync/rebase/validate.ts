@@ -1,7 +1,8 @@
 // Whether a finished scratch holds the operation that was reserved, and nothing else.
+import { resolveCommit } from '../../system/git-commits.ts';
 import { readWorktree, whyUnclean } from '../../system/git-state.ts';
 import type { Workplace } from '../../task/workplace.ts';
-import { compare, mergedTree, resolveCommit } from '../git/history.ts';
+import { compare, mergedTree } from '../git/history.ts';
 import type { Operation, Pick, Run } from '../run.schema.ts';
 import { isSameCommit } from '../state/repairs.ts';
 import { operationOf, short } from '../state/run.ts';

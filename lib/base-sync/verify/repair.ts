@@ -1,8 +1,8 @@
 import { isSpent } from '../../custody/budget.ts';
+import { contains } from '../../system/git-commits.ts';
 import { readWorktree } from '../../system/git-state.ts';
 import { describeFailure } from '../../system/programs.ts';
 import { change, tryChange, withRepositoryLock } from '../git/change.ts';
-import { contains } from '../git/history.ts';
 import { type OnBranch, type Pass, requireRunBranch } from '../pass.ts';
 import type { CheckName } from '../run.schema.ts';
 import { type Evidence, moveHead } from '../state/evidence.ts';

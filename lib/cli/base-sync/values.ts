@@ -1,4 +1,4 @@
-import { resolveCommit } from '../../base-sync/git/history.ts';
+import { resolveCommit } from '../../system/git-commits.ts';
 import type { Workplace } from '../../task/workplace.ts';
 import { badUsage, required } from '../arguments.ts';
 
