@@ -67,6 +67,8 @@ const UNSEEN_IN_SUBMODULE = {
     'git config --global status.showUntrackedFiles no; : >library/notes',
   'an edit that the index hides':
     'cd library; git update-index --assume-unchanged .gitignore; echo more >>.gitignore',
+  'a commit, though it is not checked out':
+    'git -C library commit -qm private --allow-empty; git submodule -q deinit -f library',
   'a file, though it is not checked out': 'git submodule -q deinit library; : >library/notes',
 };
 

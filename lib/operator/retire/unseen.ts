@@ -1,5 +1,7 @@
 // What a worktree holds that a clean `git status` says nothing of. Paths are relative to its top.
+
 import { join } from 'node:path';
+import type { Disk } from '../../system/disk.ts';
 import type { Context } from '../../task/home.ts';
 
 export interface Submodules {
@@ -23,6 +25,16 @@ export async function listSubmodules(context: Context, worktree: string): Promis
   };
   await visit('.');
   return found;
+}
+
+/** The repositories of submodules, which outlast their checkouts but go with the worktree. */
+export function listModules(disk: Disk, directory: string): string[] {
+  return disk.list(directory).flatMap((name) => {
+    const path = join(directory, name);
+    if (disk.stat(path)?.kind !== 'directory') return [];
+    const isRepository = disk.stat(join(path, 'HEAD')) !== undefined;
+    return isRepository ? [path, ...listModules(disk, join(path, 'modules'))] : listModules(disk, path);
+  });
 }
 
 /** A directory that is ignored as a whole is one entry. */

@@ -5,7 +5,7 @@ import type { Repository } from '../../system/git.ts';
 import { listPaths, readWorktree, whyUnclean } from '../../system/git-state.ts';
 import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';
-import { listHiddenChanges, listIgnored, listSubmodules } from './unseen.ts';
+import { listHiddenChanges, listIgnored, listModules, listSubmodules } from './unseen.ts';
 
 // Names a commit or a stash that none of a repository's remotes has.
 const UNPUSHED = [
@@ -32,7 +32,19 @@ export async function findUnsaved(
   if (unclean) return `${unclean}; commit or remove that in ${topLevel}`;
   const stash = await findStash(context, topLevel, [`fm/${id}`, state.branch ?? '(no branch)']);
   if (stash) return `it has stashed work (${stash}); apply or drop that in ${topLevel}`;
-  return findUnseen(context, topLevel);
+  return (await findUnseen(context, topLevel)) ?? findShelved(context, worktree);
+}
+
+/** Commits of a submodule that has since been removed or deinitialized. */
+async function findShelved(
+  { disk, git }: Context,
+  { topLevel, gitDirectory }: Repository,
+): Promise<string | undefined> {
+  for (const path of listModules(disk, join(gitDirectory, 'modules'))) {
+    if ((await git.output(topLevel, ['--git-dir', path, '--work-tree', topLevel, ...UNPUSHED])) !== '')
+      return `a former submodule has work that is on no remote; push it from ${path}, or remove that directory`;
+  }
+  return undefined;
 }
 
 async function findUnseen(context: Context, worktree: string): Promise<string | undefined> {
