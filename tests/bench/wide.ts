@@ -66,6 +66,7 @@ async function timeOneTask(crew: Crew, input: Input) {
   } else {
     await timeBaseSync(column);
     await timeOperator(column);
+    await timeImport(column);
   }
   if (input === INPUTS.small && crew.side === 'ours') await column.time('fm-custody', ['demo']);
   return column.cells;
@@ -99,26 +100,8 @@ async function timeBaseSync(column: Column) {
   words.head = crew
     .sh(`cd home/worktrees/${ID}; git config fm-base-sync.gate true; git rev-parse HEAD`)
     .trim();
-  const candidates = [{ label: 'A', branch: `fm/${ID}`, worktree: crew.path('home/worktrees', ID) }];
-  const run = {
-    schema: 16,
-    id: '20260102-030405-ab12',
-    repo: crew.project,
-    base_branch: 'main',
-    status: 'blocked',
-  };
-  const record = { ...run, instruction: 'Wait.', tally: { winner: 'A' }, candidates };
-  fs.writeFileSync(crew.path('run.json'), JSON.stringify(record));
   const grant = 'grant-repair --head <head> --kind gate --rounds 1 --expect-pass 1 --request a --reason b';
-  const verbs = [
-    'run',
-    'status',
-    'status --html',
-    'owner-resume',
-    'abandon --head <head>',
-    grant,
-    'import run.json',
-  ];
+  const verbs = ['run', 'status', 'status --html', 'owner-resume', 'abandon --head <head>', grant];
   await column.time(
     'fm-base-sync',
     verbs.map((verb) => `${verb} --task <id>`),
@@ -139,6 +122,25 @@ async function timeOperator(column: Column) {
   ]);
   await column.time('fm-custody', ['init', 'hold <id> -- true', 'notify test', 'service cron']);
   await column.time('fm-custody', ['gate-hook status project', 'completion bash']);
+  column.crew.sh('git -C project remote remove no-mistakes');
   // It refuses a worktree that has untracked files.
   await column.time('fm-custody', ['retire <id> --keep-unlanded'], ANY_VERDICT);
+}
+
+/** Not in the task's worktree, where an unfinished run would keep the task from being retired. */
+async function timeImport(column: Column) {
+  const { crew } = column;
+  crew.sh('git -C project switch -qc topic');
+  const record = {
+    schema: 16,
+    id: '20260102-030405-ab12',
+    repo: crew.project,
+    base_branch: 'main',
+    status: 'blocked',
+    instruction: 'Wait.',
+    tally: { winner: 'A' },
+    candidates: [{ label: 'A', branch: 'topic', worktree: crew.project }],
+  };
+  fs.writeFileSync(crew.path('run.json'), JSON.stringify(record));
+  await column.time('fm-base-sync', ['import run.json -C project']);
 }
