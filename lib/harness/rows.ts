@@ -95,7 +95,8 @@ export const ROWS: Readonly<Record<string, HarnessRow>> = {
     firstTurnSeconds: 30,
     processName: 'opencode',
     interruptKeys: ['Escape', 'Escape'],
-    exitCommand: '/exit',
+    // A slash opens a menu, which can swallow the Enter.
+    exitCommand: 'exit',
     composer: {
       above: '^(?! *┃)',
       prompt: '^ *┃',

@@ -1,5 +1,6 @@
 // One task with a real agent in a scratch home, driven through the executables as a user would.
 import assert from 'node:assert/strict';
+import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { networkInterfaces, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -9,7 +10,8 @@ import { BIN, scratchEnvironment } from '../support/scratch.ts';
 import { startModel } from './model.ts';
 import { SETUPS } from './setups.ts';
 
-export const ID = 'job';
+// In a checkout the id names a directory in /tmp, which two runs must not share.
+export const ID = `job-${randomUUID().slice(0, 8)}`;
 const PATIENCE_MS = 180_000;
 
 /** Only the named agents answer to their names. `trust: false` leaves the project unknown to them. */
@@ -44,7 +46,8 @@ class Crew {
       FM_TASK_INBOX_GRACE_SECS: '1',
       FM_RECOVERY_STOP_GRACE_SECS: '0.5',
       FM_CONTROL_SETTLE_WAIT: '120',
-      FM_CONTROL_EXIT_WAIT: '60',
+      // Past our patience, so that an exit command that does not work fails its test.
+      FM_CONTROL_EXIT_WAIT: '600',
     });
   }
 
@@ -103,7 +106,7 @@ class Crew {
   }
 
   control(...args) {
-    return this.run('fm-control', [ID, ...args]);
+    return this.run('fm-control', [ID, ...args], { timeout: PATIENCE_MS });
   }
 
   async status() {

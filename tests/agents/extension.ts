@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { testLife } from './common.ts';
-import { assemble, isRunning } from './crew.ts';
+import { assemble, ID, isRunning } from './crew.ts';
 
 export function testExtension(agent, harness = agent) {
   testLife(agent, {
@@ -45,7 +45,7 @@ export function testExtension(agent, harness = agent) {
 
     await t.test('a turn that hangs on the model is no wedge', async () => {
       await crew.holdTurn('run: true');
-      const { stdout } = await crew.run('fm-task-inbox', ['ring', 'job', '--json']);
+      const { stdout } = await crew.run('fm-task-inbox', ['ring', ID, '--json']);
       assert.equal(JSON.parse(stdout).outcome, 'rang');
       // Longer than the whole ladder.
       await setTimeout(6000);

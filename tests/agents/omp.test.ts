@@ -3,7 +3,7 @@ import { chmodSync, realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { testDialog } from './common.ts';
-import { assemble, isRunning } from './crew.ts';
+import { assemble, ID, isRunning } from './crew.ts';
 import { testExtension } from './extension.ts';
 import { assertRecovers, spawnWithWork } from './work.ts';
 
@@ -47,6 +47,7 @@ test("omp in a FirstMate checkout leads its foreground group, uses the checkout'
   );
   chmodSync(join(checkout, 'bin/fm-crew-state.sh'), 0o755);
   crew.env.FM_CUSTODY_CHECKOUT = checkout;
+  t.after(() => rmSync(`/tmp/fm-${ID}`, { recursive: true, force: true }));
   crew.write(
     join(checkout, '.omp/extensions/lib/fm-task-inbox-doorbell.ts'),
     `import { writeFileSync } from 'node:fs';

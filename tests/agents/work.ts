@@ -32,8 +32,12 @@ export async function assertTakenOver(crew, { agent, job, digest }) {
 export async function assertRecovers(crew, before) {
   const { ring } = await crew.send('--expect', 'file:seen.log', 'run: cp ticks.log seen.log');
   crew.watch();
-  const { disposition, detail, budget } = await crew.untilDisposition('recovered', 'escalated', 'settled');
-  assert.deepEqual([disposition, budget.used], ['recovered', 1], detail);
+  const { disposition, budget } = await crew.untilDisposition('recovered', 'escalated', 'settled');
+  assert.deepEqual(
+    [disposition, budget.used],
+    ['recovered', 1],
+    crew.read(crew.state('recovery/timeline.jsonl')),
+  );
   await assertTakenOver(crew, before);
   await crew.sh('cmp ticks.log seen.log');
   return ring;
