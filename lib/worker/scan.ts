@@ -79,11 +79,17 @@ function workerMatcher(
   const launched = launcherGroup(context, task);
   const namesWorktree = (pid: number): boolean =>
     context.processes.arguments(pid).join(' ').includes(`${worktree}/`);
-  return ({ pid, group, isTagged, isPresent }) =>
-    known.has(pid) ||
-    group === agent?.group ||
-    (isPresent && (isTagged || group === launched)) ||
-    (isTagged && namesWorktree(pid));
+  // Besides the agent, the launcher starts only what tidies the terminal, and that has to finish.
+  const isLeftOver = ({ group, parent }: Sighting): boolean => group === launched && parent !== launched;
+  return (entry) => {
+    const { pid, group, isTagged, isPresent } = entry;
+    return (
+      known.has(pid) ||
+      group === agent?.group ||
+      (isPresent && (isTagged || isLeftOver(entry))) ||
+      (isTagged && namesWorktree(pid))
+    );
+  };
 }
 
 /** The group outlives an agent that has died. A stranger at the launcher's pid means that it has ended. */

@@ -58,8 +58,10 @@ export async function terminate(context: Context, task: Task, family: Family): P
   );
   await waitFor(clock, SETTLE_MS, () => {
     known = withCurrentMembers(context, task, known);
+    // Asked before the kill: one that was alive may have forked since the scan.
+    const isOver = areGone(context, known.members);
     signalAll(context, known.members, 'SIGKILL');
-    return areGone(context, known.members);
+    return isOver;
   });
   return known;
 }

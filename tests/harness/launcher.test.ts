@@ -1,0 +1,24 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { identityOf } from '../../lib/custody/identity.ts';
+import { amendBinding } from '../../lib/worker/binding.ts';
+import { scanWriters } from '../../lib/worker/scan.ts';
+import { start, until } from '../support/processes.ts';
+import { scratchContext } from '../support/scratch.ts';
+import { taskOn } from './support.ts';
+
+test('a stop spares what the launcher runs to tidy the terminal, but not what the agent left in its group', async (t) => {
+  const context = scratchContext(t);
+  const task = taskOn('pi', { worktree: context.cwd, spawn_gen: 's1' });
+  const shell = start(t, 'sh', ['-c', '(sleep 600 & echo $!); sleep 600 & echo $!; wait'], {
+    cwd: context.cwd,
+  });
+  const [, leftOver] = await until(() => /(\d+)\n\d+\n/.exec(shell.text()));
+  const launcher = identityOf(context.processes, context.processes.get(shell.pid));
+  amendBinding(context, task, { launcher });
+  const { members } = scanWriters(context, task, { agent: null, members: [], spared: [launcher] });
+  assert.deepEqual(
+    members.map(({ pid }) => pid),
+    [Number(leftOver)],
+  );
+});
