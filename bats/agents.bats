@@ -1,6 +1,16 @@
 #!/usr/bin/env bats
 load helpers/crew
 
+# Gives the script $SCRATCH/bin/mine a row, and starts it as task a.
+install_mine() {
+  chmod +x "$SCRATCH/bin/mine"
+  mkdir -p "$FM_HOME/config/harnesses"
+  configure harnesses/mine.json '{ "version": 1, "executable": "mine", "signals": "command", "processName": "^mine$",
+    "interruptKeys": ["C-c"], "exitCommand": "/quit", "working": "^working", "composer": { "prompt": "^mine>" } }'
+  echo 'Wait.' | fm-spawn a "$PROJECT" mine --brief - 3>&-
+  eventually is_idle a
+}
+
 @test "an agent of the user's own reports its turns through FM_REPORT_TURN, and is recovered" {
   cat >"$SCRATCH/bin/mine" <<'AGENT'
 #!/bin/sh
@@ -16,12 +26,7 @@ while :; do
   read -r _ || exit
 done
 AGENT
-  chmod +x "$SCRATCH/bin/mine"
-  mkdir -p "$FM_HOME/config/harnesses"
-  configure harnesses/mine.json '{ "version": 1, "executable": "mine", "signals": "command", "processName": "^mine$",
-    "interruptKeys": ["C-c"], "exitCommand": "/quit", "composer": { "prompt": "^mine>" } }'
-  echo 'Wait.' | fm-spawn a "$PROJECT" mine --brief - 3>&-
-  eventually is_idle a
+  install_mine
   first=$(jq .agent.pid "$STATE/a.launch/worker.json")
   touch "$HOME/wedge.$first"
   fm-task-inbox send a 'Write result.txt'
@@ -38,4 +43,19 @@ AGENT
   field_is a .turn busy
   fm-control a interrupt
   field_is a .turn idle
+}
+
+@test "a turn that only the screen shows keeps a ring from counting, unless the screen is frozen" {
+  cat >"$SCRATCH/bin/mine" <<'AGENT'
+#!/bin/sh
+stty -echo
+"$FM_REPORT_TURN" idle stop
+printf '\033[H\033[2Jworking\nmine>'
+while read -r _; do [ -e "$HOME/frozen" ] || printf '\n\nqueued'; done
+AGENT
+  install_mine
+  touch "$HOME/frozen"
+  [[ $(fm-task-inbox send a --json one | jq -r .ring.outcome) == rang ]]
+  rm "$HOME/frozen"
+  [[ $(fm-task-inbox send a --json two | jq -r .ring.outcome) == behind-turn ]]
 }

@@ -1,13 +1,11 @@
 // The doorbell tells the agent to look in its inbox. It carries no instruction, so it is safe to repeat.
 import { ringThroughCheckout } from '../firstmate/ring.ts';
 
-import type { ComposerReading } from '../harness/composer.ts';
 import { findHarness } from '../harness/harness.ts';
 import { wiringOf } from '../harness/wiring.ts';
 import type { NativeDoorbell } from '../harness/wirings/wiring.ts';
 import { messageOf } from '../system/errors.ts';
 import { shellQuoted } from '../system/text.ts';
-import type { Pane } from '../system/tmux.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import { doorbellLock } from '../task/locks.ts';
@@ -16,20 +14,12 @@ import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import { keyboardOf, lookAtComposer, terminalOf } from '../worker/screen.ts';
-import { readTurn } from '../worker/turn.ts';
-import { type Receipt, requestTurn } from './native-doorbell.ts';
+import { requestTurn } from './native-doorbell.ts';
+import { paste } from './paste.ts';
 import { listPending, recordPath } from './records.ts';
+import { type Ring, skipped } from './ring.ts';
 
-export interface Ring {
-  /**
-   * `rang` proves that the doorbell went out, not that a turn began. `behind-turn` went out while the screen
-   * showed a turn, and may wait for its end. `skipped` is never the worker's fault.
-   */
-  readonly outcome: 'rang' | 'behind-turn' | 'skipped';
-  /** What a native doorbell answered. A paste has no receipt. */
-  readonly receipt?: Receipt['receipt'];
-  readonly detail: string;
-}
+export type { Ring };
 
 const RECEIPT_MS = 2000;
 
@@ -79,30 +69,6 @@ function nativeDoorbellOf(context: Context, task: Task): NativeDoorbell | undefi
   return doorbell?.orPaste && context.disk.stat(doorbell.marker) === undefined ? undefined : doorbell;
 }
 
-async function paste(
-  context: Context,
-  task: Task,
-  pane: Pane,
-  composer: ComposerReading,
-  line: string,
-): Promise<Ring> {
-  if (composer.state !== 'empty' && composer.state !== 'draft')
-    return skipped('no input box is on the screen');
-  if (composer.state === 'draft' && !isOnly(line, composer.text))
-    return skipped("the input box holds someone's draft");
-  // Another hook can carry a turn on past our signal of its end. Such an agent's silence is no wedge.
-  const isUnreported = composer.working && readTurn(context, task).state !== 'busy';
-  if (composer.state === 'empty') await context.tmux.submit(pane.id, line);
-  else await context.tmux.pressKeys(pane.id, ['Enter']);
-  if (isUnreported)
-    return { outcome: 'behind-turn', detail: 'the screen shows a turn that no hook has reported' };
-  const detail =
-    composer.state === 'empty'
-      ? 'pasted the doorbell'
-      : 'submitted the doorbell that was left in the input box';
-  return { outcome: 'rang', detail };
-}
-
 async function pressThroughCheckout(context: Context, task: Task): Promise<Ring> {
   const [oldest] = listPending(context, task.id);
   if (oldest === undefined) return skipped('no instruction is waiting');
@@ -111,14 +77,4 @@ async function pressThroughCheckout(context: Context, task: Task): Promise<Ring>
   return obstacle === undefined
     ? { outcome: 'rang', detail: "rang FirstMate's doorbell" }
     : skipped(obstacle);
-}
-
-/** Whether the text is nothing but doorbells, however the agent wrapped them. */
-function isOnly(line: string, text: string): boolean {
-  const squeeze = (wrapped: string): string => wrapped.replace(/\s/g, '');
-  return squeeze(text).replaceAll(squeeze(line), '') === '';
-}
-
-function skipped(detail: string): Ring {
-  return { outcome: 'skipped', detail };
 }

@@ -12,7 +12,7 @@ export function testLife(agent, { harness = agent, flags, chosen, receipt, wedge
     assert.match(JSON.stringify(crew.model.requests[0].body), chosen);
 
     const { ring } = await crew.send('run: echo one >one.txt');
-    assert.equal(ring.outcome, 'rang', ring.detail);
+    assert.notEqual(ring.outcome, 'skipped', ring.detail);
     assert.ok(receipt.includes(ring.receipt), ring.detail);
     await crew.untilHandled();
     assert.equal(await crew.sh('cat one.txt'), 'one');
