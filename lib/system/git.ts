@@ -21,6 +21,7 @@ export interface Git {
 }
 
 const TIMEOUT_MS = 120_000;
+const QUICK = /^(rev-parse|rev-list|config|symbolic-ref|for-each-ref|show-ref|merge-base|cat-file)$/;
 
 /** When we are called from a Git hook, these would point every Git command at the hook's repository. */
 export const NO_GIT_LOCATION = {
@@ -42,6 +43,7 @@ export function createGit(programs: Programs): Git {
     run: (directory, args, options = {}) =>
       programs.run('git', ['-C', directory, ...args], {
         timeoutMs: TIMEOUT_MS,
+        quick: QUICK.test(args[0] ?? ''),
         ...options,
         env: { ...ENVIRONMENT, ...options.env },
       }),

@@ -1,4 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
+import type { Result } from 'execa';
 import { Refusal, unless } from './errors.ts';
 import type { Environment } from './system.ts';
 import { withoutLogin } from './text.ts';
@@ -13,6 +14,8 @@ export interface RunOptions {
   readonly encoding?: 'utf8' | 'latin1';
   /** Gives the program a process group of its own, which a timeout ends whole, and reports its id. */
   readonly onGroup?: (group: number) => void;
+  /** It normally ends within milliseconds, so nothing else need run meanwhile. */
+  readonly quick?: boolean;
 }
 
 export interface Outcome {
@@ -33,6 +36,9 @@ export interface Programs {
   /** The absolute path at which a search path has this executable. */
   find(name: string, path: string): Promise<string | undefined>;
 }
+
+type Child = Pick<ChildProcess, 'pid' | 'kill' | 'stdout' | 'stderr'>;
+type Ending = Pick<Result, 'timedOut' | 'exitCode' | 'signal' | 'isMaxBuffer'>;
 
 // Node fires a longer timer at once.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -89,19 +95,33 @@ export function outputOf(program: string, outcome: Outcome): string {
 async function run(program: string, args: readonly string[], options: RunOptions): Promise<Outcome> {
   if ([program, ...args].some((word) => word.includes('\0')))
     return { end: 'not-started', exitCode: undefined, stdout: '', stderr: 'an argument holds a NUL byte' };
-  const { execa } = await import('execa');
-  const { cwd, env, input, encoding = 'utf8', onGroup, timeoutMs } = options;
-  const child = execa(program, args, {
+  const { execa, execaSync } = await import('execa');
+  const { cwd, env, input, encoding = 'utf8', onGroup, quick, timeoutMs } = options;
+  const settings = {
     cwd,
     env,
     extendEnv: false,
-    detached: onGroup !== undefined,
-    ...(input === undefined ? { stdin: 'ignore' } : { input }),
+    ...(input === undefined ? ({ stdin: 'ignore' } as const) : { input }),
     encoding: 'buffer',
     stripFinalNewline: false,
     reject: false,
-  });
-  // Not execa's own timeout, which goes on waiting for a grandchild that holds the pipes.
+  } as const;
+  // Blocking costs a third of the CPU, but would keep a process that handles signals from answering one.
+  const mayBlock = quick && onGroup === undefined && process.listenerCount('SIGTERM') === 0;
+  const result = mayBlock
+    ? execaSync(program, args, { ...settings, timeout: Math.ceil(timeoutMs), killSignal: 'SIGKILL' })
+    : await supervise(execa(program, args, { ...settings, detached: onGroup !== undefined }), options);
+  const decode = (bytes: Uint8Array | undefined): string => Buffer.from(bytes ?? []).toString(encoding);
+  const end = endOf(result);
+  const exitCode = end === 'exited' ? result.exitCode : undefined;
+  return { end, exitCode, stdout: decode(result.stdout), stderr: decode(result.stderr) };
+}
+
+/** Not execa's own timeout, which goes on waiting for a grandchild that holds the pipes. */
+async function supervise<R extends Ending>(
+  child: Child & Promise<R>,
+  { onGroup, timeoutMs }: RunOptions,
+): Promise<R> {
   let timedOut = false;
   const deadline = setTimeout(() => {
     timedOut = true;
@@ -109,26 +129,22 @@ async function run(program: string, args: readonly string[], options: RunOptions
   }, timeoutMs);
   try {
     if (child.pid !== undefined) onGroup?.(child.pid);
+    return { ...(await child), timedOut };
   } catch (error) {
-    clearTimeout(deadline);
     abandon(child, true);
     throw error;
+  } finally {
+    clearTimeout(deadline);
   }
-  const result = await child;
-  clearTimeout(deadline);
-  const decode = (bytes: Uint8Array | undefined): string => Buffer.from(bytes ?? []).toString(encoding);
-  const end = endOf(timedOut, child.pid !== undefined, result.exitCode !== undefined && !result.isMaxBuffer);
-  const exitCode = end === 'exited' ? result.exitCode : undefined;
-  return { end, exitCode, stdout: decode(result.stdout), stderr: decode(result.stderr) };
 }
 
-function endOf(timedOut: boolean, started: boolean, exited: boolean): Outcome['end'] {
+function endOf({ timedOut, exitCode, signal, isMaxBuffer }: Ending): Outcome['end'] {
   if (timedOut) return 'timed-out';
-  if (!started) return 'not-started';
-  return exited ? 'exited' : 'signalled';
+  if (signal !== undefined || isMaxBuffer) return 'signalled';
+  return exitCode === undefined ? 'not-started' : 'exited';
 }
 
-function abandon(child: Pick<ChildProcess, 'pid' | 'kill' | 'stdout' | 'stderr'>, wholeGroup: boolean): void {
+function abandon(child: Child, wholeGroup: boolean): void {
   const { pid } = child;
   // macOS answers EPERM for a group that holds only zombies.
   if (wholeGroup && pid !== undefined) unless(['ESRCH', 'EPERM'], () => process.kill(-pid, 'SIGKILL'));

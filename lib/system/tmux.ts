@@ -57,7 +57,12 @@ const NOT_FOR_PANES = { FM_CUSTODY_CHECKOUT: undefined };
 export function createTmux(programs: Programs): Tmux {
   // -u keeps text that is not ASCII intact under LANG=C.
   const call: Call = (commands, input) =>
-    programs.run('tmux', ['-u', ...chain(commands)], { input, env: NOT_FOR_PANES, timeoutMs: TIMEOUT_MS });
+    programs.run('tmux', ['-u', ...chain(commands)], {
+      input,
+      env: NOT_FOR_PANES,
+      timeoutMs: TIMEOUT_MS,
+      quick: true,
+    });
   const send = async (commands: readonly Command[], input?: string): Promise<void> =>
     void outputOf('tmux', await call(commands, input));
   return {

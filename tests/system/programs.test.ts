@@ -99,3 +99,20 @@ test('a failure is told without the login of a URL, even where its text is cut',
   );
   assert.doesNotMatch(told(`https://me:s3cret@host/${'a'.repeat(486)}`), /s3cret/);
 });
+
+test('a quick program has the same outcomes when it is waited for by blocking', async (t) => {
+  const { programs } = scratchContext(t);
+  t.mock.method(process, 'listenerCount', () => 0);
+  const run = (program, text, options = {}) =>
+    programs.run(program, ['-c', text], { ...PATIENT, quick: true, ...options });
+  const outcome = await run('sh', 'cat; echo é >&2; exit 3', { input: 'in' });
+  assert.deepEqual(outcome, { end: 'exited', exitCode: 3, stdout: 'in', stderr: 'é\n' });
+  assert.equal((await run('sh', 'exit 0', { input: 'x'.repeat(2 ** 20) })).exitCode, 0);
+  assert.equal((await run('absent', '')).end, 'not-started');
+  assert.equal((await run('sh', 'kill -KILL $$')).end, 'signalled');
+  // The grandchild holds the pipes until it next writes to them.
+  assert.equal(
+    (await run('sh', '(while echo; do sleep 0.1; done) & wait', { timeoutMs: 200 })).end,
+    'timed-out',
+  );
+});
