@@ -26,6 +26,20 @@ SHIP=(--mode local-only --yolo off)
   [[ -e $STATE/$ID.turn-ended && -z $(git -C "$slot" status --porcelain) ]]
 }
 
+@test "the base is origin's default branch by any name, and is never a guess" {
+  brief "$ID-b" && brief "$ID-c"
+  git -C "$PROJECT" commit -q --allow-empty -m trunk && git -C "$PROJECT" push -q origin HEAD:trunk
+  git -C "$PROJECT" reset -q --hard HEAD~
+  git -C "$SCRATCH/origin.git" symbolic-ref HEAD refs/heads/trunk
+  ship "$ID"
+  [[ $(git -C "$(worktree "$ID")" log -1 --format=%s) == trunk ]]
+  git -C "$SCRATCH/origin.git" symbolic-ref HEAD refs/heads/absent
+  run -1 fm-spawn.sh "$ID-b" "$PROJECT" claude "${SHIP[@]}" 3>&-
+  rm -rf "$SCRATCH/origin.git"
+  run -1 fm-spawn.sh "$ID-c" "$PROJECT" claude "${SHIP[@]}" 3>&-
+  [[ ! -e $STATE/$ID-b.meta && ! -e $STATE/$ID-c.meta ]]
+}
+
 @test "a scout takes the configured agent, finds projects/ in the home, and has no mode" {
   mkdir "$FM_HOME/projects" && mv "$PROJECT" "$FM_HOME/projects/app"
   configure crew-harness claude

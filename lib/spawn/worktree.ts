@@ -29,12 +29,17 @@ export function allocateWorktree(context: Context, project: Repository, id: stri
 }
 
 /** The tip of origin's default branch, or the project's own HEAD if it has no origin. */
-async function findBase({ git }: Context, project: string): Promise<string> {
+async function findBase({ git, home }: Context, project: string): Promise<string> {
   const hasOrigin = (await git.run(project, ['config', '--get', 'remote.origin.url'])).exitCode === 0;
   if (hasOrigin) {
     await git.output(project, ['fetch', '--quiet', 'origin']);
-    // A remote without a default branch leaves the choice to the names below.
-    await git.run(project, ['remote', 'set-head', 'origin', '--auto']);
+    const { exitCode } = await git.run(project, ['remote', 'set-head', 'origin', '--auto']);
+    // FirstMate delivers into the default branch. Elsewhere a remote without one leaves the choice to the names below.
+    if (exitCode !== 0 && home.checkout !== undefined)
+      throw new Refusal(
+        'no-default-branch',
+        `the origin of ${project} names no default branch; set one there`,
+      );
   }
   for (const name of hasOrigin ? ['origin/HEAD', 'origin/main', 'origin/master', 'HEAD'] : ['HEAD']) {
     const found = await git.run(project, ['rev-parse', '--verify', '--quiet', `${name}^{commit}`]);
