@@ -2,6 +2,7 @@
 // line from git, and puts it back into each script that an update rewrites.
 import { join } from 'node:path';
 import type { Repository } from '../../system/git.ts';
+import { readGitConfig } from '../../system/git-config.ts';
 import type { System } from '../../system/system.ts';
 import { SHIM_PATH } from '../../task/home.ts';
 import { type Edit, editFile } from './edit.ts';
@@ -21,8 +22,10 @@ export async function addFilter(
   scripts: readonly string[],
   untracked: readonly string[],
 ): Promise<Edit[]> {
-  const settings = await readSettings(system, repository);
-  const missing = Object.entries(FILTER).filter(([key, value]) => !settings.includes(`.${key} ${value}\n`));
+  const settings = await readGitConfig(system.git, repository);
+  const missing = Object.entries(FILTER).filter(
+    ([key, value]) => settings.get(`${SECTION}.${key}`)?.at(-1) !== value,
+  );
   const apply = async (): Promise<void> => {
     for (const [key, value] of missing)
       await system.git.output(repository.topLevel, ['config', '--local', `${SECTION}.${key}`, value]);
@@ -45,9 +48,10 @@ export async function removeFilter(system: System, repository: Repository): Prom
   const apply = async (): Promise<void> => {
     await git.output(repository.topLevel, ['config', '--local', '--remove-section', SECTION]);
   };
+  const keys = [...(await readGitConfig(git, repository)).keys()];
   return [
     ...editBlock(system, repository, 'attributes', []),
-    ...((await readSettings(system, repository)) === '' ? [] : [configEdit(repository, apply)]),
+    ...(keys.some((key) => key.startsWith(`${SECTION}.`)) ? [configEdit(repository, apply)] : []),
     ...editBlock(system, repository, 'exclude', []),
   ];
 }
@@ -63,10 +67,6 @@ export async function refreshIndex(
   const entries = await git.output(topLevel, ['ls-files', '--stage', '--', ...doubted.split('\n')]);
   await git.output(topLevel, ['update-index', '--index-info'], { input: `${entries}\n` });
   await git.run(topLevel, ['update-index', '-q', '--refresh']);
-}
-
-async function readSettings({ git }: System, { topLevel }: Repository): Promise<string> {
-  return (await git.run(topLevel, ['config', '--local', '--get-regexp', `^${SECTION}\\.`])).stdout;
 }
 
 function configEdit({ commonDirectory }: Repository, apply: () => Promise<void>): Edit {
