@@ -1,7 +1,7 @@
 // What `fm-control recover` runs: one pass, passes until the successor is judged, or a preview of one.
 
 import type { Context } from '../task/home.ts';
-import { durationSetting } from '../task/settings.ts';
+import { busyTurnLimitMs } from '../task/settings.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import type { Authority } from '../verdict/authority.ts';
 import { lookAtAgent } from '../worker/agent.ts';
@@ -33,7 +33,7 @@ export async function recoverTask(
   wait: boolean,
 ): Promise<Summary> {
   const { clock, env } = context;
-  const limitMs = wait ? verifyWindowMs(context) + durationSetting(env, 'FM_BUSY_TURN_MAX_SECS', 3600) : 0;
+  const limitMs = wait ? verifyWindowMs(context) + busyTurnLimitMs(env) : 0;
   const started = clock.mark();
   for (;;) {
     const hadTask = await recoverOnce(context, id, authority);

@@ -5,7 +5,7 @@ import { readStall } from '../inbox/stall.ts';
 import { digestOfFile } from '../relaunch/preserve.ts';
 import type { Transaction } from '../relaunch/transaction.schema.ts';
 import type { Context } from '../task/home.ts';
-import { durationSetting } from '../task/settings.ts';
+import { busyTurnLimitMs, durationSetting } from '../task/settings.ts';
 import { isWorkerLine, statusLinesFrom } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { askGate, evidencedCriteria } from '../verdict/completion.ts';
@@ -33,10 +33,7 @@ export async function observeProgress(
   const { grounds, preserved } = state;
   // Time is read first, so that whatever happened before it ran out is seen below.
   const waitedMs = context.clock.since(state.boundAt);
-  const limitMs =
-    readTurn(context, task).state === 'busy'
-      ? durationSetting(context.env, 'FM_BUSY_TURN_MAX_SECS', 3600)
-      : 0;
+  const limitMs = readTurn(context, task).state === 'busy' ? busyTurnLimitMs(context.env) : 0;
   const stall = readStall(context, task, agent);
   const isHandled = locateRecord(context, task.id, grounds.record)?.handled;
   const wasPending = preserved.pending.some(({ name }) => name === grounds.record);

@@ -16,6 +16,11 @@ export function durationSetting(env: Environment, name: string, fallbackSeconds:
   return numberSetting(env, name, fallbackSeconds) * 1000;
 }
 
+/** How long an agent's word that it is in a turn is believed. */
+export function busyTurnLimitMs(env: Environment): number {
+  return durationSetting(env, 'FM_BUSY_TURN_MAX_SECS', 3600);
+}
+
 /** The first line of `config/<name>` that is neither blank nor a comment. */
 export function configLine({ disk, home }: Context, name: string): string | undefined {
   const path = join(home.config, name);

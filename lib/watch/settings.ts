@@ -3,7 +3,7 @@ import { lineageOf } from '../firstmate/lineage.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import type { Environment } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
-import { durationSetting, numberSetting } from '../task/settings.ts';
+import { busyTurnLimitMs, durationSetting, numberSetting } from '../task/settings.ts';
 
 export interface WatchSettings {
   readonly poll: number;
@@ -54,7 +54,7 @@ export function readWatchSettings(context: Context): WatchSettings {
     checkInterval: durationSetting(env, 'FM_CHECK_INTERVAL', 300),
     checkTimeout: Math.min(positiveDuration(env, 'FM_CHECK_TIMEOUT', 30), MAX_TIMER_MS),
     staleEscalate: durationSetting(env, 'FM_STALE_ESCALATE_SECS', 240),
-    busyTurnMax: durationSetting(env, 'FM_BUSY_TURN_MAX_SECS', 3600),
+    busyTurnMax: busyTurnLimitMs(env),
     pauseResurface: durationSetting(env, 'FM_PAUSE_RESURFACE_SECS', pauseResurfaceSeconds),
     beaconGrace: durationSetting(env, 'FM_WATCHER_STALE_GRACE', guardGrace),
     demandInspectionAt: numberSetting(env, 'FM_WEDGE_DEMAND_INSPECT_COUNT', 3),
