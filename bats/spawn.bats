@@ -81,6 +81,17 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
   run ! eval 'screen a | grep -q Firstmate'
 }
 
+@test "a new task is not bound by the sweep that an earlier one left at its worktree's path" {
+  spawn a
+  records="$PROJECT/.git/fm/pr-sweep/$(printf %s "$(worktree a)" | sha256sum | cut -d' ' -f1)"
+  mkdir -p "$records" && echo left >"$records/state.json"
+  field_is a .pr_sweep.phase damaged
+  fm-custody retire a
+  spawn a
+  field_is a .pr_sweep null
+  [[ $(cat "$records".*/state.json) == left ]]
+}
+
 @test "spawns of different tasks may run at once" {
   for id in a b c; do fm-spawn "$id" "$PROJECT" claude --brief - <<<'Go.' 3>&- & done
   wait

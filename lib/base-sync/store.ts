@@ -1,7 +1,7 @@
 // Runs are kept with the repository, by worktree, so that -C and --task find the same ones.
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { RecordFile } from '../custody/record.ts';
-import { worktreeId } from '../custody/repository-locks.ts';
+import { recordsDirectory } from '../custody/worktree-records.ts';
 import type { Disk } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';
@@ -62,7 +62,7 @@ export function requireRun(store: Store, id: string | undefined): Run {
 
 /** Every readable run of a branch, in whichever worktree it was made. */
 export function readRunsOfBranch({ disk, repository }: Store, branch: string): Run[] {
-  const root = rootDirectory(repository);
+  const root = dirname(runsDirectory(repository));
   return disk
     .list(root)
     .filter((name) => disk.stat(join(root, name))?.kind === 'directory')
@@ -72,9 +72,5 @@ export function readRunsOfBranch({ disk, repository }: Store, branch: string): R
 }
 
 function runsDirectory(repository: Repository): string {
-  return join(rootDirectory(repository), worktreeId(repository));
-}
-
-function rootDirectory({ commonDirectory }: Repository): string {
-  return join(commonDirectory, 'fm', 'base-sync');
+  return recordsDirectory(repository, 'base-sync');
 }

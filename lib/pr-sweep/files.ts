@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { RecordFile } from '../custody/record.ts';
-import { worktreeId } from '../custody/repository-locks.ts';
+import { recordsDirectory } from '../custody/worktree-records.ts';
 import type { Disk } from '../system/disk.ts';
 import type { Repository } from '../system/git.ts';
 import {
@@ -23,7 +23,7 @@ export interface SweepFiles {
 export const MAX_RECORD_BYTES = 1024 * 1024;
 
 export function sweepFiles(disk: Disk, repository: Repository): SweepFiles {
-  const directory = join(repository.commonDirectory, 'fm', 'pr-sweep', worktreeId(repository));
+  const directory = recordsDirectory(repository, 'pr-sweep');
   return {
     record: recordFile(disk, join(directory, 'state.json')),
     invocation: new RecordFile(disk, join(directory, 'invocation.json'), invocationSchema),

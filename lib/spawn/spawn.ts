@@ -1,4 +1,5 @@
 import { dirname } from 'node:path';
+import { shelveRecords } from '../custody/worktree-records.ts';
 import { startBacklogRow } from '../firstmate/backlog.ts';
 import { type Remark, vetBrief } from '../firstmate/briefs.ts';
 import { requireEquippable } from '../firstmate/equipment.ts';
@@ -76,6 +77,7 @@ async function create(
   const worktree = await allocateWorktree(context, plan.repository, id);
   undo.add(worktree.giveBack);
   undo.add(beginLife(context, id));
+  shelveRecords(context, { ...plan.repository, topLevel: worktree.path });
   if (context.disk.makeDirectory(plan.tasktmp)) undo.add(() => context.disk.remove(plan.tasktmp));
   const meta = withGeneration(describeTask(request, plan, worktree.path), generation);
   requireEquippable(context, taskFrom(id, meta), plan.profile.harness);
