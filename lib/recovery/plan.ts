@@ -1,12 +1,13 @@
 // Works out recovery's next move. It takes no lock and writes nothing, so `--dry-run` is this alone.
 import { locateRecord } from '../inbox/records.ts';
 import { exemptionOf, readStall, type Stall } from '../inbox/stall.ts';
+import { isCommitted } from '../relaunch/phases.ts';
 import { findOpenTransaction, transactionFile } from '../relaunch/transaction.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { type Authority, probeAuthority } from '../verdict/authority.ts';
-import { type Agent, isGone } from '../worker/agent.ts';
+import type { Agent } from '../worker/agent.ts';
 import { readTurn } from '../worker/turn.ts';
 import { assess } from './assess.ts';
 import { concludeFrom, isUnresolved, judgeEnding, judgeProgress, withinPatience } from './decide.ts';
@@ -22,7 +23,7 @@ export async function planMove(
   agent: Agent,
   authority: Authority,
 ): Promise<Move> {
-  const unfinished = isReserved(context, task.id) && planTakeover(context, task, agent, authority);
+  const unfinished = isReserved(context, task.id) && planTakeover(context, task, authority);
   // It comes before anything else can fail, since the worker may be frozen.
   if (unfinished && unfinished.kind === 'resume') return unfinished;
   const standing = standingFile(context, task.id).read();
@@ -57,11 +58,11 @@ export function whyOutdated(
     : exemptionOf(context, task);
 }
 
-/** A caller without authority may thaw a worker. Once that is stopped, the rest is left to one who has it. */
-function planTakeover(context: Context, task: Task, agent: Agent, authority: Authority): Move {
+/** A caller without authority may thaw a worker. Once the stop has begun, the rest is left to one who has it. */
+function planTakeover(context: Context, task: Task, authority: Authority): Move {
   const open = findOpenTransaction(context, task.id);
   const attempt = readAccount(context, task.id).open;
-  const isHalfway = open?.signalled && open.tx === attempt?.tx && open.ending === null && isGone(agent);
+  const isHalfway = open && open.tx === attempt?.tx && isCommitted(open);
   const proof = isHalfway ? probeAuthority(context, task.id, authority) : undefined;
   return attempt && proof && proof.answer !== 'yes'
     ? { kind: 'conclude', finding: { ...concludeFrom(proof), incident: attempt.incident } }

@@ -128,6 +128,7 @@ function stampOf(context: Context, task: Task): string {
   return JSON.stringify([
     generation,
     isReserved(context, id),
+    findOpenTransaction(context, id)?.phase,
     wasExited(context, task),
     standing,
     readAccount(context, id).attempts,

@@ -10,6 +10,11 @@ export function resumePhase({ phase, ending }: Transaction, agentMayLive: boolea
   return isBeforeStop && ending === null ? 'reserved' : phase;
 }
 
+/** The stop has been decided, and there is a worker still to be stopped or started. */
+export function isCommitted({ phase, ending }: Transaction): boolean {
+  return ending === null && (phase === 'stopping' || phase === 'stopped' || phase === 'published');
+}
+
 export function endingFor(
   { phase }: Transaction,
   why: { code: string; reason: string },

@@ -102,6 +102,19 @@ test('a hook that hangs holds the stop off, and is escalated in the end', async 
   assert.deepEqual([standingOf(world), world.oracle.attempts.size], ['escalated hook-running', 0]);
 });
 
+test('a caller without authority publishes nothing, even when it cannot see the agent', async () => {
+  const blindCaller = (world) => {
+    world.isTmuxBroken = true;
+    world.time.after(1000, () => Object.assign(world, { isTmuxBroken: false }));
+    DISTURBANCES['recover-without-authority'](world);
+  };
+  const world = await simulate({ ...PLAIN, crashes: [crashIn('stopped', blindCaller)] });
+  assert.deepEqual(
+    [[...world.oracle.reasons][0], standingOf(world)],
+    ['not-main-actor', 'recovered effect-seen'],
+  );
+});
+
 test('a plan that went stale while its pass was suspended is dropped', async () => {
   const overtake = (world) => {
     const [slow] = world.kernel.find(({ name }) => name === 'recover');
