@@ -127,7 +127,8 @@ export class Crew {
       const temporary = /^tasktmp=(\/tmp\/fm-bench\S+)$/m.exec(this.read(`home/state/${record}`))?.[1];
       if (temporary) fs.rmSync(temporary, { recursive: true, force: true });
     }
-    fs.rmSync(this.directory, { recursive: true, force: true });
+    // Node's own removal is slow on 100,000 files.
+    execFileSync('rm', ['-rf', this.directory]);
   }
 }
 
