@@ -9,8 +9,8 @@ export const claudeHooks: Wiring = {
   source: 'claude-hook',
   files: (home, id) => [taskPath(home, id, 'launch', SETTINGS)],
   install({ disk, home }, { task, reporter }): Wired {
-    const on = (state: 'busy' | 'idle', event: string, matcher?: string): object[] => [
-      { matcher, hooks: [{ type: 'command', command: reportCommand(reporter, state, event) }] },
+    const on = (state: 'busy' | 'idle', event: string): object[] => [
+      { hooks: [{ type: 'command', command: reportCommand(reporter, state, event) }] },
     ];
     const hooks = {
       SessionStart: on('idle', 'session-start'),
