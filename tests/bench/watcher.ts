@@ -15,7 +15,7 @@ const rows: unknown[][] = [];
 for (const size of SIZES) {
   const costs: any = {};
   for (const side of SIDES.filter((each) => each !== 'bash' || size <= MOST_FOR_BASH))
-    costs[side] = await withCrew(side, (crew) => measureCycles(crew, size));
+    costs[side] = await withCrew(side, (crew) => measureCycles(crew, size, 'busy'));
   const { ours, shims, bash } = costs;
   const times = [ours.cpu, shims?.cpu, bash?.cpu].map(ms);
   const ratios = [ours, shims].map((side) => ratio(bash?.cpu, side?.cpu));
@@ -27,16 +27,29 @@ printTable(
   ['Tasks', ...sides, "tmux's server, for ours", 'Our memory', "The bash's"],
   rows,
 );
+const idleRows: unknown[][] = [];
+for (const size of SIZES) {
+  const { cpu, tmux } = await withCrew('ours', (crew) => measureCycles(crew, size, 'idle'));
+  idleRows.push([size, ms(cpu), ms(tmux)]);
+}
+printTable(
+  'Watcher: the same when every worker is idle, so that each pane is read',
+  ['Tasks', 'Ours', "tmux's server"],
+  idleRows,
+);
 printTable('Watcher: memory with 200 tasks', ['When', 'Resident'], await withCrew('ours', measureMemory));
 
-async function measureCycles(crew: Crew, size) {
-  addBusyTasks(crew, size);
+async function measureCycles(crew: Crew, size, state) {
+  for (const id of addBusyTasks(crew, size)) {
+    const record = `home/state/${id}.busy-state`;
+    fs.writeFileSync(crew.path(record), crew.read(record).replace('=busy', `=${state}`));
+  }
   // A shorter sleep between cycles changes nothing in a cycle.
-  const watcher = crew.start('fm-watch', [], { FM_POLL: '0.1' }, [0, 1]);
+  const watcher = crew.start('fm-watch', state === 'idle' ? ['--follow'] : [], { FM_POLL: '0.1' }, [0, 1]);
   const pids = [watcher.child.pid, Number(crew.sh("tmux display-message -p '#{pid}'"))];
   const cycles = crew.side === 'bash' ? 3 : size > 200 ? 6 : 30;
   // The first cycles write each pane's markers.
-  await beats(crew, watcher, crew.side === 'bash' ? 2 : 4);
+  await beats(crew, watcher, crew.side === 'bash' ? 2 : 5);
   const before = pids.map(cpuMs);
   await beats(crew, watcher, cycles);
   const [cpu, tmux] = pids.map((pid, index) => (cpuMs(pid) - before[index]) / cycles);

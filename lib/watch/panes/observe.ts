@@ -8,7 +8,7 @@ import type { Finding, Watch } from '../watch.ts';
 import { clearAll, type Window, windowMarkers } from './markers.ts';
 import { probeOpenWork, readInFlight } from './open-work.ts';
 import { keepPauseCadence } from './pause.ts';
-import { hashScreen, readScreens } from './screens.ts';
+import { hashScreen, readIdleScreens } from './screens.ts';
 import { judgeSecondmate } from './secondmates.ts';
 import { judgeScreen } from './stale.ts';
 
@@ -25,7 +25,7 @@ export async function* observePanes(
 ): AsyncGenerator<Finding> {
   const owners = new Map(tasks.toReversed().map((task) => [targetOf(task), task]));
   const watched = tasks.filter((task) => targetOf(task) !== '' && owners.get(targetOf(task)) === task);
-  const screens = await readScreens(
+  const screens = await readIdleScreens(
     watch,
     watched.filter(({ id, kind }) => kind !== 'secondmate' && !gone.has(id)),
     survey,

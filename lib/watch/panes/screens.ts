@@ -34,6 +34,26 @@ export async function readScreens(
   return new Map([...readings, ...(await readPanes(watch, unsure, screens))]);
 }
 
+/** For a poll, where the screen of a worker in a turn decides nothing. Each capture costs tmux a walk of its windows. */
+export async function readIdleScreens(
+  watch: Watch,
+  tasks: readonly Task[],
+  survey?: Survey,
+): Promise<Map<string, PaneReading>> {
+  const busy = new Set(
+    tasks.filter(
+      (task) => task.backend === 'tmux' && survey?.panesOf(task.window).length && isInTurn(watch, task),
+    ),
+  );
+  const readings = await readScreens(
+    watch,
+    tasks.filter((task) => !busy.has(task)),
+    survey,
+  );
+  for (const { id } of busy) readings.set(id, { screen: '', busy: true });
+  return readings;
+}
+
 export function hashScreen(screen: string): string {
   return createHash('md5').update(screen).digest('hex');
 }
