@@ -28,7 +28,7 @@ typecheck: node_modules/.package-lock.json
 	$(TOOLS)/tsc
 
 test-unit: build
-	@$(NODE_TEST) $(UNIT_TESTS)
+	@$(NODE_TEST) --test-concurrency=2 $(UNIT_TESTS)
 
 test-bats: build
 	$(BATS) --print-output-on-failure bats bats/contract bats/checkout
