@@ -51,6 +51,7 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
   git init -q "$FM_HOME" && mkdir "$FM_HOME/bin"
   for name in teardown watch spawn control wake-lib; do echo '#!/usr/bin/env bash' >"$FM_HOME/bin/fm-$name.sh"; done
   [[ $(fix_for 'has no shims') == *"fm-custody install $FM_HOME"* ]]
+  [[ $(fm-custody status) == *'bin/fm-watch-arm.sh'* ]]
 }
 
 @test "meta reads and sets values, keeps every other line, and puts no new key after pr=" {

@@ -34,6 +34,7 @@ const Watcher = Exact({
   state: OneOf('running', 'scheduled', 'stuck', 'absent'),
   pid: Nullable(Count),
   last_pass_seconds: Nullable(Count),
+  start: Type.String({ description: 'How a watcher is started in this home.' }),
 });
 export type Watcher = Static<typeof Watcher>;
 

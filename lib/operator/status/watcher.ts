@@ -1,4 +1,5 @@
 import { readHolder } from '../../custody/owner-lock.ts';
+import { findCheckout } from '../../firstmate/find-checkout.ts';
 import type { Context } from '../../task/home.ts';
 import { readUnattendedGrant } from '../../verdict/authority.ts';
 import { readWatchSettings } from '../../watch/settings.ts';
@@ -13,12 +14,14 @@ export function readWatcher(context: Context): Watcher {
   const holder = readHolder(context, watcherLock(context.home).path);
   const ageMs = beacon(context).age();
   const last_pass_seconds = ageMs === Infinity ? null : Math.floor(ageMs / 1000);
+  // A follower would take the place of the watcher that wakes FirstMate's supervisor.
+  const start = findCheckout(context) ? 'have the supervisor run bin/fm-watch-arm.sh' : 'fm-watch --follow';
   if (holder?.alive) {
     const isStuck = last_pass_seconds !== null && ageMs >= readWatchSettings(context).beaconGrace;
-    return { state: isStuck ? 'stuck' : 'running', pid: holder.pid ?? null, last_pass_seconds };
+    return { state: isStuck ? 'stuck' : 'running', pid: holder.pid ?? null, last_pass_seconds, start };
   }
   const isScheduled = !holder && ageMs < SCHEDULE_GAP_MS && readUnattendedGrant(context) !== undefined;
-  return { state: isScheduled ? 'scheduled' : 'absent', pid: null, last_pass_seconds };
+  return { state: isScheduled ? 'scheduled' : 'absent', pid: null, last_pass_seconds, start };
 }
 
 export function isWatching({ state }: Watcher): boolean {
@@ -41,5 +44,5 @@ export function describeWatcher({ state, pid, last_pass_seconds: age }: Watcher)
 /** Undefined while the home is being watched. */
 export function watcherRemedy(watcher: Watcher): string | undefined {
   if (isWatching(watcher)) return undefined;
-  return watcher.state === 'stuck' ? `end pid ${watcher.pid}, then: fm-watch --follow` : 'fm-watch --follow';
+  return watcher.state === 'stuck' ? `end pid ${watcher.pid}, then: ${watcher.start}` : watcher.start;
 }
