@@ -16,6 +16,13 @@ slot="$HOME/slots/$$"
 git worktree add -q --detach "$slot" && cd "$slot" && exec bash --noprofile --norc
 `;
 
+// The bash knows an agent by its process's name, and does not tell it its task.
+const CLAUDE = `#!/bin/bash
+folder=\${GOTMPDIR%/gotmp}
+export FM_TASK_ID=\${FM_TASK_ID:-\${folder#/tmp/fm-}}
+exec -a claude node '${BIN}/fm-stand-in' "$@"
+`;
+
 export class Crew {
   readonly directory = fs.realpathSync(fs.mkdtempSync('/tmp/fm-bench-'));
   readonly project = this.path('project');
@@ -31,7 +38,7 @@ export class Crew {
     });
     fs.mkdirSync(this.path('bin'));
     fs.symlinkSync(process.execPath, this.path('bin/node'));
-    fs.symlinkSync(join(BIN, 'fm-stand-in'), this.path('bin/claude'));
+    fs.writeFileSync(this.path('bin/claude'), CLAUDE, { mode: 0o755 });
     fs.writeFileSync(this.path('user/.tmux.conf'), 'set -g default-command "exec bash --noprofile --norc"\n');
     this.sh(`git init -q -b main origin && cd origin && echo one >file && git add . && git commit -qm first
       cd .. && git clone -q origin project && tmux new-session -d -s firstmate -x 200 -y 50`);
