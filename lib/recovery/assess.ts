@@ -1,6 +1,5 @@
 // Puts every question to a candidate. It takes no lock and writes nothing.
 import { check, firstObstacle, no, type Probe, unknown, yes } from '../custody/probe.ts';
-import { ringsMade } from '../inbox/rungs.ts';
 import type { Stall } from '../inbox/stall.ts';
 import type { Context } from '../task/home.ts';
 import { readLeaseId } from '../verdict/binding.ts';
@@ -54,5 +53,5 @@ function probeIncomplete({ passes, reason }: GateAnswer): Probe {
 function describeTrigger({ rung, record, ladder }: Stall): string {
   return rung === 'gone'
     ? `${record.name} waits, and the worker is gone`
-    : `${record.name} waits, and no turn followed the last ${ladder.unanswered} of ${ringsMade(ladder)} doorbells`;
+    : `${record.name} waits, and no turn followed the watcher's last ${ladder.unanswered} doorbells`;
 }
