@@ -1,9 +1,13 @@
 // What pi and OMP, which load our extension, are shown to do besides.
 import assert from 'node:assert/strict';
+import { statSync } from 'node:fs';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { testLife } from './common.ts';
 import { assemble, ID, isRunning } from './crew.ts';
+
+/** A user's extension whose handler of one event never returns. */
+const hangingOn = (event) => `export default (agent) => agent.on('${event}', () => new Promise(() => {}));`;
 
 export function testExtension(agent, harness = agent) {
   testLife(agent, {
@@ -53,5 +57,29 @@ export function testExtension(agent, harness = agent) {
       assert.ok(crew.isBusy);
       await assertUntouched();
     });
+  });
+}
+
+export function testHungHandler(agent, event) {
+  test(`${agent} goes on reporting its turns after another extension has hung ${event}`, async (t) => {
+    const crew = await assemble(t, [agent]);
+    crew.write(`${crew.env.HOME}/.${agent}/agent/extensions/hang.ts`, hangingOn(event));
+    await crew.spawn(agent, '');
+    await crew.untilTurnEnds();
+    const { pid } = crew;
+    const turnEnd = () => statSync(crew.state('turn-ended'), { throwIfNoEntry: false })?.mtimeMs;
+    const firstEnd = turnEnd();
+    await crew.send('run: true');
+    await crew.untilHandled();
+    await crew.until(() => turnEnd() !== firstEnd);
+
+    crew.model.silent = true;
+    await crew.send('run: true');
+    await crew.until(() => crew.model.held > 0);
+    crew.watch();
+    // Longer than the whole ladder.
+    await setTimeout(8000);
+    await crew.control('recover');
+    assert.deepEqual([crew.isBusy, isRunning(pid), (await crew.status()).budget.used], [true, true, 0]);
   });
 }

@@ -4,10 +4,11 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { testDialog } from './common.ts';
 import { assemble, ID, isRunning } from './crew.ts';
-import { testExtension } from './extension.ts';
+import { testExtension, testHungHandler } from './extension.ts';
 import { assertRecovers, spawnWithWork } from './work.ts';
 
 testExtension('omp');
+testHungHandler('omp', 'agent_end');
 testDialog('omp', /No (model selected|API key)/, (crew) =>
   rmSync(`${crew.env.HOME}/.omp`, { recursive: true }),
 );

@@ -24,6 +24,8 @@ export interface AgentApi extends Messenger {
 type Install = (agent: AgentApi, options: DoorbellOptions & { observeTurns: false }) => Doorbell;
 
 const IDLE_POLL_MS = 100;
+/** How long `agent_end` may trail the end of a run before the run is closed without it. */
+const LOST_END_MS = 2000;
 // A subagent loads the extension again in the same process. Only the session that started first is the worker.
 const OWNER = Symbol.for('fm-custody.owner');
 const shared = globalThis as { [OWNER]?: AgentApi | undefined };
@@ -31,8 +33,11 @@ const shared = globalThis as { [OWNER]?: AgentApi | undefined };
 export function followRuns(agent: AgentApi, settings: Settings, install: Install = installDoorbell): void {
   const disk = createDisk();
   const touch = (path: string | undefined): void => quietly(() => path && disk.touch(path));
-  const run = new Run(createReport(settings.reporter));
   const doorbell = install(agent, { ...settings.doorbell, observeTurns: false });
+  const run = new Run(createReport(settings.reporter), (wasEndLost) => {
+    doorbell.notifyTurnEnd();
+    if (wasEndLost) touch(settings.touch.turnEnd);
+  });
   const on = (name: string, handler: Handler): void =>
     agent.on(name, (event, session) => quietly(() => shared[OWNER] === agent && handler(event, session)));
 
@@ -46,9 +51,16 @@ export function followRuns(agent: AgentApi, settings: Settings, install: Install
       () => {},
     );
   });
-  on('agent_start', () => run.start());
-  on('turn_start', () => {
-    run.start();
+  on('agent_start', (_event, session) => run.start(session));
+  // pi queues the other events, so one handler that hangs in any extension silences them for good.
+  // This one comes before each model call, past that queue.
+  on('context', (_event, session) => {
+    if (session.isIdle()) return;
+    run.start(session);
+    doorbell.notifyTurnStart();
+  });
+  on('turn_start', (_event, session) => {
+    run.start(session);
     doorbell.notifyTurnStart();
     touch(settings.touch.turnStart);
   });
@@ -58,7 +70,8 @@ export function followRuns(agent: AgentApi, settings: Settings, install: Install
   });
   on('agent_end', (event, session) => {
     doorbell.notifyTurnEnd();
-    if (!event?.willContinue) run.endWhenIdle(session);
+    if (event?.willContinue) run.keepOpen();
+    else run.endWhenIdle(session, 0);
   });
   on('session_shutdown', () => {
     shared[OWNER] = undefined;
@@ -71,19 +84,32 @@ class Run {
   private isOpen = false;
   private poll: NodeJS.Timeout | undefined;
 
-  constructor(readonly report: Report) {}
+  constructor(
+    readonly report: Report,
+    private readonly onIdle: (wasEndLost: boolean) => void,
+  ) {}
 
-  start(): void {
-    clearInterval(this.poll);
+  start(session: Session): void {
     if (!this.isOpen) this.report('busy', 'agent-start');
     this.isOpen = true;
+    this.endWhenIdle(session, LOST_END_MS);
+  }
+
+  keepOpen(): void {
+    clearInterval(this.poll);
   }
 
   /** A pi with `agent_settled` goes on retrying and compacting after `agent_end`. Asking works with and without it. */
-  endWhenIdle(session: Session): void {
+  endWhenIdle(session: Session, forMs: number): void {
+    let idleLooks = 0;
+    const look = (): void => {
+      idleLooks = session.isIdle() ? idleLooks + 1 : 0;
+      if (idleLooks * IDLE_POLL_MS <= forMs) return;
+      this.end('agent-end');
+      this.onIdle(forMs > 0);
+    };
     clearInterval(this.poll);
-    const look = (): void => quietly(() => session.isIdle() && this.end('agent-end'));
-    this.poll = setInterval(look, IDLE_POLL_MS).unref();
+    this.poll = setInterval(() => quietly(look), IDLE_POLL_MS).unref();
     look();
   }
 
