@@ -2,10 +2,13 @@
 import { join } from 'node:path';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
+import { taskPath } from '../task/paths.ts';
 import { durationSetting } from '../task/settings.ts';
+import { listTaskIds } from '../task/task.ts';
 import { callLibrary, runSibling, siblingPath } from './siblings.ts';
 
 const TIMEOUT_MS = 60_000;
+const SIGNS_OF_LIFE = ['meta', 'status', 'turn-ended'] as const;
 
 /** Quarantines checks from before they were authenticated. It takes the watcher lock, so call it first. */
 export async function migrateChecks(context: Context): Promise<void> {
@@ -48,14 +51,22 @@ export async function tickIdleSleep(context: Context): Promise<string | undefine
 
 /** True if it queued a wake for a task that ended long ago without a word. */
 export async function scanInactiveOutcomes(context: Context): Promise<boolean> {
-  const { clock, disk, env, home } = context;
-  const scannedMs = disk.stat(join(home.state, '.inactive-outcome-reconcile'))?.modifiedMs ?? 0;
-  if (Math.abs(clock.now() - scannedMs) < durationSetting(env, 'FM_INACTIVE_RECONCILE_SECS', 900))
-    return false;
-  const { exitCode, stdout } = await runSibling(context, 'fm-inactive-reconcile.sh', ['scan'], {
-    timeoutMs: TIMEOUT_MS,
-  });
+  const script = siblingPath(context, 'fm-inactive-reconcile.sh');
+  if (script === undefined || !isScanDue(context)) return false;
+  const { exitCode, stdout } = await runSibling(context, script, ['scan'], { timeoutMs: TIMEOUT_MS });
   return exitCode === 0 && stdout.trim() !== '';
+}
+
+/** The script starts dozens of processes for each task, only to pass over those that have been active lately. */
+function isScanDue(context: Context): boolean {
+  const { clock, disk, env, home } = context;
+  const intervalMs = durationSetting(env, 'FM_INACTIVE_RECONCILE_SECS', 900);
+  const isOld = (path: string): boolean =>
+    Math.abs(clock.now() - (disk.stat(path)?.modifiedMs ?? 0)) >= intervalMs;
+  if (!isOld(join(home.state, '.inactive-outcome-reconcile'))) return false;
+  // In a secondmate's home it also reports a damaged marker.
+  if (disk.stat(join(home.directory, '.fm-secondmate-home'))) return true;
+  return listTaskIds(context).some((id) => SIGNS_OF_LIFE.every((entry) => isOld(taskPath(home, id, entry))));
 }
 
 /** Tells a person, through the channels that the home has set up. */

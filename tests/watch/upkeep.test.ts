@@ -29,14 +29,25 @@ test("a checkout's scripts are called only when they have work", async (t) => {
   assert.equal(home.read('.calls'), 'tick \nremote ensure-armed\nprocevent reconcile\n');
 });
 
-test('the scan for inactive outcomes is not started while it would only throttle itself', async (t) => {
+test('the scan for inactive outcomes starts only when a task is inactive, and once an interval', async (t) => {
   const home = await scratchWatch(t, {
     lineage: 'upstream',
     siblings: { 'fm-inactive-reconcile.sh': 'echo found' },
   });
-  assert.deepEqual(await home.reasons(observeInactiveOutcomes(home.watch)), ['check: inactive-outcome']);
+  const scan = () => home.reasons(observeInactiveOutcomes(home.watch));
+  assert.deepEqual(await scan(), []);
+  home.addTask('a');
+  const files = ['a.status', 'a.turn-ended', 'a.meta'];
+  for (const name of files.slice(0, 2)) home.write(name);
+  for (const name of files) {
+    home.backdate(1000, ...files);
+    home.backdate(800, name);
+    assert.deepEqual(await scan(), [], name);
+  }
+  home.backdate(1000, ...files);
+  assert.deepEqual(await scan(), ['check: inactive-outcome']);
   home.write('.inactive-outcome-reconcile');
-  assert.deepEqual(await home.reasons(observeInactiveOutcomes(home.watch)), []);
+  assert.deepEqual(await scan(), []);
 });
 
 test('a failed check migration keeps the watcher from starting', async (t) => {
