@@ -10,6 +10,14 @@ export function decodeText(bytes: Uint8Array, source: string): string {
   }
 }
 
+/** The lines that are not blank, trimmed. They may end in LF, CRLF or CR. */
+export function filledLines(text: string): string[] {
+  return text
+    .split(/[\r\n]/)
+    .map((line) => line.trim())
+    .filter(Boolean);
+}
+
 /** Makes text inert on a terminal. Line feeds and tabs stay. */
 export function printable(text: string): string {
   return text.replace(

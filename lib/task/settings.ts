@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { Refusal } from '../system/errors.ts';
 import type { Environment } from '../system/system.ts';
-import { decodeText } from '../system/text.ts';
+import { decodeText, filledLines } from '../system/text.ts';
 import type { Context } from './home.ts';
 
 /** As in FirstMate, a value that is not a plain number means the default. */
@@ -22,26 +22,33 @@ export function busyTurnLimitMs(env: Environment): number {
 }
 
 /** The first line of `config/<name>` that is neither blank nor a comment. */
-export function configLine({ disk, home }: Context, name: string): string | undefined {
-  const path = join(home.config, name);
-  const bytes = disk.read(path);
-  const lines = bytes ? decodeText(bytes, path).split('\n') : [];
-  return lines.map((line) => line.trim()).find((line) => line !== '' && !line.startsWith('#'));
+export function configLine(context: Context, name: string): string | undefined {
+  return configLines(context, name)?.find(isSetting);
 }
 
-/** One of the given words, in any letter case. The first is the default. */
+/**
+ * One of the given words, in any letter case. The first is the default, for a file that is absent or only
+ * comments. An empty one may have been cut short, so what it said is unknown.
+ */
 export function configWord<const W extends string>(
   context: Context,
   name: string,
   words: readonly [W, ...W[]],
 ): W {
-  const given = configLine(context, name) ?? words[0];
+  const lines = configLines(context, name);
+  const given = lines?.length === 0 ? '' : (lines?.find(isSetting) ?? words[0]);
   const word = words.find((candidate) => candidate === given.toLowerCase());
   if (word !== undefined) return word;
-  const path = join(context.home.config, name);
-  throw new Refusal(
-    'bad-config',
-    `${path} holds ${JSON.stringify(given)}; write one of: ${words.join(', ')}`,
-    'usage',
-  );
+  const fault = `${join(context.home.config, name)} ${given ? `holds ${JSON.stringify(given)}` : 'is empty'}`;
+  throw new Refusal('bad-config', `${fault}; write one of: ${words.join(', ')}`, 'usage');
+}
+
+function configLines({ disk, home }: Context, name: string): string[] | undefined {
+  const path = join(home.config, name);
+  const bytes = disk.read(path);
+  return bytes && filledLines(decodeText(bytes, path));
+}
+
+function isSetting(line: string): boolean {
+  return !line.startsWith('#');
 }

@@ -1,6 +1,6 @@
 // state/<id>.status: append-only `<verb>[ [key=<slug>]]: <note>` lines, written by the worker.
 import { appendLines } from '../system/disk.ts';
-import { oneLine } from '../system/text.ts';
+import { filledLines, oneLine } from '../system/text.ts';
 import type { Context } from './home.ts';
 import { taskPath } from './paths.ts';
 
@@ -54,8 +54,7 @@ export function lastStatusLine(
 
 function linesBetween({ disk, home }: Context, id: string, start: number, end: number): string[] {
   const bytes = start < end ? disk.readRange(taskPath(home, id, 'status'), start, end) : undefined;
-  const lines = bytes?.toString().split('\n') ?? [];
-  return lines.map((line) => line.trim()).filter(Boolean);
+  return filledLines(bytes?.toString() ?? '');
 }
 
 /** Returns the number of bytes that it added. */

@@ -28,7 +28,7 @@ test('a verb is found whatever its case, spacing, tags and note', () => {
 test('lines come back whole however the log was saved, and an appended one stands alone', (t) => {
   const context = scratchContext(t);
   const bom = fc.constantFrom('', '\ufeff');
-  const end = fc.constantFrom('\n', '\r\n', ' \n\n');
+  const end = fc.constantFrom('\n', '\r\n', '\r', ' \n\n');
   fc.assert(
     fc.property(fc.array(line, { minLength: 1 }), bom, end, fc.boolean(), (lines, start, between, isCut) => {
       writeFileSync(
