@@ -2,6 +2,7 @@
 import { locateRecord } from '../inbox/records.ts';
 import { exemptionOf, readStall, type Stall } from '../inbox/stall.ts';
 import { isCommitted } from '../relaunch/phases.ts';
+import type { Transaction } from '../relaunch/transaction.schema.ts';
 import { findOpenTransaction, transactionFile } from '../relaunch/transaction.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
@@ -62,11 +63,16 @@ export function whyOutdated(
 function planTakeover(context: Context, task: Task, authority: Authority): Move {
   const open = findOpenTransaction(context, task.id);
   const attempt = readAccount(context, task.id).open;
-  const isHalfway = open && open.tx === attempt?.tx && isCommitted(open);
+  const isHalfway = open && open.tx === attempt?.tx && (isCommitted(open) || isRechecking(open));
   const proof = isHalfway ? probeAuthority(context, task.id, authority) : undefined;
   return attempt && proof && proof.answer !== 'yes'
     ? { kind: 'conclude', finding: { ...concludeFrom(proof), incident: attempt.incident } }
     : { kind: 'resume' };
+}
+
+/** A resumed stop has gone back to its checks. Failing one now would not give the attempt back. */
+function isRechecking({ phase, ending, signalled }: Transaction): boolean {
+  return signalled && ending === null && (phase === 'reserved' || phase === 'quiesced');
 }
 
 async function planAfresh(context: Context, situation: Situation): Promise<Move> {

@@ -8,6 +8,7 @@ import { taskPath } from './paths.ts';
 export const RECOVERY_KEY = '[key=auto-recovery]';
 
 const MAX_LINE_BYTES = 1024 * 1024;
+const TAIL_BYTES = 64 * 1024;
 
 /** In lower case, without any bracketed tags. Empty for a line that has no colon. */
 export function statusVerb(line: string): string {
@@ -30,6 +31,16 @@ export function isWorkerLine(line: string): boolean {
 
 export function statusSize({ disk, home }: Context, id: string): number {
   return disk.stat(taskPath(home, id, 'status'))?.size ?? 0;
+}
+
+/** Where the worker's last line ends. What recovery appends after it does not move that. */
+export function workerLogEnd(context: Context, id: string): number {
+  const size = statusSize(context, id);
+  const start = Math.max(0, size - TAIL_BYTES);
+  const tail = context.disk.readRange(taskPath(context.home, id, 'status'), start, size);
+  const lines = tail?.toString('latin1').split(/[\r\n]/) ?? [];
+  const last = lines.findLastIndex((line) => line !== '' && isWorkerLine(line));
+  return start + lines.slice(0, last + 1).join('\n').length;
 }
 
 /** The lines that are not blank, from a byte offset on. */

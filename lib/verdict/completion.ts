@@ -6,7 +6,7 @@ import { messageOf } from '../system/errors.ts';
 import { sha256 } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
-import { lastStatusLine, statusSize, statusVerb } from '../task/status-log.ts';
+import { isWorkerLine, lastStatusLine, statusVerb, workerLogEnd } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { findGitDirectory } from './git-directory.ts';
 
@@ -39,7 +39,7 @@ export async function askGate(context: Context, task: Task, recordModifiedMs: nu
 
 /** Changes when the gate's answer may have. It starts no program, so it is safe under any lock. */
 export function gateInputs(context: Context, task: Task): string {
-  const log = `${statusSize(context, task.id)} ${lastStatusLine(context, task.id)}`;
+  const log = `${workerLogEnd(context, task.id)} ${lastStatusLine(context, task.id, isWorkerLine)}`;
   if (context.home.checkout === undefined) return sha256(log);
   return sha256([log, describeHead(context, task), ...readGateFiles(context, task.id)].join('\n'));
 }

@@ -115,6 +115,20 @@ test('a caller without authority publishes nothing, even when it cannot see the 
   );
 });
 
+test('a caller without authority costs no attempt, wherever the stop was interrupted', async () => {
+  const heir = 'recover-without-authority';
+  const schedules = ['stopping', 'reserved', 'quiesced'].map((phase) => [
+    // A resumed stop goes back to its checks, where it can be killed again.
+    ...(phase === 'stopping' ? [] : [crashIn('stopping')]),
+    crashIn(phase, heir),
+  ]);
+  for (const crashes of schedules) {
+    const { disk, oracle } = await simulate({ ...PLAIN, crashes });
+    const outcomes = disk.json(`${RECOVERY}/ledger.json`).attempts.map(({ outcome }) => outcome);
+    assert.deepEqual([[...oracle.reasons][0], outcomes], ['not-main-actor', ['recovered']]);
+  }
+});
+
 test('a plan that went stale while its pass was suspended is dropped', async () => {
   const overtake = (world) => {
     const [slow] = world.kernel.find(({ name }) => name === 'recover');
