@@ -38,6 +38,14 @@ load helpers/operator
   row_is c-asks .state ok
 }
 
+@test "status finds the workers' windows from inside another tmux server" {
+  spawn dead
+  kill -KILL "$(worker_pid dead)"
+  eventually field_is dead .agent dead
+  tmux -L other new-session -d 'sleep 600' 3>&-
+  TMUX="$(tmux -L other display-message -p '#{socket_path}'),0,0" row_is dead .why 'the agent has exited; its work is untouched'
+}
+
 @test "status gives the age of a waiting instruction, and an escalation with its next step" {
   spawn one
   escalate one

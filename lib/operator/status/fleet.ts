@@ -17,6 +17,7 @@ import { wasExited } from '../../worker/binding.ts';
 import { newsAmong } from '../news.ts';
 import { findDialogs } from './dialogs.ts';
 import type { Fleet, FleetTask } from './fleet.schema.ts';
+import { findWorkersServer } from './server.ts';
 import { type Facts, judgeTask, STATES } from './verdict.ts';
 import { isWatching, readWatcher } from './watcher.ts';
 
@@ -36,16 +37,12 @@ export async function readFleetStatus(context: Context): Promise<Fleet> {
     }
   };
 
-  const ids = listTaskIds(context);
-  const survey = await surveyFleet(context);
-  const agents = new Map<Task, Agent>();
-  for (const id of ids) {
-    guarded(id, () => {
-      const task = loadRecord(context, id);
-      agents.set(task, observeAgent(context, task, survey));
-    });
-  }
-  const dialogs = await findDialogs(context, agents);
+  const records: Task[] = [];
+  for (const id of listTaskIds(context)) guarded(id, () => records.push(loadRecord(context, id)));
+  const onServer = { ...context, tmux: await findWorkersServer(context, records) };
+  const survey = await surveyFleet(onServer);
+  const agents = new Map(records.map((task) => [task, observeAgent(context, task, survey)]));
+  const dialogs = await findDialogs(onServer, agents);
   for (const [task, agent] of agents) {
     const recoveryUnread = unread.has(`recovery:${task.id}`);
     const known = { dialog: dialogs.get(task), recoveryUnread, watched: isWatching(watcher) };
