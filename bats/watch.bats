@@ -165,3 +165,18 @@ two_polls() {
   FM_CAPTAIN_RE='(' refuses 2 FM_CAPTAIN_RE fm-watch
   FM_HOME='' run -2 fm-watch
 }
+
+@test "a follower goes on watching while a check runs, and then says what it printed" {
+  spawn a
+  echo "touch '$SCRATCH/started'; until [ -e '$SCRATCH/go' ]; do sleep 0.1; done; echo deployed" >"$STATE/site.check.sh"
+  printf 'fm-custom-check-v1\n%s\n' "$(sha256sum <"$STATE/site.check.sh" | cut -d' ' -f1)" >"$STATE/site.check-trust"
+  chmod 700 "$STATE/site.check.sh" && chmod 600 "$STATE/site.check-trust"
+  FM_CHECK_TIMEOUT=600 watch
+  eventually test -e "$SCRATCH/started"
+  echo 'done: all of it' >>"$STATE/a.status"
+  eventually has_said a.status
+  touch "$SCRATCH/go"
+  eventually has_said 'site.check.sh: deployed'
+  two_polls
+  [[ $(times_said deployed) == 1 ]]
+}

@@ -5,6 +5,7 @@ import type { Task } from '../task/task.ts';
 import { type Survey, surveyFleet } from '../worker/survey.ts';
 import { observeRetirements } from './checks/pr-poll.ts';
 import { observeChecks } from './checks/sweep.ts';
+import { Errand } from './errand.ts';
 import { type Fleet, hasTerminal, readFleet, soundTask } from './fleet.ts';
 import { observeHeartbeat } from './heartbeat.ts';
 import { observePanes } from './panes/observe.ts';
@@ -24,6 +25,8 @@ export class Rounds {
   private readonly signals: SignalObserver;
   private readonly workers: WorkerObserver;
   private readonly transitions: TransitionObserver;
+  private readonly errand: Errand;
+  private readonly closing = new AbortController();
   private isFirstPoll = true;
 
   constructor(private readonly watch: Watch) {
@@ -32,6 +35,7 @@ export class Rounds {
     this.signals = new SignalObserver(watch);
     this.workers = new WorkerObserver(watch, this.recoveries);
     this.transitions = new TransitionObserver(watch);
+    this.errand = new Errand(watch.agenda);
   }
 
   /** Workers and checks come before signals, or a talkative fleet would keep a blocking watcher from them. */
@@ -52,8 +56,10 @@ export class Rounds {
     const presence = new Map<string, Presence>();
     const survey = tasks.length > 0 ? await surveyFleet(watch) : undefined;
     if (survey) yield* this.workers.observe(tasks, survey, presence);
-    yield* observeInactiveOutcomes(watch);
-    yield* observeChecks(watch, fleet);
+    yield* this.errand.collect();
+    // Any other watcher may end at its next wake, which would cut a check short and lose what it prints.
+    if (watch.mode === 'follow') this.errand.startUnlessRunning(() => this.runScripts(fleet));
+    else yield* this.runScripts(fleet);
     yield* this.signals.observe(fleet.signalling, fleet.tasks);
     if (survey) yield* this.lookAtPanes(tasks, survey, presence);
     yield* guarded(watch, 'status logs', () => observeHeartbeat(watch, fleet));
@@ -62,6 +68,7 @@ export class Rounds {
 
   async *attend(): AsyncGenerator<Finding> {
     const { watch } = this;
+    yield* this.errand.collect();
     if (watch.agenda.take('queue').length > 0) yield* this.queue.observe();
     if (watch.agenda.take('transition').length > 0) yield* this.transitions.observe();
     yield* this.signals.observe(watch.agenda.take('signals'));
@@ -71,6 +78,16 @@ export class Rounds {
       .filter(hasTerminal);
     const only = tasks.length === 1 ? tasks[0] : undefined;
     if (tasks.length > 0) yield* this.workers.observe(tasks, await surveyFleet(watch, only));
+  }
+
+  close(): void {
+    this.closing.abort();
+  }
+
+  private async *runScripts(fleet: Fleet): AsyncGenerator<Finding> {
+    const watch = { ...this.watch, locks: this.watch.locks.branch() };
+    yield* observeInactiveOutcomes(watch);
+    yield* observeChecks(watch, fleet, this.closing.signal);
   }
 
   /** A task whose signal is about to be surfaced would otherwise be reported twice. */

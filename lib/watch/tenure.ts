@@ -46,6 +46,7 @@ export class Tenure {
     const { leaving, lock } = this;
     this.isOver = true;
     this.files.close();
+    this.rounds.close();
     // Ends the loop's wait.
     leaving.agenda.add('poll');
     if (!lock.isOurs()) return;

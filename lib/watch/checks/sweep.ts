@@ -15,13 +15,18 @@ type Result = Finding | 'quiet' | 'rejected';
 const SUFFIX = '.check.sh';
 const PUBLICATION_MS = 30_000;
 
-export async function* observeChecks(watch: Watch, { names }: Fleet): AsyncGenerator<Finding> {
+export async function* observeChecks(
+  watch: Watch,
+  { names }: Fleet,
+  closing?: AbortSignal,
+): AsyncGenerator<Finding> {
   const last = marker(watch, '.last-check');
   if (last.age() < watch.settings.checkInterval) return;
   const cursor = marker(watch, '.last-check-woke');
   const checks = names.filter((name) => name.endsWith(SUFFIX) && !name.startsWith('.'));
   const rejected: string[] = [];
   for (const name of startingAfter(checks, cursor.text())) {
+    if (closing?.aborted) return;
     beacon(watch).touch();
     const result = await visit(watch, name).catch((error) => failure(marker(watch, name).path, error));
     if (result === 'rejected') rejected.push(marker(watch, name).path);
