@@ -1,5 +1,6 @@
 // The branch on the remote. Nothing there is overwritten unless this branch has it, or once had it.
 import { describeFailure } from '../system/programs.ts';
+import { findAmended } from './git/amends.ts';
 import { tryChange } from './git/change.ts';
 import { commitsBeyond, missingFrom } from './git/history.ts';
 import type { RemoteView } from './git/remote.ts';
@@ -17,11 +18,12 @@ export async function findForeignCommits(
   // Cheapest first: most passes are settled by the first question.
   const unreached = await commitsBeyond(place, remoteHead, [run.head, ...formerHeads(run)]);
   if (unreached.length === 0) return [];
-  const unmatched = new Set(await missingFrom(place, run.head, remoteHead));
-  if (unmatched.size === 0) return [];
   const everOurs = readRunsOfBranch(place, run.branch).flatMap(formerHeads);
   const neverOurs = await commitsBeyond(place, remoteHead, [run.head, ...everOurs]);
-  return neverOurs.filter((commit) => unmatched.has(commit)).reverse();
+  const unmatched = new Set(await missingFrom(place, run.head, remoteHead));
+  const matched = neverOurs.filter((commit) => !unmatched.has(commit));
+  const amended = new Set(await findAmended(place, run, remoteHead, matched));
+  return neverOurs.filter((commit) => unmatched.has(commit) || amended.has(commit)).reverse();
 }
 
 /** A rebase can change patches, so what was ours before it has to be remembered. */

@@ -51,6 +51,31 @@ describe('base-recovery: delivery', () => {
     assert.deepEqual([standing(await box.run()), pushed(box)], ['ready 1/4 e0 #1', box.head]);
   });
 
+  for (const [what, amend] of [
+    ['message', 'git commit -q --amend -m Reworded'],
+    [
+      'whitespace',
+      'git show --name-only --format= | xargs sed -i "s/^/  /"; git commit -qa --amend --no-edit',
+    ],
+  ]) {
+    test(`an amend of only the ${what} is kept if it is someone else's, and pushed if it is ours`, async (t) => {
+      const [theirs, ours] = [new Sandbox(t, { push: true }), new Sandbox(t, { push: true })];
+      theirs.sh(
+        `git push -q origin topic; cd "$BOX/origin"; git switch -q topic; ${amend}; git switch -q main`,
+      );
+      const amended = pushed(theirs);
+      assert.deepEqual(
+        [standing(await theirs.run()), pushed(theirs)],
+        ['stopped:divergence 0/4 e0 #0', amended],
+      );
+      theirs.sh(`git reset -q --hard HEAD^; git cherry-pick -x ${amended}`);
+      assert.deepEqual([standing(await theirs.run()), pushed(theirs)], ['ready 1/4 e0 #1', theirs.head]);
+
+      ours.sh(`git push -q origin topic; ${amend}`);
+      assert.deepEqual([standing(await ours.run()), pushed(ours)], ['ready 1/4 e0 #1', ours.head]);
+    });
+  }
+
   test('a commit that arrives during the gate, or just before the push, is never overwritten', async (t) => {
     const box = new Sandbox(t, { push: true, gate: SHELL.once('arrived', ADD_FOREIGN) });
     box.sh('git push -q origin topic');

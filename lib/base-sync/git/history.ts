@@ -63,6 +63,11 @@ export function commitsBeyond(place: Workplace, head: string, others: readonly s
   return revList(place, ['--ignore-missing', '--stdin', head], others.map((other) => `^${other}\n`).join(''));
 }
 
+/** Where a branch has stood, as far as its reflog remembers. */
+export function formerTips(place: Workplace, branch: string): Promise<string[]> {
+  return revList(place, ['--walk-reflogs', `refs/heads/${branch}`]);
+}
+
 /** The tree that merging two commits would give. Undefined for a conflict or unrelated histories. */
 export async function mergedTree(
   { git, repository }: Workplace,
