@@ -6,8 +6,8 @@ import {
   isSameRepository,
   type PullRequest,
   parsePullRequestUrl,
-  parseRemoteUrl,
   readPullRequest,
+  resolveRemoteUrl,
 } from '../system/github-pulls.ts';
 import { recordChild } from './driver.ts';
 import type { RemoteView } from './git/remote.ts';
@@ -40,7 +40,7 @@ export async function concludeIntegrated(
 async function closePullRequest(pass: Pass, remote: RemoteView): Promise<void> {
   const { place, ledger, settings } = pass;
   const { branch, pr } = ledger.run;
-  const ours = parseRemoteUrl(settings.remotes.get(ledger.run.remote) ?? '');
+  const ours = await resolveRemoteUrl(place, settings.remotes.get(ledger.run.remote) ?? '');
   if (ours === undefined) return;
   const named = pr === null ? undefined : parsePullRequestUrl(pr);
   const addresses = named ? [named] : await findOpenPullRequests(place, ours, branch);

@@ -30,7 +30,7 @@ export async function lookLocally(desk: Desk): Promise<Local> {
     readWorktree(desk, desk.repository),
     readGitConfig(desk.git, desk.repository),
   ]);
-  return { worktree, config, destination: findDestination(config, worktree.branch) };
+  return { worktree, config, destination: await findDestination(desk, config, worktree.branch) };
 }
 
 /** Refuses unless this is an open pull request whose head is the worktree's destination. */

@@ -2,7 +2,7 @@
 
 import { Refusal } from '../system/errors.ts';
 import type { GitConfig } from '../system/git-config.ts';
-import { parseRemoteUrl } from '../system/github-pulls.ts';
+import { resolveRemoteUrl } from '../system/github-pulls.ts';
 import { describeFailure } from '../system/programs.ts';
 import { withoutLogin } from '../system/text.ts';
 import type { Workplace } from '../task/workplace.ts';
@@ -17,7 +17,11 @@ export interface Destination {
 }
 
 /** The remote and ref that a bare `git push` would choose. The URL is as configured, before `insteadOf`. */
-export function findDestination(config: GitConfig, branch: string | null): Destination {
+export async function findDestination(
+  place: Workplace,
+  config: GitConfig,
+  branch: string | null,
+): Promise<Destination> {
   if (branch === null) throw noDestination("HEAD is detached; check out the pull request's branch");
   const setting = (key: string): string | undefined => config.get(key)?.at(-1);
   const upstream = setting(`branch.${branch}.remote`);
@@ -31,7 +35,7 @@ export function findDestination(config: GitConfig, branch: string | null): Desti
   const [url = remote, another] = pushUrls ?? config.get(`remote.${remote}.url`) ?? [];
   if (another !== undefined) throw noDestination(`the remote ${remote} pushes to more than one URL`);
   const fetchSource = withoutLogin(url);
-  const hosted = parseRemoteUrl(url);
+  const hosted = await resolveRemoteUrl(place, url);
   if (hosted === undefined)
     throw noDestination(`${branch} is pushed to ${fetchSource}, which is not on GitHub`);
   return {

@@ -48,6 +48,22 @@ export function parseRemoteUrl(url: string): HostedRepository | undefined {
   return host && repository ? { host: apiHost(host), repository } : undefined;
 }
 
+/** As `parseRemoteUrl`, with the host that an alias in the user's SSH configuration stands for. */
+export async function resolveRemoteUrl(
+  { programs }: GitHubSystem,
+  url: string,
+): Promise<HostedRepository | undefined> {
+  const hosted = parseRemoteUrl(url);
+  if (hosted === undefined || hosted.host === 'github.com' || /^\s*(https?|git):\/\//i.test(url))
+    return hosted;
+  // -G prints the configuration and connects to nothing. It matches a host in the letter case that was given.
+  const alias = REMOTE_URL.exec(url.trim())?.slice(1, 3).join('') ?? '';
+  const { stdout } = await programs.run('ssh', ['-G', '--', alias], { timeoutMs: 10_000 });
+  const host = apiHost(/^hostname (\S+)$/m.exec(stdout)?.[1] ?? alias);
+  // A real domain may be reached through an address or a tunnel that does not serve its API.
+  return host === 'github.com' || !/\.[a-z]+$/.test(hosted.host) ? { ...hosted, host } : hosted;
+}
+
 /** Also reads the address of one of its tabs or comments, as copied from a browser. */
 export function parsePullRequestUrl(url: string): PullRequestAddress | undefined {
   const [, host, repository, number] =

@@ -125,6 +125,24 @@ test(
   },
 );
 
+test('a remote may name its host by an SSH alias', NEEDS_GH, async (t) => {
+  const world = await sweepWorld(t);
+  const url = `git@work:${world.github.repository}.git`;
+  world.sh(`git remote set-url origin ${url}; git config url.${world.bare}.insteadOf ${url}`);
+  // ssh finds its configuration by the account, not by HOME.
+  world.write('../ssh-config', `Host work\n  HostName ${world.github.host}\n`);
+  const { programs } = world.system;
+  const run = (program, args, options) =>
+    programs.run(
+      program,
+      program === 'ssh' ? ['-F', `${world.directory}/ssh-config`, ...args] : args,
+      options,
+    );
+  world.system = { ...world.system, programs: { ...programs, run } };
+  await world.advanceTo('published');
+  assert.equal(world.remoteHead(), world.head());
+});
+
 test('a ticket works once, for the action and the head that route saw', NEEDS_GH, async (t) => {
   const world = await sweepWorld(t);
   await world.fails(2, 'bad-usage', 'start');

@@ -8,6 +8,7 @@ import {
   parsePullRequestUrl,
   parseRemoteUrl,
   readPullRequest,
+  resolveRemoteUrl,
 } from '../../lib/system/github-pulls.ts';
 import { FAULTS, NEEDS_GH, startGitHub } from '../support/github.ts';
 import { scratchContext, scratchDirectory } from '../support/scratch.ts';
@@ -148,4 +149,25 @@ test('reads remote and pull request URLs as people have them', () => {
     number: 12,
   });
   assert.equal(parsePullRequestUrl('https://github.com/Acme/app.js/issues/12'), undefined);
+});
+
+test('an SSH alias stands for its host, and a real domain stays as it is', async (t) => {
+  const hostnames = {
+    Work: 'ssh.github.com',
+    'work.github.com': 'github.com',
+    'git.acme.test-me': 'git.acme.test',
+    'git.acme.test': '127.0.0.1',
+  };
+  const run = async (_, args) => ({ stdout: `user git\nhostname ${hostnames[args.at(-1)]}\nport 22\n` });
+  const hostOf = async (system, url) => (await resolveRemoteUrl(system, url))?.host;
+  for (const [url, host] of [
+    ['git@Work:acme/app.git', 'github.com'],
+    ['ssh://git@work.github.com:22/acme/app', 'github.com'],
+    ['git.acme.test-me:acme/app', 'git.acme.test'],
+    ['git@git.acme.test:acme/app', 'git.acme.test'],
+    ['https://work.github.com/acme/app', 'work.github.com'],
+  ])
+    assert.equal(await hostOf({ programs: { run } }, url), host, url);
+  const withoutSsh = scratchContext(t, { PATH: scratchDirectory(t) });
+  assert.equal(await hostOf(withoutSsh, 'git@forge:acme/app'), 'forge');
 });
