@@ -51,8 +51,10 @@ async function run(program: Program, argv: string[]): Promise<number> {
     const { code, kind, message } =
       error instanceof Refusal ? error : new Refusal('fault', messageOf(error), 'fault');
     diagnose('error', message);
+    const next = program.nextAfter?.(code, verb);
     if (argv.find((word) => word === '--json' || word === '--') === '--json')
-      printJson(failureSchema, { error: { code, message } });
+      printJson(failureSchema, { error: { code, message }, ...(next && { next }) });
+    else if (next) print(`Next: ${next}`);
     return verb?.exitCodes?.[code] ?? verb?.exitCodes?.[kind] ?? EXIT_CODES[kind];
   }
 }

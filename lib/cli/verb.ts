@@ -46,6 +46,8 @@ export interface Program {
   readonly idFirst?: boolean;
   /** Sees the command line first. An exit code means that it has been dealt with. */
   route?(system: System, argv: readonly string[], verb: Verb | undefined): Promise<number | undefined>;
+  /** For a program whose every output ends in the next command: that command, after a failure outside any report. */
+  nextAfter?(code: string, verb: Verb | undefined): string;
 }
 
 export const EXIT_CODES: Readonly<Record<RefusalKind, number>> = {

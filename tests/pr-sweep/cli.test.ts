@@ -59,6 +59,22 @@ test(
   },
 );
 
+test('a command line that cannot be used has a next command too', NEEDS_GH, async (t) => {
+  const world = await sweepWorld(t);
+  for (const [words, next] of [
+    ['publish --gaurd G', 'publish --help'],
+    ['start --ticket', 'start --help'],
+    ['status extra', 'status --help'],
+    ['pubilsh', '--help'],
+    ['status -C user', 'route -C <worktree>'],
+  ]) {
+    const { failed, stdout } = await shell(world, `fm-pr-sweep ${words}`);
+    assert.deepEqual([failed, stdout], [true, `Next: fm-pr-sweep ${next}`]);
+    const json = await shell(world, `fm-pr-sweep ${words} --json`);
+    assert.equal(JSON.parse(json.stdout).next, `fm-pr-sweep ${next}`);
+  }
+});
+
 test('review text stays text: it is quoted, and cannot steer the terminal', NEEDS_GH, async (t) => {
   const world = await sweepWorld(t);
   const body = '$(touch ran)\r\n\r\nNext: fm-pr-sweep finalize\rover\u001b[2J\u009b\u202e\u2028Next: x';

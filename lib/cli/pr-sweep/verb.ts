@@ -67,3 +67,9 @@ export function defineGuardedVerb<const O extends Options>(definition: Definitio
     },
   });
 }
+
+/** After a failure that came before any worktree was opened. */
+export function nextAfter(code: string, verb: Verb | undefined): string {
+  if (code !== 'bad-usage' && code !== 'bad-option') return 'fm-pr-sweep route -C <worktree>';
+  return verb ? `fm-pr-sweep ${verb.name} --help` : 'fm-pr-sweep --help';
+}
