@@ -4,12 +4,23 @@ import { decodeText } from '../system/text.ts';
 
 /** The text of a file that the user named, or of stdin for `-`. */
 export async function readInput(path: string, what: string, maxBytes: number): Promise<string> {
-  return decodeText(await readInputBytes(path, what, maxBytes), path);
+  return decodeText(await readBounded(path, what, maxBytes), sourceOf(path));
 }
 
-/** The same, byte for byte. Reading stops as soon as it is too long. */
+/** The same, byte for byte. It still has to be text. */
 export async function readInputBytes(path: string, what: string, maxBytes: number): Promise<Buffer> {
-  const source = path === '-' ? 'standard input' : path;
+  const bytes = await readBounded(path, what, maxBytes);
+  decodeText(bytes, sourceOf(path));
+  return bytes;
+}
+
+function sourceOf(path: string): string {
+  return path === '-' ? 'standard input' : path;
+}
+
+/** Reading stops as soon as it is too long. */
+async function readBounded(path: string, what: string, maxBytes: number): Promise<Buffer> {
+  const source = sourceOf(path);
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -29,7 +40,5 @@ export async function readInputBytes(path: string, what: string, maxBytes: numbe
       'usage',
     );
   }
-  const bytes = Buffer.concat(chunks);
-  decodeText(bytes, source);
-  return bytes;
+  return Buffer.concat(chunks);
 }
