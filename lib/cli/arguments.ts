@@ -1,18 +1,5 @@
-import parser from 'yargs-parser';
 import { Refusal } from '../system/errors.ts';
 import type { Arguments, Option, Options } from './verb.ts';
-
-// Everything that would reinterpret a user's words is off.
-const CONFIGURATION = {
-  'boolean-negation': false,
-  'camel-case-expansion': false,
-  'dot-notation': false,
-  'nargs-eats-options': true,
-  'parse-numbers': false,
-  'parse-positional-numbers': false,
-  'short-option-groups': false,
-  'unknown-options-as-args': true,
-};
 
 // Text with a space in it is never an option, so a sentence may begin with a dash.
 const OPTION = /^--?([A-Za-z][\w-]*)(=.*)?$/s;
@@ -20,11 +7,9 @@ const OPTION = /^--?([A-Za-z][\w-]*)(=.*)?$/s;
 export function parseArguments(argv: readonly string[], options: Options): Arguments {
   const end = argv.includes('--') ? argv.indexOf('--') : argv.length;
   const { given, words } = separate(argv.slice(0, end), options);
-  const narg = Object.entries(options).map(([name, { type }]) => [name, type === 'flag' ? 0 : 1]);
-  const parsed = parser(given, { narg: Object.fromEntries(narg), configuration: CONFIGURATION });
   const values = Object.entries(options).map(([name, option]) => [
     name,
-    valueFor(name, option, parsed[name]),
+    valueFor(name, option, given.get(name) ?? []),
   ]);
   return { words: [...words, ...argv.slice(end + 1)], options: Object.fromEntries(values) };
 }
@@ -53,17 +38,20 @@ export function badUsage(message: string): Refusal {
 }
 
 /** Checks each option against FirstMate's rules, and sets the positionals aside untouched. */
-function separate(argv: readonly string[], options: Options): { given: string[]; words: string[] } {
-  const given: string[] = [];
+function separate(
+  argv: readonly string[],
+  options: Options,
+): { given: Map<string, string[]>; words: string[] } {
+  const given = new Map(Object.keys(options).map((name) => [name, [] as string[]]));
   const words: string[] = [];
   const rest = argv.values();
   for (const word of rest) {
     const [, name, joined] = OPTION.exec(word === '-h' ? '--help' : word) ?? [];
     if (name === undefined) words.push(word);
-    else if (!Object.hasOwn(options, name))
+    else if (!given.has(name))
       throw badOption(`unknown option ${word}; put -- before text that starts with a dash`);
-    else if (options[name]?.type !== 'flag') given.push(`--${name}`, requireValue(name, joined, rest));
-    else if (joined === undefined) given.push(`--${name}`);
+    else if (options[name]?.type !== 'flag') given.get(name)?.push(requireValue(name, joined, rest));
+    else if (joined === undefined) given.get(name)?.push(word);
     else throw badOption(`--${name} takes no value`);
   }
   return { given, words };
@@ -78,10 +66,9 @@ function requireValue(name: string, joined: string | undefined, rest: Iterator<s
 function valueFor(
   name: string,
   { type, choices }: Option,
-  parsed: unknown,
+  texts: string[],
 ): boolean | string | string[] | undefined {
-  if (type === 'flag') return parsed !== undefined;
-  const texts = [parsed ?? []].flat().map(String);
+  if (type === 'flag') return texts.length > 0;
   if (type === 'list') return texts;
   const text = texts.at(-1);
   if (text === undefined || choices === undefined) return text;
