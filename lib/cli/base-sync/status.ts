@@ -1,6 +1,6 @@
-import { renderPage } from '../../base-sync/page.ts';
 import { historyOf } from '../../base-sync/report.ts';
 import { requireRun } from '../../base-sync/store.ts';
+import { renderSyncPage } from '../../operator/report/sync-page.ts';
 import { badUsage } from '../arguments.ts';
 import { print } from '../output.ts';
 import { defineVerb } from '../verb.ts';
@@ -15,7 +15,7 @@ export const status = defineVerb({
   async run({ words: [id], options }, system) {
     if (options.html && options.json) throw badUsage('give --html or --json, not both');
     const run = requireRun(await workplaceFrom(system, options), id);
-    if (options.html) print(renderPage(run));
+    if (options.html) print(renderSyncPage(run));
     else printRun(run, options.json, { history: historyOf(run) });
   },
 });

@@ -1,27 +1,18 @@
-// The report as one page that loads nothing and runs nothing.
 import { countOf, localTime } from '../format.ts';
-import { html, Markup } from '../markup.ts';
+import { html, type Markup } from '../markup.ts';
 import { COLUMNS, NOTHING } from '../status/columns.ts';
 import type { Fleet, FleetTask } from '../status/fleet.schema.ts';
 import { headline } from '../status/render.ts';
 import { describeWatcher, watcherRemedy } from '../status/watcher.ts';
+import { renderDocument } from './document.ts';
 import { drawIncident } from './incident.ts';
 import type { Report } from './report.schema.ts';
-import { STYLE } from './style.ts';
 
 export function renderPage({ at, fleet, incidents }: Report): string {
   const { day, time } = localTime(at);
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const recovered = incidents.filter(({ outcome }) => outcome === 'recovered').length;
-  return html`<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>${headline(fleet)} · fm-custody</title>
-<style>${new Markup(STYLE)}</style>
-<main>
-<header>
+  const content = html`<header>
 <p class="quiet">fm-custody report · ${fleet.home} · ${day} ${time} ${zone}</p>
 <h1>${headline(fleet)}</h1>
 <p>${countOf(incidents.length, 'incident')}, ${recovered} recovered · ${countOf(fleet.wakes, 'wake')} to read</p>
@@ -29,9 +20,8 @@ ${drawWatcher(fleet)}
 </header>
 ${fleet.tasks.length > 0 && drawTasks(fleet.tasks)}
 <h2>Incidents</h2>
-${incidents.length > 0 ? incidents.map(drawIncident) : html`<p class="quiet">There has been none.</p>`}
-</main>
-</html>`.source;
+${incidents.length > 0 ? incidents.map(drawIncident) : html`<p class="quiet">There has been none.</p>`}`;
+  return renderDocument(`${headline(fleet)} · fm-custody`, content);
 }
 
 function drawWatcher({ watcher }: Fleet): Markup {
