@@ -5,22 +5,10 @@ import { test } from 'node:test';
 import { retireTask } from '../../lib/operator/retire/retire.ts';
 import { findTask, loadTask } from '../../lib/task/task.ts';
 import { scratchTask } from '../support/custody.ts';
+import { Death, mortal } from '../support/mortal.ts';
 
-/** The same home, in which every effect fails once the first has been made. */
-function dyingAfterOneEffect(context) {
-  let effects = 0;
-  const spend = () => assert.ok(effects++ === 0, 'died');
-  const output = async (directory, args, options) => {
-    if (args[1] === 'remove' || args[1] === '-d') spend();
-    return context.git.output(directory, args, options);
-  };
-  const rename = (from, to) => {
-    // The worker's binding is written again by each run.
-    if (!/\.(launch|recovery)$/.test(from)) spend();
-    return context.disk.rename(from, to);
-  };
-  return { ...context, git: { ...context.git, output }, disk: { ...context.disk, rename } };
-}
+// The worker's binding is written again by each run, so moving that is no progress.
+const EFFECT = /^(git \S+ (remove|-d) |disk\.rename (?!.*\.(launch|recovery)$))/;
 
 test('a retirement that is cut short after any effect is finished by the next, and loses nothing', async (t) => {
   const { context, project, worktree, run } = scratchTask(t);
@@ -32,10 +20,10 @@ test('a retirement that is cut short after any effect is finished by the next, a
 
   let runs = 0;
   for (; findTask(context, 'one') && runs < 10; runs++) {
-    const retiring = retireTask(dyingAfterOneEffect(context), loadTask(context, 'one'), {
-      keepUnlanded: true,
-    });
-    await retiring.catch((error) => assert.equal(error.message, 'died'));
+    let effects = 0;
+    const dyingAtSecondEffect = mortal(context, (step) => EFFECT.test(step) && effects++ > 0);
+    const retiring = retireTask(dyingAtSecondEffect, loadTask(context, 'one'), { keepUnlanded: true });
+    await retiring.catch((error) => assert.ok(error instanceof Death, error));
   }
   assert.equal(runs, 5);
   assert.equal(existsSync(worktree), false);

@@ -2,55 +2,41 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { test } from 'node:test';
-import { createGit } from '../../lib/system/git.ts';
 import { NEEDS_GH } from '../support/github.ts';
+import { mortal } from '../support/mortal.ts';
 import { sweepWorld } from '../support/sweep.ts';
 import { assertDoneOnce, workThrough } from '../support/sweep-agent.ts';
+
+function effectOf(step) {
+  const [, write, path] = /^disk\.(replace|remove) (.*\/pr-sweep\/.*)/.exec(step) ?? [];
+  if (write) return `${write} ${basename(path)}`;
+  if (step.startsWith('sh ')) return 'check';
+  return /^git (commit|push) /.exec(step)?.[1] ?? /^gh .*mutation (Reply|Resolve)/.exec(step)?.[1];
+}
 
 /** Runs a sweep whose process dies at one moment: from then on, that command can change nothing. */
 async function sweepKilledAt(t, fatalMoment) {
   const world = await sweepWorld(t);
   world.github.threads.pop();
-  const { disk, programs } = world.system;
+  const { programs } = world.system;
+  // Reads skip gh, which would take most of this test's time.
+  const run = async (program, args, options) =>
+    program === 'gh' && !/mutation \w/.test(options.input)
+      ? world.answerWithoutGh(options.input)
+      : programs.run(program, args, options);
+  const system = { ...world.system, programs: { ...programs, run } };
   const moments: string[] = [];
-  let isDead = false;
-  const pass = (moment) => {
-    if (!isDead && moments.push(moment) - 1 === fatalMoment) isDead = true;
-    if (isDead) throw new Error('killed');
+  const watch = (when) => (step) => {
+    const effect = effectOf(step);
+    return effect !== undefined && moments.push(`${when} ${effect}`) - 1 === fatalMoment;
   };
-  const write =
-    (method) =>
-    (path, ...rest) => {
-      if (!path.includes('/pr-sweep/')) return disk[method](path, ...rest);
-      pass(`before ${method} ${basename(path)}`);
-      disk[method](path, ...rest);
-      pass(`after ${method} ${basename(path)}`);
-    };
-  const around = async (name, act) => {
-    pass(`before ${name}`);
-    const outcome = await act();
-    pass(`after ${name}`);
-    return outcome;
-  };
-  const mortal = {
-    ...programs,
-    runShell: (...call) => around('check', () => programs.runShell(...call)),
-    async run(program, args, options) {
-      const name = program === 'gh' ? /mutation (\w+)/.exec(options.input)?.[1] : args[2];
-      if (/^(commit|push|Reply|Resolve)$/.test(name))
-        return around(name, () => programs.run(program, args, options));
-      if (program !== 'gh') return programs.run(program, args, options);
-      // Reads skip gh, which would take most of this test's time.
-      return world.answerWithoutGh(options.input);
-    },
-  };
-  const mortalDisk = { ...disk, replace: write('replace'), remove: write('remove') };
-  world.system = { ...world.system, disk: mortalDisk, programs: mortal, git: createGit(mortal) };
 
   const stops = await workThrough(world, async (words) => {
+    const before = moments.length;
+    world.system = mortal(system, watch('before'), watch('after'));
     const report = await world.run(...words);
-    if (!isDead) return report;
-    isDead = false;
+    world.system = system;
+    if (fatalMoment < before || fatalMoment >= moments.length) return report;
     await world.ok('status');
     return undefined;
   });

@@ -1,4 +1,6 @@
 // A System that can die inside the test's own process, as if by SIGKILL: from then on it changes nothing.
+import { createGit } from '../../lib/system/git.ts';
+
 const WRITES = ['replace', 'create', 'append', 'touch', 'symlink', 'rename', 'makeDirectory', 'remove'];
 // Above every real pid.
 let nextPid = 5_000_000;
@@ -6,36 +8,57 @@ let nextPid = 5_000_000;
 export class Death extends Error {}
 
 /**
- * `watch` hears of each write and each program as `disk.replace <path>` or `git <arguments>`, just before
- * it happens, and kills the system there by returning true.
+ * `watch` hears of each write and each program just before it happens, as `disk.replace <path>`,
+ * `git <arguments>`, `sh <text>` or `gh <request>`, and kills the system there by returning true.
+ * `watchEnd` does the same just after it.
  */
-export function mortal(system, watch) {
+export function mortal(system, watch, watchEnd = (_step): unknown => false) {
   const pid = nextPid++;
   let isDead = false;
+  const pass = (watcher, step, result?) => {
+    isDead ||= watcher(step) === true;
+    if (isDead) throw new Death();
+    return result;
+  };
   const guard =
     (describe, call) =>
     (...args) => {
-      isDead ||= watch(describe(...args)) === true;
-      if (isDead) throw new Death();
-      return call(...args);
+      const step = describe(...args);
+      pass(watch, step);
+      const result = call(...args);
+      const end = (value) => pass(watchEnd, step, value);
+      return result instanceof Promise ? result.then(end) : end(result);
     };
-  const { disk, git, programs, processes } = system;
+  const { disk, processes } = system;
   const writes = WRITES.map((name) => [
     name,
     guard((first, second) => `disk.${name} ${name === 'symlink' ? second : first}`, disk[name]),
   ]);
-  const describeGit = (_, args) => `git ${args.join(' ').replace(/-c \S+ /g, '')}`;
+  const programs = {
+    ...system.programs,
+    run: guard(describeProgram, system.programs.run),
+    runShell: guard((text) => `sh ${text}`, system.programs.runShell),
+  };
   return {
     ...system,
     disk: { ...disk, ...Object.fromEntries(writes) },
-    git: { ...git, run: guard(describeGit, git.run) },
-    programs: { ...programs, runShell: guard((text) => `sh ${text}`, programs.runShell) },
+    programs,
+    git: createGit(programs),
     processes: {
       ...processes,
       self: pid,
       get: (asked) => (asked === pid ? { ...processes.get(process.pid), pid } : processes.get(asked)),
     },
   };
+}
+
+function describeProgram(program, args, { input }) {
+  if (program === 'git')
+    return `git ${args
+      .slice(2)
+      .join(' ')
+      .replace(/-c \S+ /g, '')}`;
+  return `${program} ${program === 'gh' ? input : args.join(' ')}`;
 }
 
 /** Dies just before the first step that matches, or at the one after it. */
