@@ -31,6 +31,7 @@ table { width: 100%; border-collapse: collapse; }
 th, td { padding: .6rem .9rem; text-align: left; }
 thead th { color: var(--quiet); font-size: .7rem; letter-spacing: .06em; }
 tbody { border-top: 1px solid var(--line); }
+.label { width: 0; white-space: nowrap; vertical-align: top; }
 .why td { padding-top: 0; color: var(--quiet); }
 .why p { max-width: calc(100vw - 4rem); }
 .why p + p { margin-top: .3rem; color: var(--ink); }

@@ -22,9 +22,9 @@ export function renderSyncPage(run: Run): string {
 }
 
 function drawTable(heading: string, rows: readonly string[][]): Markup {
-  const drawn = rows.map(
-    ([label, ...cells]) =>
-      html`<tr><th scope="row">${label}</th>${cells.map((cell) => html`<td><p>${cell}</p></td>`)}</tr>`,
-  );
+  const drawn = rows.map((row) => {
+    const labels = row.slice(0, -1).map((label) => html`<td class="label quiet">${label}</td>`);
+    return html`<tr>${labels}<td><p>${row.at(-1)}</p></td></tr>`;
+  });
   return html`<h2>${heading}</h2><div class="card scroll"><table>${drawn}</table></div>`;
 }
