@@ -41,6 +41,8 @@ export interface Disk {
   symlink(target: string, path: string): boolean;
   /** False if the source is absent. */
   rename(from: string, to: string): boolean;
+  /** As `rename`, but to another file system it copies, without sockets and pipes, and then removes. */
+  move(from: string, to: string): void;
   /** With its parents, mode 0700. False if it was already there. */
   makeDirectory(path: string): boolean;
   /** A file, a link or a whole tree. */
@@ -68,6 +70,7 @@ export function createDisk(): Disk {
     touch,
     symlink: (target, path) => succeeds('EEXIST', () => fs.symlinkSync(target, path)),
     rename,
+    move,
     makeDirectory,
     remove: (path) => fs.rmSync(path, { recursive: true, force: true, maxRetries: 2, retryDelay: 5 }),
     watch,
@@ -153,6 +156,13 @@ function rename(from: string, to: string): boolean {
     if (hasCode(error, 'ENOENT') && stat(from) === undefined) return false;
     throw error;
   }
+}
+
+function move(from: string, to: string): void {
+  if (succeeds('EXDEV', () => rename(from, to))) return;
+  const filter = (path: string): boolean => stat(path)?.kind !== 'other';
+  fs.cpSync(from, to, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter });
+  fs.rmSync(from, { recursive: true });
 }
 
 function makeDirectory(path: string): boolean {

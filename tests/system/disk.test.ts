@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
@@ -66,4 +67,19 @@ test('a lock left before the clock was set back starts to age out', async (t) =>
   fs.utimesSync(lock, later, later);
   assert.equal(await disk.tryDirectoryLock(lock, 60_000), undefined);
   assert.ok(disk.stat(lock).modifiedMs <= Date.now() + 1000);
+});
+
+test('a tree moves to another file system with its modes and links', (t) => {
+  const { directory, path } = setUp(t);
+  if ((disk.stat('/dev/shm') ?? disk.stat(path)).device === disk.stat(path).device) return t.skip();
+  const far = fs.mkdtempSync('/dev/shm/fm-');
+  t.after(() => disk.remove(far));
+  disk.replace(join(far, 'key'), 'secret');
+  disk.symlink('../absent', join(far, 'link'));
+  execFileSync('mkfifo', [join(far, 'pipe')]);
+  disk.move(far, join(directory, 'near'));
+  assert.equal(`${disk.read(join(directory, 'near/key'))}`, 'secret');
+  assert.equal(disk.stat(join(directory, 'near/key')).mode, 0o600);
+  assert.equal(disk.readLink(join(directory, 'near/link')), '../absent');
+  assert.equal(disk.stat(far), undefined);
 });
