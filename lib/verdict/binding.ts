@@ -31,6 +31,8 @@ export async function probeBinding(context: Context, task: Task, leaseId: string
 
   const slot = readSlot(context, path);
   const held = slot ? await probeSlot(context, task, slot) : probeGitLock(context, task, worktree);
+  // A person's relaunch goes ahead in an unheld worktree, so a rival has to be named first.
+  if (held.code === 'worktree-unheld') return rivalObstacle(context, task, path) ?? held;
   if (held.answer !== 'yes') return held;
   if (readLeaseId(context, task) !== leaseId) {
     const remedy = `check that it still holds the task's work, then run \`fm-control ${task.id} relaunch\``;

@@ -2,7 +2,9 @@
 import { dirname, join } from 'node:path';
 import { no, type Probe, unknown, yes } from '../custody/probe.ts';
 import { type Parsed, parseJson } from '../custody/schema.ts';
+import { readStatus } from '../system/git-status.ts';
 import { ancestorsOf } from '../system/processes.ts';
+import { isWithin } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue, parseMeta } from '../task/meta.ts';
 import type { Task } from '../task/task.ts';
@@ -36,10 +38,8 @@ export async function probeSlot(context: Context, task: Task, slot: Parsed<PoolE
       ? yes(`treehouse has leased the worktree to ${holder}`)
       : no('foreign-lease', `${path} is leased to ${holder ?? 'an unnamed holder'}; ${SEE_POOL}`);
   }
-  if (owner !== undefined && (await runsInPane(context, task, owner)))
-    return yes(`pid ${owner} holds the worktree from the task's own pane`);
-  const remedy = `save the work in it, or if it is still this task's, run \`fm-control ${task.id} relaunch\``;
-  return no('worktree-unheld', `${path} has no lease and no hold from the task's pane; ${remedy}`);
+  const isHeld = owner !== undefined && (context.processes.get(owner)?.state ?? 'zombie') !== 'zombie';
+  return isHeld ? probeHold(context, task, path, owner) : judgeUnheld(context, task, path);
 }
 
 /** FirstMate's claim can outlive a lease, so it can only speak against a task. */
@@ -54,9 +54,42 @@ function claimObstacle({ disk }: Context, { id }: Task, path: string): Probe | u
     : unknown('pool-unreadable', `${path} names no task; ${SEE_POOL}`);
 }
 
-async function runsInPane({ processes, tmux }: Context, { window }: Task, pid: number): Promise<boolean> {
-  // Once its subshell has ended, treehouse is about to reset the slot, or is asking whether it may.
-  if (!processes.list().some(({ parent, state }) => parent === pid && state !== 'zombie')) return false;
-  const lineage = [pid, ...ancestorsOf(processes, pid).map((ancestor) => ancestor.pid)];
-  return (await tmux.panes()).some((pane) => pane.target === window && lineage.includes(pane.pid));
+/** The hold of a `treehouse get`, which lasts as long as its subshell. */
+async function probeHold(context: Context, task: Task, path: string, owner: number): Promise<Probe> {
+  const { processes } = context;
+  const lineage = [owner, ...ancestorsOf(processes, owner).map(({ pid }) => pid)];
+  if (!(await paneShells(context, task)).some((pid) => lineage.includes(pid)))
+    return no('foreign-lease', `pid ${owner} holds ${path} from outside the task's window; ${SEE_POOL}`);
+  if (processes.list().some(({ parent, state }) => parent === owner && state !== 'zombie'))
+    return yes(`pid ${owner} holds the worktree from the task's own pane`);
+  const remedy = `if it asks in ${task.window} whether to clean the worktree, answer n to keep the work`;
+  return no('slot-released', `the subshell in ${path} has ended, and treehouse is taking it back; ${remedy}`);
+}
+
+/** A person may relaunch in a `worktree-unheld`, so that is said only of a slot that no other task can have. */
+async function judgeUnheld(context: Context, task: Task, path: string): Promise<Probe> {
+  const { id, window } = task;
+  if ((await hasOwnChanges(context, task)) || (await hasOwnShell(context, task))) {
+    const remedy = `only \`fm-control ${id} relaunch\` starts a worker there`;
+    return no('worktree-unheld', `${path} has no lease and no hold from the task's pane, so ${remedy}`);
+  }
+  const remedy = `if it still holds this task's work, open the tmux window ${window} in it, then relaunch`;
+  return no('slot-released', `${path} is back in its pool, where any task may take it; ${remedy}`);
+}
+
+/** treehouse detaches HEAD whenever it hands a slot out, and never hands out one that has changes. */
+async function hasOwnChanges({ git }: Context, { id, worktree }: Task): Promise<boolean> {
+  const { branch, changes } = await readStatus(git.output, worktree);
+  return branch === `fm/${id}` && changes.length > 0;
+}
+
+/** Nor does it hand out one that a process is in. */
+async function hasOwnShell(context: Context, task: Task): Promise<boolean> {
+  const worktree = context.disk.realPath(task.worktree) ?? task.worktree;
+  const shells = context.processes.inspect(await paneShells(context, task), worktree);
+  return [...shells.values()].some(({ directory }) => isWithin(worktree, directory));
+}
+
+async function paneShells({ tmux }: Context, { window }: Task): Promise<number[]> {
+  return (await tmux.panes()).flatMap(({ target, pid }) => (target === window ? pid : []));
 }

@@ -56,7 +56,7 @@ test("a treehouse lease binds only while it is the task's, and the same acquisit
   assert.match(leaseId, /^[0-9a-f]{32}$/);
   assert.equal(await codeOf(task, leaseId), null);
   run(project, 'treehouse', 'return', task.worktree);
-  assert.equal(await codeOf(task, leaseId), 'worktree-unheld');
+  assert.equal(await codeOf(task, leaseId), 'slot-released');
   assert.equal(lease('fm-one'), task.worktree);
   assert.equal(await codeOf(task, leaseId), 'lease-changed');
   assert.equal(await codeOf(record({ worktree: lease('fm-two') })), 'foreign-lease');
@@ -100,10 +100,10 @@ test("a hold counts from the task's own pane, and not once treehouse asks to cle
   await tmux.enterCommand(pane.id, 'touch unsaved');
   await until(() => disk.stat(join(worktree, 'unsaved')));
 
-  assert.equal(await codeOf(record({ worktree, window: 'elsewhere:fm-one' })), 'worktree-unheld');
+  assert.equal(await codeOf(record({ worktree, window: 'elsewhere:fm-one' })), 'foreign-lease');
   const task = record({ worktree });
   assert.equal(await codeOf(task), null);
   await tmux.enterCommand(pane.id, 'exit');
   await until(async () => (await tmux.capture([pane.id])).get(pane.id).includes('Clean worktree'));
-  assert.equal(await codeOf(task), 'worktree-unheld');
+  assert.equal(await codeOf(task), 'slot-released');
 });
