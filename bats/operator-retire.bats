@@ -103,11 +103,13 @@ change_main() { echo "$2" >"$PROJECT/$1" && git -C "$PROJECT" add . && git -C "$
   fm-custody retire one
 }
 
-@test "ignored files go to the archive" {
-  echo '.env' >>"$PROJECT/.git/info/exclude"
-  mkdir "$TREE/deep" && echo secret >"$TREE/deep/.env"
+@test "ignored files go to the archive, apart from known caches" {
+  printf '%s\n' .env node_modules target venv >>"$PROJECT/.git/info/exclude"
+  mkdir "$TREE"/{deep,node_modules,target,venv} && echo secret >"$TREE/deep/.env"
+  touch "$TREE"/{node_modules/package,target/CACHEDIR.TAG,venv/notes}
   archive=$(fm-custody retire one --json | jq -r .archive)
-  [[ $(<"$archive/ignored/deep/.env") == secret ]]
+  [[ $(<"$archive/ignored/deep/.env") == secret && -e $archive/ignored/venv/notes ]]
+  [[ $(ls "$archive/caches") == $'node_modules\ntarget' ]]
 }
 
 @test "a task whose worktree is gone is retired once its branch has landed" {

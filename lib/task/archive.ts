@@ -6,7 +6,7 @@ import type { Context } from './home.ts';
 
 const LIFE = /^(.+)\.(\d+)$/;
 const LIVES_KEPT = 100;
-/** A worktree's ignored files and a task's temporary ones can be large, so they go sooner. */
+/** A worktree's caches and a task's temporary files can be large, so they go sooner. */
 const LEFTOVERS_KEPT = 5;
 /** Retiring many tasks at once must leave time to miss something. */
 const LEAST_AGE_MS = 86_400_000;
@@ -26,9 +26,10 @@ export function pruneArchive(context: Context): void {
     if (context.clock.now() - at < LEAST_AGE_MS) continue;
     unless(['EACCES', 'EPERM', 'EBUSY', 'ENOENT', 'ENOTEMPTY'], () => {
       if (index >= LEFTOVERS_KEPT)
-        for (const entry of ['ignored', 'tmp']) context.disk.remove(join(path, entry));
+        for (const entry of ['caches', 'tmp']) context.disk.remove(join(path, entry));
       if (index < LIVES_KEPT) return;
       keepLedger(context, join(path, 'recovery'), archivePath(context, 'ledgers', name));
+      keepIgnored(context, join(path, 'ignored'), archivePath(context, 'ignored', name));
       context.disk.remove(path);
     });
   }
@@ -54,6 +55,13 @@ function keepLedger({ disk }: Context, from: string, to: string): void {
     disk.makeDirectory(dirname(join(to, entry)));
     disk.rename(join(from, entry), join(to, entry));
   }
+}
+
+/** They may be the only copy of a key or a note, so only a person removes them. */
+function keepIgnored({ disk }: Context, from: string, to: string): void {
+  if (!disk.stat(from)) return;
+  disk.makeDirectory(dirname(to));
+  disk.rename(from, to);
 }
 
 function archivePath({ home }: Context, ...inside: string[]): string {

@@ -60,17 +60,20 @@ test('nothing goes while a relaunch is open, or the ledger cannot be read', (t) 
   assert.equal(readdirSync(path('transactions')).length, 81);
 });
 
-test('the archive keeps a hundred lives, the bulk of five, and every ledger with its transactions', (t) => {
+test('the archive keeps a hundred lives, the caches of five, and every ignored file and ledger', (t) => {
   const context = scratchContext(t);
   const path = (...inside) => join(context.home.state, 'archive', ...inside);
-  for (let n = 1; n <= 103; n++) put(path(`a.b.${n}`, 'ignored', '.env'));
+  for (let n = 1; n <= 103; n++)
+    for (const name of ['ignored/.env', 'caches/node_modules/x']) put(path(`a.b.${n}`, name));
   put(path('a.b.1/recovery/ledger.json'), '{"attempts":[{"tx":"7.T.1"}');
   for (const name of ['7.T.1', '8.T.2']) put(path(`a.b.1/recovery/transactions/${name}.json`));
   pruneArchive(context);
-  const lives = readdirSync(path()).filter((name) => name !== 'ledgers');
+  const lives = readdirSync(path()).filter((name) => name.startsWith('a.b.'));
   assert.equal(lives.length, 100);
-  assert.equal(lives.filter((name) => existsSync(path(name, 'ignored'))).length, 5);
-  assert.ok(existsSync(join(findArchive(context, 'a.b'), 'ignored')));
+  assert.equal(lives.filter((name) => existsSync(path(name, 'caches'))).length, 5);
+  assert.equal(readdirSync(path(), { recursive: true }).filter((name) => name.endsWith('/.env')).length, 103);
+  assert.ok(existsSync(path('ignored/a.b.1/.env')));
+  assert.ok(existsSync(join(findArchive(context, 'a.b'), 'caches')));
   assert.deepEqual(readdirSync(path('ledgers'), { recursive: true }).sort(), [
     'a.b.1',
     'a.b.1/ledger.json',
@@ -82,7 +85,7 @@ test('the archive keeps a hundred lives, the bulk of five, and every ledger with
 test('what was archived today stays, however much it is', (t) => {
   const context = scratchContext(t);
   const paths = Array.from({ length: 9 }, (_, n) =>
-    join(context.home.state, 'archive', `t${n}.${Date.now()}`, 'ignored'),
+    join(context.home.state, 'archive', `t${n}.${Date.now()}`, 'caches'),
   );
   for (const path of paths) put(path);
   pruneArchive(context);

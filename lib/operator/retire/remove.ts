@@ -1,6 +1,6 @@
 // The effects of a retirement. Each may be repeated, and the task's record goes last, so a rerun finishes one.
 
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { returnSlot } from '../../firstmate/pool.ts';
 import { publishRecord } from '../../spawn/generation.ts';
 import type { Context } from '../../task/home.ts';
@@ -8,7 +8,7 @@ import { metaLines } from '../../task/meta.ts';
 import type { Task } from '../../task/task.ts';
 import { readSlot } from '../../verdict/treehouse.ts';
 import { type Clearance, RETURNED_KEY } from './clearance.ts';
-import { listIgnored, listSubmodules } from './unseen.ts';
+import { archiveIgnored } from './ignored.ts';
 import { findRegistration } from './work.ts';
 
 const REMOVAL_MS = 600_000;
@@ -35,8 +35,11 @@ export async function removeWorktree(
   const { disk, git } = context;
   const path = disk.realPath(task.worktree);
   if (path !== undefined && !ownsWorktree) return;
-  if (path !== undefined && readSlot(context, path)) return releaseSlot(context, task, path);
-  if (path !== undefined) await archiveIgnored(context, path, join(archive, 'ignored'));
+  if (path !== undefined) {
+    const slot = readSlot(context, path);
+    await archiveIgnored(context, path, archive, { isSlot: slot !== undefined });
+    if (slot) return releaseSlot(context, task, slot.problem === undefined ? slot.value.path : path);
+  }
   if (await findRegistration(context, task))
     await git.output(task.project, ['worktree', 'remove', '--force', '--force', task.worktree], {
       timeoutMs: REMOVAL_MS,
@@ -69,13 +72,4 @@ async function releaseSlot(context: Context, task: Task, path: string): Promise<
   await context.git.output(path, ['checkout', '--quiet', '--detach']);
   publishRecord(context, task.id, [...task.meta, ...metaLines({ [RETURNED_KEY]: '1' })]);
   await returnSlot(context, task.project, path);
-}
-
-/** Git cannot tell a build product from a note or a key that someone was careful not to commit. */
-async function archiveIgnored(context: Context, worktree: string, target: string): Promise<void> {
-  const { disk } = context;
-  for (const path of await listIgnored(context, worktree, await listSubmodules(context, worktree))) {
-    disk.makeDirectory(dirname(join(target, path)));
-    disk.rename(join(worktree, path), join(target, path));
-  }
 }

@@ -13,7 +13,9 @@ import { controlLock, custodyLock, doorbellLock, metaLock, spawnLock } from '../
 import { loadTask, type Task } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
 import { findRepository } from '../../verdict/git-directory.ts';
-import { isGone, lookAtAgent } from '../../worker/agent.ts';
+import { readSlot } from '../../verdict/treehouse.ts';
+import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
+import { scanWriters } from '../../worker/scan.ts';
 import { readTurn } from '../../worker/turn.ts';
 import { familyOf, probeNoWriter } from '../../worker/writers.ts';
 import { clearForRetirement, type RetireOptions, refuse } from './clearance.ts';
@@ -35,7 +37,7 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
     const remedy = `wait, or end it with \`fm-control ${id} exit\``;
     throw refuse(task, 'worker-busy', `its worker is in a turn; ${remedy}`, 'later');
   }
-  await clearForRetirement(context, task, options);
+  if ((await clearForRetirement(context, task, options)).ownsWorktree) requireNoVisitor(context, task, agent);
   await exitWorker(context, id);
   const retired = await context.locks
     .with(locksFor(context, task), () => removeTask(context, loadTask(context, id), options))
@@ -55,6 +57,18 @@ function requireStandalone(context: Context, task: Task): void {
   requireLocalWorker(task);
   if (findRepository(context.disk, task.project) === undefined)
     throw refuse(task, 'project-missing', `the project ${task.project} is gone; restore it`);
+}
+
+/** Returning a slot ends every process in it, be it someone's editor. The task's own window is closing anyway. */
+function requireNoVisitor(context: Context, task: Task, agent: Agent): void {
+  const { disk, processes } = context;
+  if (!readSlot(context, disk.realPath(task.worktree) ?? task.worktree)) return;
+  const terminal = agent.pane && processes.get(agent.pane.pid)?.terminal;
+  const { visitors } = scanWriters(context, task, familyOf(context, task, agent));
+  const visitor = visitors.find((each) => terminal === undefined || each.terminal !== terminal);
+  if (visitor === undefined) return;
+  const problem = `pid ${visitor.pid} (${visitor.name}) is in ${task.worktree}, and treehouse would end it`;
+  throw refuse(task, 'slot-occupied', `${problem}; end it, or move it out`);
 }
 
 function locksFor({ disk, home }: Context, { id, worktree, project }: Task): LockSpec[] {
@@ -78,6 +92,7 @@ async function removeTask(context: Context, task: Task, options: RetireOptions):
   const alone =
     clearance.ownsWorktree && (await probeNoWriter(context, task, familyOf(context, task, agent)));
   if (alone && alone.answer !== 'yes') throw refuse(task, alone.code, alone.reason);
+  if (clearance.ownsWorktree) requireNoVisitor(context, task, agent);
 
   const archive = newArchivePath(context, task.id);
   const kept = await keepCommits(context, task, clearance);
