@@ -1,6 +1,9 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
+import { archiveEndedLives } from '../../lib/spawn/life.ts';
+import { findArchive } from '../../lib/task/archive.ts';
+import { controlLock, metaLock, spawnLock } from '../../lib/task/locks.ts';
 import { acknowledgeWakes, readWakes } from '../../lib/task/wake-queue.ts';
 import { openWatch } from '../../lib/watch/open.ts';
 import { observeCheckout, observeInactiveOutcomes } from '../../lib/watch/upkeep.ts';
@@ -151,4 +154,34 @@ test('an overdue bridge request is queued under its slug', async (t) => {
   home.switchOn('ext-bridge');
   assert.deepEqual(await round(home), ['check: ext-request-overdue q1 age=9m']);
   assert.equal(readWakes(home.watch)[0].key, 'ext-request-overdue:q1');
+});
+
+test('our files of a task that was torn down are archived, and those of a live one are not', async (t) => {
+  const home = await scratchWatch(t, { lineage: 'upstream' });
+  const files = ['launch/worker.json', 'recovery/ledger.json', 'exited', 'inbox/001.msg'];
+  for (const id of ['a', 'a.b']) for (const name of files) home.write(`${id}.${name}`);
+  home.addTask('a.b');
+  assert.deepEqual(await round(home), []);
+  const archive = findArchive(home.watch, 'a');
+  for (const name of files)
+    assert.ok(
+      !home.has(`a.${name}`) && home.watch.disk.stat(`${archive}/${name}`) && home.has(`a.b.${name}`),
+    );
+  // With nothing to archive it needs no disk.
+  await archiveEndedLives({ home: home.watch.home }, home.fleet().names);
+});
+
+test('nothing is archived from under a spawn, a teardown or a record that is newer than the listing', async (t) => {
+  const home = await scratchWatch(t, { lineage: 'upstream' });
+  const { watch } = home;
+  home.write('a.launch/worker.json');
+  const { names } = home.fleet();
+  for (const lock of [spawnLock, controlLock, metaLock]) {
+    const held = await watch.locks.branch().acquire(lock(watch.home, 'a'));
+    await archiveEndedLives(watch, names);
+    held.release();
+  }
+  home.addTask('a');
+  await archiveEndedLives(watch, names);
+  assert.ok(home.has('a.launch/worker.json'));
 });
