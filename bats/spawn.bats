@@ -131,17 +131,3 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
   eventually eval 'starts a | grep -qx 2'
   [[ $(worker_log a | grep -cF "[\"--own-flag\",\"$FM_HOME/data/a/brief.md\"]") == 2 && $(live_workers a | wc -l) == 1 ]]
 }
-
-@test "with treehouse installed a task gets a leased slot, on its own branch" {
-  ln -s "$REPO/tests/support/treehouse.mjs" "$SCRATCH/bin/treehouse"
-  spawn a
-  [[ $(worktree a) == "$HOME/.treehouse/project/1/project" && $(git -C "$(worktree a)" branch --show-current) == fm/a ]]
-  git -C "$PROJECT" branch fm/b
-  run -1 fm-spawn b "$PROJECT" claude --brief - <<<'Go.'
-  [[ $(jq -c '[.worktrees[].lease_holder]' "$HOME/.treehouse/project/treehouse-state.json") == '["fm-a",null]' ]]
-  git -C "$PROJECT" rev-parse --verify fm/b
-
-  echo left >"$HOME/.treehouse/project/2/project/behind.txt"
-  run -1 fm-spawn c "$PROJECT" claude --brief - <<<'Go.'
-  [[ $output == *'not a clean worktree'* && -e $HOME/.treehouse/project/2/project/behind.txt ]]
-}

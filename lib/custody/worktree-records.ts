@@ -12,7 +12,8 @@ export function recordsDirectory(repository: Repository, tool: (typeof TOOLS)[nu
 
 /** A path outlives its task. What the last one left is renamed, so that it neither binds nor blocks the next. */
 export function shelveRecords({ clock, disk }: Pick<System, 'clock' | 'disk'>, repository: Repository): void {
-  for (const directory of TOOLS.map((tool) => recordsDirectory(repository, tool))) {
+  const topLevel = disk.realPath(repository.topLevel) ?? repository.topLevel;
+  for (const directory of TOOLS.map((tool) => recordsDirectory({ ...repository, topLevel }, tool))) {
     if (disk.stat(directory)) disk.rename(directory, `${directory}.${clock.now()}`);
   }
 }

@@ -2,13 +2,15 @@
 
 import { join } from 'node:path';
 import { repositoryLock } from '../custody/repository-locks.ts';
-import { claimSlot, leaseSlot, returnSlot } from '../firstmate/pool.ts';
+import { claimSlot, leaseSlot, returnSlot, usesPool } from '../firstmate/pool.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';
+import { listPaths } from '../system/git-state.ts';
 import { readStatus } from '../system/git-status.ts';
 import type { Context } from '../task/home.ts';
 
 export interface Worktree {
+  /** A slot's is spelled as its pool has it, which may be through a link. */
   readonly path: string;
   /** The commit that it starts at. */
   readonly base: string;
@@ -18,14 +20,11 @@ export interface Worktree {
 
 const CHECKOUT_MS = 600_000;
 
-export function allocateWorktree(context: Context, project: Repository, id: string): Promise<Worktree> {
-  return context.locks.with(repositoryLock(context.disk, project), async () => {
-    const [base, treehouse] = await Promise.all([
-      findBase(context, project.topLevel),
-      context.programs.find('treehouse', context.env.PATH ?? ''),
-    ]);
-    return (treehouse ? takeSlot : addWorktree)(context, project, id, base);
-  });
+export async function allocateWorktree(context: Context, project: Repository, id: string): Promise<Worktree> {
+  const allocate = (await usesPool(context)) ? takeSlot : addWorktree;
+  return context.locks.with(repositoryLock(context.disk, project), async () =>
+    allocate(context, project, id, await findBase(context, project.topLevel)),
+  );
 }
 
 /** The tip of origin's default branch, or the project's own HEAD if it has no origin. */
@@ -82,33 +81,50 @@ async function addWorktree(
 }
 
 async function takeSlot(context: Context, project: Repository, id: string, base: string): Promise<Worktree> {
-  const { disk, git } = context;
-  const leased = await leaseSlot(context, project.topLevel, id);
-  const path = disk.realPath(leased) ?? leased;
-  const slot = await git.locate(path);
-  const isSlot =
-    slot?.topLevel === path && slot.commonDirectory === project.commonDirectory && path !== project.topLevel;
-  if (
-    !isSlot ||
-    (await readStatus(git.output, path)).changes.some((each) => each.path !== 'treehouse.toml')
-  ) {
-    throw new Refusal(
-      'bad-slot',
-      `treehouse leased ${leased}, which is not a clean worktree of the project; inspect it`,
-    );
-  }
+  const path = await leaseOwnSlot(context, project, id);
   claimSlot(context, path, id);
+  try {
+    await requireClean(context, path);
+    await context.git.output(path, ['checkout', '--quiet', ...branchOptions(context, id), base], {
+      timeoutMs: CHECKOUT_MS,
+    });
+  } catch (error) {
+    await returnSlot(context, project.topLevel, path);
+    throw error;
+  }
   const giveBack = async (): Promise<void> => {
     await returnSlot(context, project.topLevel, path);
     await dropBranch(context, project.topLevel, id, base);
   };
-  await git
-    .output(path, ['checkout', '--quiet', ...branchOptions(context, id), base])
-    .catch(async (error) => {
-      await returnSlot(context, project.topLevel, path);
-      throw error;
-    });
   return { path, base, giveBack };
+}
+
+/** Clones of one origin share a pool. Another clone's slot is held meanwhile, so that it is not offered again. */
+async function leaseOwnSlot(context: Context, project: Repository, id: string): Promise<string> {
+  const others = new Set<string>();
+  try {
+    for (;;) {
+      const path = await leaseSlot(context, project.topLevel, id);
+      const slot = await context.git.locate(path);
+      const isLinked = slot !== undefined && slot.gitDirectory !== slot.commonDirectory;
+      const real = context.disk.realPath(path);
+      if (!isLinked || slot.topLevel !== real || real === project.topLevel || others.has(path))
+        throw new Refusal('bad-slot', `treehouse leased ${path}, which is not a slot of a pool; inspect it`);
+      if (slot.commonDirectory === project.commonDirectory) return path;
+      others.add(path);
+    }
+  } finally {
+    for (const path of others) await returnSlot(context, project.topLevel, path);
+  }
+}
+
+/** treehouse hands out only a clean slot, so a change was made by its reset or its hooks, and is nobody's work. */
+async function requireClean({ git }: Context, slot: string): Promise<void> {
+  const { changes } = await readStatus(git.output, slot);
+  const paths = changes.map(({ path }) => path).filter((path) => path !== 'treehouse.toml');
+  if (paths.length === 0) return;
+  const remedy = "have git ignore what treehouse's post_create hooks make, or mend the slot";
+  throw new Refusal('bad-slot', `treehouse leased ${slot} with changes to ${listPaths(paths)}; ${remedy}`);
 }
 
 /** FirstMate's briefs have the worker make its branch. Elsewhere we do, so that no commit is left dangling. */

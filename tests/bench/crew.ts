@@ -10,10 +10,11 @@ export type Side = 'ours' | 'shims' | 'bash';
 const { FIRSTMATE } = process.env;
 export const SIDES: Side[] = FIRSTMATE ? ['ours', 'shims', 'bash'] : ['ours'];
 
-// The least that the bash needs of treehouse, so that none of its time is a stand-in's.
+// The least that a checkout needs of treehouse, so that none of its time is a stand-in's.
 const TREEHOUSE = `#!/bin/sh
 slot="$HOME/slots/$$"
-git worktree add -q --detach "$slot" && cd "$slot" && exec bash --noprofile --norc
+git worktree add -q --detach --lock --reason "\${4:-pane}" "$slot" && cd "$slot" || exit
+[ "$2" = --lease ] && pwd || exec bash --noprofile --norc
 `;
 
 // The bash knows an agent by its process's name, and does not tell it its task.
@@ -44,7 +45,7 @@ export class Crew {
       cd .. && git clone -q origin project && tmux new-session -d -s firstmate -x 200 -y 50`);
     if (side !== 'ours') fs.cpSync(FIRSTMATE!, this.path('checkout'), { recursive: true });
     if (side === 'shims') this.sh(`'${BIN}/fm-custody' install checkout`);
-    if (side === 'bash') fs.writeFileSync(this.path('bin/treehouse'), TREEHOUSE, { mode: 0o755 });
+    if (side !== 'ours') fs.writeFileSync(this.path('bin/treehouse'), TREEHOUSE, { mode: 0o755 });
   }
 
   path(...inside) {

@@ -19,8 +19,7 @@ const REQUIRED = ['bin/fm-watch.sh', 'bin/fm-control.sh', 'bin/fm-spawn.sh'];
 const SCRIPTS = [...REQUIRED, 'bin/fm-stall-recovery.sh'];
 const INBOX = 'bin/fm-task-inbox.sh';
 const SKILL = 'skills/fm-custody-recovery';
-// Worktrees are made in the home only where treehouse is missing, and the home is often the checkout.
-const UNTRACKED = [`${dirname(SHIM_PATH)}/`, 'bin/.fm-*.tmp', INBOX, `.agents/${SKILL}/`, 'worktrees/'];
+const UNTRACKED = [`${dirname(SHIM_PATH)}/`, 'bin/.fm-*.tmp', INBOX, `.agents/${SKILL}/`];
 
 export async function openCheckout({ cwd, disk, git }: System, given: string): Promise<Checkout> {
   const path = disk.realPath(resolve(cwd, given)) ?? resolve(cwd, given);
