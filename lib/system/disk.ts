@@ -39,6 +39,8 @@ export interface Disk {
   touch(path: string): void;
   /** False if something is already there. */
   symlink(target: string, path: string): boolean;
+  /** Gives a file a second name. False if something is already there. */
+  link(from: string, to: string): boolean;
   /** False if the source is absent. */
   rename(from: string, to: string): boolean;
   /** As `rename`, but to another file system it copies, without sockets and pipes, and then removes. */
@@ -69,6 +71,7 @@ export function createDisk(): Disk {
       fs.appendFileSync(path, data, { mode, flush: durable }),
     touch,
     symlink: (target, path) => succeeds('EEXIST', () => fs.symlinkSync(target, path)),
+    link: (from, to) => succeeds('EEXIST', () => fs.linkSync(from, to)),
     rename,
     move,
     makeDirectory,
