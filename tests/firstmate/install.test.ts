@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { linkSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { changeGitFile } from '../../lib/firstmate/install/git-file.ts';
 import {
   applyEdits,
   checkShims,
@@ -13,6 +14,9 @@ import {
 } from '../../lib/firstmate/install/install.ts';
 import { SMUDGE_SCRIPT, withoutShimLine, withShimLine } from '../../lib/firstmate/install/shim.ts';
 import { scratchCheckout } from '../support/checkout.ts';
+
+// Above every system's highest pid.
+const DEAD = 2 ** 22 + 1;
 
 async function setUp(t) {
   const scripts = Object.fromEntries(
@@ -30,7 +34,7 @@ async function setUp(t) {
   const finish = async (plan) => applyEdits(system, checkout, await plan(system, checkout));
   const contents = () =>
     readdirSync(path, { recursive: true })
-      .filter((name) => !/^\.git\/(?!config|info)/.test(name))
+      .filter((name) => !/^\.git\/(?!config|info|\.)/.test(name))
       .sort()
       .map((name) => [
         name,
@@ -56,7 +60,8 @@ for (const [name, plan, opposite] of [
         [plan, finished],
       ]) {
         for (const edit of (await plan(system, checkout)).slice(0, done)) await edit.apply();
-        writeFileSync(join(path, 'bin/.fm-spawn.sh.123.tmp'), 'half a scr');
+        for (const name of ['bin/.fm-spawn.sh', '.git/info/.exclude', '.git/.index'])
+          writeFileSync(join(path, `${name}.${DEAD}.tmp`), 'half of it');
         const usage = execFileSync(join(path, 'bin/fm-control.sh'), ['--help'], { env: system.env });
         assert.match(`${usage}`, /^bash|fm-control <id>/);
         await finish(mend);
@@ -67,6 +72,46 @@ for (const [name, plan, opposite] of [
     }
   });
 }
+
+test('the git locks and empty directories of a killed run are removed', async (t) => {
+  const { system, path, finish, contents } = await setUp(t);
+  const before = contents();
+  for (const name of ['config', 'index']) {
+    const draft = join(path, `.git/.${name}.${DEAD}.tmp`);
+    for (const file of [draft, `${draft}.lock`]) writeFileSync(file, 'draft');
+    linkSync(draft, join(path, `.git/${name}.lock`));
+  }
+  mkdirSync(join(path, '.agents'));
+  await finish(planUninstall);
+  assert.deepEqual(contents(), before);
+  assert.equal(system.disk.stat(join(path, '.git/index.lock')), undefined);
+});
+
+test("another git's lock and a running install's draft are left alone", async (t) => {
+  const { system, path, checkout } = await setUp(t);
+  writeFileSync(join(path, '.git/config.lock'), 'same');
+  writeFileSync(join(path, `.git/.config.${DEAD}.tmp`), 'same');
+  writeFileSync(join(path, `.git/.config.${process.ppid}.tmp`), 'same');
+  const removed = (await planUninstall(system, checkout)).map((edit) => edit.path);
+  assert.deepEqual(removed, [join(path, `.git/.config.${DEAD}.tmp`)]);
+});
+
+test("a git file is not changed under another's lock, nor over another's change", async (t) => {
+  const { system, path } = await setUp(t);
+  const config = (...args) => system.git.output(path, ['config', ...args]);
+  const lock = join(path, '.git/config.lock');
+  const meanwhile = [
+    () => config('their.key', '1'),
+    () => writeFileSync(lock, ''),
+    () => system.disk.remove(lock),
+  ];
+  await changeGitFile(system, join(path, '.git/config'), async (draft) => {
+    await config('--file', draft, 'our.key', '2');
+    await meanwhile.shift()();
+  });
+  assert.equal(meanwhile.length, 0);
+  assert.equal(await config('--get-regexp', 'key'), 'their.key 1\nour.key 2');
+});
 
 test('the check tells missing shims from outdated and current ones', async (t) => {
   const { system, path, finish } = await setUp(t);

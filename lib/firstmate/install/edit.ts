@@ -37,12 +37,17 @@ export function removeTree({ disk }: System, path: string): Edit[] {
   return disk.stat(path) ? [{ action: 'remove', path, apply: () => disk.remove(path) }] : [];
 }
 
-/** The temporary files of a run that was killed while it wrote these. */
 export function removeLeftovers(system: System, paths: readonly string[]): Edit[] {
-  return paths.flatMap((path) =>
-    system.disk
-      .list(dirname(path))
-      .filter((name) => name.replace(/\.\d+\.tmp$/, '.tmp') === `.${basename(path)}.tmp`)
-      .flatMap((name) => removeTree(system, join(dirname(path), name))),
-  );
+  return paths.flatMap((path) => listLeftovers(system, path)).flatMap((path) => removeTree(system, path));
+}
+
+/** The temporary files of a run that was killed while it wrote this one, and git's locks on them. */
+export function listLeftovers({ disk, processes }: System, given: string): string[] {
+  const path = disk.realPath(given) ?? given;
+  const hasEnded = (pid: number): boolean =>
+    pid === processes.self || (processes.get(pid)?.state ?? 'zombie') === 'zombie';
+  return disk.list(dirname(path)).flatMap((name) => {
+    const [, of, pid] = /^\.(.+)\.(\d+)\.tmp(?:\.lock)?$/.exec(name) ?? [];
+    return of === basename(path) && hasEnded(Number(pid)) ? join(dirname(path), name) : [];
+  });
 }

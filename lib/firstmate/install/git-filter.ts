@@ -5,7 +5,8 @@ import type { Repository } from '../../system/git.ts';
 import { readGitConfig } from '../../system/git-config.ts';
 import type { System } from '../../system/system.ts';
 import { SHIM_PATH } from '../../task/home.ts';
-import { type Edit, editFile } from './edit.ts';
+import { type Edit, editFile, removeLeftovers } from './edit.ts';
+import { changeGitFile, removeOwnLock } from './git-file.ts';
 import { LINE_MARK, SMUDGE_PATH } from './shim.ts';
 
 const SECTION = 'filter.fm-custody';
@@ -26,14 +27,11 @@ export async function addFilter(
   const missing = Object.entries(FILTER).filter(
     ([key, value]) => settings.get(`${SECTION}.${key}`)?.at(-1) !== value,
   );
-  const apply = async (): Promise<void> => {
-    for (const [key, value] of missing)
-      await system.git.output(repository.topLevel, ['config', '--local', `${SECTION}.${key}`, value]);
-  };
+  const changes = missing.map(([key, value]) => [`${SECTION}.${key}`, value]);
   const attributes = scripts.map((path) => `${path} filter=fm-custody`);
   return [
     ...editBlock(system, repository, 'exclude', untracked),
-    ...(missing.length > 0 ? [configEdit(repository, apply)] : []),
+    ...(missing.length > 0 ? [configEdit(system, repository, changes)] : []),
     ...editBlock(system, repository, 'attributes', attributes),
   ];
 }
@@ -45,32 +43,52 @@ export async function removeFilter(system: System, repository: Repository): Prom
   const others = [...listed.matchAll(/^worktree (.+)$/gm)].map(([, path = '']) => path);
   if (others.some((path) => disk.realPath(path) !== repository.topLevel && disk.stat(join(path, SHIM_PATH))))
     return [];
-  const apply = async (): Promise<void> => {
-    await git.output(repository.topLevel, ['config', '--local', '--remove-section', SECTION]);
-  };
+  const changes = [['--remove-section', SECTION]];
   const keys = [...(await readGitConfig(git, repository)).keys()];
   return [
     ...editBlock(system, repository, 'attributes', []),
-    ...(keys.some((key) => key.startsWith(`${SECTION}.`)) ? [configEdit(repository, apply)] : []),
+    ...(keys.some((key) => key.startsWith(`${SECTION}.`)) ? [configEdit(system, repository, changes)] : []),
     ...editBlock(system, repository, 'exclude', []),
   ];
 }
 
 /** Git takes a file of another size for changed without asking the filter, until its cached size is dropped. */
 export async function refreshIndex(
-  { git }: System,
-  { topLevel }: Repository,
+  system: System,
+  { topLevel, gitDirectory }: Repository,
   scripts: readonly string[],
 ): Promise<void> {
+  const { git } = system;
   const doubted = await git.output(topLevel, ['diff-files', '--name-only', '--', ...scripts]);
   if (doubted === '') return;
-  const entries = await git.output(topLevel, ['ls-files', '--stage', '--', ...doubted.split('\n')]);
-  await git.output(topLevel, ['update-index', '--index-info'], { input: `${entries}\n` });
-  await git.run(topLevel, ['update-index', '-q', '--refresh']);
+  await changeGitFile(system, join(gitDirectory, 'index'), async (draft) => {
+    const env = { GIT_INDEX_FILE: draft };
+    const entries = await git.output(topLevel, ['ls-files', '--stage', '--', ...doubted.split('\n')], {
+      env,
+    });
+    await git.output(topLevel, ['update-index', '--index-info'], { env, input: `${entries}\n` });
+    await git.run(topLevel, ['update-index', '-q', '--refresh'], { env });
+  });
 }
 
-function configEdit({ commonDirectory }: Repository, apply: () => Promise<void>): Edit {
-  return { action: 'change', path: join(commonDirectory, 'config'), apply };
+/** What a killed run left in the repository. */
+export function removeGitLeftovers(system: System, { commonDirectory, gitDirectory }: Repository): Edit[] {
+  const locked = [join(commonDirectory, 'config'), join(gitDirectory, 'index')];
+  const lists = ['exclude', 'attributes'].map((name) => join(commonDirectory, 'info', name));
+  return [
+    ...locked.flatMap((path) => removeOwnLock(system, path)),
+    ...removeLeftovers(system, [...locked, ...lists]),
+  ];
+}
+
+/** Each change is the arguments of one `git config`. */
+function configEdit(system: System, { topLevel, commonDirectory }: Repository, changes: string[][]): Edit {
+  const path = join(commonDirectory, 'config');
+  const apply = (): Promise<void> =>
+    changeGitFile(system, path, async (draft) => {
+      for (const change of changes) await system.git.output(topLevel, ['config', '--file', draft, ...change]);
+    });
+  return { action: 'change', path, apply };
 }
 
 /** Our lines go first, so that the rest keeps its bytes even if it lacks a last line feed. */

@@ -1,4 +1,4 @@
-import { dirname, join, relative, resolve } from 'node:path';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import { no, type Probe, yes } from '../../custody/probe.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Repository } from '../../system/git.ts';
@@ -6,7 +6,7 @@ import type { System } from '../../system/system.ts';
 import { shellWord } from '../../system/text.ts';
 import { SHIM_PATH } from '../../task/home.ts';
 import { type Edit, editFile, removeLeftovers, removeTree, writeFile } from './edit.ts';
-import { addFilter, refreshIndex, removeFilter } from './git-filter.ts';
+import { addFilter, refreshIndex, removeFilter, removeGitLeftovers } from './git-filter.ts';
 import * as shim from './shim.ts';
 
 export interface Checkout {
@@ -19,6 +19,7 @@ const REQUIRED = ['bin/fm-watch.sh', 'bin/fm-control.sh', 'bin/fm-spawn.sh'];
 const SCRIPTS = [...REQUIRED, 'bin/fm-stall-recovery.sh'];
 const INBOX = 'bin/fm-task-inbox.sh';
 const SKILL = 'skills/fm-custody-recovery';
+const SKILL_PAGE = `.agents/${SKILL}/SKILL.md`;
 const UNTRACKED = [`${dirname(SHIM_PATH)}/`, 'bin/.fm-*.tmp', INBOX, `.agents/${SKILL}/`];
 
 export async function openCheckout({ cwd, disk, git }: System, given: string): Promise<Checkout> {
@@ -42,9 +43,9 @@ export async function planInstall(system: System, { path, repository }: Checkout
   for (const script of SCRIPTS) requireBashScript(system, inside(script));
   if (isForeign(system, inside(INBOX))) throw cannotInstall(`${inside(INBOX)} exists and is not ours`);
   return [
-    ...removeLeftovers(system, [...SCRIPTS, INBOX].map(inside)),
+    ...tidy(system, { path, repository }),
     ...(repository ? await addFilter(system, repository, SCRIPTS, UNTRACKED) : []),
-    ...writeFile(system, inside(`.agents/${SKILL}/SKILL.md`), readSkill(system)),
+    ...writeFile(system, inside(SKILL_PAGE), readSkill(system)),
     ...writeFile(system, inside(SHIM_PATH), shim.shimScript(system)),
     ...writeFile(system, inside(shim.SMUDGE_PATH), shim.SMUDGE_SCRIPT),
     ...writeFile(system, inside(INBOX), shim.INBOX_SCRIPT, 0o755),
@@ -55,7 +56,7 @@ export async function planInstall(system: System, { path, repository }: Checkout
 export async function planUninstall(system: System, { path, repository }: Checkout): Promise<Edit[]> {
   const inside = (name: string): string => join(path, name);
   return [
-    ...removeLeftovers(system, [...SCRIPTS, INBOX].map(inside)),
+    ...tidy(system, { path, repository }),
     ...SCRIPTS.flatMap((name) =>
       editFile(system, inside(name), (text) => text && shim.withoutShimLine(text)),
     ),
@@ -83,12 +84,20 @@ export async function checkShims(system: System, given: string): Promise<Probe> 
     : no('shims-outdated', `out of date in ${checkout.path}: ${stale.join(', ')}; ${remedy}`);
 }
 
-/** The outermost directory that holds nothing but this one. Install may have made them all. */
+/** Removes what a killed run left. */
+function tidy(system: System, { path, repository }: Checkout): Edit[] {
+  const written = [...SCRIPTS, INBOX, SKILL_PAGE, SHIM_PATH, shim.SMUDGE_PATH].map((name) =>
+    join(path, name),
+  );
+  return [...removeLeftovers(system, written), ...(repository ? removeGitLeftovers(system, repository) : [])];
+}
+
+/** The outermost directory that holds nothing but this one, or nothing at all. Install may have made them all. */
 function withEmptyParents(system: System, path: string): string {
-  const isAlone = system.disk.stat(path) && system.disk.list(dirname(path)).length === 1;
-  return isAlone && system.disk.stat(dirname(path))?.kind === 'directory'
-    ? withEmptyParents(system, dirname(path))
-    : path;
+  const parent = dirname(path);
+  const kind = system.disk.stat(parent)?.kind;
+  const isBare = kind === 'directory' && system.disk.list(parent).every((name) => name === basename(path));
+  return isBare || kind === undefined ? withEmptyParents(system, parent) : path;
 }
 
 /** A link would carry our line into some other checkout. */
