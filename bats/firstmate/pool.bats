@@ -70,6 +70,14 @@ lose_window() { close "$(pane "$ID")"; }
   pool_is .owner_pid "[$HOLDER]"
 }
 
+@test "a hold from the pane counts even on the slot of another clone, which the bash accepts" {
+  git clone -q "$SCRATCH/origin.git" "$SCRATCH/other/project"
+  (cd "$SCRATCH/other/project" && treehouse return --force "$(treehouse get --lease)")
+  ship_in_pane
+  [[ $(<"$SLOT/.git") == *"$SCRATCH/other/"* ]]
+  relaunch 0
+}
+
 @test "with its window gone, changes on the task's branch allow a relaunch, but no automatic one" {
   ship_in_pane
   make_work "$ID"

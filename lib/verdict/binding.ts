@@ -26,11 +26,13 @@ export async function probeBinding(context: Context, task: Task, leaseId: string
   const [worktree, project] = await Promise.all([git.locate(path), git.locate(task.project)]);
   if (worktree?.topLevel !== path)
     return no('worktree-invalid', `${task.worktree} is not the top level of a git worktree; ${mend}`);
-  if (worktree.commonDirectory !== project?.commonDirectory)
-    return no('worktree-foreign', `${task.worktree} does not belong to the project ${task.project}; ${mend}`);
 
   const slot = readSlot(context, path);
   const held = slot ? await probeSlot(context, task, slot) : probeGitLock(context, task, worktree);
+  // Clones of one origin share a pool, so `treehouse get` may have given the task's pane another clone's slot.
+  const isHeldFromPane = held.answer === 'yes' && slot && slot.problem === undefined && !slot.value.leased;
+  if (worktree.commonDirectory !== project?.commonDirectory && !isHeldFromPane)
+    return no('worktree-foreign', `${task.worktree} does not belong to the project ${task.project}; ${mend}`);
   // A person's relaunch goes ahead in an unheld worktree, so a rival has to be named first.
   if (held.code === 'worktree-unheld') return rivalObstacle(context, task, path) ?? held;
   if (held.answer !== 'yes') return held;
