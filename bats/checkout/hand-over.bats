@@ -17,18 +17,15 @@ handed() {
   handed fm-spawn.sh mate 'a "home"' --secondmate
   handed fm-spawn.sh a "$PROJECT" claude "${SHIP[@]}" --backend zellij
   handed fm-spawn.sh a "$PROJECT" hermes "${SHIP[@]}"
-  handed fm-spawn.sh a "$PROJECT" 'agent --its-own-flag' --scout
+  handed fm-spawn.sh a "$PROJECT" gemini --scout
+  mkdir -p "$SCRATCH/kimi/0.29.1" && write_script "$SCRATCH/kimi/0.29.1/main" : && ln -s ../kimi/0.29.1/main "$SCRATCH/bin/kimi"
+  handed fm-spawn.sh a "$PROJECT" kimi --scout
   handed fm-spawn.sh a=x b=y --harness hermes --scout
   handed fm-spawn.sh a "$PROJECT" claude --scout --from-a-newer-firstmate
   HERDR_ENV=1 handed fm-spawn.sh a "$PROJECT" claude --scout
   FM_BACKEND=orca handed fm-spawn.sh a "$PROJECT" claude --scout
   sibling fm-harness.sh 'echo hermes'
   handed fm-spawn.sh a "$PROJECT" --scout
-  brief b $'---\norchestration: enabled\n---'
-  handed fm-spawn.sh b "$PROJECT" claude "${SHIP[@]}"
-  echo '123 on' >"$STATE/.trace-context-effective"
-  handed fm-spawn.sh a "$PROJECT" claude --scout
-  rm "$STATE/.trace-context-effective"
   configure backend $'\xef\xbb\xbf Cmux\r'
   handed fm-spawn.sh a "$PROJECT" claude --scout
   refuses 1 'has no --brief' fm-spawn.sh a "$PROJECT" claude --scout --brief -
@@ -94,6 +91,18 @@ handed() {
   eventually disposition_is far escalated
   field_is far .budget.used 0
   field_is far .reason unsupported-task
+}
+
+@test "a box that our row does not find is left to a checkout that proves it empty" {
+  mkdir -p "$FM_HOME/config/harnesses"
+  ship "$ID"
+  echo '{"version":1,"executable":"claude","signals":"claude-hooks","processName":"claude","interruptKeys":[],"composer":{"prompt":"^none"}}' \
+    >"$FM_HOME/config/harnesses/claude.json"
+  sibling fm-backend.sh 'fm_backend_agent_state() { echo alive; }; fm_backend_composer_state() { echo empty; }
+    fm_backend_send_text_submit() { echo empty; }'
+  [[ $(fm-task-inbox.sh send "$ID" --json hello) == *"rang FirstMate's doorbell"* ]]
+  sibling fm-task-inbox-lib.sh 'fm_task_inbox_ring() { :; }'
+  [[ $(fm-task-inbox.sh ring "$ID" --json) == *'no input box'* ]]
 }
 
 @test "a worker inherits neither the shim's checkout nor its supervisor's identity" {

@@ -20,6 +20,7 @@ export interface Assignment {
 }
 
 const RIGOUR = ['local-only', 'direct-PR', 'no-mistakes'];
+const ORCHESTRATED = /^\uFEFF?---\s+orchestration: *enabled\s+---/i;
 const RECENT_MS = 7 * 24 * 3600 * 1000;
 const COMPARED_BYTES = 1024 * 1024;
 const CALL = { timeoutMs: 30_000 };
@@ -41,9 +42,14 @@ export async function vetBrief(
   vetOriginality(context, task, brief, remark);
 }
 
-async function vetDelivery(
+export function isOrchestrated(context: Context, id: string): boolean {
+  if (!lineageOf(context).orchestrates) return false;
+  return ORCHESTRATED.test(`${context.disk.readRange(briefPath(context.home, id), 0, 64)}`);
+}
+
+export async function vetDelivery(
   context: Context,
-  { id, project }: Assignment,
+  { id, project }: Pick<Assignment, 'id' | 'project'>,
   mode: string,
   brief: string,
   remark: Remark,

@@ -1,20 +1,21 @@
 // What a checkout gives each worker besides its agent: a private directory, guards and environment.
-import { join } from 'node:path';
-import { readLine } from '../system/disk.ts';
+import { dirname, join } from 'node:path';
 import { Refusal } from '../system/errors.ts';
-import { outputOf } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
-import { type Meta, metaValue } from '../task/meta.ts';
+import { metaValue } from '../task/meta.ts';
 import type { Task } from '../task/task.ts';
 import { requireNoOpenTeardown } from './backlog.ts';
+import { dropTurnEndPointers, hideFromGit } from './bridges/token.ts';
+import { isOrchestrated } from './briefs.ts';
 import { lineageOf } from './lineage.ts';
-import { runSibling, siblingPath } from './siblings.ts';
+import { runIfPresent } from './siblings.ts';
 
 interface Command {
   readonly argv: readonly string[];
   readonly env: Readonly<Record<string, string>>;
 }
 
+const CLAUDE_SETTINGS = '.claude/settings.local.json';
 const OVERRIDES = ['ROOT', 'STATE', 'DATA', 'CONFIG', 'PROJECTS'].map((name) => `FM_${name}_OVERRIDE`);
 // Inherited from a supervisor, these would have FirstMate's scripts take the worker for Cursor.
 const CURSOR_MARKS = ['CURSOR_AGENT', 'CURSOR_INVOKED_AS'];
@@ -28,20 +29,10 @@ export function requireEquippable(context: Context, task: Task, harness: string)
   if (context.home.checkout === undefined) return;
   requireNoOpenTeardown(context, task.id);
   requireOwnDirectory(context, temporaryDirectory(task));
-  const feature = bashOnlyFeature(context, harness, task.meta);
-  if (feature !== undefined)
-    throw new Refusal('unsupported-task', `only bin/fm-control.sh ${task.id} relaunch can launch ${feature}`);
-}
-
-/** A way of launching the agent that only the checkout's own spawn knows, if the task needs one. */
-export function bashOnlyFeature({ env }: Context, harness: string, meta: Meta = []): string | undefined {
-  if (harness !== 'omp') return undefined;
-  if (env.FM_OMP_AUTH_BROKER_URL) return 'OMP with an auth broker';
-  return metaValue(meta, 'prewalk_into') ? 'OMP with a prewalk target' : undefined;
-}
-
-export function isTracing({ disk, home }: Context): boolean {
-  return readLine(disk, join(home.state, '.trace-context-effective')).endsWith(' on');
+  if (isOrchestrated(context, task.id) && (task.kind !== 'ship' || harness !== 'omp')) {
+    const remedy = 'use omp, or take the first three lines out of the brief';
+    throw new Refusal('bad-option', `orchestration is only for a ship on omp; ${remedy}`, 'usage');
+  }
 }
 
 /** Anyone may make a name in /tmp, and the worker's git will run hooks from this one. */
@@ -53,7 +44,7 @@ export function requireOwnDirectory({ disk, processes }: Context, path: string):
   throw new Refusal('unsafe-tasktmp', `${problem}; remove it, or choose another task id`);
 }
 
-export async function equip(context: Context, task: Task, command: Command): Promise<Command> {
+export async function equip<C extends Command>(context: Context, task: Task, command: C): Promise<C> {
   if (context.home.checkout === undefined) return command;
   const hooks = join(temporaryDirectory(task), 'prepush-guard');
   const tools = join(temporaryDirectory(task), 'nm-pr-guard');
@@ -64,7 +55,7 @@ export async function equip(context: Context, task: Task, command: Command): Pro
     usesPipeline && runIfPresent(context, 'fm-nm-pr-guard.sh', ['install', tools]),
     isHeadless && runIfPresent(context, 'fm-claude-headless-setup.sh', ['--project', task.worktree]),
   ]);
-  const traceparent = isTracing(context) && metaValue(task.meta, 'traceparent');
+  dropTurnEndPointers(context, task);
   const cleared = [...CURSOR_MARKS, ...(lineageOf(context).clearsWorkerOverrides ? OVERRIDES : [])];
   return {
     ...command,
@@ -72,7 +63,7 @@ export async function equip(context: Context, task: Task, command: Command): Pro
     env: {
       ...command.env,
       ...Object.fromEntries(cleared.map((name) => [name, ''])),
-      ...(traceparent && { TRACEPARENT: traceparent }),
+      TRACEPARENT: metaValue(task.meta, 'traceparent'),
       ...(guardsPulls && { FM_NM_PR_GUARD: '1', PATH: [tools, command.env.PATH].filter(Boolean).join(':') }),
     },
   };
@@ -82,8 +73,11 @@ export function temporaryDirectory({ id, meta }: Task): string {
   return metaValue(meta, 'tasktmp') || `/tmp/fm-${id}`;
 }
 
-async function runIfPresent(context: Context, name: string, args: string[]): Promise<boolean> {
-  if (!siblingPath(context, name)) return false;
-  outputOf(name, await runSibling(context, name, args, { timeoutMs: 60_000 }));
-  return true;
+/** A raw command cannot be given `--settings`, so as in FirstMate its hooks go where Claude Code looks by itself. */
+export async function hookRawClaude(context: Context, task: Task, settings: string): Promise<void> {
+  const { disk, home } = context;
+  if (home.checkout === undefined) return;
+  await hideFromGit(context, task, CLAUDE_SETTINGS);
+  disk.makeDirectory(dirname(join(task.worktree, CLAUDE_SETTINGS)));
+  disk.create(join(task.worktree, CLAUDE_SETTINGS), disk.read(settings) ?? '{}');
 }

@@ -33,6 +33,14 @@ export interface Lineage {
   readonly claimsSlots: boolean;
   /** A worker does not inherit the supervisor's FM_*_OVERRIDE variables. */
   readonly clearsWorkerOverrides: boolean;
+  /** A raw command must be one native program that cannot start omp. */
+  readonly vetsRawCommands: boolean;
+  /** config/crew-harness-fallback names the agent to use while the usual one's quota is spent. */
+  readonly hasFallback: boolean;
+  /** A brief that opens with `orchestration: enabled` switches OMP's orchestration on. */
+  readonly orchestrates: boolean;
+  /** `fm-spawn --relaunch` takes a first spawn's options too, and some of them change the record. */
+  readonly amendsOnRelaunch: boolean;
 }
 
 const UPSTREAM: Lineage = {
@@ -52,6 +60,10 @@ const UPSTREAM: Lineage = {
   vetsBriefs: false,
   claimsSlots: false,
   clearsWorkerOverrides: false,
+  vetsRawCommands: false,
+  hasFallback: false,
+  orchestrates: false,
+  amendsOnRelaunch: false,
 };
 
 const DNTH: Lineage = {
@@ -71,6 +83,10 @@ const DNTH: Lineage = {
   vetsBriefs: true,
   claimsSlots: true,
   clearsWorkerOverrides: true,
+  vetsRawCommands: true,
+  hasFallback: true,
+  orchestrates: true,
+  amendsOnRelaunch: true,
 };
 
 const ALONE: Lineage = { ...UPSTREAM, name: 'alone', graceFollowsPoll: true, doubtsIdleWorkers: false };

@@ -24,10 +24,16 @@ export async function usesPool(context: Context): Promise<boolean> {
 }
 
 /** Returns the slot's path as the pool spells it. Unlike a hold from a pane, a lease outlives the task's window. */
-export async function leaseSlot(context: Context, project: string, id: string): Promise<string> {
+export async function leaseSlot(
+  context: Context,
+  project: string,
+  id: string,
+  acceptedBase?: string,
+): Promise<string> {
   const lease = ['--lease', '--lease-holder', `fm-${id}`];
+  const base = acceptedBase === undefined ? [] : ['--accepted-local-base', acceptedBase];
   const outcome = await (siblingPath(context, 'fm-treehouse-get.sh')
-    ? runWrapper(context, project, 'fm-treehouse-get.sh', lease)
+    ? runWrapper(context, project, 'fm-treehouse-get.sh', [...lease, ...base])
     : runTreehouse(context, project, ['get', ...lease]));
   if (outcome.exitCode !== 0) explainRefusal(project, outcome);
   return outputOf('treehouse', outcome).trim().split('\n').at(-1) ?? '';

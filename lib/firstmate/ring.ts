@@ -22,6 +22,11 @@ const OBSTACLES: Readonly<Record<number, string>> = {
   6: 'the agent has exited',
 };
 
+/** Whether the checkout's doorbell types only into a box that it has seen empty. The fork's types into any screen. */
+export function checksInputBox(context: Context): boolean {
+  return siblingPath(context, 'fm-backend.sh') !== undefined && !siblingPath(context, INBOX_LIBRARY);
+}
+
 /** What kept the doorbell from going out, if anything did. `record` is the oldest instruction that waits. */
 export async function ringThroughCheckout(
   context: Context,

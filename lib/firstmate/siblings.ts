@@ -1,6 +1,7 @@
 // Calls into the bash that a FirstMate checkout keeps beside our shims. Each call has a deadline.
 import { join, resolve } from 'node:path';
-import type { Outcome, RunOptions } from '../system/programs.ts';
+import { type Outcome, outputOf, type RunOptions } from '../system/programs.ts';
+import type { Environment } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
 
 export interface LibraryCall extends RunOptions {
@@ -33,6 +34,18 @@ export async function runSibling(
 ): Promise<Outcome> {
   const path = name.includes('/') ? name : siblingPath(context, name);
   return path === undefined ? ABSENT : context.programs.run(path, args, inHome(context, options));
+}
+
+/** False if the checkout has no such script. One that fails throws. */
+export async function runIfPresent(
+  context: Context,
+  name: string,
+  args: string[],
+  env: Environment = {},
+): Promise<boolean> {
+  if (!siblingPath(context, name)) return false;
+  outputOf(name, await runSibling(context, name, args, { env, timeoutMs: 60_000 }));
+  return true;
 }
 
 /**

@@ -49,10 +49,16 @@ export function readBusy({ disk, home }: BusyContext, id: string): BusyRecord | 
 }
 
 /** Starts a generation. From here on, the hooks of earlier ones are ignored. */
-export function armBusy(context: BusyContext, id: string, generation: string): Promise<void> {
+export function armBusy(
+  context: BusyContext,
+  id: string,
+  generation: string,
+  { opensTurn = true } = {},
+): Promise<void> {
   return context.locks.with(busyLock(context.home, id), () => {
     context.disk.replace(taskPath(context.home, id, 'busy-gen'), `${generation}\n`);
-    write(context, id, generation, 1, { state: 'busy', source: LAUNCH_SOURCE, event: 'launch-brief' });
+    if (opensTurn)
+      write(context, id, generation, 1, { state: 'busy', source: LAUNCH_SOURCE, event: 'launch-brief' });
   });
 }
 

@@ -8,6 +8,16 @@ export type ComposerReading =
   | { readonly state: 'empty'; readonly working: boolean }
   | { readonly state: 'draft'; readonly working: boolean; readonly text: string };
 
+type Style = Partial<Record<'dim' | 'italic' | 'inverse', boolean>>;
+
+const STYLES: Readonly<Record<string, Style>> = {
+  2: { dim: true },
+  22: { dim: false },
+  3: { italic: true },
+  23: { italic: false },
+  7: { inverse: true },
+  27: { inverse: false },
+};
 const DIALOG_LINES = 20;
 const STATUS_LINES = 5;
 
@@ -16,18 +26,16 @@ export function readComposer(harness: HarnessRow, styledScreen: string): Compose
   const lines = stripVTControlCharacters(styledScreen).split('\n');
   const dialog = { state: 'dialog', text: lastShown(lines, DIALOG_LINES) } as const;
   if (matches(harness.overlay, lastShown(lines, lines.length))) return dialog;
-  const box = findBox(harness.composer, lines);
-  if (box === undefined) return matches(harness.dialog, dialog.text) ? dialog : { state: 'unrecognised' };
+  const { composer } = harness;
+  const box = composer && findBox(composer, lines);
+  if (!composer || !box) return matches(harness.dialog, dialog.text) ? dialog : { state: 'unrecognised' };
 
   const [first, end] = box;
-  const text = textIn(
-    harness.composer,
-    withoutDimText(styledScreen).split('\n').slice(first, end),
-    lines[end] ?? '',
-  );
+  const text = textIn(composer, withoutHints(styledScreen).split('\n').slice(first, end), lines[end] ?? '');
   // A menu can look like a box with a draft. What stands above the box is transcript, and may say anything.
   if (text !== '' && matches(harness.dialog, lastShown(lines.slice(first), DIALOG_LINES))) return dialog;
-  const beside = [lastShown(lines.slice(0, first), STATUS_LINES), ...lines.slice(end)].join('\n');
+  const rest = lines.slice(text === '' ? first : end);
+  const beside = [lastShown(lines.slice(0, first), STATUS_LINES), lastShown(rest, rest.length)].join('\n');
   const working = matches(harness.working, beside);
   return text === '' ? { state: 'empty', working } : { state: 'draft', working, text };
 }
@@ -69,16 +77,25 @@ function textIn(composer: Composer, box: readonly string[], lineBelow: string): 
   return placeholder !== undefined && new RegExp(placeholder, 'u').test(text) ? '' : text;
 }
 
-/** Agents draw their hints dim, and what a person typed at full strength. */
-function withoutDimText(styled: string): string {
-  let dim = false;
-  const parts = styled.split('\x1b[').map((part, index) => {
+/** Agents draw their hints dim or in italics, and what a person typed plain. */
+function withoutHints(styled: string): string {
+  const runs = styledRuns(styled).filter(({ text }) => text !== '');
+  const isHint = (index: number): boolean => {
+    const { dim, italic, inverse, text = '' } = runs[index] ?? {};
+    // A cursor that the agent draws itself stands on the hint's first letter.
+    return Boolean(dim || italic || (inverse && text.length === 1 && runs[index + 1]?.dim));
+  };
+  const parts = runs.map(({ text }, index) => (isHint(index) ? text.replace(/[^\n]/g, ' ') : text));
+  return stripVTControlCharacters(parts.join(''));
+}
+
+function styledRuns(styled: string): (Style & { text: string })[] {
+  let style: Style = {};
+  return styled.split('\x1b[').map((part, index) => {
     const [, codes, text = part] = (index > 0 && /^([\d;:]*)m(.*)$/s.exec(part)) || [];
     // The numbers after 38, 48 and 58 are a colour, in which a 2 does not mean dim.
-    for (const code of codes?.replace(/\b[345]8;(5;\d+|2;\d+;\d+;\d+)/g, '39').split(';') ?? []) {
-      if (['', '0', '2', '22'].includes(code)) dim = code === '2';
-    }
-    return dim ? text.replace(/[^\n]/g, ' ') : text;
+    for (const code of codes?.replace(/\b[345]8;(5;\d+|2;\d+;\d+;\d+)/g, '39').split(';') ?? [])
+      style = Number(code) === 0 ? {} : { ...style, ...STYLES[code] };
+    return { ...style, text };
   });
-  return stripVTControlCharacters(parts.join(''));
 }

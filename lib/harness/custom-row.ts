@@ -17,13 +17,14 @@ export function readCustomRow(disk: Disk, directory: string, name: string): Harn
 
 /** A schema cannot check these, and a bad one would otherwise show only after the agent had been started. */
 function requirePatterns(path: string, row: HarnessRow): void {
-  const { processName, working, dialog, overlay, composer } = row;
+  const { processName, working, dialog, overlay, composer = {}, typedPrompt } = row;
   const { narrow: _narrow, ...ofComposer } = composer;
   for (const [field, pattern] of Object.entries({
     processName,
     working,
     dialog,
     overlay,
+    ready: typedPrompt?.ready,
     ...ofComposer,
   })) {
     try {

@@ -4,6 +4,8 @@ import { defineSchema, Exact, OneOf, type Static, Type } from '../custody/schema
 const Words = (description: string): TArray<TString> => Type.Array(Type.String(), { description });
 const Pattern = (description: string): TString =>
   Type.String({ description: `A regular expression. ${description}` });
+const Version = (description: string): TString =>
+  Type.String({ pattern: '^\\d+\\.\\d+\\.\\d+$', description });
 
 const Composer = Exact(
   {
@@ -18,29 +20,68 @@ const Composer = Exact(
 );
 export type Composer = Static<typeof Composer>;
 
+const TypedPrompt = Exact(
+  {
+    ready: Type.Optional(
+      Pattern('Matches a line that is shown once it takes input, if its box does not prove that.'),
+    ),
+    effort: Type.Optional(
+      Exact(
+        { command: Type.String({ pattern: '^[ -~]+$' }), answer: Type.String() },
+        'Typed first when an effort is chosen, and the text that confirms it; {effort} stands for it.',
+      ),
+    ),
+  },
+  'For an agent that takes no prompt on its command line: a line that names the brief is typed once it is up.',
+);
+
 const Harness = Exact(
   {
     version: Type.Literal(1),
     executable: Type.String({ minLength: 1, description: 'A name on PATH, or an absolute path.' }),
+    elsewhere: Type.Optional(
+      Words(
+        "Other names and places to try; ~/ is the user's home. Another name must be a link to the program.",
+      ),
+    ),
     releases: Type.Optional(
       Exact({
         packages: Words('The npm packages that it comes in.'),
-        oldest: Type.String({ pattern: '^\\d+\\.\\d+\\.\\d+$', description: 'An older release is refused.' }),
+        oldest: Version('An older release is refused.'),
+        later: Type.Optional(
+          Exact(
+            {
+              since: Version('The first release that takes them.'),
+              args: Words('An option and its values.'),
+            },
+            'Arguments that only later releases take. One whose version cannot be told is asked with --help.',
+          ),
+        ),
       }),
     ),
-    args: Type.Optional(Words('Always passed, first.')),
-    modelArgs: Type.Optional(Words('Passed when a model is chosen; {model} stands for it.')),
+    args: Type.Optional(Words('Always passed, first. In any argument, {worktree} and {brief} are paths.')),
+    modelArgs: Type.Optional(
+      Words('Passed when a model is chosen; {model} stands for it, and {-effort} for a dash and any effort.'),
+    ),
+    defaultModel: Type.Optional(Type.String({ minLength: 1 })),
     effortArgs: Type.Optional(Words('Passed when an effort is chosen; {effort} stands for it.')),
     efforts: Type.Optional(Words('The efforts that it knows, if not all. Another is left out.')),
+    effortNames: Type.Optional(
+      Type.Record(Type.String(), Type.String(), {
+        description: 'Its own word for an effort, where that differs.',
+      }),
+    ),
     briefByPath: Type.Optional(
       Type.Boolean({ description: 'The prompt names the brief instead of holding it.' }),
     ),
     promptArgs: Type.Optional(
       Words('Passed last; {prompt} stands for the brief. The default is ["{prompt}"].'),
     ),
+    typedPrompt: Type.Optional(TypedPrompt),
     env: Type.Optional(
       Type.Record(Type.String({ pattern: '^[A-Za-z_]\\w*$' }), Type.String(), {
         additionalProperties: false,
+        description: 'An empty value removes the variable.',
       }),
     ),
     inherit: Type.Optional(
@@ -52,6 +93,12 @@ const Harness = Exact(
       'command',
       'claude-hooks',
       'codex-hooks',
+      'cursor-log',
+      'devin-bridge',
+      'grok-log',
+      'hermes-bridge',
+      'kimi-log',
+      'muse-log',
       'omp-extension',
       'opencode-plugin',
       'pi-extension',
@@ -66,9 +113,14 @@ const Harness = Exact(
       }),
     ),
     processName: Pattern("Matches the name of the agent's process."),
-    interruptKeys: Words('tmux key names.'),
-    exitCommand: Type.String({ pattern: '^[ -~]+$' }),
-    composer: Composer,
+    interruptKeys: Words('tmux key names. With none, it cannot be interrupted.'),
+    interruptEndsIdle: Type.Optional(
+      Type.Boolean({ description: 'Outside a turn those keys end it, so they need a match of `working`.' }),
+    ),
+    exitCommand: Type.Optional(
+      Type.String({ pattern: '^[ -~]+$', description: 'Without one it is signalled.' }),
+    ),
+    composer: Type.Optional(Composer),
     working: Type.Optional(Pattern('Matches a line beside the input box that is shown only during a turn.')),
     dialog: Type.Optional(
       Pattern("Matches a trust, login or other dialog that takes the input box's place."),

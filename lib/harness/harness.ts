@@ -38,21 +38,47 @@ export interface LaunchChoices {
   readonly model: string;
   readonly effort: string;
   readonly prompt: string;
+  readonly worktree: string;
+  readonly brief: string;
   readonly wiringArgs: readonly string[];
 }
 
-export function launchArguments(
-  harness: Harness,
-  { model, effort, prompt, wiringArgs }: LaunchChoices,
-): string[] {
-  const fill = (template: readonly string[], name: string, value: string): string[] =>
-    template.map((word) => word.split(`{${name}}`).join(value));
-  const hasEffort = effort !== 'default' && (harness.efforts?.includes(effort) ?? true);
+export function launchArguments(harness: Harness, choices: LaunchChoices): string[] {
+  const { prompt, worktree, brief, wiringArgs } = choices;
+  const { modelArgs, effortArgs } = choiceArguments(harness, choices);
+  const promptArgs = harness.promptArgs ?? (harness.typedPrompt ? [] : ['{prompt}']);
   return [
-    ...(harness.args ?? []),
-    ...(model === 'default' ? [] : fill(harness.modelArgs ?? [], 'model', model)),
-    ...(hasEffort ? fill(harness.effortArgs ?? [], 'effort', effort) : []),
+    ...fill(harness.args, { worktree, brief }),
+    ...modelArgs,
+    ...effortArgs,
     ...wiringArgs,
-    ...fill(harness.promptArgs ?? ['{prompt}'], 'prompt', prompt),
+    ...fill(promptArgs, { worktree, brief, prompt }),
   ];
+}
+
+export function choiceArguments(
+  harness: Harness,
+  { model, effort: chosen }: Pick<LaunchChoices, 'model' | 'effort'>,
+): { modelArgs: string[]; effortArgs: string[] } {
+  const effort = effortOf(harness, chosen);
+  return {
+    modelArgs:
+      model === 'default' ? [] : fill(harness.modelArgs, { model, '-effort': effort ? `-${effort}` : '' }),
+    effortArgs: effort ? fill(harness.effortArgs, { effort }) : [],
+  };
+}
+
+/** The agent's own word for an effort. Undefined for `default`, and for one that it lacks. */
+export function effortOf({ efforts, effortNames }: Harness, effort: string): string | undefined {
+  if (effort === 'default' || efforts?.includes(effort) === false) return undefined;
+  return effortNames?.[effort] ?? effort;
+}
+
+/** One pass, so that a value that looks like a placeholder stays text. */
+function fill(template: readonly string[] | undefined, values: Readonly<Record<string, string>>): string[] {
+  return (template ?? []).map((word) =>
+    word.replace(/\{(-?[a-z]+)\}/g, (whole, name) =>
+      Object.hasOwn(values, name) ? `${values[name]}` : whole,
+    ),
+  );
 }

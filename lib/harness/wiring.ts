@@ -3,6 +3,7 @@ import type { HarnessRow } from './harness.schema.ts';
 import { writeReporter } from './reporter.ts';
 import { claudeHooks } from './wirings/claude.ts';
 import { codexHooks } from './wirings/codex.ts';
+import { cursorTranscripts, grokSessions, kimiSessions, museSessions } from './wirings/logged.ts';
 import { ompExtension } from './wirings/omp.ts';
 import { opencodePlugin } from './wirings/opencode.ts';
 import { piExtension } from './wirings/pi.ts';
@@ -11,6 +12,12 @@ import type { Wired, Wiring, WiringRequest } from './wirings/wiring.ts';
 const WIRINGS: Readonly<Record<HarnessRow['signals'], Wiring | undefined>> = {
   'claude-hooks': claudeHooks,
   'codex-hooks': codexHooks,
+  'cursor-log': cursorTranscripts,
+  'devin-bridge': undefined,
+  'grok-log': grokSessions,
+  'hermes-bridge': { source: 'hermes-hook' },
+  'kimi-log': kimiSessions,
+  'muse-log': museSessions,
   'omp-extension': ompExtension,
   'opencode-plugin': opencodePlugin,
   'pi-extension': piExtension,
@@ -26,7 +33,7 @@ export function wiringOf(harness: HarnessRow | undefined): Wiring | undefined {
   return harness && WIRINGS[harness.signals];
 }
 
-export function busySource(harness: HarnessRow): string | undefined {
+export function busySource(harness: HarnessRow | undefined): string | undefined {
   return wiringOf(harness)?.source;
 }
 
@@ -37,14 +44,11 @@ export function installWiring(
   busyGeneration: string,
   request: Omit<WiringRequest, 'reporter'>,
 ): Wired {
-  const wiring = wiringOf(harness);
-  if (wiring === undefined) return {};
-  const reporter = writeReporter(context, request.task.id, [
-    busyGeneration,
-    wiring.source,
-    request.turnEndMarker,
-  ]);
-  return wiring.install(context, { ...request, reporter });
+  const { install, source } = wiringOf(harness) ?? {};
+  if (install === undefined) return {};
+  const { task, turnEndMarker } = request;
+  const reporter = source ? writeReporter(context, task.id, [busyGeneration, source, turnEndMarker]) : '';
+  return install(context, { ...request, reporter });
 }
 
 /** Of every kind, since a task can change agents. An old receipt would silence the successor's doorbell. */

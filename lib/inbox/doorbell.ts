@@ -1,6 +1,6 @@
 // The doorbell tells the agent to look in its inbox. It carries no instruction, so it is safe to repeat.
-import { ringThroughCheckout } from '../firstmate/ring.ts';
-
+import { bridgeOf } from '../firstmate/bridges/bridges.ts';
+import { checksInputBox, ringThroughCheckout } from '../firstmate/ring.ts';
 import { findHarness } from '../harness/harness.ts';
 import { wiringOf } from '../harness/wiring.ts';
 import type { NativeDoorbell } from '../harness/wirings/wiring.ts';
@@ -47,7 +47,8 @@ export async function ring(context: Context, task: Task, waitMs: number, record?
 
 async function press(context: Context, task: Task, waitMs: number, named: string | undefined): Promise<Ring> {
   if (isReserved(context, task.id)) return skipped('the worker is being relaunched');
-  if (context.home.checkout && (task.backend !== 'tmux' || !findHarness(context, task.harness)))
+  const harness = findHarness(context, task.harness);
+  if (context.home.checkout && (task.backend !== 'tmux' || !harness?.composer || bridgeOf(harness)))
     return pressThroughCheckout(context, task);
   const agent = await lookAtAgent(context, task);
   const native = nativeDoorbellOf(context, task);
@@ -55,6 +56,9 @@ async function press(context: Context, task: Task, waitMs: number, named: string
   if (keyboard.obstacle !== undefined) return skipped(keyboard.obstacle);
   const composer = await lookAtComposer(context, task, keyboard.pane);
   if (composer.state === 'dialog') return skipped(`the agent shows a dialog: ${composer.text}`);
+  // The checkout may be newer than our rows, and know a box that we do not.
+  if (native === undefined && composer.state === 'unrecognised' && checksInputBox(context))
+    return pressThroughCheckout(context, task);
 
   const line = doorbellLine(context, task.id);
   if (native === undefined) return paste(context, task, keyboard.pane, composer, line);

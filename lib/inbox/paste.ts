@@ -6,6 +6,7 @@ import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { captureScreen } from '../worker/screen.ts';
 import { readTurn } from '../worker/turn.ts';
+import { isFreeFor, submitLine } from '../worker/typing.ts';
 import { type Ring, skipped } from './ring.ts';
 
 const REDRAW_MS = 1000;
@@ -19,14 +20,12 @@ export async function paste(
 ): Promise<Ring> {
   if (composer.state !== 'empty' && composer.state !== 'draft')
     return skipped('no input box is on the screen');
-  if (composer.state === 'draft' && !isOnly(line, composer.text))
-    return skipped("the input box holds someone's draft");
+  if (!isFreeFor(line, composer)) return skipped("the input box holds someone's draft");
   // Another hook can carry a turn on past our signal of its end. That is no wedge, unless the screen is frozen.
   const isUnreported = composer.working && readTurn(context, task).state !== 'busy';
   const before = isUnreported && (await captureScreen(context, pane, 0));
   const hasMoved = async (): Promise<boolean> => (await captureScreen(context, pane, 0)) !== before;
-  if (composer.state === 'empty') await context.tmux.submit(pane.id, line);
-  else await context.tmux.pressKeys(pane.id, ['Enter']);
+  await submitLine(context, pane, composer, line);
   if (isUnreported && (await waitFor(context.clock, REDRAW_MS, hasMoved)))
     return { outcome: 'behind-turn', detail: 'the screen shows a turn that no hook has reported' };
   const detail =
@@ -34,10 +33,4 @@ export async function paste(
       ? 'pasted the doorbell'
       : 'submitted the doorbell that was left in the input box';
   return { outcome: 'rang', detail };
-}
-
-/** Whether the text is nothing but doorbells, however the agent wrapped them. */
-function isOnly(line: string, text: string): boolean {
-  const squeeze = (wrapped: string): string => wrapped.replace(/\s/g, '');
-  return squeeze(text).replaceAll(squeeze(line), '') === '';
 }

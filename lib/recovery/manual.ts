@@ -48,7 +48,9 @@ export function relaunchByHand(
 
 function isSameRequest(open: Transaction | undefined, profile: Profile, note: string): boolean {
   if (open === undefined || open.grounds !== null || open.note !== note) return false;
-  return (['harness', 'model', 'effort'] as const).every((key) => open.to.profile[key] === profile[key]);
+  const asked = ({ harness, model, effort, identity = {} }: Profile): string =>
+    JSON.stringify([harness, model, effort, identity.mode, identity.yolo, identity.prewalk_into]);
+  return asked(open.to.profile) === asked(profile);
 }
 
 function requireBound(id: string, state: Transaction): Transaction {

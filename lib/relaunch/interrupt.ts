@@ -1,16 +1,20 @@
 import { applyBusy, type BusyRecord, LAUNCH_SOURCE, readBusy } from '../harness/busy.ts';
-import { findHarness, requireHarness } from '../harness/harness.ts';
+import { findHarness, type Harness } from '../harness/harness.ts';
+import type { Session } from '../harness/logs/session.ts';
+import { wiringOf } from '../harness/wiring.ts';
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Pane } from '../system/tmux.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import { controlLock } from '../task/locks.ts';
+import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
-import { lookAtAgent } from '../worker/agent.ts';
-import { keyboardOf, lookAtComposer } from '../worker/screen.ts';
+import { type Agent, lookAtAgent } from '../worker/agent.ts';
+import { type Keyboard, keyboardOf, lookAtComposer } from '../worker/screen.ts';
 import { areGone } from '../worker/stop.ts';
+import { sessionOf } from '../worker/turn.ts';
 
 // Two Escapes in one write read as Alt+Escape.
 const KEY_GAP_MS = 200;
@@ -18,14 +22,13 @@ const CANCEL_MS = 10_000;
 // A queued message starts its turn just after the cancelled one.
 const QUIET_MS = 400;
 
-/** Presses the agent's own interrupt keys. It cannot tell whether the turn was cancelled. */
-export function interruptWorker(context: Context, task: Task): Promise<void> {
+/** Presses the agent's own interrupt keys. Only an agent's log can confirm that its turn was cancelled. */
+export function interruptWorker(context: Context, task: Task): Promise<'confirmed' | 'unconfirmed'> {
   const { clock, home, locks, tmux } = context;
   return locks.with(controlLock(home, task.id), async () => {
-    const { interruptKeys, working } =
-      findHarness(context, task.harness) ?? requireHarness(context, task.harness);
+    const harness = findHarness(context, task.harness);
     const agent = await lookAtAgent(context, task);
-    const keyboard = isReserved(context, task.id) ? { obstacle: 'a relaunch is open' } : keyboardOf(agent);
+    const keyboard = await interruptibleKeyboard(context, task, harness, agent);
     if (keyboard.obstacle !== undefined) {
       throw new Refusal(
         'not-interruptible',
@@ -33,13 +36,15 @@ export function interruptWorker(context: Context, task: Task): Promise<void> {
       );
     }
     const before = readBusy(context, task.id);
-    for (const [index, key] of interruptKeys.entries()) {
+    const logged = wiringOf(harness)?.log?.showsCancels ? sessionOf(context, task) : undefined;
+    for (const [index, key] of harness?.interruptKeys.entries() ?? []) {
       if (index > 0) await clock.sleep(KEY_GAP_MS);
       await tmux.pressKeys(keyboard.pane.id, [key]);
     }
     noteEvents(context, task.id, { kind: 'control', text: 'the worker was interrupted' });
-    if (working && before?.state === 'busy' && before.source !== LAUNCH_SOURCE)
+    if (harness?.working && before?.state === 'busy' && before.source !== LAUNCH_SOURCE)
       await noteTurnEnd(context, task, keyboard.pane, before);
+    const isCancelled = logged?.state === 'busy' && (await awaitCancel(context, task, logged));
     if (areGone(context, [keyboard.agent.identity])) {
       throw new Refusal(
         'agent-ended',
@@ -47,7 +52,36 @@ export function interruptWorker(context: Context, task: Task): Promise<void> {
         'fault',
       );
     }
+    return isCancelled ? 'confirmed' : 'unconfirmed';
   });
+}
+
+async function interruptibleKeyboard(
+  context: Context,
+  task: Task,
+  harness: Harness | undefined,
+  agent: Agent,
+): Promise<Keyboard> {
+  if (isReserved(context, task.id)) return { obstacle: 'a relaunch is open' };
+  if (!harness?.interruptKeys.length) return { obstacle: `no key is known that interrupts ${task.harness}` };
+  const keyboard = keyboardOf(agent);
+  if (keyboard.obstacle !== undefined || !harness.interruptEndsIdle) return keyboard;
+  const composer = await lookAtComposer(context, task, keyboard.pane);
+  return 'working' in composer && composer.working
+    ? keyboard
+    : { obstacle: `it shows no turn, and outside one the key would end ${task.harness}` };
+}
+
+async function awaitCancel(context: Context, task: Task, before: Session): Promise<boolean> {
+  const after = await waitFor(
+    context.clock,
+    durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT', 5),
+    () => {
+      const session = sessionOf(context, task);
+      return session?.mark !== before.mark && session;
+    },
+  );
+  return (after?.cancels ?? 0) > before.cancels;
 }
 
 /** Some agents fire no hook for a cancelled turn. Once the screen shows none, the record is told so. */

@@ -1,16 +1,18 @@
-import { requireEquippable } from '../firstmate/equipment.ts';
 import { readBrief } from '../spawn/brief.ts';
-import { normalizeHarness } from '../spawn/choice.ts';
+import { lastCommand, normalizeHarness, type Wish } from '../spawn/choice.ts';
+import { requirePrewalkable, withPrewalk } from '../spawn/prewalk.ts';
 import { admitAgent, type ProfileChoice, resolveProfile } from '../spawn/profile.ts';
 import { Refusal } from '../system/errors.ts';
 import { describeFailure } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
-import { metaValue } from '../task/meta.ts';
+import { metaLines, metaValue } from '../task/meta.ts';
 import { isLocalWorker, type Task } from '../task/task.ts';
 import type { Profile } from '../worker/binding.schema.ts';
 import { lastProfile } from '../worker/binding.ts';
 
-export type ProfileChange = Partial<Record<keyof ProfileChoice, string | undefined>>;
+export interface ProfileChange extends Wish, Pick<ProfileChoice, 'lines'> {
+  readonly prewalk?: string | undefined;
+}
 
 /**
  * Asks everything that could make the launch refuse, while the old worker is still there. Without a
@@ -20,23 +22,26 @@ export async function preflight(context: Context, task: Task, change?: ProfileCh
   requireLocalWorker(task);
   readBrief(context, task.id);
   await requireReadableIndex(context, task);
-  const last = lastProfile(context, task.id);
-  const harness = change?.harness ? normalizeHarness(change.harness) : (last?.command ?? task.harness);
-  requireEquippable(context, task, harness);
-  await admitAgent(context, task, harness);
-  const recorded = (key: string): string =>
-    (harness === task.harness && metaValue(task.meta, key)) || 'default';
+  const harness = change?.harness
+    ? normalizeHarness(change.harness)
+    : (lastCommand(context, task) ?? task.harness);
+  const isSame = harness === task.harness || change?.harness === undefined;
+  const recorded = (key: string): string => (isSame && metaValue(task.meta, key)) || 'default';
   const choice = {
     harness,
     model: change?.model ?? recorded('model'),
     effort: change?.effort ?? recorded('effort'),
+    lines: change?.lines,
   };
-  const earlier = last?.inherited;
-  return resolveProfile(
-    context,
-    choice,
-    change ? { ...earlier, ...context.env } : { ...context.env, ...earlier },
-  );
+  const earlier = lastProfile(context, task.id)?.inherited;
+  const env = change ? { ...earlier, ...context.env } : { ...context.env, ...earlier };
+  const profile = await resolveProfile(context, task, choice, env);
+  await admitAgent(context, { ...task, meta: [...task.meta, ...metaLines(change?.lines ?? {})] }, profile);
+  if (change?.prewalk === undefined) return profile;
+  requirePrewalkable(profile);
+  return withPrewalk(context, profile, task.worktree, change.prewalk, (problem) => {
+    throw new Refusal('bad-model', `${problem}; nothing was changed`, 'usage');
+  });
 }
 
 export function requireLocalWorker(task: Task): void {

@@ -12,8 +12,9 @@ import { type Agent, type LiveAgent, lookAtAgent } from '../worker/agent.ts';
 import { amendBinding } from '../worker/binding.ts';
 import { findLaunch } from '../worker/launcher.ts';
 import type { Family } from '../worker/scan.ts';
-import { keyboardOf, lookAtComposer } from '../worker/screen.ts';
+import { keyboardOf } from '../worker/screen.ts';
 import { areGone, terminate } from '../worker/stop.ts';
+import { enterLine } from '../worker/typing.ts';
 import { probeNoWriter } from '../worker/writers.ts';
 import type { Transaction } from './transaction.schema.ts';
 
@@ -76,16 +77,16 @@ export function requireStoppable({ processes }: Context, { id }: Task, agent: Ag
   }
 }
 
-/** The exit command goes only into an input box proven empty: after a draft it would be sent as chat. */
+/** The exit command goes only into a free input box: after a draft it would be sent as chat. */
 async function askToExit(context: Context, task: Task, agent: LiveAgent): Promise<void> {
-  const { clock, env, processes, tmux } = context;
+  const { env, processes } = context;
   const keyboard = keyboardOf(agent);
   const command = findHarness(context, task.harness)?.exitCommand;
   const isListening = findAlive(processes, agent.identity)?.state === 'running';
   if (keyboard.obstacle !== undefined || command === undefined || !isListening) return;
-  if ((await lookAtComposer(context, task, keyboard.pane)).state !== 'empty') return;
-  await tmux.submit(keyboard.pane.id, command);
-  await waitFor(clock, durationSetting(env, 'FM_CONTROL_EXIT_WAIT', 3), () =>
-    areGone(context, [agent.identity]),
-  );
+  await enterLine(context, task, keyboard.pane, {
+    line: command,
+    isTaken: () => areGone(context, [agent.identity]),
+    waitMs: durationSetting(env, 'FM_CONTROL_EXIT_WAIT', 3),
+  });
 }

@@ -11,23 +11,17 @@ const OVERRIDDEN = 'accepted for a manual relaunch: ';
 
 /** A person's relaunch needs the task's own worktree and no tool of ours at work. The rest only warns. */
 export function manualWarden(context: Context): Warden {
-  const checkHolds = async (task: Task): Promise<Check[]> => {
-    const checks = await checkCustody(context, task);
-    return checks
+  const checkTask = async (task: Task): Promise<Check[]> => {
+    const [binding, custody] = await Promise.all([
+      check(context.clock, 'binding', () => probeBinding(context, task, readLeaseId(context, task))),
+      checkCustody(context, task),
+    ]);
+    const holds = custody
       .filter(({ name }) => name !== 'reservation')
       .map((entry) => (entry.name === 'pipeline' ? overridden(entry) : entry));
+    return [binding.code === 'worktree-unheld' ? overridden(binding) : binding, ...holds];
   };
-  return {
-    reserve: async () => {},
-    async checkBeforeStop(task): Promise<Check[]> {
-      const [binding, holds] = await Promise.all([
-        check(context.clock, 'binding', () => probeBinding(context, task, readLeaseId(context, task))),
-        checkHolds(task),
-      ]);
-      return [binding.code === 'worktree-unheld' ? overridden(binding) : binding, ...holds];
-    },
-    checkBeforeLaunch: checkHolds,
-  };
+  return { reserve: async () => {}, checkBeforeStop: checkTask, checkBeforeLaunch: checkTask };
 }
 
 /** What a manual relaunch went ahead in spite of. */

@@ -12,6 +12,7 @@ import { amendBinding } from '../worker/binding.ts';
 import { exitStatusOf, findLaunch } from '../worker/launcher.ts';
 import { captureScreen, lookAtComposer } from '../worker/screen.ts';
 import { hasTakenTurn } from '../worker/turn.ts';
+import { typePrompt } from './typed-prompt.ts';
 
 const START_MS = 30_000;
 
@@ -30,9 +31,15 @@ export async function bindAgent(context: Context, task: Task, profile: Profile):
   const { pane } = await lookAtAgent(context, task);
 
   const hasEnded = (): boolean => agent === undefined || findAlive(processes, agent) === undefined;
-  const firstTurnSeconds = profile.command
-    ? undefined
-    : findHarness(context, profile.harness)?.firstTurnSeconds;
+  const harness = profile.command ? undefined : findHarness(context, profile.harness);
+  if (harness?.typedPrompt) {
+    const problem = pane
+      ? await typePrompt(context, task, { harness, effort: profile.effort, pane, hasEnded })
+      : 'has no window to be given its brief in';
+    const shown = problem && !hasEnded() && (await describePane(context, pane));
+    if (shown) throw new Refusal('brief-undelivered', `${task.harness} ${problem}; ${shown}`, 'fault');
+  }
+  const firstTurnSeconds = harness?.firstTurnSeconds;
   const settleMs = durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', firstTurnSeconds ?? 5);
   const settled = await waitFor(clock, settleMs, async () => {
     if (hasEnded() || hasTakenTurn(context, task)) return { dialog: undefined };
@@ -47,13 +54,17 @@ export async function bindAgent(context: Context, task: Task, profile: Profile):
 
 async function earlyDeath(context: Context, task: Task, pane: Pane | undefined): Promise<Refusal> {
   const status = await waitFor(context.clock, 500, () => exitStatusOf(context, task));
+  const ended = `${task.harness} ended as it started${status ? `, with status ${status}` : ''}`;
+  return new Refusal('successor-died', `${ended}; ${await describePane(context, pane)}`, 'fault');
+}
+
+async function describePane(context: Context, pane: Pane | undefined): Promise<string> {
   const screen = pane ? await captureScreen(context, pane, 0) : '';
   const lastLines = screen
     .split('\n')
-    .map((line) => line.trim())
+    .map((line) => line.replace(/[\s─-▟]+/g, ' ').trim())
     .filter(Boolean)
-    .slice(-6)
+    .slice(-15)
     .join(' | ');
-  const ended = `${task.harness} ended as it started${status ? `, with status ${status}` : ''}`;
-  return new Refusal('successor-died', `${ended}; its pane showed: ${lastLines.slice(-600)}`, 'fault');
+  return `its pane showed: ${lastLines.slice(-1000)}`;
 }

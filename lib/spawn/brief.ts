@@ -1,6 +1,6 @@
 // data/<id>/brief.md, and the first prompt that is made from it.
 import { Refusal } from '../system/errors.ts';
-import { decodeText } from '../system/text.ts';
+import { decodeText, oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { briefPath, taskPath } from '../task/paths.ts';
 
@@ -30,13 +30,22 @@ export function requireBrief(text: string, source: string): string {
   return text;
 }
 
-export function launchPrompt(context: Context, id: string, byPath = false): string {
+export function launchPrompt(context: Context, id: string, byPath = false, opening = ''): string {
+  return `${LAUNCH_PREFIX}${opening}${promptText(context, id, byPath)}`;
+}
+
+/** One line, for an agent whose prompt has to be typed. */
+export function typedPrompt(context: Context, id: string): string {
+  return oneLine(promptText(context, id, true));
+}
+
+function promptText(context: Context, id: string, byPath: boolean): string {
   const brief = readBrief(context, id).replace(/\n+$/, '');
   const pointer = `Read the brief at ${briefPath(context.home, id)} and follow it exactly.`;
   // FirstMate's briefs explain the status log themselves.
   const needsProtocol = context.home.checkout === undefined && !brief.includes(`${id}.status`);
   const text = byPath || Buffer.byteLength(brief) > MAX_INLINE_BYTES ? pointer : brief;
-  return `${LAUNCH_PREFIX}${text}${needsProtocol ? protocol(context, id) : ''}`;
+  return `${text}${needsProtocol ? protocol(context, id) : ''}`;
 }
 
 function protocol({ home }: Context, id: string): string {

@@ -1,28 +1,14 @@
 // Starting a published generation in the task's window. A first spawn and a relaunch do it alike.
-import { join } from 'node:path';
-import { equip, temporaryDirectory } from '../firstmate/equipment.ts';
-import { armBusy } from '../harness/busy.ts';
-import { launchArguments, requireHarness } from '../harness/harness.ts';
-import { installWiring, removeWiring } from '../harness/wiring.ts';
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Pane } from '../system/tmux.ts';
 import type { Context } from '../task/home.ts';
-import { briefPath, taskPath } from '../task/paths.ts';
 import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import { isGone, lookAtAgent } from '../worker/agent.ts';
-import {
-  type Command,
-  findLaunch,
-  removeOldLaunchers,
-  revokeUnusedLaunches,
-  writeLauncher,
-} from '../worker/launcher.ts';
-import { turnEndMarker } from '../worker/turn.ts';
-import { launchPrompt } from './brief.ts';
+import { findLaunch, removeOldLaunchers, revokeUnusedLaunches, writeLauncher } from '../worker/launcher.ts';
+import { prepareCommand } from './command.ts';
 import type { Generation } from './generation.ts';
-import { rawArguments } from './raw.ts';
 
 // Long enough for a slow shell to start. After it the line is revoked and typed afresh.
 const TRY_MS = 10_000;
@@ -31,7 +17,8 @@ const VACANT_MS = 5000;
 /** Returns once a launcher has won its token. The caller has made sure that none has before. */
 export async function launch(context: Context, task: Task, generation: Generation): Promise<void> {
   const { clock, env, tmux } = context;
-  const command = await equip(context, task, await prepare(context, task, generation));
+  removeOldLaunchers(context, task);
+  const command = await prepareCommand(context, task, generation);
   const pane = await vacantPane(context, task);
   const limitMs = durationSetting(env, 'FM_CONTROL_LAUNCH_WAIT', 90);
   const started = clock.mark();
@@ -47,37 +34,6 @@ export async function launch(context: Context, task: Task, generation: Generatio
     `the shell in ${task.window} never ran the launch command; ${cause}`,
     'fault',
   );
-}
-
-async function prepare(context: Context, task: Task, { busy, profile }: Generation): Promise<Command> {
-  const { disk, home } = context;
-  const { id } = task;
-  const temporary = temporaryDirectory(task);
-  const goTemporary = join(temporary, 'gotmp');
-  disk.makeDirectory(goTemporary);
-  disk.makeDirectory(taskPath(home, id, 'launch'));
-  removeOldLaunchers(context, task);
-  removeWiring(context, id);
-  const marks = { FM_TASK_ID: id, FM_TASK_INBOX: taskPath(home, id, 'inbox'), GOTMPDIR: goTemporary };
-  if (profile.command !== undefined) {
-    const args = rawArguments(profile.command, briefPath(home, id), turnEndMarker(context, task));
-    return { argv: [profile.executable, ...args], env: { ...profile.inherited, ...marks } };
-  }
-  const harness = requireHarness(context, profile.harness);
-  if (busy !== null) await armBusy(context, id, busy);
-  const request = { task, temporary, turnEndMarker: turnEndMarker(context, task) };
-  const { args: wiringArgs = [], env, ...manner } = installWiring(context, harness, busy ?? '', request);
-  const prompt = launchPrompt(context, id, harness.briefByPath);
-  return {
-    ...manner,
-    argv: [profile.executable, ...launchArguments(harness, { ...profile, wiringArgs, prompt })],
-    env: {
-      ...profile.inherited,
-      ...harness.env,
-      ...env,
-      ...marks,
-    },
-  };
 }
 
 /** The task's pane at a shell prompt, in a new window if the old one has gone. */

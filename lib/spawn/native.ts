@@ -1,51 +1,50 @@
 // In a checkout, what we start and stop ourselves. Everything else is handed to the checkout's own scripts.
 import { join } from 'node:path';
-import { bashOnlyFeature, isTracing } from '../firstmate/equipment.ts';
+import { bridgeOf } from '../firstmate/bridges/bridges.ts';
 import { chooseBackend } from '../firstmate/hand-over.ts';
+import { siblingPath } from '../firstmate/siblings.ts';
+import { findExecutable } from '../harness/executable.ts';
 import { findHarness, findRow } from '../harness/harness.ts';
+import { releaseProblem } from '../harness/release.ts';
 import type { Context } from '../task/home.ts';
-import { isTaskId } from '../task/id.ts';
-import { briefPath } from '../task/paths.ts';
-import { configLine } from '../task/settings.ts';
 import { isLocalWorker, type Task } from '../task/task.ts';
-import { chooseHarness, normalizeHarness } from './choice.ts';
+import { chooseHarness, lastCommand, normalizeHarness } from './choice.ts';
+import { isRawCommand } from './raw.ts';
 
-interface Wish {
-  readonly ids: readonly string[];
-  readonly harness: string | undefined;
-  readonly backend: string | undefined;
-}
-
-const ORCHESTRATED = /^\uFEFF?---\s+orchestration: enabled\s/;
-
-export async function isNativeSpawn(context: Context, { ids, harness, backend }: Wish): Promise<boolean> {
-  const { disk, home } = context;
+export async function isNativeSpawn(
+  context: Context,
+  harness: string | undefined,
+  backend: string | undefined,
+): Promise<boolean> {
   if ((await chooseBackend(context, backend)) !== 'tmux') return false;
-  // The bash mints trace carriers, picks a fallback by quota, and sets up an orchestrated brief.
-  if (isTracing(context)) return false;
-  if (harness === undefined && configLine(context, 'crew-harness-fallback') !== undefined) return false;
-  const openingOf = (id: string): string => `${disk.readRange(briefPath(home, id), 0, 64)}`;
-  if (ids.some((id) => isTaskId(id) && ORCHESTRATED.test(openingOf(id)))) return false;
   const chosen = await chooseHarness(context, harness);
-  if (chosen === undefined) return true;
-  return findRow(context, chosen) !== undefined && !bashOnlyFeature(context, chosen);
+  return chosen === undefined || isLaunchable(context, chosen);
 }
 
 export function isNativeTask(context: Context, task: Task): boolean {
-  return (
-    isLocalWorker(task) &&
-    findHarness(context, task.harness) !== undefined &&
-    !isSwitchingModel(context, task)
-  );
+  const isKnown =
+    findHarness(context, task.harness) !== undefined || lastCommand(context, task) !== undefined;
+  return isLocalWorker(task) && isKnown && !isSwitchingModel(context, task);
 }
 
-export function isNativeRelaunch(context: Context, task: Task, harness: string | undefined): boolean {
-  const next = harness === undefined ? task.harness : normalizeHarness(harness);
-  return (
-    isNativeTask(context, task) &&
-    findRow(context, next) !== undefined &&
-    !bashOnlyFeature(context, next, task.meta)
-  );
+export async function isNativeRelaunch(
+  context: Context,
+  task: Task,
+  harness: string | undefined,
+): Promise<boolean> {
+  const next =
+    harness === undefined ? (lastCommand(context, task) ?? task.harness) : normalizeHarness(harness);
+  return isNativeTask(context, task) && isLaunchable(context, next);
+}
+
+/** The checkout may know an agent that we do not, wire one in another way, or start a release too old for us. */
+async function isLaunchable(context: Context, name: string): Promise<boolean> {
+  const harness = findRow(context, name);
+  if (harness === undefined) return isRawCommand(name);
+  const bridge = bridgeOf(harness);
+  if (bridge && !siblingPath(context, bridge.installer)) return false;
+  const executable = await findExecutable(context, harness, context.env);
+  return executable === undefined || releaseProblem(context.disk, harness, executable) === undefined;
 }
 
 /** The checkout's control first copies the outcome of a model switch into the record. */

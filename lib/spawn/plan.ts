@@ -10,26 +10,29 @@ import { type Context, requirePlainPath } from '../task/home.ts';
 import { requireTaskId } from '../task/id.ts';
 import { listTaskIds, MAX_TASKS } from '../task/task.ts';
 import type { Profile } from '../worker/binding.schema.ts';
+import { requireLocalTip } from './base.ts';
 import { readBrief, requireBrief } from './brief.ts';
-import { chooseHarness } from './choice.ts';
+import { chooseAgent, type Wish } from './choice.ts';
+import { requirePrewalkable } from './prewalk.ts';
 import { resolveProfile } from './profile.ts';
 
-export interface SpawnRequest {
+export interface SpawnRequest extends Wish {
   readonly id: string;
   readonly project: string;
   readonly kind: 'ship' | 'scout';
   /** A scout has neither. */
   readonly mode: string | undefined;
   readonly yolo: string | undefined;
-  readonly harness: string | undefined;
-  readonly model: string;
-  readonly effort: string;
   /** Text to save as the brief. Without it, the brief is already there. */
   readonly brief: string | undefined;
   readonly backend?: string | undefined;
   /** The one task whose brief this one's may repeat. */
   readonly twin?: string | undefined;
   readonly allowsProjectExtensions?: boolean;
+  /** The model that OMP changes to once it has planned. */
+  readonly prewalk?: string | undefined;
+  /** The tip of the project's local default branch, to start at instead of origin's. */
+  readonly acceptedBase?: string | undefined;
 }
 
 export interface Plan {
@@ -43,25 +46,23 @@ export interface Plan {
 }
 
 export async function planSpawn(context: Context, request: SpawnRequest, remark: Remark): Promise<Plan> {
-  const { id, model, effort } = request;
+  const { id } = request;
   requireFreeId(context, requireTaskId(id));
   await requireTmux(context, request.backend);
-  const harness = await chooseHarness(context, request.harness);
-  if (harness === undefined) {
-    const remedy = 'choose an agent with --harness, such as claude or pi, or name one in config/crew-harness';
-    throw new Refusal('no-harness', remedy, 'usage');
-  }
+  const choice = await chooseAgent(context, request);
   const project = resolveProject(context, request.project);
   if (request.brief !== undefined) requireBrief(request.brief, 'the brief');
   else await vetBrief(context, { ...request, project }, readBrief(context, id), remark);
   const [profile, repository, window, isQueued] = await Promise.all([
-    resolveProfile(context, { harness, model, effort }, context.env),
+    resolveProfile(context, { id, meta: [] }, choice, context.env),
     context.git.locate(project),
     chooseWindow(context, id),
     requireDispatchable(context, id, request.kind),
   ]);
+  if (request.prewalk !== undefined) requirePrewalkable(profile);
   if (repository === undefined)
     throw new Refusal('bad-project', `${project} is not a git working tree; name a project's checkout`);
+  if (request.acceptedBase !== undefined) await requireLocalTip(context, project, request.acceptedBase);
   return { project, repository, window, profile, tasktmp: chooseTemporary(context, id), isQueued };
 }
 

@@ -1,52 +1,87 @@
-import { resolve } from 'node:path';
+import { bridgeOf } from '../firstmate/bridges/bridges.ts';
+import { requireEquippable } from '../firstmate/equipment.ts';
+import { vetRawCommand } from '../firstmate/raw-guard.ts';
+import { chooseTraceparent } from '../firstmate/tracing.ts';
+import { findExecutable } from '../harness/executable.ts';
 import { findHarness, requireHarness } from '../harness/harness.ts';
-import { requireSupportedRelease } from '../harness/release.ts';
+import { laterArguments, releaseProblem } from '../harness/release.ts';
 import { wiringOf } from '../harness/wiring.ts';
+import type { RecordLines } from '../harness/wirings/wiring.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Environment } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import type { Profile } from '../worker/binding.schema.ts';
-import { isRawCommand, rawProfile } from './raw.ts';
+import { isRawCommand, programOf } from './raw.ts';
 
 export const EFFORTS = ['default', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
 
-export type ProfileChoice = Pick<Profile, 'harness' | 'model' | 'effort'>;
+export interface ProfileChoice extends Pick<Profile, 'harness' | 'model' | 'effort'> {
+  /** Further lines for the task record. */
+  readonly lines?: RecordLines | undefined;
+}
 
 /** Settles what a launch will run, and refuses now whatever would make it fail later. */
 export async function resolveProfile(
   context: Context,
-  choice: ProfileChoice,
+  { id, meta }: Pick<Task, 'id' | 'meta'>,
+  { lines, ...choice }: ProfileChoice,
   env: Environment,
 ): Promise<Profile> {
-  if (isRawCommand(choice.harness)) return rawProfile(choice, env);
-  const harness = requireHarness(context, choice.harness);
-  if (!/^[^-\s\p{Cc}]\P{Cc}{0,255}$/u.test(choice.model)) {
-    const rule = 'up to 256 characters on one line, not starting with a dash';
-    throw new Refusal(
-      'bad-model',
-      `invalid model name ${JSON.stringify(choice.model.slice(0, 80))}: use ${rule}`,
-      'usage',
-    );
-  }
-  const found = await context.programs.find(harness.executable, env.PATH ?? '');
-  if (found === undefined) {
-    throw new Refusal(
-      'harness-missing',
-      `${harness.executable} is not on PATH; install it, or choose another agent with --harness`,
-    );
-  }
-  const executable = resolve(context.cwd, found);
-  requireSupportedRelease(context.disk, harness, executable);
-  const identity = await wiringOf(harness)?.identify?.(context, executable, env);
+  const program = isRawCommand(choice.harness)
+    ? { harness: programOf(choice.harness), executable: '/bin/sh', command: choice.harness, identity: {} }
+    : await resolveAgent(context, id, choice, env);
   // A pane has the environment of the tmux server, not ours.
-  const inherited = ['PATH', ...(harness.inherit ?? [])].flatMap((name) =>
-    env[name] ? [[name, env[name]]] : [],
-  );
-  return { ...choice, executable, inherited: Object.fromEntries(inherited), ...(identity && { identity }) };
+  const names = ['PATH', ...(findHarness(context, program.harness)?.inherit ?? [])];
+  const inherited = Object.fromEntries(names.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
+  const traceparent = chooseTraceparent(context, meta);
+  const identity = { ...program.identity, ...(traceparent && { traceparent }), ...lines };
+  return { ...choice, ...program, inherited, identity };
 }
 
-/** Refuses a worktree in which this agent must not be started. */
-export async function admitAgent(context: Context, task: Task, harness: string): Promise<void> {
+/** Refuses a task, or a worktree, in which this agent must not be started. It changes nothing. */
+export async function admitAgent(context: Context, task: Task, profile: Profile): Promise<void> {
+  const { harness, command, inherited } = profile;
+  requireEquippable(context, task, command ?? harness);
+  if (command !== undefined) await vetRawCommand(context, task, command, inherited.PATH ?? '');
   await wiringOf(findHarness(context, harness))?.admit?.(context, task);
+}
+
+export function requireModelName(model: string): string {
+  if (/^[^-\s\p{Cc}]\P{Cc}{0,255}$/u.test(model)) return model;
+  const rule = 'up to 256 characters on one line, not starting with a dash';
+  throw new Refusal(
+    'bad-model',
+    `invalid model name ${JSON.stringify(model.slice(0, 80))}: use ${rule}`,
+    'usage',
+  );
+}
+
+async function resolveAgent(
+  context: Context,
+  id: string,
+  choice: ProfileChoice,
+  env: Environment,
+): Promise<Pick<Profile, 'harness' | 'model' | 'executable' | 'args' | 'identity'>> {
+  const harness = requireHarness(context, choice.harness);
+  const model = requireModelName((choice.model === 'default' && harness.defaultModel) || choice.model);
+  const executable = await findExecutable(context, harness, env);
+  if (executable === undefined) {
+    const remedy = 'install it, or choose another agent with --harness';
+    throw new Refusal('harness-missing', `${harness.executable} is not on PATH; ${remedy}`);
+  }
+  const problem = releaseProblem(context.disk, harness, executable);
+  if (problem !== undefined) throw new Refusal('harness-unsupported', problem);
+  const candidate = { executable, model, env };
+  const identity = {
+    ...(await wiringOf(harness)?.identify?.(context, candidate)),
+    ...(await bridgeOf(harness)?.identify(context, id, candidate)),
+  };
+  return {
+    harness: harness.name,
+    model,
+    executable,
+    args: await laterArguments(context, harness, executable),
+    identity,
+  };
 }

@@ -1,30 +1,51 @@
-// A raw command is shell text given in place of a harness's name. It gives no turn signal and takes no doorbell.
-import { basename } from 'node:path';
-import type { Environment } from '../system/system.ts';
-import { shellQuoted } from '../system/text.ts';
+// A raw command is shell text given in place of a harness's name.
+import { basename, join } from 'node:path';
+import { checkoutBin } from '../firstmate/siblings.ts';
+import { choiceArguments, findHarness } from '../harness/harness.ts';
+import { shellCommand, shellQuoted } from '../system/text.ts';
+import type { Context } from '../task/home.ts';
+import { briefPath } from '../task/paths.ts';
+import type { Task } from '../task/task.ts';
 import type { Profile } from '../worker/binding.schema.ts';
+import { turnEndMarker } from '../worker/turn.ts';
+
+const BEFORE_PROGRAM = /^([A-Za-z_]\w*=.*|command|-p|--)$/;
 
 export function isRawCommand(harness: string): boolean {
   return /\S\s+\S/.test(harness);
 }
 
-/** The task record calls it by its program's name. */
-export function rawProfile(choice: Pick<Profile, 'harness' | 'model' | 'effort'>, env: Environment): Profile {
-  const words = choice.harness.trim().split(/\s+/);
-  const program = words.find((word) => !/^[A-Za-z_]\w*=/.test(word)) ?? 'sh';
-  return {
-    ...choice,
-    harness: basename(program).replace(/["']/g, ''),
-    executable: '/bin/sh',
-    command: choice.harness,
-    inherited: env.PATH ? { PATH: env.PATH } : {},
-  };
+/** What the task record calls it. */
+export function programOf(command: string): string {
+  const words = command.trim().split(/\s+/);
+  return basename(words.find((word) => !BEFORE_PROGRAM.test(word)) ?? 'sh').replace(/["']/g, '');
 }
 
-/** As in FirstMate, `__BRIEF__` and `__TURNEND__` stand for paths, which come quoted. */
-export function rawArguments(command: string, brief: string, turnEnd: string): string[] {
-  const filled = command.replace(/__(BRIEF|TURNEND)__/g, (_, name) =>
-    shellQuoted(name === 'BRIEF' ? brief : turnEnd),
-  );
-  return ['-c', filled];
+/** FirstMate's placeholders stand for values, which come quoted. Any other such word stays as it is. */
+export function fillCommand(context: Context, task: Task, profile: Profile & { command: string }): string {
+  const { home } = context;
+  const bin = checkoutBin(context);
+  const values = {
+    BRIEF: briefPath(home, task.id),
+    OPINPUT: bin && join(bin, 'fm-operational-input.sh'),
+    PIEXT: join(home.state, `${task.id}.pi-ext.ts`),
+    SPAWN_GEN: task.generation,
+    STATE: home.state,
+    TASK_ID: task.id,
+    TURNEND: turnEndMarker(context, task),
+    TURNEND_SIGNAL: bin && join(bin, 'fm-turnend-signal.sh'),
+    WORKTREE: task.worktree,
+  };
+  const harness = findHarness(context, profile.harness);
+  const { modelArgs = [], effortArgs = [] } = harness ? choiceArguments(harness, profile) : {};
+  // A flag brings its own space, since it may be absent.
+  const flag = (words: string[]): string => (words.length > 0 ? `${shellCommand(words)} ` : '');
+  const texts = new Map([
+    ...Object.entries(values).flatMap(([name, value]) =>
+      value ? [[name, shellQuoted(value)] as const] : [],
+    ),
+    ['MODELFLAG', flag(modelArgs)],
+    ['EFFORTFLAG', flag(effortArgs)],
+  ]);
+  return profile.command.replace(/__([A-Z]+(?:_[A-Z]+)?)__/g, (whole, name) => texts.get(name) ?? whole);
 }

@@ -2,7 +2,6 @@ import { dirname } from 'node:path';
 import { shelveRecords } from '../custody/worktree-records.ts';
 import { startBacklogRow } from '../firstmate/backlog.ts';
 import { type Remark, vetBrief } from '../firstmate/briefs.ts';
-import { requireEquippable } from '../firstmate/equipment.ts';
 import { poolLocks } from '../firstmate/pool.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import { sha256 } from '../system/text.ts';
@@ -17,6 +16,7 @@ import { type Generation, newGeneration, publishRecord, withGeneration } from '.
 import { launch } from './launch.ts';
 import { beginLife } from './life.ts';
 import { type Plan, planSpawn, requireFreeId, type SpawnRequest } from './plan.ts';
+import { withPrewalk } from './prewalk.ts';
 import { admitAgent } from './profile.ts';
 import { Undo, withdraw } from './undo.ts';
 import { allocateWorktree } from './worktree.ts';
@@ -35,7 +35,6 @@ export async function spawnWorker(
 ): Promise<Spawned> {
   const { disk, home, locks } = context;
   const plan = await planSpawn(context, request, remark);
-  const generation = newGeneration(context, plan.profile);
   disk.makeDirectory(home.state);
   const taskSet = await locks.acquire(taskSetLock(home, request.id));
   const spawn = locks.with(spawnLock(home, request.id), () =>
@@ -47,7 +46,7 @@ export async function spawnWorker(
         await vetBrief(context, { ...request, project: plan.project }, brief, remark);
       }
       const pool = await poolLocks(context, plan.project);
-      const task = await locks.with(pool, () => create(context, request, plan, generation, undo));
+      const { task, generation } = await locks.with(pool, () => create(context, request, plan, undo, remark));
       taskSet.release();
       return start(context, task, plan, generation);
     }),
@@ -70,21 +69,25 @@ async function create(
   context: Context,
   request: SpawnRequest,
   plan: Plan,
-  generation: Generation,
   undo: Undo,
-): Promise<Task> {
-  const { id } = request;
-  const worktree = await allocateWorktree(context, plan.repository, id);
+  remark: Remark,
+): Promise<{ task: Task; generation: Generation }> {
+  const { id, prewalk } = request;
+  const worktree = await allocateWorktree(context, plan.repository, id, request.acceptedBase);
   undo.add(worktree.giveBack);
   undo.add(beginLife(context, id));
   shelveRecords(context, { ...plan.repository, topLevel: worktree.path });
   if (context.disk.makeDirectory(plan.tasktmp)) undo.add(() => context.disk.remove(plan.tasktmp));
-  const meta = withGeneration(describeTask(request, plan, worktree.path), generation);
-  requireEquippable(context, taskFrom(id, meta), plan.profile.harness);
-  await admitAgent(context, taskFrom(id, meta), plan.profile.harness);
+  const described = describeTask(request, plan, worktree.path);
+  await admitAgent(context, taskFrom(id, described), plan.profile);
+  const profile = prewalk
+    ? await withPrewalk(context, plan.profile, worktree.path, prewalk, (text) => remark('warning', text))
+    : plan.profile;
+  const generation = newGeneration(context, profile);
+  const meta = withGeneration(described, generation);
   const task = await context.locks.with(metaLock(context.home, id), () => publishRecord(context, id, meta));
   undo.add(() => withdraw(context, task, worktree));
-  return task;
+  return { task, generation };
 }
 
 async function start(context: Context, task: Task, plan: Plan, generation: Generation): Promise<Spawned> {

@@ -8,6 +8,7 @@ import type { Repository } from '../system/git.ts';
 import { listPaths } from '../system/git-state.ts';
 import { readStatus } from '../system/git-status.ts';
 import type { Context } from '../task/home.ts';
+import { findBase } from './base.ts';
 
 export interface Worktree {
   /** A slot's is spelled as its pool has it, which may be through a link. */
@@ -20,31 +21,19 @@ export interface Worktree {
 
 const CHECKOUT_MS = 600_000;
 
-export async function allocateWorktree(context: Context, project: Repository, id: string): Promise<Worktree> {
-  const allocate = (await usesPool(context)) ? takeSlot : addWorktree;
-  return context.locks.with(repositoryLock(context.disk, project), async () =>
-    allocate(context, project, id, await findBase(context, project.topLevel)),
-  );
-}
-
-/** The tip of origin's default branch, or the project's own HEAD if it has no origin. */
-async function findBase({ git, home }: Context, project: string): Promise<string> {
-  const hasOrigin = (await git.run(project, ['config', '--get', 'remote.origin.url'])).exitCode === 0;
-  if (hasOrigin) {
-    await git.output(project, ['fetch', '--quiet', 'origin']);
-    const { exitCode } = await git.run(project, ['remote', 'set-head', 'origin', '--auto']);
-    // FirstMate delivers into the default branch. Elsewhere a remote without one leaves the choice to the names below.
-    if (exitCode !== 0 && home.checkout !== undefined)
-      throw new Refusal(
-        'no-default-branch',
-        `the origin of ${project} names no default branch; set one there`,
-      );
-  }
-  for (const name of hasOrigin ? ['origin/HEAD', 'origin/main', 'origin/master', 'HEAD'] : ['HEAD']) {
-    const found = await git.run(project, ['rev-parse', '--verify', '--quiet', `${name}^{commit}`]);
-    if (found.exitCode === 0) return found.stdout.trim();
-  }
-  throw new Refusal('project-empty', `${project} has no commit to start from; make one first`);
+/** With an accepted base, nothing is fetched for it. */
+export async function allocateWorktree(
+  context: Context,
+  project: Repository,
+  id: string,
+  accepted?: string,
+): Promise<Worktree> {
+  const isPooled = await usesPool(context);
+  return context.locks.with(repositoryLock(context.disk, project), async () => {
+    const base = accepted ?? (await findBase(context, project.topLevel));
+    if (!isPooled) return addWorktree(context, project, id, base);
+    return takeSlot(context, project, id, await leaseOwnSlot(context, project, id, accepted), base);
+  });
 }
 
 async function addWorktree(
@@ -80,8 +69,13 @@ async function addWorktree(
   return { path, base, giveBack };
 }
 
-async function takeSlot(context: Context, project: Repository, id: string, base: string): Promise<Worktree> {
-  const path = await leaseOwnSlot(context, project, id);
+async function takeSlot(
+  context: Context,
+  project: Repository,
+  id: string,
+  path: string,
+  base: string,
+): Promise<Worktree> {
   claimSlot(context, path, id);
   try {
     await requireClean(context, path);
@@ -100,11 +94,16 @@ async function takeSlot(context: Context, project: Repository, id: string, base:
 }
 
 /** Clones of one origin share a pool. Another clone's slot is held meanwhile, so that it is not offered again. */
-async function leaseOwnSlot(context: Context, project: Repository, id: string): Promise<string> {
+async function leaseOwnSlot(
+  context: Context,
+  project: Repository,
+  id: string,
+  accepted: string | undefined,
+): Promise<string> {
   const others = new Set<string>();
   try {
     for (;;) {
-      const path = await leaseSlot(context, project.topLevel, id);
+      const path = await leaseSlot(context, project.topLevel, id, accepted);
       const slot = await context.git.locate(path);
       const isLinked = slot !== undefined && slot.gitDirectory !== slot.commonDirectory;
       const real = context.disk.realPath(path);

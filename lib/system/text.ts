@@ -48,6 +48,18 @@ export function withoutLogin(text: string): string {
   return text.replace(/(?<=(?<!ssh):\/\/)[^/\s]*@/gi, '');
 }
 
+// biome-ignore lint/suspicious/noExplicitAny: another program's JSON, of which we read a field or two
+export type ForeignJson = any;
+
+/** Undefined for what is absent or is not JSON. */
+export function parseJson(text: string | Buffer | undefined): ForeignJson {
+  try {
+    return JSON.parse(`${text}`) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export function sha256(data: string | Uint8Array): string {
   return createHash('sha256').update(data).digest('hex');
 }

@@ -28,6 +28,8 @@ export interface Tmux {
   capture(paneIds: readonly string[], options?: CaptureOptions): Promise<Map<string, string>>;
   /** The session that the caller's own pane is in. */
   ownSession(): Promise<string>;
+  /** Whether the server or one of its sessions has this variable for new panes. Undefined if no server runs. */
+  givesPanes(name: string): Promise<boolean | undefined>;
   /** Opens a window running the user's shell, and its session and server if need be. */
   openWindow(session: string, name: string, directory: string): Promise<Pane>;
   closeWindow(windowId: string): Promise<void>;
@@ -69,6 +71,11 @@ export function createTmux(programs: Programs): Tmux {
     panes: (windowName) => listPanes(call, windowName),
     capture: (paneIds, options = {}) => capture(call, paneIds, options),
     ownSession: async () => outputOf('tmux', await call([['display-message', '-p', '#S']])).trimEnd(),
+    async givesPanes(name): Promise<boolean | undefined> {
+      // A format looks in the session's environment and then the server's, and here does not print the value.
+      const outcome = await call([['list-sessions', '-F', `#{!=:#{${name}},}`]]);
+      return NO_SERVER.test(outcome.stderr) ? undefined : outputOf('tmux', outcome).includes('1');
+    },
     openWindow: (session, name, directory) => openWindow(call, session, name, directory),
     closeWindow: (windowId) => send([['kill-window', '-t', windowId]]),
     pressKeys: (paneId, keys) => send([['send-keys', '-t', paneId, ...keys]]),

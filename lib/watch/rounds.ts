@@ -60,7 +60,8 @@ export class Rounds {
     // Any other watcher may end at its next wake, which would cut a check short and lose what it prints.
     if (watch.mode === 'follow') this.errand.startUnlessRunning(() => this.runScripts(fleet));
     else yield* this.runScripts(fleet);
-    yield* this.signals.observe(fleet.signalling, fleet.tasks);
+    // Looking at a worker may have marked its first turn's end, since the listing.
+    yield* this.signals.observe([...new Set([...fleet.signalling, ...presence.keys()])], fleet.tasks);
     if (survey) yield* this.lookAtPanes(tasks, survey, presence);
     yield* guarded(watch, 'status logs', () => observeHeartbeat(watch, fleet));
     this.tidy(fleet);

@@ -6,6 +6,7 @@ export const ProfileShape = Exact({
   effort: Type.String(),
   executable: Type.String(),
   command: Type.Optional(Type.String({ description: 'Shell text that was given in place of a harness.' })),
+  args: Type.Optional(Type.Array(Type.String(), { description: 'Further arguments, for this launch only.' })),
   inherited: Type.Record(Type.String(), Type.String()),
   identity: Type.Optional(
     Type.Record(Type.String(), Type.String(), { description: 'Lines for the task record.' }),

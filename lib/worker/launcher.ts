@@ -9,6 +9,7 @@ import type { Task } from '../task/task.ts';
 
 export interface Command {
   readonly argv: readonly string[];
+  /** An empty value removes the variable. */
   readonly env: Readonly<Record<string, string>>;
   /** The agent gets a process group of its own, in the terminal's foreground. */
   readonly leadsForeground?: boolean;
@@ -98,10 +99,11 @@ function launcherText({ home }: Context, task: Task, script: string, command: Co
   const { env, leadsForeground } = command;
   const argv = [...(leadsForeground ? LEAD_FOREGROUND : []), ...command.argv];
   const { PATH, ...variables } = env;
-  const exports = Object.entries(variables).map(([name, value]) => `${name}=${shellWord(value)}`);
+  const names = Object.keys(variables);
+  const exports = names.flatMap((name) => (variables[name] ? `${name}=${shellWord(variables[name])}` : []));
   return `command -p ln -s "$$" ${shellWord(`${script}.token`)} 2>/dev/null || exit 0
 printf '${CLEAR_SCREEN}'
-unset FM_TASK_ID GOTMPDIR
+unset FM_TASK_ID GOTMPDIR ${names.filter((name) => !variables[name]).join(' ')}
 modes=$(command -p stty -g)
 trap : HUP INT QUIT
 (

@@ -1,7 +1,11 @@
+import { hasTurnEndPointer } from '../firstmate/bridges/token.ts';
 import { lineageOf } from '../firstmate/lineage.ts';
 import { LAUNCH_SOURCE, readBusy } from '../harness/busy.ts';
 import { findHarness } from '../harness/harness.ts';
+import { readSession, type Session } from '../harness/logs/session.ts';
 import { wiringOf } from '../harness/wiring.ts';
+import type { Wiring } from '../harness/wirings/wiring.ts';
+import { readLine } from '../system/disk.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
@@ -14,9 +18,21 @@ export interface Turn {
   readonly mark: string;
 }
 
+const LOG_REASONS: Readonly<Record<Turn['state'], string>> = {
+  busy: 'its log shows an open turn',
+  idle: 'its log shows that the last turn ended',
+  unknown: 'its log does not show whether a turn is open',
+};
+
 export function readTurn(context: Context, task: Task): Turn {
-  const { disk, home } = context;
   const wiring = wiringOf(findHarness(context, task.harness));
+  if (!wiring?.log) return readReportedTurn(context, task, wiring);
+  const { state, mark } = readSession(context, wiring.log, task);
+  return { state, reason: LOG_REASONS[state], mark };
+}
+
+function readReportedTurn(context: Context, task: Task, wiring: Wiring | undefined): Turn {
+  const { disk, home } = context;
   const record = readBusy(context, task.id);
   const ended = disk.stat(turnEndMarker(context, task))?.modifiedNs;
   const started = wiring?.startMarker && disk.stat(wiring.startMarker(home, task.id))?.modifiedNs;
@@ -40,9 +56,27 @@ export function readTurn(context: Context, task: Task): Turn {
 }
 
 /** Whether this generation has begun a turn, whether or not it has ended. */
-export function hasTakenTurn(context: Context, { id }: Task): boolean {
-  const record = readBusy(context, id);
+export function hasTakenTurn(context: Context, task: Task): boolean {
+  const session = sessionOf(context, task);
+  if (session) return session.mark !== '';
+  const record = readBusy(context, task.id);
   return record !== undefined && record.source !== LAUNCH_SOURCE && record.event !== 'session-start';
+}
+
+/** Undefined for an agent whose turns are not read from its log. */
+export function sessionOf(context: Context, task: Task): Session | undefined {
+  const log = wiringOf(findHarness(context, task.harness))?.log;
+  return log && readSession(context, log, task);
+}
+
+/** No hook marks the end of a logged turn, so the watcher does. The marker says which turn it stands for. */
+export function markLoggedTurnEnd(context: Context, task: Task): void {
+  const { disk } = context;
+  const session = sessionOf(context, task);
+  if (session?.state !== 'idle' || hasTurnEndPointer(context, task)) return;
+  const marker = turnEndMarker(context, task);
+  const turn = `${task.generation} ${session.mark}`;
+  if (readLine(disk, marker) !== turn) disk.replace(marker, `${turn}\n`);
 }
 
 export function turnEndMarker(context: Context, { id, generation }: Task): string {

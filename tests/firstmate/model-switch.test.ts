@@ -20,7 +20,7 @@ test("OMP's extension loads the fork's model switch, for this generation", async
     writeFileSync(join(directory, 'package.json'), '{"type":"module"}');
   mkdirSync(join(state, 'a.launch'));
   const task = taskFrom('a', metaLines({ harness: 'omp', spawn_gen: 's1' }));
-  const request = { task, temporary: context.cwd, turnEndMarker: join(state, 'a.turn-ended.s1') };
+  const request = { task, env: {}, temporary: context.cwd, turnEndMarker: join(state, 'a.turn-ended.s1') };
   const { args } = installWiring(context, requireHarness(context, 'omp'), 'g1', request);
 
   const agent = { on: t.mock.fn() };

@@ -18,6 +18,7 @@ function installed(t, harness, path, files = {}) {
   const resolve = (home = {}) =>
     resolveProfile(
       { ...context, home: { ...context.home, ...home } },
+      { id: 'a', meta: [] },
       { harness, model: 'default', effort: 'default' },
       { PATH: bin },
     );
@@ -43,6 +44,15 @@ test('a newer release is accepted, and so is one that cannot be told', async (t)
       (await installed(t, 'claude', path, { 'p/package.json': manifest }).resolve()).harness,
       'claude',
     );
+});
+
+test('pi is kept out of full screen where its release has the option', async (t) => {
+  const name = '@earendil-works/pi-coding-agent';
+  const argsOf = async (files) => (await installed(t, 'pi', 'p/cli.js', files).resolve()).args.join(' ');
+  assert.equal(await argsOf({ 'p/package.json': { name, version: '0.83.0' } }), '');
+  assert.equal(await argsOf({ 'p/package.json': { name, version: '1.0.3' } }), '--tui-mode regular');
+  assert.equal(await argsOf({ 'p/cli.js': '#!/bin/sh\necho " --tui-mode <mode>"' }), '--tui-mode regular');
+  assert.equal(await argsOf({ 'p/cli.js': '#!/bin/sh\necho " --tui-modes"' }), '');
 });
 
 test('OMP is recorded by its real path and that of its runtime', async (t) => {
@@ -86,7 +96,9 @@ test('OMP is not started on extensions that the project tracks, unless they were
       timeoutMs: 60_000,
     });
     const admit = (lines) =>
-      admitAgent(context, taskOn('omp', { worktree, ...lines }), 'omp').catch(({ code }) => code);
+      admitAgent(context, taskOn('omp', { worktree, ...lines }), { harness: 'omp' }).catch(
+        ({ code }) => code,
+      );
     assert.equal(await admit(), isRefused ? 'project-extensions' : undefined, path);
     assert.equal(await admit({ allow_project_omp_extensions: '1' }), undefined);
   }

@@ -6,7 +6,9 @@ import { test } from 'node:test';
 const ROOT = join(import.meta.dirname, '../..');
 const FOLDERS = ['recovery', 'relaunch', 'verdict', 'worker'].map((name) => join(ROOT, 'lib', name));
 // The parts of a spawn that a relaunch runs too.
-const SHARED = ['bind', 'brief', 'launch', 'profile'].map((name) => join(ROOT, 'lib/spawn', `${name}.ts`));
+const SHARED = ['bind', 'brief', 'command', 'launch', 'profile'].map((name) =>
+  join(ROOT, 'lib/spawn', `${name}.ts`),
+);
 const CODE =
   /(?:\b(?:no|unknown|failure|Refusal)\(|judgement\(\s*'[a-z-]+',|\b(?:code|reason):)\s*'([a-z\d]+(?:-[a-z\d]+)*)'/g;
 // Refusals of other commands, which no recovery gives as its reason.

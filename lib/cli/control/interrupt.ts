@@ -12,13 +12,13 @@ export const interrupt = defineVerb({
   exitCodes: CONTROL_EXIT_CODES,
   run: ({ words, options }, system) =>
     changeTask(system, words, 'control', async (context, task) => {
-      await interruptWorker(context, task);
+      const cancel = await interruptWorker(context, task);
       const { id, harness, backend } = task;
       printResult(options.json, 'interrupt-delivered', id, {
         harness,
         backend,
         verified: 'agent-alive',
-        cancel: 'unconfirmed',
+        cancel,
       });
     }),
 });

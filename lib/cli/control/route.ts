@@ -24,7 +24,7 @@ export function routeControl(
   });
 }
 
-function isNative(context: Context, verb: Verb, argv: readonly string[]): boolean {
+function isNative(context: Context, verb: Verb, argv: readonly string[]): boolean | Promise<boolean> {
   const command = readCommand<typeof RELAUNCH_OPTIONS>(verb, argv);
   if (command?.words.length !== 1) return false;
   const task = findNamedTask(context, command.words[0]);

@@ -23,6 +23,11 @@ export const SPAWN_OPTIONS = {
   relaunch: { type: 'flag', describe: 'Start a new worker for a task whose agent has ended' },
   'allow-duplicate-brief': { type: 'text', describe: "The task whose brief this one's may repeat" },
   'allow-project-omp-extensions': { type: 'flag', describe: "Let OMP run the project's own extensions" },
+  'prewalk-into': { type: 'text', describe: 'The model that OMP changes to once it has planned' },
+  'accepted-local-base': {
+    type: 'list',
+    describe: "For a local-only ship: start at this commit, the local default branch's tip",
+  },
 } as const;
 
 export type SpawnCommand = Arguments<typeof SPAWN_OPTIONS>;
@@ -35,11 +40,4 @@ export function isBatch({ words: [first = ''] }: SpawnCommand): boolean {
 export function splitPair(pair: string): [id: string, project: string] | undefined {
   const [, id, project] = /^([^=]*)=(.*)$/s.exec(pair) ?? [];
   return id === undefined || project === undefined ? undefined : [id, project];
-}
-
-/** A relaunch takes these from the task's record. */
-export function overridesRecord({ words, options }: SpawnCommand): boolean {
-  const { brief, scout, mode, yolo, backend } = options;
-  const grants = options['allow-duplicate-brief'] || options['allow-project-omp-extensions'];
-  return words.length > 1 || Boolean(brief || scout || mode || yolo || backend || grants);
 }

@@ -3,7 +3,7 @@ import type { System } from '../../system/system.ts';
 import type { Context } from '../../task/home.ts';
 import { refuseGateAgent } from '../../verdict/caller.ts';
 import { findNamedTask, readCommand, route } from '../route.ts';
-import { isBatch, overridesRecord, type SPAWN_OPTIONS, type SpawnCommand, splitPair } from './options.ts';
+import { isBatch, type SPAWN_OPTIONS, type SpawnCommand } from './options.ts';
 import { spawn } from './spawn.ts';
 
 export function routeSpawn(system: System, argv: readonly string[]): Promise<number | undefined> {
@@ -14,15 +14,14 @@ export function routeSpawn(system: System, argv: readonly string[]): Promise<num
     const { words, options } = command;
     if (options.relaunch) return isOurRelaunch(context, command);
     if (words.length === 0) return true;
-    const ids = isBatch(command) ? words.map((pair) => splitPair(pair)?.[0] ?? '') : words.slice(0, 1);
     const harness = options.harness ?? (isBatch(command) ? undefined : words[2]);
-    return isNativeSpawn(context, { ids, harness, backend: options.backend });
+    return isNativeSpawn(context, harness, options.backend);
   });
 }
 
-function isOurRelaunch(context: Context, command: SpawnCommand): boolean {
+function isOurRelaunch(context: Context, command: SpawnCommand): boolean | Promise<boolean> {
   // A bash control that was running when we were installed finishes its own transaction.
-  if (context.env.FM_CONTROL_RELAUNCH_TX || overridesRecord(command)) return false;
+  if (context.env.FM_CONTROL_RELAUNCH_TX) return false;
   const task = findNamedTask(context, command.words[0]);
   return task === undefined || isNativeRelaunch(context, task, command.options.harness);
 }

@@ -1,7 +1,4 @@
 import { runSibling } from '../../firstmate/siblings.ts';
-import { relaunchByHand } from '../../recovery/manual.ts';
-import { borrowControlLock, requireAgentGone } from '../../relaunch/preconditions.ts';
-import { warningsOf } from '../../relaunch/wardens.ts';
 import { MAX_BRIEF_BYTES } from '../../spawn/brief.ts';
 import type { SpawnRequest } from '../../spawn/plan.ts';
 import { type Spawned, spawnWorker } from '../../spawn/spawn.ts';
@@ -9,14 +6,14 @@ import { messageOf, Refusal } from '../../system/errors.ts';
 import { oneLine, printable } from '../../system/text.ts';
 import { type Context, openHome } from '../../task/home.ts';
 import { metaValue } from '../../task/meta.ts';
-import { loadTask } from '../../task/task.ts';
 import { refuseGateAgent, withLeaseGuard } from '../../verdict/caller.ts';
 import { readInput } from '../input.ts';
 import { diagnose } from '../output.ts';
 import { showProgress } from '../progress.ts';
 import { printResult, warnOfDialog } from '../result.ts';
 import { defineVerb } from '../verb.ts';
-import { isBatch, overridesRecord, SPAWN_OPTIONS, type SpawnCommand, splitPair } from './options.ts';
+import { isBatch, SPAWN_OPTIONS, type SpawnCommand, splitPair } from './options.ts';
+import { respawn } from './respawn.ts';
 
 type Shared = Omit<SpawnRequest, 'id' | 'project'>;
 
@@ -83,30 +80,18 @@ async function spawnBatch(context: Context, command: SpawnCommand): Promise<numb
   return code;
 }
 
-async function respawn(context: Context, command: SpawnCommand): Promise<Spawned> {
-  if (overridesRecord(command)) {
-    const rule = "the rest comes from the task's record";
-    throw new Refusal(
-      'bad-option',
-      `--relaunch takes one id, --harness, --model and --effort; ${rule}`,
-      'usage',
-    );
-  }
-  const { id } = loadTask(context, command.words[0] ?? '');
-  borrowControlLock(context, id);
-  const { checks, dialog } = await relaunchByHand(context, id, command.options, '', requireAgentGone);
-  for (const warning of warningsOf(checks)) diagnose('warning', warning);
-  return { task: loadTask(context, id), dialog: dialog ?? undefined };
-}
-
-async function readShared(context: Context, { options }: SpawnCommand): Promise<Shared> {
-  const { brief, harness, backend, model = 'default', effort = 'default' } = options;
+async function readShared(context: Context, command: SpawnCommand): Promise<Shared> {
+  const { options } = command;
+  const delivery = deliveryOf(context, options);
+  const { brief, harness, backend, model, effort } = options;
   return {
-    ...deliveryOf(context, options),
+    ...delivery,
+    acceptedBase: acceptedBaseOf(command, delivery.mode),
     harness,
     backend,
     model,
     effort,
+    prewalk: options['prewalk-into'],
     twin: options['allow-duplicate-brief'],
     allowsProjectExtensions: options['allow-project-omp-extensions'],
     brief: brief === undefined ? undefined : await readInput(brief, 'brief', MAX_BRIEF_BYTES),
@@ -126,6 +111,15 @@ function deliveryOf(
     throw refuse('ship spawns require --mode: no-mistakes, direct-PR or local-only');
   if (home.checkout && !yolo) throw refuse('ship spawns require --yolo: on or off');
   return { kind: 'ship', mode: mode ?? 'local-only', yolo: yolo ?? 'off' };
+}
+
+function acceptedBaseOf(command: SpawnCommand, mode: string | undefined): string | undefined {
+  const [commit, ...more] = command.options['accepted-local-base'];
+  if (commit === undefined) return undefined;
+  if (more.length === 0 && mode === 'local-only' && !isBatch(command) && /^[0-9a-f]{40,64}$/.test(commit))
+    return commit;
+  const rule = "takes one commit's full id, in lower case, for a single local-only ship";
+  throw new Refusal('bad-option', `--accepted-local-base ${rule}`, 'usage');
 }
 
 /** FirstMate's guard warns of a crew that nobody is watching. It never refuses. */

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { Refusal } from '../../system/errors.ts';
-import type { Environment } from '../../system/system.ts';
 import type { Context } from '../../task/home.ts';
+import type { Candidate, RecordLines } from './wiring.ts';
 
 // ELF, and Mach-O for one processor or several.
 const NATIVE = /^(7f454c46|c[ef]faedfe|feedfac[ef]|cafebab[ef])/;
@@ -9,9 +9,8 @@ const NATIVE = /^(7f454c46|c[ef]faedfe|feedfac[ef]|cafebab[ef])/;
 /** The real paths of OMP and its runtime, by which FirstMate's scripts recognise the process. */
 export async function identifyInstallation(
   context: Context,
-  executable: string,
-  env: Environment,
-): Promise<Record<string, string>> {
+  { executable, env }: Candidate,
+): Promise<RecordLines> {
   const { disk, home, programs } = context;
   const entry = disk.realPath(executable) ?? executable;
   const runtime = await runtimeOf(context, entry, env.PATH ?? '');

@@ -4,9 +4,10 @@ import type { Context, Home } from '../../task/home.ts';
 import { metaValue } from '../../task/meta.ts';
 import { taskPath } from '../../task/paths.ts';
 import { writeExtension } from './extension.ts';
+import { connectBroker } from './omp-broker.ts';
 import { identifyInstallation } from './omp-installation.ts';
 import { refuseProjectExtensions } from './omp-project.ts';
-import type { NativeDoorbell, Wired, Wiring, WiringRequest } from './wiring.ts';
+import type { NativeDoorbell, RecordLines, Wired, Wiring, WiringRequest } from './wiring.ts';
 
 const CHECKOUT_DOORBELL = '.omp/extensions/lib/fm-task-inbox-doorbell.ts';
 const CHECKOUT_MODEL_SWITCH = '.omp/extensions/lib/fm-task-model-switch.ts';
@@ -19,7 +20,10 @@ export const ompExtension: Wiring = {
   startMarker: (home, id) => pathOf(home, id, 'started'),
   doorbell,
   install,
-  identify: identifyInstallation,
+  identify(context, candidate): Promise<RecordLines> {
+    connectBroker(context.disk, candidate.env);
+    return identifyInstallation(context, candidate);
+  },
   admit: refuseProjectExtensions,
 };
 
@@ -35,9 +39,14 @@ function install(context: Context, request: WiringRequest): Wired {
   const { task, temporary } = request;
   const { home } = context;
   const { marker, failure } = doorbell(home, task.id);
+  const broker = connectBroker(context.disk, request.env);
+  const target = metaValue(task.meta, 'prewalk_into');
+  const prewalk = target ? ['--prewalk', `--prewalk-into=${target}`] : [];
   return {
-    args: ['--session-dir', join(temporary, 'omp-sessions'), ...loadExtension(context, request)],
+    ...broker,
+    args: ['--session-dir', join(temporary, 'omp-sessions'), ...prewalk, ...loadExtension(context, request)],
     env: {
+      ...broker.env,
       FM_OMP_BIN: metaValue(task.meta, 'omp_bin'),
       FM_OMP_BUN: metaValue(task.meta, 'omp_bun'),
       FM_OMP_TASK_INBOX_DIR: taskPath(home, task.id, 'inbox'),

@@ -1,6 +1,16 @@
 import type { Environment } from '../../system/system.ts';
 import type { Context, Home } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';
+import type { TurnLog } from '../logs/turn-log.ts';
+
+/** An agent that is about to be chosen for a task. */
+export interface Candidate {
+  readonly executable: string;
+  readonly model: string;
+  readonly env: Environment;
+}
+
+export type RecordLines = Readonly<Record<string, string>>;
 
 export interface WiringRequest {
   readonly task: Task;
@@ -8,12 +18,16 @@ export interface WiringRequest {
   readonly reporter: string;
   readonly turnEndMarker: string;
   readonly temporary: string;
+  /** Ours, with what the agent inherits. */
+  readonly env: Environment;
 }
 
 /** What a wiring adds to the agent's command. */
 export interface Wired {
   readonly args?: readonly string[];
   readonly env?: Readonly<Record<string, string>>;
+  /** A command that is given the agent's, and replaces itself with it. */
+  readonly through?: readonly string[];
   readonly leadsForeground?: boolean;
 }
 
@@ -29,16 +43,18 @@ export interface NativeDoorbell {
 
 /** How one kind of agent is made to report its turns. Its files live in state/, never in the worktree. */
 export interface Wiring {
-  /** The `source` of its busy records. */
-  readonly source: string;
-  install(context: Context, request: WiringRequest): Wired;
+  /** The `source` of its busy records, if it keeps any. */
+  readonly source?: string;
+  /** Its own log, if its turns are read from that. */
+  readonly log?: TurnLog;
+  install?(context: Context, request: WiringRequest): Wired;
   /** What one generation leaves, and the next must not find. */
   files?(home: Home, id: string): string[];
   doorbell?(home: Home, id: string): NativeDoorbell;
   /** Touched as each model call starts, even by FirstMate's wiring, which may keep no busy record. */
   startMarker?(home: Home, id: string): string;
   /** Lines for the task record. It refuses an installation that could not be launched. */
-  identify?(context: Context, executable: string, env: Environment): Promise<Record<string, string>>;
+  identify?(context: Context, candidate: Candidate): Promise<RecordLines | undefined>;
   /** Refuses a worktree in which the agent must not be started. */
   admit?(context: Context, task: Task): Promise<void>;
 }

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { type PaneReading, readPanes } from '../../firstmate/backends.ts';
 import type { Task } from '../../task/task.ts';
 import { type Survey, surveyFleet } from '../../worker/survey.ts';
+import { sessionOf } from '../../worker/turn.ts';
 import { isInTurn } from '../crew.ts';
 import type { Watch } from '../watch.ts';
 
@@ -28,7 +29,7 @@ export async function readScreens(
     const busy = screen !== undefined && isInTurn(watch, task);
     if (screen !== undefined) readings.set(task.id, { screen, busy });
     const needsBash =
-      screen === undefined ? task.backend !== 'tmux' : !busy && !HOOKED_HARNESS.test(task.harness);
+      screen === undefined ? task.backend !== 'tmux' : !busy && !isSurelyOutOfTurn(watch, task);
     if (needsBash) unsure.push(task);
   }
   return new Map([...readings, ...(await readPanes(watch, unsure, screens))]);
@@ -56,6 +57,10 @@ export async function readIdleScreens(
 
 export function hashScreen(screen: string): string {
   return createHash('md5').update(screen).digest('hex');
+}
+
+function isSurelyOutOfTurn(watch: Watch, task: Task): boolean {
+  return HOOKED_HARNESS.test(task.harness) || sessionOf(watch, task)?.state === 'idle';
 }
 
 async function captureTmux(

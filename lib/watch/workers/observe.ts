@@ -2,6 +2,7 @@
 import { tendLadder } from '../../inbox/ladder.ts';
 import { endpointProblem, isLocalWorker, type Task } from '../../task/task.ts';
 import { type Agent, isGone, observeAgent, type Survey } from '../../worker/agent.ts';
+import { markLoggedTurnEnd } from '../../worker/turn.ts';
 import { logTriage } from '../logs.ts';
 import { guarded } from '../trouble.ts';
 import type { Finding, Watch } from '../watch.ts';
@@ -46,6 +47,7 @@ export class WorkerObserver {
     if (agent.state === 'alive') {
       this.seenAlive.set(task.id, task.generation);
       forgetDeath(watch, task.id);
+      if (!isChanging) markLoggedTurnEnd(watch, task);
     }
     const graceLeft =
       this.seenAlive.get(task.id) === task.generation ? 0 : launchGraceLeft(watch, task, agent);

@@ -1,0 +1,58 @@
+// `fm-spawn <id> --relaunch`: a new worker for a task whose agent has ended.
+import { vetDelivery } from '../../firstmate/briefs.ts';
+import { lineageOf } from '../../firstmate/lineage.ts';
+import type { RecordLines } from '../../harness/wirings/wiring.ts';
+import { relaunchByHand } from '../../recovery/manual.ts';
+import { borrowControlLock, requireAgentGone } from '../../relaunch/preconditions.ts';
+import { warningsOf } from '../../relaunch/wardens.ts';
+import { readBrief } from '../../spawn/brief.ts';
+import { normalizeHarness } from '../../spawn/choice.ts';
+import type { Spawned } from '../../spawn/spawn.ts';
+import { Refusal } from '../../system/errors.ts';
+import type { Context } from '../../task/home.ts';
+import { loadTask, type Task } from '../../task/task.ts';
+import { diagnose } from '../output.ts';
+import type { SpawnCommand } from './options.ts';
+
+export async function respawn(context: Context, command: SpawnCommand): Promise<Spawned> {
+  const { options } = command;
+  requireRelaunchOptions(context, command);
+  const task = loadTask(context, command.words[0] ?? '');
+  const change = {
+    ...options,
+    prewalk: options['prewalk-into'],
+    lines: await amendments(context, task, command),
+  };
+  borrowControlLock(context, task.id);
+  const { checks, dialog } = await relaunchByHand(context, task.id, change, '', requireAgentGone);
+  for (const warning of warningsOf(checks)) diagnose('warning', warning);
+  return { task: loadTask(context, task.id), dialog: dialog ?? undefined };
+}
+
+/** In the fork, a caller may repeat the first spawn's whole command line. What is in the record then wins. */
+function requireRelaunchOptions(context: Context, { words, options }: SpawnCommand): void {
+  const { brief, scout, mode, yolo, backend } = options;
+  const repeatsSpawn =
+    words.length > 1 || scout || mode || yolo || backend || options['accepted-local-base'][0];
+  if (!brief && !options['allow-duplicate-brief'] && (!repeatsSpawn || lineageOf(context).amendsOnRelaunch))
+    return;
+  const rule = "the rest comes from the task's record";
+  throw new Refusal(
+    'bad-option',
+    `--relaunch takes one id and the options that choose an agent; ${rule}`,
+    'usage',
+  );
+}
+
+async function amendments(context: Context, task: Task, { options }: SpawnCommand): Promise<RecordLines> {
+  const { mode, yolo, harness = task.harness } = options;
+  if ((mode || yolo) && task.kind !== 'ship')
+    throw new Refusal('bad-option', `--mode and --yolo apply only to a ship, not a ${task.kind}`, 'usage');
+  if (mode) await vetDelivery(context, task, mode, readBrief(context, task.id), diagnose);
+  const allowsExtensions = options['allow-project-omp-extensions'] && normalizeHarness(harness) === 'omp';
+  return {
+    ...(mode && { mode }),
+    ...(yolo && { yolo }),
+    ...(allowsExtensions && { allow_project_omp_extensions: '1' }),
+  };
+}
