@@ -8,7 +8,7 @@ import { scratchTask } from '../support/custody.ts';
 import { Death, mortal } from '../support/mortal.ts';
 
 // The worker's binding is written again by each run, so moving that is no progress.
-const EFFECT = /^(git \S+ (remove|-d) |disk\.rename (?!.*\.(launch|recovery)$))/;
+const EFFECT = /^(git \S+ (remove|-d) |disk\.(rename|move) (?!.*\.(launch|recovery)$))/;
 
 test('a retirement that is cut short after any effect is finished by the next, and loses nothing', async (t) => {
   const { context, project, worktree, run } = scratchTask(t);

@@ -1,7 +1,18 @@
 // A System that can die inside the test's own process, as if by SIGKILL: from then on it changes nothing.
 import { createGit } from '../../lib/system/git.ts';
 
-const WRITES = ['replace', 'create', 'append', 'touch', 'symlink', 'rename', 'makeDirectory', 'remove'];
+const WRITES = [
+  'replace',
+  'create',
+  'append',
+  'touch',
+  'symlink',
+  'link',
+  'rename',
+  'move',
+  'makeDirectory',
+  'remove',
+];
 // Above every real pid.
 let nextPid = 5_000_000;
 
