@@ -2,7 +2,7 @@ TOOLS := node_modules/.bin
 SHELL_FILES = .ci/run $(shell find bats tests scripts -name '*.bats' -o -name '*.bash' -o -name '*.sh')
 UNIT_TESTS = $(shell find tests -name '*.test.ts' -not -path 'tests/agents/*' | sort)
 BATS := node_modules/bats/bin/bats
-AGENTS ?= pi pi-next omp claude codex opencode
+AGENTS ?= pi pi-next omp claude codex opencode grok kimi
 AGENTS_DIR ?= .agents
 NODE_TEST := node --import tsx --test --test-reporter=spec
 

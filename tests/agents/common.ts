@@ -5,7 +5,7 @@ import { assemble, ID, isRunning } from './crew.ts';
 import { assertRecovers, assertTakenOver, spawnWithWork } from './work.ts';
 
 /** `flags` choose the model m2 and an effort, and `chosen` matches a request that was made with them. */
-export function testLife(agent, { harness = agent, flags, chosen, receipt, wedge }) {
+export function testLife(agent, { harness = agent, flags, chosen, receipt, wedge, cancel = 'unconfirmed' }) {
   test(`${agent} is spawned, instructed, interrupted, relaunched and ended`, async (t) => {
     const crew = await assemble(t, [agent]);
     const before = await spawnWithWork(crew, harness, ...flags);
@@ -18,7 +18,7 @@ export function testLife(agent, { harness = agent, flags, chosen, receipt, wedge
     assert.equal(await crew.sh('cat one.txt'), 'one');
 
     await crew.holdTurn('run: echo two >two.txt');
-    await crew.control('interrupt');
+    assert.match((await crew.control('interrupt')).stdout, new RegExp(` cancel=${cancel}$`));
     await crew.untilTurnEnds();
     crew.model.silent = false;
     assert.deepEqual([isRunning(before.agent), (await crew.status()).pending], [true, ['002.msg']]);
@@ -81,6 +81,18 @@ export function testDraft(agent, prepare = () => {}) {
     crew.watch();
     await crew.untilHandled();
     assert.doesNotMatch(JSON.stringify(crew.model.requests), /half a thought/);
+  });
+}
+
+/** For an agent that is read from its log, where the watcher stands in for the hook. */
+export function testTurnEndWake(agent) {
+  test(`${agent} wakes the supervisor once for the end of a turn`, async (t) => {
+    const crew = await assemble(t, [agent]);
+    await crew.spawn(agent, '');
+    await crew.untilTurnEnds();
+    const pass = async () => (await crew.run('fm-watch', ['--once'])).stdout;
+    assert.match(await pass(), /^signal: .*\.turn-ended/);
+    assert.doesNotMatch(await pass(), /signal:/);
   });
 }
 

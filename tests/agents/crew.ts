@@ -141,16 +141,22 @@ class Crew {
     return /state=busy (?!source=fm-spawn)/.test(this.read(this.state('busy-state')));
   }
 
+  /** An agent that is read from its log has no busy record. */
+  async logShows(turn) {
+    return !fs.existsSync(this.state('busy-gen')) && (await this.status()).turn === turn;
+  }
+
   /** Gives the worker an instruction for which the model never answers. */
   async holdTurn(text) {
     const { held } = this.model;
     this.model.silent = true;
     await this.send(text);
-    await this.until(() => this.model.held > held && this.isBusy);
+    await this.until(() => this.model.held > held && (this.isBusy || this.logShows('busy')));
   }
 
   untilTurnEnds() {
-    return this.until(() => /state=idle (?!.* event=session-)/.test(this.read(this.state('busy-state'))));
+    const isIdle = () => /state=idle (?!.* event=session-)/.test(this.read(this.state('busy-state')));
+    return this.until(() => isIdle() || this.logShows('idle'));
   }
 
   async untilHandled(name = '001.msg') {

@@ -19,7 +19,7 @@ const chatCompletions = {
   }),
   word(id, { text, call }) {
     const chunk = (delta, finish_reason) =>
-      `data: ${JSON.stringify({ id, object: 'chat.completion.chunk', choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
+      `data: ${JSON.stringify({ id, object: 'chat.completion.chunk', created: 0, model: 'm', choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
     const tool_calls = call && [
       {
         index: 0,

@@ -11,6 +11,14 @@ for agent in "$@"; do
     bun) package=bun@1.5.0 ;;
     claude) package=@anthropic-ai/claude-code@2.1.358 ;;
     codex) package=@openai/codex@0.177.4 ;;
+    # Its own script would install into the real HOME. Without it, grok unpacks itself into the scratch one.
+    grok) package=@xai-official/grok@1.0.41 flags=(--ignore-scripts) ;;
+    kimi)
+      "$0" "$directory" node
+      package=@moonshot-ai/kimi-code@2.11.1 flags=(--ignore-scripts)
+      ;;
+    # For kimi.
+    node) package=node@24 ;;
     omp)
       # One of its tests hands the task on to pi.
       "$0" "$directory" bun pi
@@ -19,7 +27,7 @@ for agent in "$@"; do
     opencode) package=opencode-ai@1.19.5 ;;
     pi) package=@mariozechner/pi-coding-agent@0.73.1 ;;
     # Later releases of pi have another name, report agent_settled, and need a newer Node.
-    pi-next) package=@earendil-works/pi-coding-agent@0.82.0 flags=(node@22) ;;
+    pi-next) package=@earendil-works/pi-coding-agent@1.11.0 flags=(node@22) ;;
     *)
       echo "install.sh: no agent is called '$agent'" >&2
       exit 2

@@ -17,7 +17,7 @@ export async function startModel(t) {
     const body = dialect && (await json(request).catch(() => undefined));
     if (!body) return response.writeHead(404).end('{}');
     const { text, tools } = dialect.read(body);
-    const shell = tools.find(({ name }) => /^(bash|exec_command)$/i.test(name));
+    const shell = tools.find(({ name }) => /^(bash|exec_command|run_terminal_command)$/i.test(name));
     // An agent also asks for titles and summaries, and offers no shell then.
     if (shell) model.requests.push({ text, body });
     if (shell && model.silent) return model.held++;

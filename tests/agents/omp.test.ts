@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { chmodSync, realpathSync, rmSync } from 'node:fs';
+import { chmodSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { testDialog } from './common.ts';
@@ -39,16 +39,60 @@ test('omp hands its task on to pi, and the broker of its jobs ends with it', asy
   assert.deepEqual([crew.meta('harness'), crew.meta('omp_bin')], ['pi', undefined]);
 });
 
-test("omp in a FirstMate checkout leads its foreground group, uses the checkout's doorbell, and is recovered", async (t) => {
-  const crew = await assemble(t, ['omp']);
+const SHIP = ['--mode', 'local-only', '--yolo', 'off'];
+
+/** A checkout of the fork's lineage, with next to no scripts. */
+function inCheckout(t, crew) {
   const checkout = join(crew.root, 'checkout');
+  crew.write(join(checkout, 'bin/fm-wake-lib.sh'), 'fm_wake_status_seen_commit() { :; }\n');
   crew.write(
     join(checkout, 'bin/fm-crew-state.sh'),
     '#!/bin/sh\necho "state: unknown · source: none · idle"\n',
   );
   chmodSync(join(checkout, 'bin/fm-crew-state.sh'), 0o755);
+  symlinkSync(join(import.meta.dirname, '../support/treehouse.mjs'), join(crew.root, 'bin/treehouse'));
   crew.env.FM_CUSTODY_CHECKOUT = checkout;
   t.after(() => rmSync(`/tmp/fm-${ID}`, { recursive: true, force: true }));
+  return checkout;
+}
+
+const argumentsOf = (crew) => crew.read(`/proc/${crew.pid}/cmdline`).split('\0');
+
+test('omp gets a prewalk target that it lists, keeps it, and starts without one that it does not', async (t) => {
+  const crew = await assemble(t, ['omp']);
+  const { stderr } = await crew.spawn('omp', '', '--prewalk-into', 'scripted/m1:high');
+  assert.match(stderr, /prewalk target 'scripted\/m1:high' will not be used/);
+  assert.deepEqual(
+    [argumentsOf(crew).includes('--no-prewalk'), crew.meta('prewalk_into')],
+    [true, undefined],
+  );
+  await crew.untilTurnEnds();
+  await crew.control('exit');
+  const relaunch = (target) => crew.run('fm-spawn', [ID, '--relaunch', '--prewalk-into', target]);
+  await assert.rejects(relaunch('scripted/absent'), /will not be used.*nothing was changed/);
+  await relaunch('scripted/m2:high');
+  await crew.untilTurnEnds();
+  await crew.control('relaunch', '--note', 'Carry on.');
+  await crew.untilTurnEnds();
+  assert.ok(argumentsOf(crew).includes('--prewalk-into=scripted/m2:high'));
+  assert.equal(crew.meta('prewalk_into'), 'scripted/m2:high');
+});
+
+test('omp in the fork is told to orchestrate when its brief asks for that', async (t) => {
+  const crew = await assemble(t, ['omp']);
+  inCheckout(t, crew);
+  crew.write(
+    join(crew.env.FM_HOME, 'data', ID, 'brief.md'),
+    '---\r\norchestration: enabled\r\n---\r\nDo it.\r\n',
+  );
+  await crew.run('fm-spawn', [ID, crew.project, 'omp', ...SHIP]);
+  await crew.untilTurnEnds();
+  assert.match(crew.model.requests[0].text, /launch-brief: orchestrate\n\nRead the brief at /);
+});
+
+test("omp in a FirstMate checkout leads its foreground group, uses the checkout's doorbell, and is recovered", async (t) => {
+  const crew = await assemble(t, ['omp']);
+  const checkout = inCheckout(t, crew);
   crew.write(
     join(checkout, '.omp/extensions/lib/fm-task-inbox-doorbell.ts'),
     `import { writeFileSync } from 'node:fs';
@@ -58,7 +102,7 @@ test("omp in a FirstMate checkout leads its foreground group, uses the checkout'
       return installDoorbell(omp, options);
     }`,
   );
-  const before = await spawnWithWork(crew, 'omp', '--mode', 'local-only', '--yolo', 'off');
+  const before = await spawnWithWork(crew, 'omp', ...SHIP);
   assert.equal(Number(await crew.sh(`ps -o tpgid= -p ${crew.pid}`)), crew.pid);
   assert.equal(crew.read(crew.state('omp-doorbell-ready')), `${crew.pid}\n`);
   assert.deepEqual(JSON.parse(crew.read(join(crew.env.HOME, 'options.json'))), {

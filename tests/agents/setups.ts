@@ -1,6 +1,7 @@
 // What points each agent at the scripted model: files in the scratch HOME, and variables.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { sha256 } from '../../lib/system/text.ts';
 
 const WEDGE = readFileSync(join(import.meta.dirname, 'wedge.mjs'), 'utf8');
 
@@ -96,4 +97,30 @@ const opencode = ({ url }) => ({
   },
 });
 
-export const SETUPS = { claude, codex, omp, opencode, pi, 'pi-next': pi };
+const grok = ({ url }) => ({
+  files: {
+    '.grok/config.toml': `cli.auto_update = false
+models.default = "m1"
+model.m1 = { model = "m1", base_url = "${url}/v1", api_key = "dummy", api_backend = "chat_completions" }
+model.m2 = { model = "m2", base_url = "${url}/v1", api_key = "dummy", api_backend = "chat_completions" }
+`,
+  },
+});
+
+const kimi = ({ url, trusted }) => ({
+  needs: ['node'],
+  files: {
+    [`.kimi-code/workspace-trust/wd_project_${sha256(trusted).slice(0, 12)}`]: {
+      root: trusted,
+      trustedAt: 1,
+    },
+    '.kimi-code/config.toml': `default_model = "m1"
+providers.scripted = { type = "openai", base_url = "${url}/v1", api_key = "dummy" }
+models.m1 = { provider = "scripted", model = "m1", max_context_size = 200000 }
+models.m2 = { provider = "scripted", model = "m2", max_context_size = 200000 }
+`,
+  },
+  env: { KIMI_CODE_NO_AUTO_UPDATE: '1', KIMI_DISABLE_TELEMETRY: '1' },
+});
+
+export const SETUPS = { claude, codex, grok, kimi, omp, opencode, pi, 'pi-next': pi };

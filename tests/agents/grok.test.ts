@@ -1,0 +1,14 @@
+import { rmSync } from 'node:fs';
+import { suspend, testDialog, testDraft, testLife, testTurnEndWake } from './common.ts';
+
+testLife('grok', {
+  flags: ['--model', 'm2', '--effort', 'high'],
+  chosen: /"model":"m2"/,
+  receipt: [undefined],
+  cancel: 'confirmed',
+  // The agent is a launcher, and its child does the work.
+  wedge: async (crew) => suspend(Number(await crew.sh(`ps -o pid= --ppid ${crew.pid}`))),
+});
+testDialog('grok', /Login with Grok/, (crew) => rmSync(`${crew.env.HOME}/.grok/config.toml`));
+testDraft('grok');
+testTurnEndWake('grok');
