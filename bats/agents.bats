@@ -59,3 +59,35 @@ AGENT
   rm "$HOME/frozen"
   [[ $(fm-task-inbox send a --json two | jq -r .ring.outcome) == behind-turn ]]
 }
+
+@test "an agent that is read from its log is recovered from a wedge, but never in a turn" {
+  lookalike muse
+  next_mood a hold-turn
+  echo Wait. | fm-spawn a "$PROJECT" muse --brief - 3>&-
+  eventually field_is a .turn busy
+  fm-task-inbox send a --no-ring 'run: echo done >result.txt'
+  FM_TASK_INBOX_GRACE_SECS=0 fm-watch --once
+  [[ $(worker_log a | grep -c ^input) == 1 && ! -e $STATE/a.turn-ended ]]
+  next_mood a && mood a swallow
+  watch
+  eventually disposition_is a recovered
+  grep -q "^signal: $STATE/a.turn-ended" "$SCRATCH/watch.log"
+  [[ $(starts a) == 2 && $(live_workers a | wc -l) == 1 ]]
+}
+
+@test "a typed brief is finished by the next pass after a kill, and is typed only once" {
+  lookalike kimi
+  echo Wait. | fm-spawn a "$PROJECT" kimi --brief - 3>&-
+  next_mood a drop-enter
+  FM_CONTROL_EXIT_RETRIES=1 fm-control a relaunch --note again 3>&- &
+  is_drafted() { [[ $(starts a) == 2 && ! -s $FM_STAND_IN_DIR/a.mood && $(screen a) == *'> Read the brief'* ]]; }
+  eventually is_drafted
+  kill -KILL "$!" && eventually is_gone "$!"
+  fm-control a relaunch --note again 3>&-
+  [[ $(starts a) == 2 && $(worker_log a | grep -o 'Read the brief' | wc -l) == 2 ]]
+}
+
+@test "hermes needs the fork's bridge" {
+  lookalike hermes
+  refuses 1 'hermes reports its turns only in' fm-spawn a "$PROJECT" hermes --brief - <<<Wait.
+}

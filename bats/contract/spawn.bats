@@ -118,3 +118,18 @@ SHIP=(--mode local-only --yolo off)
   run -1 fm-spawn.sh "$ID" "$PROJECT" claude "${SHIP[@]}" 3>&-
   [[ $(<"$STATE/$ID.meta") == "$before" ]]
 }
+
+@test "with tracing on a task has one trace of its own, for as long as that session lasts" {
+  echo "$$" >"$STATE/.lock" && echo "$$ on" >"$STATE/.trace-context-effective"
+  TRACEPARENT=00-$(printf %032d 1)-$(printf %016d 1)-01 && export TRACEPARENT
+  ship "$ID" "run: echo \"\$TRACEPARENT\" >$SCRATCH/seen"
+  trace=$(meta "$ID" traceparent)
+  [[ $trace =~ ^00-[0-9a-f]{32}-[0-9a-f]{16}-01$ && $trace != "$TRACEPARENT" && $(<"$SCRATCH/seen") == "$trace" ]]
+  fm-control.sh "$ID" relaunch --note again 3>&-
+  [[ $(grep ^traceparent= "$STATE/$ID.meta") == "traceparent=$trace" ]]
+  echo 2 >"$STATE/.lock"
+  fm-control.sh "$ID" relaunch --note untraced 3>&-
+  eventually is_idle "$ID"
+  run ! grep -qz ^TRACEPARENT= "/proc/$(worker_pid "$ID")/environ"
+  [[ -z $(meta "$ID" traceparent) ]]
+}

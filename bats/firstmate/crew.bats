@@ -90,20 +90,59 @@ supervise_once() {
   [[ $(starts "$ID") == 2 && $(live_workers "$ID" | wc -l) == 1 ]]
 }
 
-@test "a raw command is handed to the bash, which spawns it" {
-  install
-  brief "$ID"
-  run -0 fm-spawn.sh "$ID" "$PROJECT" 'claude --own-flag __BRIEF__' --scout 3>&-
-  eventually grep -q "^start .*--own-flag.*$FM_HOME/data/$ID/brief.md" "$FM_STAND_IN_DIR/$ID.log"
-  [[ ! -e $STATE/$ID.launch ]]
-  [[ $(fm-control.sh "$ID" exit) == "stopped $ID "* ]]
+# is_recovered: a wedged worker of task $ID is replaced once, and its work is kept.
+is_recovered() {
+  eventually field_is "$ID" .turn idle
+  make_work "$ID"
+  before=$(work_digest "$ID")
+  mood "$ID" swallow
+  fm-task-inbox.sh send "$ID" 'run: echo done >result.txt'
+  supervise_until disposition_is "$ID" recovered
+  [[ $(work_digest "$ID") == "$before" && $(starts "$ID") == 2 && $(live_workers "$ID" | wc -l) == 1 ]]
 }
 
-@test "fm-update fast-forwards an installed checkout, and the shims stay" {
-  git init -q "$CHECKOUT" && git -C "$CHECKOUT" add -A && git -C "$CHECKOUT" commit -qm first
-  git clone -q "$CHECKOUT" "$SCRATCH/next" && git -C "$CHECKOUT" remote add origin "$SCRATCH/next"
-  echo '# newer' >>"$SCRATCH/next/bin/fm-spawn.sh" && git -C "$SCRATCH/next" commit -qam newer
+# crosses AGENT: the bash spawns it, we recover it, and the bash reads its successor and tears it down.
+crosses() {
+  lookalike "$1" && brief "$ID"
+  fm-spawn.sh "$ID" "$PROJECT" "$1" --mode local-only --yolo off 3>&-
   install
-  [[ $(fm-update.sh) == 'firstmate: updated '* ]]
-  [[ $(tail -n 1 "$CHECKOUT/bin/fm-spawn.sh") == '# newer' && $(fm-custody install "$CHECKOUT") == 'already installed: '* ]]
+  is_recovered
+  eventually field_is "$ID" .turn idle
+  mood "$ID" hold-turn
+  fm-send.sh "$ID" 'carry on'
+  eventually field_is "$ID" .turn busy
+  STANDING=$(fm-crew-state.sh "$ID")
+  mood "$ID"
+  : >"$SCRATCH/watch.log"
+  supervise_until grep -q "^signal: .*$ID.turn-ended" "$SCRATCH/watch.log"
+  fm-teardown.sh "$ID" --force
+  supervise_until test ! -e "$STATE/$ID.launch"
+  run ! compgen -G "$STATE/$ID.*-*"
+}
+
+@test "cursor passes from the bash to us and back" {
+  crosses cursor
+  [[ $STANDING == 'state: working'*cursor-transcript* ]]
+}
+
+@test "grok passes from the bash to us and back" {
+  crosses grok
+  [[ $STANDING == 'state: working'*grok-regex* && -z $(ls "$HOME/.grok/hooks/fm-turn-end.d") ]]
+}
+
+@test "kimi passes from the bash to us and back" {
+  crosses kimi
+  [[ -z $(ls "$HOME/.kimi-code/fm-turn-end.d") ]]
+}
+
+@test "muse passes from the bash to us and back" {
+  crosses muse
+  [[ $STANDING == 'state: working'*muse-session-log* ]]
+}
+
+@test "an agent that we have no row for is handed to the bash, which has the last word" {
+  install
+  brief "$ID"
+  run -1 fm-spawn.sh "$ID" "$PROJECT" gemini --scout
+  [[ $output == "error: unknown harness 'gemini'; pass a raw launch command"* ]]
 }

@@ -62,6 +62,21 @@ spawn() {
   eventually is_idle "$id"
 }
 
+# lookalike AGENT: has a lookalike of cursor, devin, grok, hermes, kimi or muse answer to that name, logged in.
+lookalike() {
+  local name=${1/cursor/cursor-agent}
+  mkdir -p "$HOME"/{.config/muse,.hermes,.kimi-code}
+  echo '{}' | tee "$HOME/.hermes/config.yaml" >"$HOME/.config/muse/auth.json"
+  touch "$HOME/.kimi-code/config.toml"
+  cat >"$SCRATCH/bin/$name" <<SCRIPT
+#!/usr/bin/env bash
+[[ \$1 != --list-models ]] || exec echo 'big - A big model'
+[[ \$1 != config ]] || exec echo '$HOME/.hermes/config.yaml'
+exec -a $name node '$REPO/tests/support/lookalike.mjs' $1 "\$@"
+SCRIPT
+  chmod +x "$SCRATCH/bin/$name"
+}
+
 # watch [FLAG...]: runs `fm-watch --follow` in the background, logging to $SCRATCH/watch.log.
 watch() {
   fm-watch --follow "$@" >>"$SCRATCH/watch.log" 2>&1 3>&- &
@@ -90,6 +105,7 @@ field() { fm-control "$1" status --json | jq -r "$2"; }
 field_is() { [[ $(field "$1" "$2") == "$3" ]]; }
 disposition_is() { field_is "$1" .disposition "$2"; }
 is_idle() { grep -q 'state=idle .* event=stop ' "$STATE/$1.busy-state"; }
+has_logged() { worker_log "$1" | grep -q -- "$2"; }
 is_running() { [[ $(ps -o stat= -p "$1") == [^Z]* ]]; }
 is_gone() { ! is_running "$1"; }
 is_handled() { [[ -f $STATE/$1.inbox/handled/${2:-001}.msg ]]; }
