@@ -1,4 +1,5 @@
 // Which observers run when: all of them at a poll, and between polls only those that the agenda names.
+import { shareLogSearches } from '../harness/logs/session.ts';
 import { startDelivery } from '../recovery/notices.ts';
 import { messageOf } from '../system/errors.ts';
 import type { Task } from '../task/task.ts';
@@ -45,6 +46,7 @@ export class Rounds {
       () => [],
       (error) => troubleWith(watch, 'the notices', messageOf(error)),
     );
+    shareLogSearches(watch);
     const fleet = readFleet(watch);
     if (this.isFirstPoll) yield* observeRetirements(watch, fleet);
     this.isFirstPoll = false;
@@ -69,6 +71,7 @@ export class Rounds {
 
   async *attend(): AsyncGenerator<Finding> {
     const { watch } = this;
+    shareLogSearches(watch);
     yield* this.errand.collect();
     if (watch.agenda.take('queue').length > 0) yield* this.queue.observe();
     if (watch.agenda.take('transition').length > 0) yield* this.transitions.observe();

@@ -1,4 +1,5 @@
 import { messageOf } from '../system/errors.ts';
+import { groupBy } from '../system/group.ts';
 import type { ProcessInfo } from '../system/processes.ts';
 import type { Pane } from '../system/tmux.ts';
 import type { Context } from '../task/home.ts';
@@ -40,14 +41,4 @@ export async function surveyFleet({ tmux, processes }: Context, only?: Task): Pr
     },
   };
   return survey;
-}
-
-function groupBy<K, V>(values: readonly V[], keyOf: (value: V) => K): Map<K, V[]> {
-  const groups = new Map<K, V[]>();
-  for (const value of values) {
-    const group = groups.get(keyOf(value));
-    if (group) group.push(value);
-    else groups.set(keyOf(value), [value]);
-  }
-  return groups;
 }

@@ -7,7 +7,7 @@ import { cursorLog } from '../../lib/harness/logs/cursor.ts';
 import { grokLog } from '../../lib/harness/logs/grok.ts';
 import { kimiLog } from '../../lib/harness/logs/kimi.ts';
 import { museLog } from '../../lib/harness/logs/muse.ts';
-import { noteSession, readSession } from '../../lib/harness/logs/session.ts';
+import { noteSession, readSession, shareLogSearches } from '../../lib/harness/logs/session.ts';
 import { readLoggedTurns } from '../../lib/harness/logs/turn-log.ts';
 import { scratchContext } from '../support/scratch.ts';
 import { put, taskOn } from './support.ts';
@@ -86,10 +86,24 @@ test("a generation is judged by its own logs: not an earlier worker's, nor anoth
   assert.equal(state(), 'unknown');
   transcript('/work/tree', 'own', 60, OPEN);
   assert.equal(state(), 'busy');
-  transcript('/work/tree', 'second', 60, OPEN, CLOSE);
+  transcript('/work/tree', 'second', 70, OPEN, CLOSE);
   assert.equal(state(), 'unknown');
+  transcript('/work/tree', 'own', 80, OPEN);
+  assert.equal(state(), 'busy');
   transcript('/work/tree', 'own', 60, OPEN, CLOSE);
   assert.equal(state(), 'idle');
+});
+
+test('a look at a fleet searches a root once, however many tasks log there', (t) => {
+  const context = { ...scratchContext(t), env: { HOME: '/nowhere' } };
+  const search = t.mock.fn(museLog.search);
+  const look = () => {
+    shareLogSearches(context);
+    for (const worktree of ['/a', '/b', '/c'])
+      readSession(context, { ...museLog, search }, taskOn('muse', { worktree, spawn_gen: 's1.1.1' }));
+    return search.mock.callCount();
+  };
+  assert.deepEqual([look(), look()], [1, 2]);
 });
 
 test("grok's logs are found for a path with odd characters, and for a very long one", (t) => {
@@ -99,7 +113,7 @@ test("grok's logs are found for a path with odd characters, and for a very long 
   const slugged = put(join(cwd, 'slug-1234/s/events.jsonl'));
   put(join(cwd, 'slug-1234/.cwd'), long);
   assert.deepEqual(
-    ["/it's (1)", long].map((worktree) => grokLog.find(disk, cwd, worktree)),
+    ["/it's (1)", long].map((worktree) => grokLog.search(disk, cwd)(worktree)),
     [[odd], [slugged]],
   );
 });

@@ -1,7 +1,8 @@
 import { basename, join } from 'node:path';
 import type { Disk } from '../../system/disk.ts';
+import { groupBy } from '../../system/group.ts';
 import { parseJson } from '../../system/text.ts';
-import type { TurnEvent, TurnLog } from './turn-log.ts';
+import type { LogFinder, TurnEvent, TurnLog } from './turn-log.ts';
 
 const workspaces = new Map<string, string>();
 
@@ -10,12 +11,13 @@ export const cursorLog: TurnLog = {
   rootKey: 'projects_root',
   root: ({ CURSOR_PROJECTS_ROOT_OVERRIDE, HOME = '' }) =>
     CURSOR_PROJECTS_ROOT_OVERRIDE || join(HOME, '.cursor/projects'),
-  find: (disk, root, worktree) =>
-    disk
-      .list(root)
-      .filter((project) => workspaceOf(disk, join(root, project)) === worktree)
-      .map((project) => join(root, project, 'agent-transcripts'))
-      .flatMap((directory) => disk.list(directory).map((name) => join(directory, name, `${name}.jsonl`))),
+  search(disk, root): LogFinder {
+    const projects = groupBy(disk.list(root), (project) => workspaceOf(disk, `${root}/${project}`));
+    return (worktree) =>
+      (projects.get(worktree) ?? [])
+        .map((project) => join(root, project, 'agent-transcripts'))
+        .flatMap((directory) => disk.list(directory).map((name) => join(directory, name, `${name}.jsonl`)));
+  },
   describe: (earlier) => earlier.map((path) => `prior_conversation=${basename(path, '.jsonl')}`),
   hints: ['"user"', '"turn_ended"'],
   eventOf({ type, role }): TurnEvent | undefined {

@@ -9,7 +9,7 @@ export const grokLog: TurnLog = {
   note: (home, id) => taskPath(home, id, 'launch', 'grok-session'),
   rootKey: 'sessions_root',
   root: ({ GROK_HOME, HOME = '' }) => join(GROK_HOME || join(HOME, '.grok'), 'sessions'),
-  find: (disk, root, worktree) =>
+  search: (disk, root) => (worktree) =>
     groupsOf(disk, root, worktree).flatMap((group) =>
       disk
         .list(join(root, group))

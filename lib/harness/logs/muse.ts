@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import type { Disk } from '../../system/disk.ts';
+import { groupBy } from '../../system/group.ts';
 import { parseJson } from '../../system/text.ts';
-import type { TurnEvent, TurnLog } from './turn-log.ts';
+import type { LogFinder, TurnEvent, TurnLog } from './turn-log.ts';
 
 const FIRST_LINE_BYTES = 64 * 1024;
 const workspaces = new Map<string, string>();
@@ -10,13 +11,13 @@ export const museLog: TurnLog = {
   note: (home, id) => join(home.state, `${id}.muse-session`),
   rootKey: 'sessions_root',
   root: ({ XDG_DATA_HOME, HOME = '' }) => join(XDG_DATA_HOME || join(HOME, '.local/share'), 'muse/sessions'),
-  find(disk, root, worktree): string[] {
+  search(disk, root): LogFinder {
     const below = (directories: string[]): string[] =>
-      directories.flatMap((directory) => disk.list(directory).map((name) => join(directory, name)));
+      directories.flatMap((directory) => disk.list(directory).map((name) => `${directory}/${name}`));
     // Year, month, day and session. A subagent's log lies deeper.
-    return below(below(below(below([root]))))
-      .map((session) => join(session, 'session.jsonl'))
-      .filter((path) => workspaceOf(disk, path) === worktree);
+    const paths = below(below(below(below([root])))).map((session) => `${session}/session.jsonl`);
+    const logs = groupBy(paths, (path) => workspaceOf(disk, path));
+    return (worktree) => logs.get(worktree) ?? [];
   },
   describe: (earlier, generation) => [
     `binding_id=${generation}`,

@@ -10,14 +10,17 @@ export interface TurnEvent {
   readonly run?: string;
 }
 
+/** The log of each session that has run in a worktree. */
+export type LogFinder = (worktree: string) => string[];
+
 /** Where one agent keeps its logs, and how to read them. */
 export interface TurnLog {
   /** The file in which a launch notes the root, as `<rootKey>=`. */
   note(home: Home, id: string): string;
   readonly rootKey: string;
   root(env: Environment): string;
-  /** The logs of every main session that has run in the worktree. */
-  find(disk: Disk, root: string, worktree: string): string[];
+  /** Goes through the root once, for any number of worktrees. */
+  search(disk: Disk, root: string): LogFinder;
   /** What FirstMate's own reader needs in the note, given the logs that were there before the launch. */
   describe?(earlier: readonly string[], generation: string): string[];
   /** A line that holds none of these is not parsed. */

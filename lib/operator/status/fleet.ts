@@ -2,6 +2,7 @@
 
 import { summarizeSync } from '../../base-sync/summary.ts';
 import { findCheckout } from '../../firstmate/find-checkout.ts';
+import { shareLogSearches } from '../../harness/logs/session.ts';
 import { listPending, listRecords, recordPath } from '../../inbox/records.ts';
 import { summarizeSweep } from '../../pr-sweep/summary.ts';
 import { summarize } from '../../recovery/summary.ts';
@@ -24,6 +25,7 @@ import { isWatching, readWatcher } from './watcher.ts';
 const MAX_STATUS_LENGTH = 1000;
 
 export async function readFleetStatus(context: Context): Promise<Fleet> {
+  shareLogSearches(context);
   const watcher = readWatcher(context);
   const wakes = newsAmong(readWakes(context));
   const unread = new Set(wakes.map(({ key }) => key));
