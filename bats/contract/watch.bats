@@ -215,3 +215,12 @@ register_check() {
   run -0 --separate-stderr timeout 60 "$WATCH"
   [[ $output == 'check: process-event result captured: procevent:build:1' ]]
 }
+
+@test "a process event that was printed is delivered, even if it cannot be marked as seen" {
+  # Its marker's name is as long as a name can be, which leaves no room for a temporary one.
+  key=procevent:$(printf %0107d 0):1
+  printf '1\t1\tcheck\t%s\tcheck: built\n' "$key" >"$STATE/.wake-queue"
+  run -0 --separate-stderr timeout 60 "$WATCH"
+  [[ $output == "check: process-event result captured: $key" ]]
+  grep -qF "$key" "$STATE/.watch-deliveries.log"
+}

@@ -1,4 +1,5 @@
 // Wakes that other processes queue, and the gaps between watchers, as a FirstMate checkout wants them reported.
+import { messageOf } from '../system/errors.ts';
 import { readWakes, type Wake } from '../task/wake-queue.ts';
 import { isBridgeRow, observeBridgeDoorbell } from './backstops/bridge.ts';
 import { reasonOf, unannouncedWakes } from './herald.ts';
@@ -58,7 +59,12 @@ function* observeProcessEvents(watch: Watch): Generator<Finding> {
   const queued = new Set(readWakes(watch).flatMap((row) => (isProcessEvent(row) ? row.key : [])));
   const keys = [...queued].filter((key) => !seen(key).exists());
   const whenPrinted = (): void => {
-    for (const key of keys) seen(key).write('');
+    try {
+      for (const key of keys) seen(key).write('');
+    } catch (error) {
+      // The line is out, so the wake has been delivered whatever happens here.
+      watch.warn(`a process event will be reported again: ${messageOf(error)}`);
+    }
   };
   if (keys.length > 0)
     yield { reason: `check: process-event result captured: ${keys.join(' ')}`, wakes: [], whenPrinted };
