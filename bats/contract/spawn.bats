@@ -78,6 +78,14 @@ SHIP=(--mode local-only --yolo off)
   [[ $output == *"error: another spawn is already creating task $ID"* && ! -e $STATE/$ID.meta ]]
 }
 
+@test "a relative state directory that is not there is refused, not made" {
+  brief "$ID" && cd "$SCRATCH"
+  FM_STATE_OVERRIDE=elsewhere run -1 fm-spawn.sh "$ID" "$PROJECT" claude --scout 3>&-
+  [[ $output == *FM_STATE_OVERRIDE*elsewhere* && ! -e elsewhere ]]
+  FM_STATE_OVERRIDE=${STATE#"$SCRATCH/"} fm-spawn.sh "$ID" "$PROJECT" claude --scout 3>&-
+  [[ -e $STATE/$ID.meta ]]
+}
+
 @test "--relaunch needs an ended agent, and the control lock or a parent that holds it" {
   ship "$ID"
   generation=$(meta "$ID" spawn_gen) slot=$(worktree "$ID")

@@ -1,3 +1,4 @@
+import { isAbsolute, resolve } from 'node:path';
 import { runSibling } from '../../firstmate/siblings.ts';
 import { MAX_BRIEF_BYTES } from '../../spawn/brief.ts';
 import type { SpawnRequest } from '../../spawn/plan.ts';
@@ -35,6 +36,7 @@ export const spawn = defineVerb({
   async run(command, system): Promise<number> {
     await refuseGateAgent(system);
     const context = openHome(system);
+    requireOverridesPresent(context);
     await relayGuard(context);
     return withLeaseGuard(context, '', 'spawn', async () => {
       if (isBatch(command) && !command.options.relaunch) return spawnBatch(context, command);
@@ -120,6 +122,16 @@ function acceptedBaseOf(command: SpawnCommand, mode: string | undefined): string
     return commit;
   const rule = "takes one commit's full id, in lower case, for a single local-only ship";
   throw new Refusal('bad-option', `--accepted-local-base ${rule}`, 'usage');
+}
+
+/** From the wrong directory, a relative one would put the task where no watcher looks. */
+function requireOverridesPresent({ cwd, disk, env }: Context): void {
+  for (const name of ['FM_STATE_OVERRIDE', 'FM_DATA_OVERRIDE']) {
+    const given = env[name];
+    if (!given || isAbsolute(given) || disk.realPath(resolve(cwd, given))) continue;
+    const problem = `${name} names ${resolve(cwd, given)}, which does not exist`;
+    throw new Refusal('home-missing', `${problem}; create it or correct ${name}`, 'usage');
+  }
 }
 
 /** FirstMate's guard warns of a crew that nobody is watching. It never refuses. */
