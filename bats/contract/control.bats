@@ -58,6 +58,14 @@ setup() {
   is_running "$(worker_pid "$ID")"
 }
 
+@test "an agent that is known by the start of its name is reported as that agent" {
+  sed -i s/^harness=claude/harness=claude-beta/ "$STATE/$ID.meta"
+  run -0 --separate-stderr fm-control.sh "$ID" interrupt
+  [[ $output == "interrupt-delivered $ID harness=claude backend="* ]]
+  run -0 --separate-stderr fm-control.sh "$ID" exit
+  [[ $output == "stopped $ID harness=claude $PLACE" ]]
+}
+
 # bats test_tags=bash-fault
 @test "a relaunch adds no key after pr=, where the merge poll would reject it" {
   echo pr=https://example.invalid/o/r/pull/1 >>"$STATE/$ID.meta"

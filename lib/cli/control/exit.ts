@@ -3,6 +3,7 @@ import { showProgress } from '../progress.ts';
 import { printResult } from '../result.ts';
 import { changeTask } from '../task.ts';
 import { defineVerb } from '../verb.ts';
+import { agentName } from './agent-name.ts';
 import { CONTROL_EXIT_CODES } from './exit-codes.ts';
 
 export const exit = defineVerb({
@@ -12,10 +13,11 @@ export const exit = defineVerb({
   options: {},
   exitCodes: CONTROL_EXIT_CODES,
   run: ({ words, options }, system) =>
-    changeTask(system, words, 'control', async (context, { id, harness, backend, window, worktree }) => {
+    changeTask(system, words, 'control', async (context, task) => {
+      const { id, backend, window, worktree } = task;
       showProgress(() => `ending the worker of ${id}`);
       printResult(options.json, await exitWorker(context, id), id, {
-        harness,
+        harness: agentName(context, task),
         backend,
         endpoint: window,
         worktree,

@@ -2,6 +2,7 @@ import { interruptWorker } from '../../relaunch/interrupt.ts';
 import { printResult } from '../result.ts';
 import { changeTask } from '../task.ts';
 import { defineVerb } from '../verb.ts';
+import { agentName } from './agent-name.ts';
 import { CONTROL_EXIT_CODES } from './exit-codes.ts';
 
 export const interrupt = defineVerb({
@@ -13,9 +14,9 @@ export const interrupt = defineVerb({
   run: ({ words, options }, system) =>
     changeTask(system, words, 'control', async (context, task) => {
       const cancel = await interruptWorker(context, task);
-      const { id, harness, backend } = task;
+      const { id, backend } = task;
       printResult(options.json, 'interrupt-delivered', id, {
-        harness,
+        harness: agentName(context, task),
         backend,
         verified: 'agent-alive',
         cancel,
