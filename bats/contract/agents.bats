@@ -94,3 +94,48 @@ lives() {
   has_logged "$ID" '"--model","big","--own","Wait for'
   [[ -e $STATE/$ID.turn-ended && -z $(git -C "$(worktree "$ID")" status --porcelain) ]]
 }
+
+# was_wired AGENT PATH...: an ended task of that agent, with files such as FirstMate's own spawn leaves.
+was_wired() {
+  fm-control.sh "$ID" exit
+  sed -i "s/^harness=.*/harness=$1/" "$STATE/$ID.meta"
+  for path in "${@:2}"; do
+    mkdir -p "${path%/*}" && echo "${TEXT:-fm.0123456789ab}" >"$path"
+  done
+}
+
+@test "a relaunch retires the hooks and tokens of the last agent" {
+  lookalike cursor && ship "$ID"
+  tree=$(worktree "$ID")
+  printf '%s\n' .opencode '.fm-*' .claude >>"$PROJECT/.git/info/exclude"
+  retires() {
+    was_wired "$@"
+    fm-spawn.sh "$ID" --relaunch --harness cursor 3>&-
+    eventually has_logged "$ID" '^completed'
+    for path in "${@:2}"; do [[ ! -e $path ]]; done
+  }
+  TEXT=bin/fm-busy-event.sh retires claude "$tree/.claude/settings.local.json"
+  TEXT=bin/fm-busy-event.sh retires opencode "$tree/.opencode/plugins/fm-busy-state.js"
+  retires grok-2 "$tree/.fm-grok-turnend" "$STATE/$ID.grok-turnend-token" "$HOME/.grok/hooks/fm-turn-end.d/fm.0123456789ab"
+  retires kimi "$tree/.fm-kimi-turnend" "$STATE/$ID.kimi-turnend-token" "$HOME/.kimi-code/fm-turn-end.d/fm.0123456789ab"
+  retires muse "$STATE/$ID.muse-session" "$STATE/$ID.muse-session-current"
+}
+
+@test "the hooks of a raw claude do not outlive it" {
+  lookalike cursor && brief "$ID"
+  fm-spawn.sh "$ID" "$PROJECT" 'claude "$(cat __BRIEF__)"' --scout 3>&-
+  eventually is_idle "$ID"
+  fm-control.sh "$ID" relaunch --harness cursor --note again 3>&-
+  [[ ! -e $(worktree "$ID")/.claude/settings.local.json ]]
+}
+
+# bats test_tags=bash-fault
+@test "a relaunch leaves settings that are the worker's own, or that git sees" {
+  ship "$ID"
+  own=$(worktree "$ID")/.claude/settings.local.json seen=$(worktree "$ID")/.opencode/plugins/fm-busy-state.js
+  echo .claude >>"$PROJECT/.git/info/exclude"
+  TEXT='{}' was_wired claude "$own"
+  TEXT=bin/fm-busy-event.sh was_wired claude "$seen"
+  fm-spawn.sh "$ID" --relaunch 3>&-
+  [[ $(<"$own") == '{}' && -e $seen ]]
+}

@@ -15,7 +15,7 @@ interface Command {
   readonly env: Readonly<Record<string, string>>;
 }
 
-const CLAUDE_SETTINGS = '.claude/settings.local.json';
+export const CLAUDE_SETTINGS = '.claude/settings.local.json';
 const OVERRIDES = ['ROOT', 'STATE', 'DATA', 'CONFIG', 'PROJECTS'].map((name) => `FM_${name}_OVERRIDE`);
 // Inherited from a supervisor, these would have FirstMate's scripts take the worker for Cursor.
 const CURSOR_MARKS = ['CURSOR_AGENT', 'CURSOR_INVOKED_AS'];
