@@ -8,6 +8,8 @@ export interface Waiting {
   /** When the unseen status and the unseen turn end were written, if there is one. */
   readonly statusAt: bigint | undefined;
   readonly turnEndAt: bigint | undefined;
+  /** A shell makes the log a moment before it writes the first line. */
+  readonly isStatusEmpty?: boolean;
   /** What the worker's own hooks say, if they say anything. */
   readonly turn: 'busy' | 'idle' | 'unknown';
   /** Since the status log or the busy record last changed. */
@@ -18,7 +20,9 @@ export interface Waiting {
 const SETTLE_MS = 1000;
 
 /** Milliseconds for which the signals should still be held back. */
-export function remainingGrace({ graceMs, waitedMs, statusAt, turnEndAt, turn, quietMs }: Waiting): number {
+export function remainingGrace(waiting: Waiting): number {
+  const { graceMs, waitedMs, statusAt, turnEndAt, isStatusEmpty, turn, quietMs } = waiting;
+  if (isStatusEmpty && waitedMs < SETTLE_MS) return SETTLE_MS - waitedMs;
   const left = Math.max(0, graceMs - waitedMs);
   // Some harnesses touch the file after every tool call, and others before they report idle.
   if (turn === 'busy') return left;

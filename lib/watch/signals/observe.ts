@@ -70,6 +70,7 @@ export class SignalObserver {
       waitedMs: Math.max(watch.clock.since(since), ...ages),
       statusAt: files.find(({ isStatus }) => isStatus)?.found.modifiedNs,
       turnEndAt: files.find(({ isStatus }) => !isStatus)?.found.modifiedNs,
+      isStatusEmpty: files.some(({ isStatus, found }) => isStatus && found.size === 0),
       turn: task ? readTurn(watch, task).state : 'unknown',
       quietMs: Math.min(marker(watch, `${id}.busy-state`).age(), ...ages),
     });

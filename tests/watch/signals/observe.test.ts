@@ -25,6 +25,8 @@ test('the grace lasts until the turn has ended, and no longer than its limit', (
   assert.equal(left({ turnEndAt: 6n, turn: 'busy' }), 29_900, 'a tool call ended, not the turn');
   assert.equal(left({ turn: 'idle' }), 900, 'the turn-end file may be about to be touched');
   assert.equal(left({ turn: 'idle', quietMs: 1000 }), 0);
+  assert.equal(left({ graceMs: 0, isStatusEmpty: true }), 900);
+  assert.equal(left({ graceMs: 0, isStatusEmpty: true, waitedMs: 1000 }), 0);
   assert.equal(left({ turn: 'busy', waitedMs: 30_000 }), 0);
 });
 
@@ -44,6 +46,18 @@ test('a status line and the end of its turn make one wake', async (t) => {
     ['a.status', 'a.turn-ended'],
   );
   assert.equal(home.read('.hb-surfaced-a'), 'done: all green');
+});
+
+test('a status log that is seen before its first line is written makes one wake', async (t) => {
+  const home = await scratchWatch(t, { env: NO_GRACE });
+  home.addTask('a');
+  home.write('a.status');
+  // Half a minute ahead, so that it is new however long this test takes.
+  home.backdate(-30, 'a.status');
+  assert.deepEqual(await look(home), []);
+  home.say('a', 'done: all green');
+  assert.deepEqual(await look(home), ['signal: a.status']);
+  assert.deepEqual(await look(home), []);
 });
 
 test("one worker's finished turn does not take along another that is still in its own", async (t) => {
