@@ -91,3 +91,34 @@ AGENT
   lookalike hermes
   refuses 1 'hermes reports its turns only in' fm-spawn a "$PROJECT" hermes --brief - <<<Wait.
 }
+
+@test "a kimi whose log cannot be read is spawned on its screen's evidence, and never replaced alive" {
+  lookalike kimi
+  next_mood a unreported
+  echo Wait. | fm-spawn a "$PROJECT" 'kimi --auto' --brief - 3>&-
+  has_logged a '^input "Read the brief at '
+  stall a
+  declines 4 no-turn-signal
+}
+
+@test "a worker is not retired while any of its logs has a turn open" {
+  lookalike grok
+  next_mood a hold-turn
+  echo Wait. | fm-spawn a "$PROJECT" grok --brief - 3>&-
+  group=$(echo "$HOME"/.grok/sessions/*)
+  mkdir "$group/nested" && printf '{"type":"turn_%s"}\n' started ended >"$group/nested/events.jsonl"
+  touch -d '1 minute' "$group/nested/events.jsonl"
+  field_is a .turn unknown
+  run -75 fm-custody retire a
+}
+
+@test "a killed relaunch is not finished for another raw command" {
+  spawn a
+  mood a swallow
+  FM_CONTROL_EXIT_WAIT=600 fm-control a relaunch --note again --harness 'claude --first' 3>&- &
+  eventually grep -qx phase=stopping "$STATE/a.control-relaunch"
+  kill -KILL "$!" && eventually is_gone "$!"
+  FM_CONTROL_EXIT_WAIT=0 fm-control a relaunch --note again --harness 'claude --second' 3>&-
+  has_logged a --second
+  run ! has_logged a --first
+}

@@ -54,6 +54,32 @@ hermes_bridge() {
   is_running "$(worker_pid "$ID")"
 }
 
+@test "hermes is not rung, and so not replaced, in a turn that only its screen shows" {
+  hermes_bridge && brief "$ID"
+  fm-spawn.sh "$ID" "$PROJECT" hermes "${SHIP[@]}" 3>&-
+  eventually field_is "$ID" .turn idle
+  mood "$ID" unreported hold-turn
+  tmux send-keys -t "$(pane "$ID")" work Enter
+  shows_turn() { [[ $(screen "$ID") == *computing* ]]; }
+  eventually shows_turn
+  [[ $(fm-task-inbox.sh send "$ID" --json hello | jq -r .ring.outcome) == skipped ]]
+  FM_CUSTODY_CHECKOUT=$CHECKOUT watch
+  eventually grep -q 'typing could cancel' "$SCRATCH/watch.log"
+  [[ $(starts "$ID") == 1 && $(live_workers "$ID" | wc -l) == 1 ]]
+}
+
+@test "an installer refuses before the old worker is stopped, and a token is named before any record has it" {
+  hermes_bridge && ship "$ID"
+  cp "$CHECKOUT/bin/fm-hermes-turnend-hook.sh" "$SCRATCH/installer"
+  sibling fm-hermes-turnend-hook.sh 'echo no PyYAML >&2; exit 1'
+  refuses 1 'no PyYAML' fm-control.sh "$ID" relaunch --note again --harness hermes
+  cp "$SCRATCH/installer" "$CHECKOUT/bin/fm-hermes-turnend-hook.sh"
+  mood "$ID" swallow
+  FM_CONTROL_EXIT_WAIT=600 fm-control.sh "$ID" relaunch --note again --harness hermes 3>&- &
+  eventually grep -qx phase=stopping "$STATE/$ID.control-relaunch"
+  [[ -s $STATE/$ID.hermes-turnend-token && -z $(meta "$ID" hermes_owner_token) ]]
+}
+
 @test "a hermes that takes no brief is not spawned, and leaves no token" {
   hermes_bridge && brief "$ID"
   next_mood "$ID" swallow

@@ -117,11 +117,11 @@ backlog_row() {
 }
 
 @test "the fork's own doorbell rings an agent that we have no row for" {
-  record other harness=hermes
+  record other harness=gemini
   sibling fm-task-inbox-lib.sh 'fm_task_inbox_ring() { echo "$*" >"$FM_HOME/rang"; return 5; }'
   run -0 fm-task-inbox.sh send other hello
   [[ $output == *'another delivery has the pane'* ]]
-  [[ $(<"$FM_HOME/rang") == "tmux crew:fm-other $STATE/other.inbox/001.msg fm-other hermes  " ]]
+  [[ $(<"$FM_HOME/rang") == "tmux crew:fm-other $STATE/other.inbox/001.msg fm-other gemini  " ]]
 }
 
 @test "control is the fork's own until a model switch is reconciled" {

@@ -18,8 +18,8 @@ handed() {
   handed fm-spawn.sh a "$PROJECT" claude "${SHIP[@]}" --backend zellij
   handed fm-spawn.sh a "$PROJECT" hermes "${SHIP[@]}"
   handed fm-spawn.sh a "$PROJECT" gemini --scout
-  mkdir -p "$SCRATCH/kimi/0.29.1" && write_script "$SCRATCH/kimi/0.29.1/main" : && ln -s ../kimi/0.29.1/main "$SCRATCH/bin/kimi"
-  handed fm-spawn.sh a "$PROJECT" kimi --scout
+  lookalike kimi
+  RELEASE=0.29.1 handed fm-spawn.sh a "$PROJECT" kimi --scout
   handed fm-spawn.sh a=x b=y --harness hermes --scout
   handed fm-spawn.sh a "$PROJECT" claude --scout --from-a-newer-firstmate
   HERDR_ENV=1 handed fm-spawn.sh a "$PROJECT" claude --scout
@@ -100,9 +100,28 @@ handed() {
     >"$FM_HOME/config/harnesses/claude.json"
   sibling fm-backend.sh 'fm_backend_agent_state() { echo alive; }; fm_backend_composer_state() { echo empty; }
     fm_backend_send_text_submit() { echo empty; }'
-  [[ $(fm-task-inbox.sh send "$ID" --json hello) == *"rang FirstMate's doorbell"* ]]
+  [[ $(fm-task-inbox.sh send "$ID" --json hello) == *behind-turn*"rang FirstMate's doorbell"* ]]
   sibling fm-task-inbox-lib.sh 'fm_task_inbox_ring() { :; }'
   [[ $(fm-task-inbox.sh ring "$ID" --json) == *'no input box'* ]]
+}
+
+@test "a raw claude's hooks name no task, and a user's own file is kept" {
+  brief "$ID"
+  fm-spawn.sh "$ID" "$PROJECT" 'claude __BRIEF__' --scout 3>&-
+  settings=$(worktree "$ID")/.claude/settings.local.json
+  grep -q Stop "$settings"
+  run ! grep "$ID" "$settings"
+  echo '{"own": 1}' >"$settings"
+  fm-control.sh "$ID" relaunch --note again 3>&-
+  [[ $(<"$settings") == '{"own": 1}' ]]
+  field_is "$ID" .turn unknown
+}
+
+@test "a raw opencode gets our plugin, and keeps its own permissions" {
+  program opencode "echo \"\$OPENCODE_CONFIG_CONTENT\" >$SCRATCH/seen; exec sleep 600"
+  brief "$ID"
+  FM_CONTROL_SETTLE_WAIT=0.2 fm-spawn.sh "$ID" "$PROJECT" 'opencode --own' --scout 3>&-
+  eventually jq -e 'keys == ["plugin"]' "$SCRATCH/seen"
 }
 
 @test "a worker inherits neither the shim's checkout nor its supervisor's identity" {

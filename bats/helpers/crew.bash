@@ -71,6 +71,7 @@ lookalike() {
   cat >"$SCRATCH/bin/$name" <<SCRIPT
 #!/usr/bin/env bash
 [[ \$1 != --list-models ]] || exec echo 'big - A big model'
+[[ \$1 != --version ]] || exec echo "\${RELEASE:-9.0.0}"
 [[ \$1 != config ]] || exec echo '$HOME/.hermes/config.yaml'
 exec -a $name node '$REPO/tests/support/lookalike.mjs' $1 "\$@"
 SCRIPT

@@ -25,6 +25,7 @@ function requirePatterns(path: string, row: HarnessRow): void {
     dialog,
     overlay,
     ready: typedPrompt?.ready,
+    taken: typedPrompt?.taken,
     ...ofComposer,
   })) {
     try {

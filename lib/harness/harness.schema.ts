@@ -25,6 +25,9 @@ const TypedPrompt = Exact(
     ready: Type.Optional(
       Pattern('Matches a line that is shown once it takes input, if its box does not prove that.'),
     ),
+    taken: Type.Optional(
+      Pattern('Matches a line that shows that it has read a prompt, should no signal say so.'),
+    ),
     effort: Type.Optional(
       Exact(
         { command: Type.String({ pattern: '^[ -~]+$' }), answer: Type.String() },
@@ -48,6 +51,11 @@ const Harness = Exact(
       Exact({
         packages: Words('The npm packages that it comes in.'),
         oldest: Version('An older release is refused.'),
+        versionFlag: Type.Optional(
+          Type.String({
+            description: 'Makes it print its version, for a release that no package or folder names.',
+          }),
+        ),
         later: Type.Optional(
           Exact(
             {

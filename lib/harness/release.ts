@@ -1,4 +1,4 @@
-// Which release of an agent is installed. It is read from disk, because starting an agent to ask takes seconds.
+// Which release of an agent is installed. The disk is asked first, because starting an agent can take seconds.
 import { basename, dirname, join } from 'node:path';
 import type { Disk } from '../system/disk.ts';
 import type { System } from '../system/system.ts';
@@ -8,9 +8,15 @@ import type { Harness } from './harness.ts';
 const VERSION = /^\d+\.\d+\.\d+/;
 
 /** A release that cannot be told, such as a wrapper's, is given the benefit of the doubt. So is a newer one. */
-export function releaseProblem(disk: Disk, harness: Harness, executable: string): string | undefined {
+export async function releaseProblem(
+  system: System,
+  harness: Harness,
+  executable: string,
+): Promise<string | undefined> {
   const oldest = harness.releases?.oldest;
-  const version = oldest && installedVersion(disk, harness, executable);
+  const version =
+    oldest &&
+    (installedVersion(system.disk, harness, executable) ?? (await askVersion(system, harness, executable)));
   if (!version || isAtLeast(version, oldest)) return undefined;
   return `${executable} is ${harness.name} ${version}, which is not supported; install ${oldest} or later`;
 }
@@ -26,6 +32,16 @@ export async function laterArguments(
   if (version) return isAtLeast(version, later.since) ? later.args : [];
   const { stdout, stderr } = await programs.run(executable, ['--help'], { timeoutMs: 30_000 });
   return `${stdout} ${stderr}`.split(/[\s=,]/).includes(later.args[0] ?? '') ? later.args : [];
+}
+
+async function askVersion(
+  { programs }: System,
+  { releases }: Harness,
+  executable: string,
+): Promise<string | undefined> {
+  if (!releases?.versionFlag) return undefined;
+  const { stdout } = await programs.run(executable, [releases.versionFlag], { timeoutMs: 30_000 });
+  return /\d+\.\d+\.\d+/.exec(stdout)?.[0];
 }
 
 function isAtLeast(version: string, least: string): boolean {

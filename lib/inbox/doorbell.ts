@@ -1,6 +1,7 @@
 // The doorbell tells the agent to look in its inbox. It carries no instruction, so it is safe to repeat.
 import { bridgeOf } from '../firstmate/bridges/bridges.ts';
 import { checksInputBox, ringThroughCheckout } from '../firstmate/ring.ts';
+import type { ComposerReading } from '../harness/composer.ts';
 import { findHarness } from '../harness/harness.ts';
 import { wiringOf } from '../harness/wiring.ts';
 import type { NativeDoorbell } from '../harness/wirings/wiring.ts';
@@ -47,8 +48,7 @@ export async function ring(context: Context, task: Task, waitMs: number, record?
 
 async function press(context: Context, task: Task, waitMs: number, named: string | undefined): Promise<Ring> {
   if (isReserved(context, task.id)) return skipped('the worker is being relaunched');
-  const harness = findHarness(context, task.harness);
-  if (context.home.checkout && (task.backend !== 'tmux' || !harness?.composer || bridgeOf(harness)))
+  if (context.home.checkout && (task.backend !== 'tmux' || !findHarness(context, task.harness)?.composer))
     return pressThroughCheckout(context, task);
   const agent = await lookAtAgent(context, task);
   const native = nativeDoorbellOf(context, task);
@@ -56,9 +56,11 @@ async function press(context: Context, task: Task, waitMs: number, named: string
   if (keyboard.obstacle !== undefined) return skipped(keyboard.obstacle);
   const composer = await lookAtComposer(context, task, keyboard.pane);
   if (composer.state === 'dialog') return skipped(`the agent shows a dialog: ${composer.text}`);
-  // The checkout may be newer than our rows, and know a box that we do not.
-  if (native === undefined && composer.state === 'unrecognised' && checksInputBox(context))
-    return pressThroughCheckout(context, task);
+  // The fork has a lock of its own for what it wires. Upstream may be newer than our rows, and know another box.
+  const isCheckouts =
+    (context.home.checkout && bridgeOf(context, task)) ||
+    (composer.state === 'unrecognised' && checksInputBox(context));
+  if (native === undefined && isCheckouts) return pressOnScreen(context, task, composer);
 
   const line = doorbellLine(context, task.id);
   if (native === undefined) return paste(context, task, keyboard.pane, composer, line);
@@ -71,6 +73,16 @@ async function press(context: Context, task: Task, waitMs: number, named: string
 function nativeDoorbellOf(context: Context, task: Task): NativeDoorbell | undefined {
   const doorbell = wiringOf(findHarness(context, task.harness))?.doorbell?.(context.home, task.id);
   return doorbell?.orPaste && context.disk.stat(doorbell.marker) === undefined ? undefined : doorbell;
+}
+
+/** The checkout's doorbell does not ask whether a turn is under way, which no hook may have reported. */
+async function pressOnScreen(context: Context, task: Task, composer: ComposerReading): Promise<Ring> {
+  if ('working' in composer && composer.working)
+    return skipped('the screen shows a turn, which typing could cancel');
+  const result = await pressThroughCheckout(context, task);
+  return result.outcome === 'rang' && composer.state === 'unrecognised'
+    ? { outcome: 'behind-turn', detail: `${result.detail}, on a screen that may show a turn` }
+    : result;
 }
 
 async function pressThroughCheckout(context: Context, task: Task): Promise<Ring> {

@@ -9,6 +9,7 @@ import {
   withLifecycleLocks,
 } from '../relaunch/transaction.ts';
 import { manualWarden, supersedeOpenTransaction } from '../relaunch/wardens.ts';
+import { prepareAgent } from '../spawn/profile.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
 import { loadTask } from '../task/task.ts';
@@ -40,6 +41,7 @@ export function relaunchByHand(
     const task = loadTask(context, id);
     const agent = await lookAtAgent(context, task);
     requireStoppable(context, task, agent);
+    await prepareAgent(context, task, profile);
     pruneEvidence(context, task);
     beginTransaction(context, { task, agent, profile, note, grounds: null });
     return requireBound(id, await finishTransaction(context, id, manualWarden(context)));
@@ -48,8 +50,8 @@ export function relaunchByHand(
 
 function isSameRequest(open: Transaction | undefined, profile: Profile, note: string): boolean {
   if (open === undefined || open.grounds !== null || open.note !== note) return false;
-  const asked = ({ harness, model, effort, identity = {} }: Profile): string =>
-    JSON.stringify([harness, model, effort, identity.mode, identity.yolo, identity.prewalk_into]);
+  const asked = ({ harness, command, model, effort, identity = {} }: Profile): string =>
+    JSON.stringify([harness, command, model, effort, identity.mode, identity.yolo, identity.prewalk_into]);
   return asked(open.to.profile) === asked(profile);
 }
 

@@ -1,5 +1,5 @@
 import { findAlive } from '../custody/identity.ts';
-import { findHarness } from '../harness/harness.ts';
+import { findRow } from '../harness/harness.ts';
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Pane } from '../system/tmux.ts';
@@ -31,7 +31,7 @@ export async function bindAgent(context: Context, task: Task, profile: Profile):
   const { pane } = await lookAtAgent(context, task);
 
   const hasEnded = (): boolean => agent === undefined || findAlive(processes, agent) === undefined;
-  const harness = profile.command ? undefined : findHarness(context, profile.harness);
+  const harness = findRow(context, profile.harness);
   if (harness?.typedPrompt) {
     const problem = pane
       ? await typePrompt(context, task, { harness, effort: profile.effort, pane, hasEnded })
@@ -39,7 +39,7 @@ export async function bindAgent(context: Context, task: Task, profile: Profile):
     const shown = problem && !hasEnded() && (await describePane(context, pane));
     if (shown) throw new Refusal('brief-undelivered', `${task.harness} ${problem}; ${shown}`, 'fault');
   }
-  const firstTurnSeconds = harness?.firstTurnSeconds;
+  const firstTurnSeconds = profile.command ? undefined : harness?.firstTurnSeconds;
   const settleMs = durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', firstTurnSeconds ?? 5);
   const settled = await waitFor(clock, settleMs, async () => {
     if (hasEnded() || hasTakenTurn(context, task)) return { dialog: undefined };

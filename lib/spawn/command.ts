@@ -2,7 +2,8 @@
 import { join } from 'node:path';
 import { bridgeOf } from '../firstmate/bridges/bridges.ts';
 import { isOrchestrated } from '../firstmate/briefs.ts';
-import { equip, hookRawClaude, temporaryDirectory } from '../firstmate/equipment.ts';
+import { equip, temporaryDirectory } from '../firstmate/equipment.ts';
+import { placeSettings } from '../firstmate/worktree-settings.ts';
 import { armBusy } from '../harness/busy.ts';
 import { findHarness, launchArguments, requireHarness } from '../harness/harness.ts';
 import { installWiring, removeWiring } from '../harness/wiring.ts';
@@ -24,10 +25,11 @@ export async function prepareCommand(context: Context, task: Task, generation: G
   disk.makeDirectory(goTemporary);
   disk.makeDirectory(taskPath(home, task.id, 'launch'));
   const wired = await wire(context, task, generation);
-  const { command } = profile;
-  const { argv, env } = await (command === undefined
-    ? agentCommand(context, task, profile, wired)
-    : rawCommand(context, task, { ...profile, command }, wired));
+  await placeSettings(context, task, wired);
+  const { argv, env } =
+    profile.command === undefined
+      ? agentCommand(context, task, profile, wired)
+      : { argv: [profile.executable, '-c', fillCommand(context, task, profile, profile.command)], env: {} };
   const marks = {
     FM_TASK_ID: task.id,
     FM_TASK_INBOX: taskPath(home, task.id, 'inbox'),
@@ -48,10 +50,11 @@ async function wire(context: Context, task: Task, { busy, profile }: Generation)
   if (harness === undefined) return {};
   // A raw command may not load our hooks, and then nothing would end the turn that a launch opens.
   if (busy !== null) await armBusy(context, task.id, busy, { opensTurn: !isRaw });
-  const bridge = bridgeOf(harness);
-  if (bridge) return isRaw ? {} : bridge.install(context, task);
+  const bridge = bridgeOf(context, profile);
+  if (bridge) return bridge.install(context, task);
   return installWiring(context, harness, busy ?? '', {
     task,
+    isRaw,
     temporary: temporaryDirectory(task),
     turnEndMarker: turnEndMarker(context, task),
     env: { ...context.env, ...profile.inherited },
@@ -71,15 +74,4 @@ function agentCommand(context: Context, task: Task, profile: Profile, wired: Wir
     wiringArgs: [...(profile.args ?? []), ...(wired.args ?? [])],
   });
   return { argv: [profile.executable, ...args], env: harness.env ?? {} };
-}
-
-/** It gets its wiring's files and variables. No argument can be added to shell text. */
-async function rawCommand(
-  context: Context,
-  task: Task,
-  profile: Profile & { command: string },
-  { args: [flag, settings] = [] }: Wired,
-): Promise<Command> {
-  if (flag === '--settings' && settings) await hookRawClaude(context, task, settings);
-  return { argv: [profile.executable, '-c', fillCommand(context, task, profile)], env: {} };
 }

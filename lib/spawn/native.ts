@@ -41,10 +41,10 @@ export async function isNativeRelaunch(
 async function isLaunchable(context: Context, name: string): Promise<boolean> {
   const harness = findRow(context, name);
   if (harness === undefined) return isRawCommand(name);
-  const bridge = bridgeOf(harness);
+  const bridge = bridgeOf(context, { harness: name });
   if (bridge && !siblingPath(context, bridge.installer)) return false;
   const executable = await findExecutable(context, harness, context.env);
-  return executable === undefined || releaseProblem(context.disk, harness, executable) === undefined;
+  return executable === undefined || (await releaseProblem(context, harness, executable)) === undefined;
 }
 
 /** The checkout's control first copies the outcome of a model switch into the record. */

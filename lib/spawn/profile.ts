@@ -10,9 +10,10 @@ import type { RecordLines } from '../harness/wirings/wiring.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Environment } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
+import { metaLines } from '../task/meta.ts';
 import type { Task } from '../task/task.ts';
 import type { Profile } from '../worker/binding.schema.ts';
-import { isRawCommand, programOf } from './raw.ts';
+import { isRawCommand, resolveRawCommand } from './raw.ts';
 
 export const EFFORTS = ['default', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
 
@@ -28,15 +29,17 @@ export async function resolveProfile(
   { lines, ...choice }: ProfileChoice,
   env: Environment,
 ): Promise<Profile> {
-  const program = isRawCommand(choice.harness)
-    ? { harness: programOf(choice.harness), executable: '/bin/sh', command: choice.harness, identity: {} }
-    : await resolveAgent(context, id, choice, env);
+  const program = await (isRawCommand(choice.harness)
+    ? resolveRawCommand(context, choice.harness, env)
+    : resolveAgent(context, choice, env));
+  const chosen: Omit<Profile, 'inherited'> = { ...choice, ...program };
+  const bridged = await bridgeOf(context, chosen)?.identify(context, id, { ...chosen, env });
   // A pane has the environment of the tmux server, not ours.
   const names = ['PATH', ...(findHarness(context, program.harness)?.inherit ?? [])];
   const inherited = Object.fromEntries(names.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
   const traceparent = chooseTraceparent(context, meta);
-  const identity = { ...program.identity, ...(traceparent && { traceparent }), ...lines };
-  return { ...choice, ...program, inherited, identity };
+  const identity = { ...chosen.identity, ...bridged, ...(traceparent && { traceparent }), ...lines };
+  return { ...chosen, inherited, identity };
 }
 
 /** Refuses a task, or a worktree, in which this agent must not be started. It changes nothing. */
@@ -47,7 +50,15 @@ export async function admitAgent(context: Context, task: Task, profile: Profile)
   await wiringOf(findHarness(context, harness))?.admit?.(context, task);
 }
 
-export function requireModelName(model: string): string {
+/** Runs the checkout's installers for the agent, which may refuse. So it comes before any stop, and any record. */
+export async function prepareAgent(context: Context, task: Task, profile: Profile): Promise<() => void> {
+  const bridge = bridgeOf(context, profile);
+  const asPublished = { ...task, meta: [...task.meta, ...metaLines(profile.identity ?? {})] };
+  await bridge?.prepare(context, asPublished);
+  return () => bridge?.remove(context, asPublished);
+}
+
+function requireModelName(model: string): string {
   if (/^[^-\s\p{Cc}]\P{Cc}{0,255}$/u.test(model)) return model;
   const rule = 'up to 256 characters on one line, not starting with a dash';
   throw new Refusal(
@@ -59,7 +70,6 @@ export function requireModelName(model: string): string {
 
 async function resolveAgent(
   context: Context,
-  id: string,
   choice: ProfileChoice,
   env: Environment,
 ): Promise<Pick<Profile, 'harness' | 'model' | 'executable' | 'args' | 'identity'>> {
@@ -70,18 +80,9 @@ async function resolveAgent(
     const remedy = 'install it, or choose another agent with --harness';
     throw new Refusal('harness-missing', `${harness.executable} is not on PATH; ${remedy}`);
   }
-  const problem = releaseProblem(context.disk, harness, executable);
+  const problem = await releaseProblem(context, harness, executable);
   if (problem !== undefined) throw new Refusal('harness-unsupported', problem);
-  const candidate = { executable, model, env };
-  const identity = {
-    ...(await wiringOf(harness)?.identify?.(context, candidate)),
-    ...(await bridgeOf(harness)?.identify(context, id, candidate)),
-  };
-  return {
-    harness: harness.name,
-    model,
-    executable,
-    args: await laterArguments(context, harness, executable),
-    identity,
-  };
+  const identity = (await wiringOf(harness)?.identify?.(context, { executable, model, env })) ?? {};
+  const args = await laterArguments(context, harness, executable);
+  return { harness: harness.name, model, executable, args, identity };
 }

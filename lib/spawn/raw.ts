@@ -2,6 +2,7 @@
 import { basename, join } from 'node:path';
 import { checkoutBin } from '../firstmate/siblings.ts';
 import { choiceArguments, findHarness } from '../harness/harness.ts';
+import type { Environment } from '../system/system.ts';
 import { shellCommand, shellQuoted } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { briefPath } from '../task/paths.ts';
@@ -15,14 +16,23 @@ export function isRawCommand(harness: string): boolean {
   return /\S\s+\S/.test(harness);
 }
 
-/** What the task record calls it. */
-export function programOf(command: string): string {
+/** FirstMate types it into the pane's shell, so its users write for bash. */
+export async function resolveRawCommand(
+  { home, programs }: Context,
+  command: string,
+  env: Environment,
+): Promise<Pick<Profile, 'harness' | 'executable' | 'command'>> {
+  const bash = home.checkout && (await programs.find('bash', env.PATH ?? ''));
+  return { harness: programOf(command), executable: bash || '/bin/sh', command };
+}
+
+function programOf(command: string): string {
   const words = command.trim().split(/\s+/);
   return basename(words.find((word) => !BEFORE_PROGRAM.test(word)) ?? 'sh').replace(/["']/g, '');
 }
 
 /** FirstMate's placeholders stand for values, which come quoted. Any other such word stays as it is. */
-export function fillCommand(context: Context, task: Task, profile: Profile & { command: string }): string {
+export function fillCommand(context: Context, task: Task, profile: Profile, command: string): string {
   const { home } = context;
   const bin = checkoutBin(context);
   const values = {
@@ -47,5 +57,5 @@ export function fillCommand(context: Context, task: Task, profile: Profile & { c
     ['MODELFLAG', flag(modelArgs)],
     ['EFFORTFLAG', flag(effortArgs)],
   ]);
-  return profile.command.replace(/__([A-Z]+(?:_[A-Z]+)?)__/g, (whole, name) => texts.get(name) ?? whole);
+  return command.replace(/__([A-Z]+(?:_[A-Z]+)?)__/g, (whole, name) => texts.get(name) ?? whole);
 }

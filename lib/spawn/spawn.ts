@@ -17,7 +17,7 @@ import { launch } from './launch.ts';
 import { beginLife } from './life.ts';
 import { type Plan, planSpawn, requireFreeId, type SpawnRequest } from './plan.ts';
 import { withPrewalk } from './prewalk.ts';
-import { admitAgent } from './profile.ts';
+import { admitAgent, prepareAgent } from './profile.ts';
 import { Undo, withdraw } from './undo.ts';
 import { allocateWorktree } from './worktree.ts';
 
@@ -83,6 +83,7 @@ async function create(
   const profile = prewalk
     ? await withPrewalk(context, plan.profile, worktree.path, prewalk, (text) => remark('warning', text))
     : plan.profile;
+  undo.add(await prepareAgent(context, taskFrom(id, described), profile));
   const generation = newGeneration(context, profile);
   const meta = withGeneration(described, generation);
   const task = await context.locks.with(metaLock(context.home, id), () => publishRecord(context, id, meta));

@@ -24,7 +24,7 @@ export async function typePrompt(
   newcomer: Newcomer,
 ): Promise<string | undefined> {
   const { harness, pane, hasEnded } = newcomer;
-  const { ready = '', effort: setting } = harness.typedPrompt ?? {};
+  const { ready = '', taken, effort: setting } = harness.typedPrompt ?? {};
   const waitMs = durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT', 60);
   const isOver = (): boolean => hasEnded() || hasTakenTurn(context, task);
   const screen = (): Promise<string> => captureScreen(context, pane, 0);
@@ -42,14 +42,22 @@ export async function typePrompt(
   if (state === undefined) return 'never became ready for its brief';
   const effort = effortOf(harness, newcomer.effort);
   if (setting && effort) {
-    const isTaken = async (): Promise<boolean> =>
+    const isSet = async (): Promise<boolean> =>
       hasEnded() || (await screen()).includes(setting.answer.replace('{effort}', effort));
     const line = setting.command.replace('{effort}', effort);
-    if (!(await enterLine(context, task, pane, { line, isTaken, waitMs })) || (await settle()) !== 'ready')
+    if (
+      !(await enterLine(context, task, pane, { line, isTaken: isSet, waitMs })) ||
+      (await settle()) !== 'ready'
+    )
       return 'did not take its effort';
   }
-  const line = typedPrompt(context, task.id);
-  return (await enterLine(context, task, pane, { line, isTaken: isOver, waitMs }))
+  const isTaken = async (): Promise<boolean> => {
+    if (isOver()) return true;
+    const composer = await lookAtComposer(context, task, pane);
+    if (composer.state !== 'empty') return false;
+    return composer.working || (taken !== undefined && new RegExp(taken, 'mu').test(await screen()));
+  };
+  return (await enterLine(context, task, pane, { line: typedPrompt(context, task.id), isTaken, waitMs }))
     ? undefined
     : 'began no turn on its brief';
 }

@@ -1,6 +1,4 @@
-import { bridgeOf } from '../firstmate/bridges/bridges.ts';
 import { retireBusy } from '../harness/busy.ts';
-import { findHarness } from '../harness/harness.ts';
 import { removeWiring } from '../harness/wiring.ts';
 import { messageOf } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
@@ -48,6 +46,5 @@ export async function withdraw(context: Context, task: Task, worktree: Worktree)
   if (agent.pane) await tmux.closeWindow(agent.pane.windowId);
   retireBusy(context, task.id);
   removeWiring(context, task.id);
-  bridgeOf(findHarness(context, task.harness))?.remove(context, task);
   disk.remove(taskPath(home, task.id, 'meta'));
 }

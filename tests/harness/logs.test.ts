@@ -44,7 +44,12 @@ test('a log is idle only if a turn has opened in it, and its last line is whole'
   const { stateOf } = reader(t);
   assert.equal(stateOf(cursorLog, lines(OPEN, CLOSE)), 'idle');
   assert.equal(stateOf(cursorLog, lines(OPEN, CLOSE).trim()), 'idle');
-  for (const text of ['', lines(CLOSE), `${lines(OPEN, CLOSE)}{"ro`])
+  for (const text of [
+    '',
+    lines(CLOSE),
+    `${lines(OPEN, CLOSE)}{"ro`,
+    `${lines(OPEN, CLOSE)}{"role":"user",\n`,
+  ])
     assert.equal(stateOf(cursorLog, text), 'unknown');
   assert.equal(stateOf(kimiLog, lines({ type: 'turn.prompt' })), 'unknown');
 });

@@ -1,5 +1,5 @@
 // `lookalike.mjs AGENT ARGUMENT...`: draws that agent's input box and keeps its log of turns, with no model behind it.
-// Its moods (swallow, hold-turn, drop-enter) and its own log are those of the stand-in worker.
+// Its moods (swallow, hold-turn, drop-enter, and unreported for turns that it does not signal) and its own log are those of the stand-in worker.
 import { spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
@@ -106,7 +106,7 @@ function submit(text) {
   if (said) return;
   turns++;
   busy = true;
-  turn('open');
+  if (!feels('unreported')) turn('open');
   const brief = read(/brief at (\S+)/.exec(text)?.[1] ?? '') || text;
   if (!brief.includes('## Progress note')) runLines(brief);
   for (const name of fs.existsSync(inbox)
@@ -119,7 +119,7 @@ function submit(text) {
 
 function endTurn(how) {
   busy = false;
-  turn(how);
+  if (!feels('unreported')) turn(how);
   log(how);
   redraw();
 }

@@ -6,9 +6,11 @@ import type { Task } from '../../task/task.ts';
 export interface Bridge {
   /** The script that shows that a checkout wires the agent in this way. */
   readonly installer: string;
-  /** Lines for the task record. It refuses what would make `install` fail, and changes nothing. */
+  readonly takesRawCommands: boolean;
+  /** Lines for the task record, from which the rest work. It changes nothing. */
   identify(context: Context, id: string, candidate: Candidate): Promise<RecordLines>;
-  /** Works from those lines. */
+  /** Runs the checkout's scripts, before a record has those lines. What it leaves serves every later generation. */
+  prepare(context: Context, task: Task): Promise<void>;
   install(context: Context, task: Task): Promise<Wired>;
   /** For a spawn that is taken back. */
   remove(context: Context, task: Task): void;

@@ -14,7 +14,14 @@ const INSTALLER = 'fm-devin-turnend-hook.sh';
 
 const configPath = ({ home }: Context, { id }: Task): string => join(home.state, `${id}.devin-config.json`);
 
-export const devinBridge: Bridge = { installer: INSTALLER, identify, install, remove };
+export const devinBridge: Bridge = {
+  installer: INSTALLER,
+  takesRawCommands: true,
+  identify,
+  prepare,
+  install,
+  remove,
+};
 
 async function identify(context: Context, _id: string, { env }: Candidate): Promise<RecordLines> {
   if (!siblingPath(context, INSTALLER)) return {};
@@ -28,21 +35,26 @@ async function identify(context: Context, _id: string, { env }: Candidate): Prom
   return { devin_turnend_dir: join(configHome, 'devin/fm-turn-end.d') };
 }
 
-async function install(context: Context, task: Task): Promise<Wired> {
-  const { home } = context;
+async function prepare(context: Context, task: Task): Promise<void> {
   const token = tokenOf(context, task);
-  if (token === undefined) return {};
+  if (token === undefined) return;
   const env = { XDG_CONFIG_HOME: dirname(dirname(token.registry)) };
-  const hasConfig = await runIfPresent(context, 'fm-devin-config.sh', [home.state, task.id], env);
   await hideFromGit(context, task, '.devin/config.local.json');
   await runIfPresent(context, INSTALLER, ['install', task.worktree], env);
+  await runIfPresent(context, 'fm-devin-config.sh', [context.home.state, task.id], env);
+}
+
+async function install(context: Context, task: Task): Promise<Wired> {
+  const { disk, home } = context;
+  const token = tokenOf(context, task);
+  if (token === undefined) return {};
   const entry = [
     `target=${taskPath(home, task.id, 'turn-ended')}`,
     `spawn_gen=${task.generation}`,
     `signal=${home.checkout}/bin/fm-turnend-signal.sh`,
   ];
   await plantToken(context, task, token, `${entry.join('\n')}\n`);
-  return { args: hasConfig ? ['--config', configPath(context, task)] : [] };
+  return { args: disk.stat(configPath(context, task)) ? ['--config', configPath(context, task)] : [] };
 }
 
 function remove(context: Context, task: Task): void {

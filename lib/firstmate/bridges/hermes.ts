@@ -9,17 +9,17 @@ import { taskPath } from '../../task/paths.ts';
 import type { Task } from '../../task/task.ts';
 import { runIfPresent, siblingPath } from '../siblings.ts';
 import type { Bridge } from './bridge.ts';
-import { nameToken, plantToken, removeToken, type Token } from './token.ts';
+import { keepTokenName, nameToken, plantToken, removeToken, type Token } from './token.ts';
 
 const INSTALLER = 'fm-hermes-turnend-hook.sh';
 
 export const hermesBridge: Bridge = {
   installer: INSTALLER,
+  takesRawCommands: false,
   identify,
+  prepare,
   install,
-  remove(context, task): void {
-    if (tokenOf(task).name) removeToken(context, task, tokenOf(task));
-  },
+  remove: (context, task) => removeToken(context, task, tokenOf(task)),
 };
 
 async function identify(context: Context, id: string, candidate: Candidate): Promise<RecordLines> {
@@ -41,6 +41,13 @@ async function identify(context: Context, id: string, candidate: Candidate): Pro
   };
 }
 
+async function prepare(context: Context, task: Task): Promise<void> {
+  const { meta } = task;
+  const env = { HERMES_HOME: metaValue(meta, 'hermes_home'), HERMES_BIN: metaValue(meta, 'hermes_bin') };
+  await runIfPresent(context, INSTALLER, ['install'], env);
+  keepTokenName(context, task, tokenOf(task));
+}
+
 async function install(context: Context, task: Task): Promise<Wired> {
   const { disk, home } = context;
   const line = (key: string): string => metaValue(task.meta, key);
@@ -55,14 +62,12 @@ async function install(context: Context, task: Task): Promise<Wired> {
     gen: line('busy_gen'),
     spawn_gen: task.generation,
   };
-  const profile = { HERMES_HOME: line('hermes_home') };
   disk.remove(entry.started);
   await plantToken(context, task, token, `${JSON.stringify(entry, null, 2)}\n`);
-  await runIfPresent(context, INSTALLER, ['install'], { ...profile, HERMES_BIN: line('hermes_bin') });
   const session = sessionIn(context, entry.session_file);
   return {
     args: session ? ['--resume', session] : [],
-    env: { ...profile, FM_HERMES_TASK_TOKEN: token.name },
+    env: { HERMES_HOME: line('hermes_home'), FM_HERMES_TASK_TOKEN: token.name },
     // FirstMate's scripts take the leader of the pane's foreground group for the agent.
     leadsForeground: true,
   };

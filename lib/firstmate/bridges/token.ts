@@ -25,11 +25,16 @@ export function nameToken(context: Context, id: string, agent: string): string {
   return /^fm\.\w{12}$/.test(known) ? known : `fm.${randomBytes(6).toString('hex')}`;
 }
 
+/** Teardown refuses a record that names a token which state/ does not. */
+export function keepTokenName(context: Context, { id }: Task, { agent, name }: Token): void {
+  context.disk.replace(namePath(context, id, agent), `${name}\n`, { durable: true });
+}
+
 export async function plantToken(context: Context, task: Task, token: Token, content: string): Promise<void> {
   const { disk } = context;
   const { agent, registry, name } = token;
   disk.makeDirectory(registry);
-  disk.replace(namePath(context, task.id, agent), `${name}\n`);
+  keepTokenName(context, task, token);
   disk.replace(join(registry, name), content);
   await hideFromGit(context, task, pointerName(agent));
   disk.replace(join(task.worktree, pointerName(agent)), `token=${name}\n`);

@@ -8,6 +8,8 @@ import { type LogFinder, type LoggedTurns, readLoggedTurns, type TurnLog } from 
 export interface Session extends Pick<LoggedTurns, 'state' | 'cancels'> {
   /** Changes whenever a turn opens or closes. Empty before the first. */
   readonly mark: string;
+  /** In any of its logs, even one that has long been silent. */
+  readonly hasOpenTurn: boolean;
 }
 
 const searches = new WeakMap<Context, Map<string, LogFinder>>();
@@ -38,6 +40,7 @@ export function readSession(context: Context, format: TurnLog, task: Task): Sess
   const isClear = latest?.state === 'busy' || logs.every(({ state }) => state === 'idle');
   return {
     state: latest && isClear ? latest.state : 'unknown',
+    hasOpenTurn: logs.some(({ state }) => state === 'busy'),
     cancels: logs.reduce((sum, { cancels }) => sum + cancels, 0),
     mark: logs.map(({ events }) => events).join('.'),
   };

@@ -31,7 +31,7 @@ export interface TurnLog {
 }
 
 export interface LoggedTurns {
-  /** Unknown until a turn has opened, and while a line is half written. */
+  /** Unknown until a turn has opened, and after a line that is half written. */
   readonly state: 'busy' | 'idle' | 'unknown';
   /** How many times a turn has opened or closed. */
   readonly events: number;
@@ -42,6 +42,8 @@ interface Progress {
   readonly inode: bigint;
   readonly open: Set<string>;
   hasOpened: boolean;
+  /** A line since the last event could not be read, and may have opened a turn. */
+  isTorn: boolean;
   events: number;
   cancels: number;
   readTo: number;
@@ -56,11 +58,11 @@ export function readLoggedTurns(disk: Disk, format: TurnLog, path: string): Logg
   const progress =
     known?.inode === inode && known.readTo <= size
       ? known
-      : { inode, open: new Set<string>(), hasOpened: false, events: 0, cancels: 0, readTo: 0 };
+      : { inode, open: new Set<string>(), hasOpened: false, isTorn: false, events: 0, cancels: 0, readTo: 0 };
   progressOf.set(path, progress);
   if (progress.readTo < size) advance(progress, format, disk.readRange(path, progress.readTo, size));
-  const { open, hasOpened, events, cancels, readTo } = progress;
-  const isSettled = hasOpened && readTo === size;
+  const { open, hasOpened, isTorn, events, cancels, readTo } = progress;
+  const isSettled = hasOpened && !isTorn && readTo === size;
   return { state: open.size > 0 ? 'busy' : isSettled ? 'idle' : 'unknown', events, cancels };
 }
 
@@ -69,8 +71,9 @@ function advance(progress: Progress, format: TurnLog, bytes: Buffer = Buffer.all
     const end = bytes.indexOf('\n', start) + 1 || bytes.length;
     const line = bytes.subarray(start, end);
     const isLast = line.at(-1) !== 0x0a;
-    const record = isLast || format.hints.some((hint) => line.includes(hint)) ? parseJson(line) : undefined;
+    const record = isLast || format.hints.some((hint) => line.includes(hint)) ? parseJson(line) : {};
     if (isLast && record === undefined) return;
+    progress.isTorn ||= record === undefined;
     const event = record && format.eventOf(record);
     if (event) apply(progress, event);
     progress.readTo += line.length;
@@ -82,6 +85,7 @@ function apply(progress: Progress, { kind, run = '' }: TurnEvent): void {
   if (kind === 'open') progress.open.add(run);
   else progress.open.delete(run);
   progress.hasOpened ||= kind === 'open';
+  progress.isTorn = false;
   progress.events++;
   if (kind === 'cancel') progress.cancels++;
 }

@@ -25,7 +25,7 @@ export const LOGGED_ROWS: Readonly<Record<string, HarnessRow>> = {
   grok: {
     version: 1,
     executable: 'grok',
-    releases: { packages: ['@xai-official/grok'], oldest: '1.0.5' },
+    releases: { packages: ['@xai-official/grok'], oldest: '1.0.5', versionFlag: '--version' },
     // Under a shared leader, a turn and its tools would outlive the worker.
     args: ['--no-leader', '--always-approve'],
     modelArgs: ['--model', '{model}'],
@@ -47,10 +47,10 @@ export const LOGGED_ROWS: Readonly<Record<string, HarnessRow>> = {
     version: 1,
     executable: 'kimi',
     elsewhere: ['~/.kimi-code/bin/kimi'],
-    releases: { packages: ['@moonshot-ai/kimi-code'], oldest: '2.11.0' },
+    releases: { packages: ['@moonshot-ai/kimi-code'], oldest: '2.11.0', versionFlag: '--version' },
     args: ['--auto'],
     modelArgs: ['--model', '{model}'],
-    typedPrompt: {},
+    typedPrompt: { taken: 'context: *[0.]*[1-9][\\d.]*%' },
     inherit: ['KIMI_CODE_HOME'],
     signals: 'kimi-log',
     processName: '^kimi',

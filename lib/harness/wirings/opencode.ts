@@ -9,11 +9,11 @@ const PLUGIN = 'opencode-plugin.js';
 export const opencodePlugin: Wiring = {
   source: 'opencode-plugin',
   files: (home, id) => [taskPath(home, id, 'launch', PLUGIN)],
-  install(context, { task, reporter }): Wired {
+  install(context, { task, reporter, isRaw }): Wired {
     const path = taskPath(context.home, task.id, 'launch', PLUGIN);
     const plugin = `export const FmBusyState = async () => followSessions(${JSON.stringify(reporter)});`;
     context.disk.replace(path, `${importExtension(context, 'followSessions')}\n${plugin}\n`);
-    const config = { permission: { '*': 'allow' }, plugin: [pathToFileURL(path).href] };
+    const config = { ...(!isRaw && { permission: { '*': 'allow' } }), plugin: [pathToFileURL(path).href] };
     return { env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(config) } };
   },
 };

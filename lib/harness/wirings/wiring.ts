@@ -18,6 +18,8 @@ export interface WiringRequest {
   readonly reporter: string;
   readonly turnEndMarker: string;
   readonly temporary: string;
+  /** The command is a user's shell text, to which no argument can be added. */
+  readonly isRaw: boolean;
   /** Ours, with what the agent inherits. */
   readonly env: Environment;
 }
@@ -26,6 +28,8 @@ export interface WiringRequest {
 export interface Wired {
   readonly args?: readonly string[];
   readonly env?: Readonly<Record<string, string>>;
+  /** For a raw command: a file that the agent would read from its worktree. */
+  readonly settings?: { readonly name: string; readonly text: string };
   /** A command that is given the agent's, and replaces itself with it. */
   readonly through?: readonly string[];
   readonly leadsForeground?: boolean;
@@ -41,7 +45,7 @@ export interface NativeDoorbell {
   readonly orPaste: boolean;
 }
 
-/** How one kind of agent is made to report its turns. Its files live in state/, never in the worktree. */
+/** How one kind of agent is made to report its turns. Its files live in state/. */
 export interface Wiring {
   /** The `source` of its busy records, if it keeps any. */
   readonly source?: string;

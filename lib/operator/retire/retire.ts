@@ -16,7 +16,7 @@ import { findRepository } from '../../verdict/git-directory.ts';
 import { readSlot } from '../../verdict/treehouse.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import { scanWriters } from '../../worker/scan.ts';
-import { readTurn } from '../../worker/turn.ts';
+import { readTurn, sessionOf } from '../../worker/turn.ts';
 import { familyOf, probeNoWriter } from '../../worker/writers.ts';
 import { clearForRetirement, type RetireOptions, refuse } from './clearance.ts';
 import { archiveState, keepCommits, removeBranch, removeWorktree } from './remove.ts';
@@ -33,7 +33,8 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
   const { id } = task;
   requireStandalone(context, task);
   const agent = await lookAtAgent(context, task);
-  if (agent.state === 'alive' && readTurn(context, task).state === 'busy') {
+  const mayBeInTurn = sessionOf(context, task)?.hasOpenTurn ?? readTurn(context, task).state === 'busy';
+  if (agent.state === 'alive' && mayBeInTurn) {
     const remedy = `wait, or end it with \`fm-control ${id} exit\``;
     throw refuse(task, 'worker-busy', `its worker is in a turn; ${remedy}`, 'later');
   }
