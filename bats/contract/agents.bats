@@ -139,3 +139,10 @@ was_wired() {
   fm-spawn.sh "$ID" --relaunch 3>&-
   [[ $(<"$own") == '{}' && -e $seen ]]
 }
+
+@test "a relative settings directory is the caller's, not the worktree's" {
+  lookalike muse && brief "$ID" "run: env >$SCRATCH/env" && cd "$HOME" && mkdir data
+  XDG_CONFIG_HOME=.config XDG_DATA_HOME=data fm-spawn.sh "$ID" "$PROJECT" muse --scout 3>&-
+  eventually grep -qx "XDG_CONFIG_HOME=$HOME/.config" "$SCRATCH/env"
+  grep -qx "sessions_root=$HOME/data/muse/sessions" "$STATE/$ID.muse-session"
+}

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { bridgeOf } from '../firstmate/bridges/bridges.ts';
 import { requireEquippable } from '../firstmate/equipment.ts';
 import { vetRawCommand } from '../firstmate/raw-guard.ts';
@@ -17,6 +18,8 @@ import { isRawCommand, resolveRawCommand } from './raw.ts';
 
 export const EFFORTS = ['default', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
 
+const DIRECTORY = /_(HOME|DIR|ROOT_OVERRIDE)$/;
+
 export interface ProfileChoice extends Pick<Profile, 'harness' | 'model' | 'effort'> {
   /** Further lines for the task record. */
   readonly lines?: RecordLines | undefined;
@@ -34,9 +37,7 @@ export async function resolveProfile(
     : resolveAgent(context, choice, env));
   const chosen: Omit<Profile, 'inherited'> = { ...choice, ...program };
   const bridged = await bridgeOf(context, chosen)?.identify(context, id, { ...chosen, env });
-  // A pane has the environment of the tmux server, not ours.
-  const names = ['PATH', ...(findHarness(context, program.harness)?.inherit ?? [])];
-  const inherited = Object.fromEntries(names.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
+  const inherited = inheritance(context, chosen.harness, env);
   const traceparent = chooseTraceparent(context, meta);
   const identity = { ...chosen.identity, ...bridged, ...(traceparent && { traceparent }), ...lines };
   return { ...chosen, inherited, identity };
@@ -56,6 +57,17 @@ export async function prepareAgent(context: Context, task: Task, profile: Profil
   const asPublished = { ...task, meta: [...task.meta, ...metaLines(profile.identity ?? {})] };
   await bridge?.prepare(context, asPublished);
   return () => bridge?.remove(context, asPublished);
+}
+
+/** A pane has the environment of the tmux server, not ours, and starts in another directory. */
+function inheritance(context: Context, harness: string, env: Environment): Record<string, string> {
+  const inherited: Record<string, string> = {};
+  for (const name of ['PATH', ...(findHarness(context, harness)?.inherit ?? [])]) {
+    const value = env[name];
+    if (value)
+      inherited[name] = DIRECTORY.test(name) && !/^[/~]/.test(value) ? resolve(context.cwd, value) : value;
+  }
+  return inherited;
 }
 
 function requireModelName(model: string): string {
