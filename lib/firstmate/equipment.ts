@@ -1,11 +1,10 @@
 // What a checkout gives each worker besides its agent: a private directory, guards and environment.
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
 import type { Task } from '../task/task.ts';
 import { requireNoOpenTeardown } from './backlog.ts';
-import { dropTurnEndPointers, hideFromGit } from './bridges/token.ts';
 import { isOrchestrated } from './briefs.ts';
 import { lineageOf } from './lineage.ts';
 import { runIfPresent } from './siblings.ts';
@@ -15,7 +14,6 @@ interface Command {
   readonly env: Readonly<Record<string, string>>;
 }
 
-export const CLAUDE_SETTINGS = '.claude/settings.local.json';
 const OVERRIDES = ['ROOT', 'STATE', 'DATA', 'CONFIG', 'PROJECTS'].map((name) => `FM_${name}_OVERRIDE`);
 // Inherited from a supervisor, these would have FirstMate's scripts take the worker for Cursor.
 const CURSOR_MARKS = ['CURSOR_AGENT', 'CURSOR_INVOKED_AS'];
@@ -55,7 +53,6 @@ export async function equip<C extends Command>(context: Context, task: Task, com
     usesPipeline && runIfPresent(context, 'fm-nm-pr-guard.sh', ['install', tools]),
     isHeadless && runIfPresent(context, 'fm-claude-headless-setup.sh', ['--project', task.worktree]),
   ]);
-  dropTurnEndPointers(context, task);
   const cleared = [...CURSOR_MARKS, ...(lineageOf(context).clearsWorkerOverrides ? OVERRIDES : [])];
   return {
     ...command,
@@ -71,13 +68,4 @@ export async function equip<C extends Command>(context: Context, task: Task, com
 
 export function temporaryDirectory({ id, meta }: Task): string {
   return metaValue(meta, 'tasktmp') || `/tmp/fm-${id}`;
-}
-
-/** A raw command cannot be given `--settings`, so as in FirstMate its hooks go where Claude Code looks by itself. */
-export async function hookRawClaude(context: Context, task: Task, settings: string): Promise<void> {
-  const { disk, home } = context;
-  if (home.checkout === undefined) return;
-  await hideFromGit(context, task, CLAUDE_SETTINGS);
-  disk.makeDirectory(dirname(join(task.worktree, CLAUDE_SETTINGS)));
-  disk.create(join(task.worktree, CLAUDE_SETTINGS), disk.read(settings) ?? '{}');
 }

@@ -1,7 +1,6 @@
 // What each phase does. A step may be run any number of times: it starts from the journal and the world.
 import type { Journal } from '../custody/journal.ts';
 import { type Check, check } from '../custody/probe.ts';
-import { retireLeftovers } from '../firstmate/leftovers.ts';
 import { resetLadder } from '../inbox/ladder.ts';
 import { bindAgent } from '../spawn/bind.ts';
 import { publishRecord, withGeneration } from '../spawn/generation.ts';
@@ -133,7 +132,6 @@ async function launchSuccessor(relaunch: Relaunch, task: Task, state: Transactio
   const proof = await check(context.clock, 'no-writer', () => probeNoWriter(context, task, state.family));
   if (journal.store(judge(relaunch, state, [proof, ...own, bytes])).ending) return {};
   resetLadder(context, task.id);
-  await retireLeftovers(context, task);
   await launch(context, task, state.to).catch((error) => {
     // The command may have been typed all the same.
     if (!revokeUnusedLaunches(context, task)) throw error;

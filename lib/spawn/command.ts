@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { bridgeOf } from '../firstmate/bridges/bridges.ts';
 import { isOrchestrated } from '../firstmate/briefs.ts';
 import { equip, temporaryDirectory } from '../firstmate/equipment.ts';
-import { placeSettings } from '../firstmate/worktree-settings.ts';
+import { renewWorktreeHooks } from '../firstmate/worktree-hooks.ts';
 import { armBusy } from '../harness/busy.ts';
 import { findHarness, launchArguments, requireHarness } from '../harness/harness.ts';
 import { installWiring, removeWiring } from '../harness/wiring.ts';
@@ -25,7 +25,7 @@ export async function prepareCommand(context: Context, task: Task, generation: G
   disk.makeDirectory(goTemporary);
   disk.makeDirectory(taskPath(home, task.id, 'launch'));
   const wired = await wire(context, task, generation);
-  await placeSettings(context, task, wired);
+  await renewWorktreeHooks(context, task, wired);
   const { argv, env } =
     profile.command === undefined
       ? agentCommand(context, task, profile, wired)

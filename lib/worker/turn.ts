@@ -1,5 +1,5 @@
-import { hasTurnEndPointer } from '../firstmate/bridges/token.ts';
 import { lineageOf } from '../firstmate/lineage.ts';
+import { hasTurnEndHook } from '../firstmate/worktree-hooks.ts';
 import { LAUNCH_SOURCE, readBusy } from '../harness/busy.ts';
 import { findHarness } from '../harness/harness.ts';
 import { readSession, type Session } from '../harness/logs/session.ts';
@@ -73,7 +73,7 @@ export function sessionOf(context: Context, task: Task): Session | undefined {
 export function markLoggedTurnEnd(context: Context, task: Task): void {
   const { disk } = context;
   const session = sessionOf(context, task);
-  if (session?.state !== 'idle' || hasTurnEndPointer(context, task)) return;
+  if (session?.state !== 'idle' || hasTurnEndHook(context, task)) return;
   const marker = turnEndMarker(context, task);
   const turn = `${task.generation} ${session.mark}`;
   if (readLine(disk, marker) !== turn) disk.replace(marker, `${turn}\n`);

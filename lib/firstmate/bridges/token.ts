@@ -1,7 +1,7 @@
 // FirstMate hooks some agents globally. Such a hook finds its task by a pointer in the worktree, which names a
 // token in a registry. Teardown finds the token through state/.
 import { randomBytes } from 'node:crypto';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { readLine } from '../../system/disk.ts';
 import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';
@@ -12,10 +12,8 @@ export interface Token {
   readonly name: string;
 }
 
-// We read these two's turns from their logs instead.
-const LOGGED = ['grok', 'kimi'];
-
-const pointerName = (agent: string): string => `.fm-${agent}-turnend`;
+export const pointerPath = ({ worktree }: Task, agent: string): string =>
+  join(worktree, `.fm-${agent}-turnend`);
 const namePath = ({ home }: Context, id: string, agent: string): string =>
   join(home.state, `${id}.${agent}-turnend-token`);
 
@@ -36,25 +34,14 @@ export async function plantToken(context: Context, task: Task, token: Token, con
   disk.makeDirectory(registry);
   keepTokenName(context, task, token);
   disk.replace(join(registry, name), content);
-  await hideFromGit(context, task, pointerName(agent));
-  disk.replace(join(task.worktree, pointerName(agent)), `token=${name}\n`);
+  await hideFromGit(context, task, basename(pointerPath(task, agent)));
+  disk.replace(pointerPath(task, agent), `token=${name}\n`);
 }
 
 export function removeToken(context: Context, task: Task, { agent, registry, name }: Token): void {
-  context.disk.remove(join(task.worktree, pointerName(agent)));
+  context.disk.remove(pointerPath(task, agent));
   context.disk.remove(join(registry, name));
   context.disk.remove(namePath(context, task.id, agent));
-}
-
-/** Whether a hook that FirstMate's own spawn left marks this worker's turn ends. */
-export function hasTurnEndPointer({ disk }: Context, { harness, worktree }: Task): boolean {
-  return LOGGED.some((agent) => harness.startsWith(agent) && disk.stat(join(worktree, pointerName(agent))));
-}
-
-/** Such a hook would go on reporting for the generation that it was made for. */
-export function dropTurnEndPointers({ disk }: Context, { worktree }: Task): void {
-  for (const path of LOGGED.map((agent) => join(worktree, pointerName(agent))))
-    if (disk.stat(path)) disk.remove(path);
 }
 
 export async function hideFromGit({ disk, git }: Context, { worktree }: Task, name: string): Promise<void> {
