@@ -71,7 +71,7 @@ AGENT
   next_mood a && mood a swallow
   watch
   eventually disposition_is a recovered
-  grep -q "^signal: $STATE/a.turn-ended" "$SCRATCH/watch.log"
+  eventually grep -q "^signal: $STATE/a.turn-ended" "$SCRATCH/watch.log"
   [[ $(starts a) == 2 && $(live_workers a | wc -l) == 1 ]]
 }
 

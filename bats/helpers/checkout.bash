@@ -83,7 +83,7 @@ brief() {
 ship() {
   brief "$1" "${2:-}"
   fm-spawn.sh "$1" "$PROJECT" claude --mode "${MODE:-local-only}" --yolo off "${@:3}" >/dev/null 3>&-
-  eventually is_idle "$1"
+  eventually is_settled "$1"
 }
 
 # record ID LINE...: a task that exists only as a record.

@@ -5,6 +5,22 @@ set -euo pipefail
 directory=$1
 shift
 
+# Some agents need Node 24. It is the caller's if that is new enough, and otherwise conda-forge's.
+provide_node() {
+  local link=$directory/node/node_modules/.bin/node node
+  [[ -x $link ]] && return
+  node=$(node -p process.execPath)
+  if (($(node -p 'parseInt(process.versions.node)') < 24)); then
+    command -v micromamba >/dev/null || {
+      echo 'install.sh: kimi and pi-next need Node 24, or micromamba to install it' >&2
+      exit 1
+    }
+    micromamba create -q -y -p "$(realpath -m "$directory/node/conda")" --override-channels -c conda-forge nodejs=24
+    node=../../conda/bin/node
+  fi
+  mkdir -p "${link%/*}" && ln -sf "$node" "$link"
+}
+
 for agent in "$@"; do
   flags=()
   case $agent in
@@ -14,11 +30,9 @@ for agent in "$@"; do
     # Its own script would install into the real HOME. Without it, grok unpacks itself into the scratch one.
     grok) package=@xai-official/grok@1.0.41 flags=(--ignore-scripts) ;;
     kimi)
-      "$0" "$directory" node
+      provide_node
       package=@moonshot-ai/kimi-code@2.11.1 flags=(--ignore-scripts)
       ;;
-    # For kimi.
-    node) package=node@24 ;;
     omp)
       # One of its tests hands the task on to pi.
       "$0" "$directory" bun pi
@@ -27,7 +41,10 @@ for agent in "$@"; do
     opencode) package=opencode-ai@1.19.5 ;;
     pi) package=@mariozechner/pi-coding-agent@0.73.1 ;;
     # Later releases of pi have another name, report agent_settled, and need a newer Node.
-    pi-next) package=@earendil-works/pi-coding-agent@1.11.0 flags=(node@22) ;;
+    pi-next)
+      provide_node
+      package=@earendil-works/pi-coding-agent@1.11.0
+      ;;
     *)
       echo "install.sh: no agent is called '$agent'" >&2
       exit 2

@@ -23,6 +23,8 @@ const pi = ({ url }) => ({
   env: { PI_OFFLINE: '1', PI_SKIP_VERSION_CHECK: '1', PI_TELEMETRY: '0' },
 });
 
+const piNext = (place) => ({ ...pi(place), needs: ['node'] });
+
 const omp = ({ url }) => ({
   needs: ['bun'],
   files: {
@@ -123,4 +125,4 @@ models.m2 = { provider = "scripted", model = "m2", max_context_size = 200000 }
   env: { KIMI_CODE_NO_AUTO_UPDATE: '1', KIMI_DISABLE_TELEMETRY: '1' },
 });
 
-export const SETUPS = { claude, codex, grok, kimi, omp, opencode, pi, 'pi-next': pi };
+export const SETUPS = { claude, codex, grok, kimi, omp, opencode, pi, 'pi-next': piNext };

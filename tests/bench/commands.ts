@@ -4,6 +4,8 @@ import { type Crew, SIDES, until, withCrew } from './crew.ts';
 import { median, ms, printTable, ratio } from './figures.ts';
 
 const ROUNDS = 7;
+// One has its brief typed, and the other takes two keys to interrupt.
+const LOGGED = ['kimi', 'muse'];
 
 const timings = {};
 for (const side of SIDES) timings[side] = await withCrew(side, timeLifecycle);
@@ -29,6 +31,7 @@ printTable(
 );
 
 async function timeLifecycle(crew: Crew) {
+  for (const agent of LOGGED) crew.addLookalike(agent);
   return medians(ROUNDS, async (round, note) => {
     const id = `bench${process.pid}-${round}`;
     note('`fm-spawn`', await crew.spawn(id));
@@ -40,7 +43,21 @@ async function timeLifecycle(crew: Crew) {
     note('`fm-control relaunch`', await crew.time('fm-control', id, 'relaunch', '--note', 'Carry on.'));
     await crew.idle(id);
     note('`fm-control exit`', await crew.time('fm-control', id, 'exit'));
+    for (const agent of LOGGED) await timeLoggedAgent(crew, `${id}-${agent}`, agent, note);
   });
+}
+
+async function timeLoggedAgent(crew: Crew, id, agent, note) {
+  const hasLogged = (word) => until(() => crew.read(`${id}.log`).endsWith(`${word}\n`));
+  fs.writeFileSync(crew.path(`${id}.next-mood`), 'hold-turn');
+  note(`\`fm-spawn\`, ${agent}`, await crew.launch(id, agent));
+  await until(() => crew.read(`${id}.log`).includes('\ninput '));
+  fs.rmSync(crew.path(`${id}.next-mood`));
+  note(`\`interrupt\`, ${agent}`, await crew.time('fm-control', id, 'interrupt'));
+  await hasLogged('cancelled');
+  note(`\`relaunch\`, ${agent}`, await crew.time('fm-control', id, 'relaunch', '--note', 'Carry on.'));
+  await hasLogged('completed');
+  await crew.time('fm-control', id, 'exit');
 }
 
 async function timeQuickCommands(crew: Crew) {

@@ -24,6 +24,8 @@ export FM_TASK_ID=\${FM_TASK_ID:-\${folder#/tmp/fm-}}
 exec -a claude node '${BIN}/fm-stand-in' "$@"
 `;
 
+const LOOKALIKE = join(import.meta.dirname, '../support/lookalike.mjs');
+
 export class Crew {
   readonly directory = fs.realpathSync(fs.mkdtempSync('/tmp/fm-bench-'));
   readonly project = this.path('project');
@@ -84,10 +86,19 @@ export class Crew {
     return this.start(name, args).done;
   }
 
-  launch(id) {
+  launch(id, agent = 'claude') {
     fs.mkdirSync(this.path('home/data', id), { recursive: true });
     fs.writeFileSync(this.path('home/data', id, 'brief.md'), 'Wait for instructions.\n');
-    return this.time('fm-spawn', id, this.project, 'claude', '--mode', 'local-only', '--yolo', 'off');
+    return this.time('fm-spawn', id, this.project, agent, '--mode', 'local-only', '--yolo', 'off');
+  }
+
+  /** Has a lookalike of kimi or muse answer to that name. */
+  addLookalike(agent) {
+    const script = `#!/bin/bash\n[ "$1" = --version ] || exec -a ${agent} node '${LOOKALIKE}' ${agent} "$@"\n`;
+    fs.writeFileSync(this.path('bin', agent), script, { mode: 0o755 });
+    this.sh(
+      'mkdir -p ~/.config/muse ~/.kimi-code && echo {} >~/.config/muse/auth.json && : >~/.kimi-code/config.toml',
+    );
   }
 
   /** Returns the time that fm-spawn took, once the worker's first turn has ended. */

@@ -20,6 +20,23 @@ export function addBusyTasks(crew: Crew, count) {
   return ids;
 }
 
+/** Makes the task a muse in a turn, with a log of about 100 KB and ten earlier sessions beside it. */
+export function logInstead(crew: Crew, id) {
+  const record = `home/state/${id}.meta`;
+  fs.writeFileSync(
+    crew.path(record),
+    crew.read(record).replace('=claude', '=muse').replace('=s1', '=s1.1.1'),
+  );
+  const opening = (workspace_root) => `${JSON.stringify({ payload: { record: { workspace_root } } })}\n`;
+  const started = `${JSON.stringify({ payload: { kind: 'run', run_id: 'a', event: { kind: 'started' } } })}\n`;
+  const own = opening(crew.path('trees', id)) + started + `{"text":"${'x'.repeat(1000)}"}\n`.repeat(100);
+  for (const [index, text] of [own, ...Array(10).fill(opening('/elsewhere'))].entries()) {
+    const session = crew.path(`user/.local/share/muse/sessions/2026/01/${10 + index}`, id);
+    fs.mkdirSync(session, { recursive: true });
+    fs.writeFileSync(`${session}/session.jsonl`, text);
+  }
+}
+
 function writeTask(crew: Crew, id, agent) {
   const write = (entry, text) => fs.writeFileSync(`${crew.state}/${id}.${entry}`, `${text}\n`);
   const keys = {

@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Crew, SIDES, until, withCrew } from './crew.ts';
 import { cpuMs, ms, printTable, ratio, residentMb } from './figures.ts';
-import { addBusyTasks } from './fleet.ts';
+import { addBusyTasks, logInstead } from './fleet.ts';
 
 const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1, 10, 200, 2000];
 /** The bash's cycle is quadratic, and takes minutes with 50 tasks. */
@@ -30,11 +30,12 @@ printTable(
 const idleRows: unknown[][] = [];
 for (const size of SIZES) {
   const { cpu, tmux } = await withCrew('ours', (crew) => measureCycles(crew, size, 'idle'));
-  idleRows.push([size, ms(cpu), ms(tmux)]);
+  const logged = await withCrew('ours', (crew) => measureCycles(crew, size, 'logged'));
+  idleRows.push([size, ms(cpu), ms(tmux), ms(logged.cpu)]);
 }
 printTable(
-  'Watcher: the same when every worker is idle, so that each pane is read',
-  ['Tasks', 'Ours', "tmux's server"],
+  'Watcher: the same when every worker is idle, so that each pane is read, and when each is read from its log',
+  ['Tasks', 'Idle', "tmux's server", 'Busy, by its log'],
   idleRows,
 );
 printTable('Watcher: memory with 200 tasks', ['When', 'Resident'], await withCrew('ours', measureMemory));
@@ -42,7 +43,8 @@ printTable('Watcher: memory with 200 tasks', ['When', 'Resident'], await withCre
 async function measureCycles(crew: Crew, size, state) {
   for (const id of addBusyTasks(crew, size)) {
     const record = `home/state/${id}.busy-state`;
-    fs.writeFileSync(crew.path(record), crew.read(record).replace('=busy', `=${state}`));
+    if (state === 'logged') logInstead(crew, id);
+    else fs.writeFileSync(crew.path(record), crew.read(record).replace('=busy', `=${state}`));
   }
   // A shorter sleep between cycles changes nothing in a cycle.
   const watcher = crew.start('fm-watch', state === 'idle' ? ['--follow'] : [], { FM_POLL: '0.1' }, [0, 1]);
