@@ -122,3 +122,18 @@ AGENT
   has_logged a --second
   run ! has_logged a --first
 }
+
+@test "an interrupt clears the prompt that muse puts back, but not a person's draft" {
+  lookalike muse
+  next_mood a hold-turn
+  echo Wait. | fm-spawn a "$PROJECT" muse --brief - 3>&-
+  eventually field_is a .turn busy
+  fm-control a interrupt
+  shows() { screen a | grep -qx "⟩$1 *"; }
+  eventually shows ''
+  tmux send-keys -t "$(pane a)" go Enter mine
+  eventually shows ' mine'
+  fm-control a interrupt
+  tmux send-keys -t "$(pane a)" !
+  eventually shows ' mine!'
+}

@@ -122,6 +122,11 @@ const Harness = Exact(
     ),
     processName: Pattern("Matches the name of the agent's process."),
     interruptKeys: Words('tmux key names. With none, it cannot be interrupted.'),
+    clearKey: Type.Optional(
+      Type.String({
+        description: 'Empties the input box, for an agent that puts a cancelled prompt back there.',
+      }),
+    ),
     interruptEndsIdle: Type.Optional(
       Type.Boolean({ description: 'Outside a turn those keys end it, so they need a match of `working`.' }),
     ),

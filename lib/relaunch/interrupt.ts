@@ -18,33 +18,24 @@ import { sessionOf } from '../worker/turn.ts';
 
 // Two Escapes in one write read as Alt+Escape.
 const KEY_GAP_MS = 200;
+const RESTORE_MS = 1000;
 const CANCEL_MS = 10_000;
 // A queued message starts its turn just after the cancelled one.
 const QUIET_MS = 400;
 
 /** Presses the agent's own interrupt keys. Only an agent's log can confirm that its turn was cancelled. */
 export function interruptWorker(context: Context, task: Task): Promise<'confirmed' | 'unconfirmed'> {
-  const { clock, home, locks, tmux } = context;
-  return locks.with(controlLock(home, task.id), async () => {
+  return context.locks.with(controlLock(context.home, task.id), async () => {
     const harness = findHarness(context, task.harness);
     const agent = await lookAtAgent(context, task);
     const keyboard = await interruptibleKeyboard(context, task, harness, agent);
-    if (keyboard.obstacle !== undefined) {
+    if (harness === undefined || keyboard.obstacle !== undefined) {
       throw new Refusal(
         'not-interruptible',
         `task ${task.id} was not interrupted, as its agent is ${agent.state}: ${keyboard.obstacle}`,
       );
     }
-    const before = readBusy(context, task.id);
-    const logged = wiringOf(harness)?.log?.showsCancels ? sessionOf(context, task) : undefined;
-    for (const [index, key] of harness?.interruptKeys.entries() ?? []) {
-      if (index > 0) await clock.sleep(KEY_GAP_MS);
-      await tmux.pressKeys(keyboard.pane.id, [key]);
-    }
-    noteEvents(context, task.id, { kind: 'control', text: 'the worker was interrupted' });
-    if (harness?.working && before?.state === 'busy' && before.source !== LAUNCH_SOURCE)
-      await noteTurnEnd(context, task, keyboard.pane, before);
-    const isCancelled = logged?.state === 'busy' && (await awaitCancel(context, task, logged));
+    const isCancelled = await cancelTurn(context, task, harness, keyboard.pane);
     if (areGone(context, [keyboard.agent.identity])) {
       throw new Refusal(
         'agent-ended',
@@ -54,6 +45,30 @@ export function interruptWorker(context: Context, task: Task): Promise<'confirme
     }
     return isCancelled ? 'confirmed' : 'unconfirmed';
   });
+}
+
+async function cancelTurn(context: Context, task: Task, harness: Harness, pane: Pane): Promise<boolean> {
+  const { clock, tmux } = context;
+  const { interruptKeys, clearKey, working } = harness;
+  const before = readBusy(context, task.id);
+  const logged = wiringOf(harness)?.log?.showsCancels ? sessionOf(context, task) : undefined;
+  const holdsDraft = async (): Promise<boolean> =>
+    (await lookAtComposer(context, task, pane)).state === 'draft';
+  // A draft that is there already is someone's own.
+  const clears = clearKey !== undefined && logged?.state !== 'idle' && !(await holdsDraft());
+  for (const [index, key] of interruptKeys.entries()) {
+    if (index > 0) await clock.sleep(KEY_GAP_MS);
+    await tmux.pressKeys(pane.id, [key]);
+  }
+  noteEvents(context, task.id, { kind: 'control', text: 'the worker was interrupted' });
+  if (working && before?.state === 'busy' && before.source !== LAUNCH_SOURCE)
+    await noteTurnEnd(context, task, pane, before);
+  const isCancelled = logged?.state === 'busy' && (await awaitCancel(context, task, logged));
+  if (clears) {
+    await waitFor(clock, RESTORE_MS, holdsDraft);
+    await tmux.pressKeys(pane.id, [clearKey]);
+  }
+  return isCancelled;
 }
 
 async function interruptibleKeyboard(

@@ -4,7 +4,7 @@ import { type Crew, SIDES, until, withCrew } from './crew.ts';
 import { median, ms, printTable, ratio } from './figures.ts';
 
 const ROUNDS = 7;
-// One has its brief typed, and the other takes two keys to interrupt.
+// One has its brief typed, and the other has its input box cleared after an interrupt.
 const LOGGED = ['kimi', 'muse'];
 
 const timings = {};

@@ -80,7 +80,7 @@ const LOOKS = {
       if (!fs.existsSync(path)) add(path, { payload: { record: { workspace_root: cwd } } });
       const event = what === 'open' ? { kind: 'started' } : { kind: 'terminal', terminal: what };
       add(path, { payload: { kind: 'run', run_id: `run-${turns}`, event } });
-      if (what === 'cancelled') draft = 'the cancelled prompt';
+      if (what === 'cancelled') draft ||= 'the cancelled prompt';
     },
   },
 };

@@ -73,8 +73,8 @@ export const LOGGED_ROWS: Readonly<Record<string, HarnessRow>> = {
     inherit: ['XDG_CONFIG_HOME', 'XDG_DATA_HOME'],
     signals: 'muse-log',
     processName: '^muse(-bin-.*)?$',
-    // Escape puts the cancelled prompt back into the input box.
-    interruptKeys: ['Escape', 'C-u'],
+    interruptKeys: ['Escape'],
+    clearKey: 'C-u',
     exitCommand: '/exit',
     composer: { prompt: '^[ │]*⟩', below: '^ *([─╰]|$)', frame: '│' },
     dialog: 'Do you trust this workspace\\?|Waiting for approval',
