@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { chmodSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { testDialog } from './common.ts';
@@ -76,6 +78,24 @@ test('omp gets a prewalk target that it lists, keeps it, and starts without one 
   await crew.untilTurnEnds();
   assert.ok(argumentsOf(crew).includes('--prewalk-into=scripted/m2:high'));
   assert.equal(crew.meta('prewalk_into'), 'scripted/m2:high');
+});
+
+test("omp shows an auth broker its token, which is in none of the home's files", async (t) => {
+  const crew = await assemble(t, ['omp']);
+  const shown = [];
+  const broker = createServer((request, response) => {
+    shown.push(request.headers.authorization);
+    response.writeHead(401).end();
+  });
+  await once(broker.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => broker.close().closeAllConnections());
+  await crew.sh('umask 077 && echo sesame >token', crew.root);
+  crew.env.FM_OMP_AUTH_BROKER_URL = `http://127.0.0.1:${broker.address().port}`;
+  crew.env.FM_OMP_AUTH_BROKER_TOKEN_FILE = join(crew.root, 'token');
+  // Whether omp goes on after that refusal is its own affair.
+  await crew.spawn('omp', '').catch(() => {});
+  await crew.until(() => shown.includes('Bearer sesame'));
+  assert.equal(await crew.sh('grep -rl sesame "$FM_HOME" || true', crew.root), '');
 });
 
 test('omp in the fork is told to orchestrate when its brief asks for that', async (t) => {

@@ -77,7 +77,7 @@ test('a log that is read as it grows, in any pieces, reads as it does whole', (t
 test("a generation is judged by its own logs: not an earlier worker's, nor another worktree's", (t) => {
   const context = scratchContext(t);
   const env = { HOME: context.cwd };
-  const task = taskOn('cursor', { worktree: '/work/tree', spawn_gen: 's1.1.1' });
+  const task = taskOn('cursor', { worktree: '/pool/tree', spawn_gen: 's1.1.1' });
   const transcript = (workspacePath, name, seconds, ...records) => {
     const project = join(cursorLog.root(env), workspacePath.replaceAll('/', '-'));
     put(join(project, '.workspace-trusted'), { workspacePath });
@@ -85,17 +85,17 @@ test("a generation is judged by its own logs: not an earlier worker's, nor anoth
     utimesSync(path, new Date(), new Date(Date.now() + seconds * 1000));
   };
   const state = () => readSession(context, cursorLog, task).state;
-  transcript('/work/tree', 'earlier', -60, OPEN, CLOSE);
+  transcript('/pool/tree', 'earlier', -60, OPEN, CLOSE);
   noteSession(context, cursorLog, task, env);
-  transcript('/work/tree/nested', 'other', 60, OPEN, CLOSE);
+  transcript('/pool/tree/nested', 'other', 60, OPEN, CLOSE);
   assert.equal(state(), 'unknown');
-  transcript('/work/tree', 'own', 60, OPEN);
+  transcript('/pool/tree', 'own', 60, OPEN);
   assert.equal(state(), 'busy');
-  transcript('/work/tree', 'second', 70, OPEN, CLOSE);
+  transcript('/pool/tree', 'second', 70, OPEN, CLOSE);
   assert.equal(state(), 'unknown');
-  transcript('/work/tree', 'own', 80, OPEN);
+  transcript('/pool/tree', 'own', 80, OPEN);
   assert.equal(state(), 'busy');
-  transcript('/work/tree', 'own', 60, OPEN, CLOSE);
+  transcript('/pool/tree', 'own', 60, OPEN, CLOSE);
   assert.equal(state(), 'idle');
 });
 
