@@ -106,7 +106,7 @@ field() { fm-control "$1" status --json | jq -r "$2"; }
 field_is() { [[ $(field "$1" "$2") == "$3" ]]; }
 disposition_is() { field_is "$1" .disposition "$2"; }
 is_idle() { grep -q 'state=idle .* event=stop ' "$STATE/$1.busy-state"; }
-is_settled() { is_idle "$1" && compgen -G "$STATE/$1.turn-ended*"; }
+is_settled() { is_idle "$1" && ls "$STATE/$1".turn-ended*; }
 has_logged() { worker_log "$1" | grep -q -- "$2"; }
 is_running() { [[ $(ps -o stat= -p "$1") == [^Z]* ]]; }
 is_gone() { ! is_running "$1"; }
