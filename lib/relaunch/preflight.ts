@@ -1,5 +1,5 @@
 import { readBrief } from '../spawn/brief.ts';
-import { lastCommand, normalizeHarness, type Wish } from '../spawn/choice.ts';
+import { nextHarness, type Wish } from '../spawn/choice.ts';
 import { requirePrewalkable, withPrewalk } from '../spawn/prewalk.ts';
 import { admitAgent, type ProfileChoice, resolveProfile } from '../spawn/profile.ts';
 import { Refusal } from '../system/errors.ts';
@@ -22,9 +22,7 @@ export async function preflight(context: Context, task: Task, change?: ProfileCh
   requireLocalWorker(task);
   readBrief(context, task.id);
   await requireReadableIndex(context, task);
-  const harness = change?.harness
-    ? normalizeHarness(change.harness)
-    : (lastCommand(context, task) ?? task.harness);
+  const harness = nextHarness(context, task, change?.harness);
   const isSame = harness === task.harness || change?.harness === undefined;
   const recorded = (key: string): string => (isSame && metaValue(task.meta, key)) || 'default';
   const choice = {

@@ -59,6 +59,11 @@ export function lastCommand(context: Context, { id, harness }: Task): string | u
   return last?.harness === harness ? last.command : undefined;
 }
 
+/** What a relaunch starts: a harness's name, or a raw command. */
+export function nextHarness(context: Context, task: Task, given: string | undefined): string {
+  return given ? normalizeHarness(given) : (lastCommand(context, task) ?? task.harness);
+}
+
 export function normalizeHarness(given: string): string {
   return isRawCommand(given) ? given : given.trim().toLowerCase();
 }

@@ -10,7 +10,7 @@ import { installWiring, removeWiring } from '../harness/wiring.ts';
 import type { Wired } from '../harness/wirings/wiring.ts';
 import type { Context } from '../task/home.ts';
 import { briefPath, taskPath } from '../task/paths.ts';
-import type { Task } from '../task/task.ts';
+import { realWorktree, type Task } from '../task/task.ts';
 import type { Profile } from '../worker/binding.schema.ts';
 import type { Command } from '../worker/launcher.ts';
 import { turnEndMarker } from '../worker/turn.ts';
@@ -68,7 +68,7 @@ function agentCommand(context: Context, task: Task, profile: Profile, wired: Wir
   const args = launchArguments(harness, {
     ...profile,
     // An agent files its logs under this spelling.
-    worktree: context.disk.realPath(task.worktree) ?? task.worktree,
+    worktree: realWorktree(context, task),
     brief: briefPath(context.home, task.id),
     prompt: launchPrompt(context, task.id, harness.briefByPath, opening),
     wiringArgs: [...(profile.args ?? []), ...(wired.args ?? [])],

@@ -8,7 +8,7 @@ import { findHarness, findRow } from '../harness/harness.ts';
 import { releaseProblem } from '../harness/release.ts';
 import type { Context } from '../task/home.ts';
 import { isLocalWorker, type Task } from '../task/task.ts';
-import { chooseHarness, lastCommand, normalizeHarness } from './choice.ts';
+import { chooseHarness, lastCommand, nextHarness } from './choice.ts';
 import { isRawCommand } from './raw.ts';
 
 export async function isNativeSpawn(
@@ -32,9 +32,7 @@ export async function isNativeRelaunch(
   task: Task,
   harness: string | undefined,
 ): Promise<boolean> {
-  const next =
-    harness === undefined ? (lastCommand(context, task) ?? task.harness) : normalizeHarness(harness);
-  return isNativeTask(context, task) && isLaunchable(context, next);
+  return isNativeTask(context, task) && isLaunchable(context, nextHarness(context, task, harness));
 }
 
 /** The checkout may know an agent that we do not, wire one in another way, or start a release too old for us. */

@@ -2,6 +2,7 @@
 import { basename, join } from 'node:path';
 import { checkoutBin } from '../firstmate/siblings.ts';
 import { choiceArguments, findHarness } from '../harness/harness.ts';
+import { extensionPath } from '../harness/wirings/pi.ts';
 import type { Environment } from '../system/system.ts';
 import { shellCommand, shellQuoted } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
@@ -38,7 +39,7 @@ export function fillCommand(context: Context, task: Task, profile: Profile, comm
   const values = {
     BRIEF: briefPath(home, task.id),
     OPINPUT: bin && join(bin, 'fm-operational-input.sh'),
-    PIEXT: join(home.state, `${task.id}.pi-ext.ts`),
+    PIEXT: extensionPath(home, task.id),
     SPAWN_GEN: task.generation,
     STATE: home.state,
     TASK_ID: task.id,

@@ -1,5 +1,6 @@
 // Reads what `gh api graphql --include` printed: a status line, headers, a blank line and the body.
 import { describeFailure, type Outcome } from './programs.ts';
+import { parseJson } from './text.ts';
 
 export interface Failure {
   /** After `unavailable` and `failed`, nobody knows whether GitHub acted on the request. */
@@ -34,21 +35,13 @@ export function readResponse(host: string, outcome: Outcome, now: number): Respo
   if (outcome.exitCode === NOT_LOGGED_IN) return { failure: unauthorized(host) };
   const [, status, headers = '', text = ''] =
     /^HTTP\/\S+ (\d{3})(.*?)\r?\n\r?\n(.*)$/s.exec(outcome.stdout) ?? [];
-  const body = parseBody(text);
+  const body: Body | undefined = parseJson(text);
   if (status === undefined || (status === '200' && body === undefined)) {
     const reason = `no whole answer came from ${host}: ${describeFailure('gh', { ...outcome, stdout: '' })}`;
     return { failure: { cause: 'unavailable', reason } };
   }
   if (status === '200' && body?.data && !body.errors?.length) return { data: body.data };
   return { data: body?.data, failure: classify(host, Number(status), headers, body ?? {}, now) };
-}
-
-function parseBody(text: string): Body | undefined {
-  try {
-    return JSON.parse(text) ?? undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 function classify(host: string, status: number, headers: string, body: Body, now: number): Failure {

@@ -34,6 +34,11 @@ export function idsWith(names: readonly string[], suffix: string): string[] {
 }
 
 /** Undefined if there is no such task. The endpoint is not checked: see `loadTask`. */
+/** The record spells a slot as its pool does, which may be through a link. Processes and agents see this path. */
+export function realWorktree({ disk }: Pick<Context, 'disk'>, { worktree }: Task): string {
+  return disk.realPath(worktree) ?? worktree;
+}
+
 export function findTask({ disk, home }: Context, id: string): Task | undefined {
   const path = taskPath(home, id, 'meta');
   const found = disk.stat(path);

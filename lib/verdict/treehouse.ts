@@ -7,7 +7,7 @@ import { ancestorsOf } from '../system/processes.ts';
 import { isWithin } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue, parseMeta } from '../task/meta.ts';
-import type { Task } from '../task/task.ts';
+import { realWorktree, type Task } from '../task/task.ts';
 import { type PoolEntry, poolStateSchema } from './sources.schema.ts';
 
 const SEE_POOL = 'see who has the slot with `treehouse status`';
@@ -85,7 +85,7 @@ async function hasOwnChanges({ git }: Context, { id, worktree }: Task): Promise<
 
 /** Nor does it hand out one that a process is in. */
 async function hasOwnShell(context: Context, task: Task): Promise<boolean> {
-  const worktree = context.disk.realPath(task.worktree) ?? task.worktree;
+  const worktree = realWorktree(context, task);
   const shells = context.processes.inspect(await paneShells(context, task), worktree);
   return [...shells.values()].some(({ directory }) => isWithin(worktree, directory));
 }

@@ -4,7 +4,7 @@ import { descendantsOf, type ProcessInfo } from '../system/processes.ts';
 import { isWithin } from '../system/text.ts';
 import type { Pane } from '../system/tmux.ts';
 import type { Context } from '../task/home.ts';
-import { endpointProblem, type Task } from '../task/task.ts';
+import { endpointProblem, realWorktree, type Task } from '../task/task.ts';
 import type { Binding } from './binding.schema.ts';
 import { readBinding } from './binding.ts';
 import { findLaunch } from './launcher.ts';
@@ -120,7 +120,7 @@ function inWorktree(
   needsTag: boolean,
 ): ProcessInfo | undefined {
   if (candidates.length === 0) return undefined;
-  const worktree = context.disk.realPath(task.worktree) ?? task.worktree;
+  const worktree = realWorktree(context, task);
   const details = context.processes.inspect(
     candidates.map(({ pid }) => pid),
     worktree,

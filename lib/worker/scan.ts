@@ -3,7 +3,7 @@ import { findAlive, type Identity, identityOf } from '../custody/identity.ts';
 import { ancestorsOf, descendantsOf, type ProcessDetails, type ProcessInfo } from '../system/processes.ts';
 import { isWithin } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
-import type { Task } from '../task/task.ts';
+import { realWorktree, type Task } from '../task/task.ts';
 import { readBinding } from './binding.ts';
 import { environmentNames, isSharedDaemon } from './marks.ts';
 
@@ -34,8 +34,8 @@ export interface Scan {
 
 /** One look at the whole process table. It throws if that cannot be read. */
 export function scanWriters(context: Context, task: Task, family: Family): Scan {
-  const { processes, disk } = context;
-  const worktree = disk.realPath(task.worktree) ?? task.worktree;
+  const { processes } = context;
+  const worktree = realWorktree(context, task);
   const table = sight(context, task, family, worktree);
   const eligible = table.filter(({ isServed }) => !isServed);
   const roots = eligible.filter(workerMatcher(context, task, family, worktree));

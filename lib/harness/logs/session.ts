@@ -2,7 +2,7 @@
 import type { Environment } from '../../system/system.ts';
 import type { Context } from '../../task/home.ts';
 import { metaValue, parseMeta } from '../../task/meta.ts';
-import type { Task } from '../../task/task.ts';
+import { realWorktree, type Task } from '../../task/task.ts';
 import { type LogFinder, type LoggedTurns, readLoggedTurns, type TurnLog } from './turn-log.ts';
 
 export interface Session extends Pick<LoggedTurns, 'state' | 'cancels'> {
@@ -23,9 +23,10 @@ export function shareLogSearches(context: Context): void {
 }
 
 /** For a launch, after the last worker has stopped: whatever is written later is the new one's. */
-export function noteSession({ disk, home }: Context, format: TurnLog, task: Task, env: Environment): void {
+export function noteSession(context: Context, format: TurnLog, task: Task, env: Environment): void {
+  const { disk, home } = context;
   const root = format.root(env);
-  const worktree = disk.realPath(task.worktree) ?? task.worktree;
+  const worktree = realWorktree(context, task);
   const details = format.describe?.(format.search(disk, root)(worktree), task.generation) ?? [];
   const lines = [`${format.rootKey}=${root}`, `workspace_root=${worktree}`, ...details];
   disk.replace(format.note(home, task.id), `${lines.join('\n')}\n`);
@@ -57,7 +58,7 @@ function currentLogs(context: Context, format: TurnLog, task: Task): { path: str
   if (sinceMs === 0) return [];
   const find = searches.get(context)?.get(root) ?? format.search(disk, root);
   searches.get(context)?.set(root, find);
-  return find(disk.realPath(task.worktree) ?? task.worktree)
+  return find(realWorktree(context, task))
     .toSorted()
     .map((path) => ({ path, modifiedMs: disk.stat(path)?.modifiedMs ?? 0 }))
     .filter(({ modifiedMs }) => modifiedMs > sinceMs);

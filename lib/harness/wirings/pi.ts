@@ -4,7 +4,7 @@ import { taskPath } from '../../task/paths.ts';
 import { writeExtension } from './extension.ts';
 import type { NativeDoorbell, Wired, Wiring } from './wiring.ts';
 
-const extensionPath = (home: Home, id: string): string => join(home.state, `${id}.pi-ext.ts`);
+export const extensionPath = (home: Home, id: string): string => join(home.state, `${id}.pi-ext.ts`);
 
 // A pi that FirstMate's scripts started has no listener.
 const doorbell = (home: Home, id: string): NativeDoorbell => ({

@@ -10,7 +10,7 @@ import { Refusal } from '../../system/errors.ts';
 import { newArchivePath, pruneArchive } from '../../task/archive.ts';
 import type { Context } from '../../task/home.ts';
 import { controlLock, custodyLock, doorbellLock, metaLock, spawnLock } from '../../task/locks.ts';
-import { loadTask, type Task } from '../../task/task.ts';
+import { loadTask, realWorktree, type Task } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
 import { findRepository } from '../../verdict/git-directory.ts';
 import { readSlot } from '../../verdict/treehouse.ts';
@@ -62,8 +62,8 @@ function requireStandalone(context: Context, task: Task): void {
 
 /** Returning a slot ends every process in it, be it someone's editor. The task's own window is closing anyway. */
 function requireNoVisitor(context: Context, task: Task, agent: Agent): void {
-  const { disk, processes } = context;
-  if (!readSlot(context, disk.realPath(task.worktree) ?? task.worktree)) return;
+  const { processes } = context;
+  if (!readSlot(context, realWorktree(context, task))) return;
   const terminal = agent.pane && processes.get(agent.pane.pid)?.terminal;
   const { visitors } = scanWriters(context, task, familyOf(context, task, agent));
   const visitor = visitors.find((each) => terminal === undefined || each.terminal !== terminal);
