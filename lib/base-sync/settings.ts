@@ -46,7 +46,7 @@ export async function readSettings({ git, repository }: Workplace): Promise<Sett
 
   const values = (key: Key): Values => config.get(nameOf(key))?.map((value) => value?.trim()) ?? [];
   const count = (key: Key, fallback: number, least: number, most: number): number =>
-    parseCount(key, values(key).at(-1) ?? `${fallback}`, least, most);
+    parseCount(key, values(key).length === 0 ? `${fallback}` : (values(key).at(-1) ?? ''), least, most);
   return {
     checks: {
       review: commandsIn(values('review').slice(-1)),

@@ -22,6 +22,8 @@ export interface Git {
 
 const TIMEOUT_MS = 120_000;
 const QUICK = /^(rev-parse|rev-list|config|symbolic-ref|for-each-ref|show-ref|merge-base|cat-file)$/;
+const NO_WORKTREE =
+  /not a git repository|must be run in a work tree|cannot change to .*: (No such file or|Not a) directory/s;
 
 /** When we are called from a Git hook, these would point every Git command at the hook's repository. */
 export const NO_GIT_LOCATION = {
@@ -51,8 +53,7 @@ export function createGit(programs: Programs): Git {
     async locate(directory): Promise<Repository | undefined> {
       const asked = ['--show-toplevel', '--git-common-dir', '--git-dir'];
       const outcome = await git.run(directory, ['rev-parse', '--path-format=absolute', ...asked]);
-      if (/not a git repository|cannot change to|must be run in a work tree/.test(outcome.stderr))
-        return undefined;
+      if (NO_WORKTREE.test(outcome.stderr)) return undefined;
       const [topLevel = '', commonDirectory = '', gitDirectory = ''] = outputOf('git', outcome).split('\n');
       return { topLevel, commonDirectory, gitDirectory };
     },

@@ -1,6 +1,7 @@
 // Finding and reading a pull request.
 import { Refusal } from './errors.ts';
 import { type GitHubSystem, queryGitHub } from './github.ts';
+import { describeFailure } from './programs.ts';
 
 export interface HostedRepository {
   readonly host: string;
@@ -58,8 +59,14 @@ export async function resolveRemoteUrl(
     return hosted;
   // -G prints the configuration and connects to nothing. It matches a host in the letter case that was given.
   const alias = REMOTE_URL.exec(url.trim())?.slice(1, 3).join('') ?? '';
-  const { stdout } = await programs.run('ssh', ['-G', '--', alias], { timeoutMs: 10_000 });
-  const host = apiHost(/^hostname (\S+)$/m.exec(stdout)?.[1] ?? alias);
+  const outcome = await programs.run('ssh', ['-G', '--', alias], { timeoutMs: 10_000 });
+  if (outcome.end === 'not-started') return hosted;
+  const hostname = /^hostname (\S+)$/m.exec(outcome.stdout)?.[1];
+  if (hostname === undefined) {
+    const reason = `cannot tell which host ${alias} is, try again: ${describeFailure('ssh', outcome)}`;
+    throw new Refusal('remote-unreadable', reason, 'later');
+  }
+  const host = apiHost(hostname);
   // A real domain may be reached through an address or a tunnel that does not serve its API.
   return host === 'github.com' || !/\.[a-z]+$/.test(hosted.host) ? { ...hosted, host } : hosted;
 }

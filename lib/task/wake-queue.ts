@@ -94,7 +94,8 @@ export function cleanField(text: string): string {
 async function appendRows(context: Context, wakes: readonly Wake[]): Promise<void> {
   const { disk, clock } = context;
   await publishDowntime(context);
-  const last = lastWakeSeq(context);
+  // The rows outlive a power cut, and the counter may not. A number used twice would be acknowledged unseen.
+  const last = readWakes(context).reduce((most, { seq }) => Math.max(most, seq), lastWakeSeq(context));
   disk.replace(counterPath(context), `${last + wakes.length}\n`);
   const epoch = epochSeconds(clock);
   const rows = wakes.map((wake, index) => formatRow({ ...wake, epoch, seq: last + index + 1 }));

@@ -1,5 +1,5 @@
 // Where a tool that changes a branch does its work: any Git worktree, which may be a task's.
-import { resolve } from 'node:path';
+import { isAbsolute, resolve } from 'node:path';
 import { Locks } from '../custody/locks.ts';
 import { worktreeLock } from '../custody/repository-locks.ts';
 import { Refusal } from '../system/errors.ts';
@@ -8,7 +8,7 @@ import type { System } from '../system/system.ts';
 import { type CustodyRequest, type TrackChild, withCustody } from './custody.ts';
 import { type Context, openHome } from './home.ts';
 import { metaValue } from './meta.ts';
-import { findTask, listTaskIds, loadTask, type Task } from './task.ts';
+import { findTask, isLocalWorker, listTaskIds, loadTask, type Task } from './task.ts';
 
 export interface Workplace extends System {
   readonly repository: Repository;
@@ -60,23 +60,31 @@ function findOwner(system: System, repository: Repository): Owner | undefined {
   return hasHome ? ownerIn(openHome(system), repository) : undefined;
 }
 
+/** A record that does not say where its task works may be this worktree's, unless a sound one claims that. */
 export function ownerIn(context: Context, { topLevel }: Repository): Owner | undefined {
-  const [task, rival] = listTaskIds(context)
-    .flatMap((id) => findSoundTask(context, id) ?? [])
-    .filter(({ worktree }) => worktree !== '' && context.disk.realPath(worktree) === topLevel);
-  if (rival === undefined) return task && ownerOf(context, task);
-  throw new Refusal(
-    'worktree-shared',
-    `tasks ${task?.id} and ${rival.id} both name the worktree ${topLevel}; choose one with --task`,
+  const records = listTaskIds(context).flatMap((id) => findPlacedTask(context, id) ?? []);
+  const [task, rival] = records.flatMap((record) =>
+    record instanceof Refusal || context.disk.realPath(record.worktree) !== topLevel ? [] : record,
   );
+  if (task && rival) {
+    const problem = `tasks ${task.id} and ${rival.id} both name the worktree ${topLevel}`;
+    throw new Refusal('worktree-shared', `${problem}; choose one with --task`);
+  }
+  if (task) return ownerOf(context, task);
+  const damage = records.find((record) => record instanceof Refusal);
+  if (damage === undefined) return undefined;
+  const remedy = `${topLevel} may be that task's worktree, so nothing was changed; mend the record`;
+  throw new Refusal('record-damaged', `${damage.message}; ${remedy}`, 'person');
 }
 
-// One task's damaged record must not stop work in every other worktree.
-function findSoundTask(context: Context, id: string): Task | undefined {
+/** Undefined for a record that has gone, or is of a kind that has no worktree. */
+function findPlacedTask(context: Context, id: string): Task | Refusal | undefined {
   try {
-    return findTask(context, id);
+    const task = findTask(context, id);
+    if (task === undefined || isAbsolute(task.worktree)) return task;
+    return isLocalWorker(task) ? loadTask(context, id) : undefined;
   } catch (error) {
-    if (error instanceof Refusal) return undefined;
+    if (error instanceof Refusal) return error;
     throw error;
   }
 }

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { describe, test } from 'node:test';
+import { createGit } from '../../lib/system/git.ts';
 import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
 import { Death, dying } from '../support/mortal.ts';
 
@@ -53,6 +54,19 @@ describe('base-recovery: what a crash left', () => {
     box.sh('git update-ref "$(cat "$(git rev-parse --git-dir)/rebase-merge/head-name")" HEAD', scratch);
     assert.equal(standing(await box.run()), 'ready 1/4 e0 #1');
     assert.equal(box.read('work/shared'), 'start\ntheirs\nours\n');
+  });
+
+  test('a scratch that Git does not answer for is kept, with the resolution that was paid for', async (t) => {
+    const box = new Sandbox(t, { fixer: `${SHELL.count('fixes')}; ${SHELL.keepBoth}` });
+    box.conflict();
+    const { scratch } = await crash(box, /^git rebase --continue/);
+    const system = box.system();
+    const hung = { end: 'timed-out', exitCode: undefined, stdout: '', stderr: '' };
+    const run = async (program, args, options) =>
+      args[1] === scratch && args[2] === 'rev-parse' ? hung : system.programs.run(program, args, options);
+    await assert.rejects(box.run({}, { ...system, git: createGit({ run }) }), { code: 'git-failed' });
+    assert.equal(standing(await box.run()), 'ready 1/4 e0 #1');
+    assert.equal(box.runsOf('fixes').length, 1);
   });
 
   test('a finished scratch that fails any check is left as found, and passes once restored', async (t) => {

@@ -148,6 +148,9 @@ describe('base-recovery: runs', () => {
       await assert.rejects(box.run(), { code: 'bad-config', kind: 'usage', message });
     }
     box.set({ timeout: [] });
+    box.sh('echo conflictRounds >> "$HOME/.gitconfig"');
+    await assert.rejects(box.run(), { code: 'bad-config', message: /conflictRounds takes a whole number/ });
+    box.set({ timeout: [] });
     await assert.rejects(box.run({ remote: '--upload-pack=false' }), { message: /no remote/ });
     await assert.rejects(box.run({ instructionFile: `${box.directory}/absent` }), {
       code: 'bad-instruction',

@@ -170,4 +170,6 @@ test('an SSH alias stands for its host, and a real domain stays as it is', async
     assert.equal(await hostOf({ programs: { run } }, url), host, url);
   const withoutSsh = scratchContext(t, { PATH: scratchDirectory(t) });
   assert.equal(await hostOf(withoutSsh, 'git@forge:acme/app'), 'forge');
+  const hung = { programs: { run: async () => ({ end: 'timed-out', stdout: '', stderr: '' }) } };
+  await assert.rejects(hostOf(hung, 'git@Work:acme/app'), { code: 'remote-unreadable', kind: 'later' });
 });

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { appendFileSync, rmSync } from 'node:fs';
+import { appendFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { readDowntime } from '../../lib/task/downtime.ts';
@@ -51,4 +51,12 @@ test('a row cut short and a lost counter cost no later wake', async (t) => {
   rmSync(join(context.home.state, '.wake-queue.seq'));
   await queueWakes(context, [check('b')]);
   assert.deepEqual(numbers(context), [1, 2]);
+});
+
+test('a counter that fell behind gives no number twice', async (t) => {
+  const context = scratchContext(t);
+  await queueWakes(context, [check('a'), check('b')]);
+  writeFileSync(join(context.home.state, '.wake-queue.seq'), '1\n');
+  await queueWakes(context, [check('c')]);
+  assert.deepEqual(numbers(context), [1, 2, 3]);
 });

@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { createGit } from '../../lib/system/git.ts';
 import { readWorktree, whyUnclean } from '../../lib/system/git-state.ts';
 import { probeNoHold } from '../../lib/task/custody.ts';
 import { openWorkplace, withWorkplace } from '../../lib/task/workplace.ts';
@@ -68,4 +69,33 @@ test('every kind of change makes a worktree unclean, whatever the settings hide'
     { path: 'staged', kind: 'staged' },
     { path: 'inner/new\nline', kind: 'untracked' },
   ]);
+});
+
+test("a worktree is not taken for nobody's while a damaged record may name it", async (t) => {
+  const { context, worktree, addTask } = setUp(t);
+  const write = (text) => writeFileSync(join(context.home.state, 'hurt.meta'), text);
+  const open = () => openWorkplace(context, { directory: 'work' });
+  write('kind=landing\npr=https://example.invalid/pull/2\n');
+  assert.equal((await open()).owner, undefined);
+  for (const text of ['', 'window=crew:fm-hurt\nwork', `worktree=${worktree}\n\0`]) {
+    write(text);
+    await assert.rejects(open(), { code: 'record-damaged', kind: 'person', message: /hurt\.meta/ });
+  }
+  addTask('one');
+  assert.equal((await open()).owner.task.id, 'one');
+});
+
+test('a directory that Git may not enter is not taken for absent', async () => {
+  const saying = (cause) =>
+    createGit({
+      run: async () => ({
+        end: 'exited',
+        exitCode: 128,
+        stdout: '',
+        stderr: `fatal: cannot change to '/w': ${cause}\n`,
+      }),
+    });
+  assert.equal(await saying('No such file or directory').locate('/w'), undefined);
+  for (const cause of ['Permission denied', 'Input/output error'])
+    await assert.rejects(saying(cause).locate('/w'), { code: 'git-failed' });
 });

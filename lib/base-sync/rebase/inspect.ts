@@ -24,6 +24,8 @@ export interface StandingRebase {
   readonly pausedAt: string | undefined;
 }
 
+const GIT_REFUSED = 128;
+
 export async function inspectScratch(place: Workplace, run: Run): Promise<Scratch> {
   const { scratch, head, adopted } = operationOf(run);
   if (place.disk.stat(scratch) === undefined) return { phase: 'absent' };
@@ -45,7 +47,11 @@ export async function inspectScratch(place: Workplace, run: Run): Promise<Scratc
 
 /** Undefined if the directory is not the top of a sound worktree. */
 export async function locateScratch({ git, disk }: Workplace, path: string): Promise<Repository | undefined> {
-  const found = await git.locate(path).catch(() => undefined);
+  const found = await git.locate(path).catch(async (error: unknown) => {
+    // Only Git's own word makes it unsound. One that hung or was killed says nothing of the work there.
+    if ((await git.run(path, ['rev-parse', '--git-dir'])).exitCode !== GIT_REFUSED) throw error;
+    return undefined;
+  });
   return found?.topLevel === disk.realPath(path) ? found : undefined;
 }
 
