@@ -1,7 +1,8 @@
 // The way in for every verb that writes: the task's custody, the worktree's lock, then the run's lease.
+
+import { ownerIn, type Workplace, withWorkplace } from '../branch/workplace.ts';
 import { Locks } from '../custody/locks.ts';
 import { Refusal } from '../system/errors.ts';
-import { ownerIn, type Workplace, withWorkplace } from '../task/workplace.ts';
 import { requireDriverGone } from './driver.ts';
 import { Ledger } from './ledger.ts';
 import { asOutage } from './outage.ts';

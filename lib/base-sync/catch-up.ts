@@ -3,8 +3,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isSpent } from '../custody/budget.ts';
 import { Refusal } from '../system/errors.ts';
-import { contains } from '../system/git-commits.ts';
-import { listPaths } from '../system/git-state.ts';
+import { contains } from '../system/git.ts';
+import { listPaths } from '../system/git-status.ts';
 import { type Comparison, compare, mergedTree } from './git/history.ts';
 import type { RemoteView } from './git/remote.ts';
 import { concludeIntegrated } from './integrated.ts';

@@ -1,8 +1,8 @@
+import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
 import { sha256 } from '../system/text.ts';
 import { briefPath } from '../task/paths.ts';
 import { findTask } from '../task/task.ts';
-import type { Workplace } from '../task/workplace.ts';
 import type { Run } from './run.schema.ts';
 import type { Facts } from './state/episodes.ts';
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Journal } from '../custody/journal.ts';
+import { Journal } from '../custody/record.ts';
 import { type Clock, timestamp } from '../system/clock.ts';
 import { noticesFor } from './notices.ts';
 import type { Run } from './run.schema.ts';

@@ -1,7 +1,8 @@
 // The owner's verbs: the only ones that widen a budget or give up an operation.
+
+import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
-import { readWorktree } from '../system/git-state.ts';
-import type { Workplace } from '../task/workplace.ts';
+import { readWorktree } from '../system/git-status.ts';
 import { requireSameOwner, withAccess, withLease } from './access.ts';
 import { drive } from './drive.ts';
 import { refetch } from './git/remote.ts';

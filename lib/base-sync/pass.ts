@@ -1,7 +1,7 @@
+import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
-import { type WorktreeState, whyUnclean } from '../system/git-state.ts';
+import { type WorktreeState, whyUnclean } from '../system/git-status.ts';
 import type { TrackChild } from '../task/custody.ts';
-import type { Workplace } from '../task/workplace.ts';
 import type { Ledger } from './ledger.ts';
 import type { Run } from './run.schema.ts';
 import type { Settings } from './settings.ts';

@@ -1,7 +1,8 @@
 // `run`: chooses the run to work on, or creates it, and drives it.
+
+import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
-import { readWorktree } from '../system/git-state.ts';
-import type { Workplace } from '../task/workplace.ts';
+import { readWorktree } from '../system/git-status.ts';
 import { isTransferred, ownership, requireSameOwner, withAccess, withLease } from './access.ts';
 import { drive } from './drive.ts';
 import { closeAbandonedPass } from './driver.ts';

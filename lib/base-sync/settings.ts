@@ -1,7 +1,8 @@
 // Settings come from Git's configuration, which a commit on the branch cannot change.
+
+import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
-import { readGitConfig } from '../system/git-config.ts';
-import type { Workplace } from '../task/workplace.ts';
+import { readGitConfig } from '../system/git.ts';
 import type { CheckName, Run } from './run.schema.ts';
 
 export interface Settings {

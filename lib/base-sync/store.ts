@@ -1,7 +1,7 @@
 // Runs are kept with the repository, by worktree, so that -C and --task find the same ones.
 import { dirname, join } from 'node:path';
 import { RecordFile } from '../custody/record.ts';
-import { recordsDirectory } from '../custody/worktree-records.ts';
+import { recordsDirectory } from '../custody/repository.ts';
 import type { Disk } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';

@@ -1,9 +1,9 @@
 // What a pass owes to the task whose worktree it works in.
 
+import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
 import { ancestorsOf } from '../system/processes.ts';
 import { queueWakeOnce } from '../task/wake-queue.ts';
-import type { Workplace } from '../task/workplace.ts';
 import type { Ledger } from './ledger.ts';
 
 /** Files are not changed under a worker that may be in a turn, unless it is the one that called us. */

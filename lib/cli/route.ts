@@ -4,8 +4,7 @@ import { Refusal } from '../system/errors.ts';
 import type { System } from '../system/system.ts';
 import { isReserved } from '../task/custody.ts';
 import { type Context, openHome } from '../task/home.ts';
-import { isTaskId } from '../task/id.ts';
-import { findTask, type Task } from '../task/task.ts';
+import { findTask, isTaskId, type Task } from '../task/task.ts';
 import { parseArguments } from './arguments.ts';
 import { type Arguments, type Options, optionsOf, type Verb } from './verb.ts';
 

@@ -1,5 +1,5 @@
+import { openWorkplace, type Workplace } from '../branch/workplace.ts';
 import type { System } from '../system/system.ts';
-import { openWorkplace, type Workplace } from '../task/workplace.ts';
 import type { Arguments } from './verb.ts';
 
 /** Spread into the options of each verb that works on a worktree. */

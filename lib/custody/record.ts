@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import type { Disk } from '../system/disk.ts';
-import { messageOf, Refusal } from '../system/errors.ts';
+import { messageOf, Refusal, type RefusalKind } from '../system/errors.ts';
 import { checkValue, type Parsed, parseJson, type Schema } from './schema.ts';
 
 export interface Versioned {
@@ -14,6 +14,27 @@ export interface RecordOptions {
   readonly upgrade?: (stored: unknown) => unknown;
   /** False for bookkeeping that announces no effect, and need not outlive a power cut. */
   readonly durable?: boolean;
+}
+
+/** A record that could not be read or saved. */
+export class RecordRefusal extends Refusal {
+  constructor(
+    code: 'record-damaged' | 'record-too-large',
+    message: string,
+    kind: RefusalKind,
+    readonly path: string,
+  ) {
+    super(code, message, kind);
+  }
+}
+
+export function damagedRecord(path: string, problem: string, kind: RefusalKind = 'person'): RecordRefusal {
+  return new RecordRefusal(
+    'record-damaged',
+    `${path} is damaged and was left as it is: ${problem}`,
+    kind,
+    path,
+  );
 }
 
 /** One private JSON file, checked against its schema on every read and write. It is never repaired. */
@@ -43,11 +64,7 @@ export class RecordFile<T extends Versioned> {
   read(): T | undefined {
     const found = this.inspect();
     if (found?.problem === undefined) return found?.value;
-    throw new Refusal(
-      'record-damaged',
-      `${this.path} is damaged and was left as it is: ${found.problem}`,
-      'person',
-    );
+    throw damagedRecord(this.path, found.problem);
   }
 
   /** For a record whose loss only delays something: damage reads as absence. */
@@ -79,12 +96,56 @@ export class RecordFile<T extends Versioned> {
       throw new Error(`not a valid ${this.schema.name} for ${this.path}: ${problem}`);
     const text = `${JSON.stringify(value)}\n`;
     if (Buffer.byteLength(text) > this.maxBytes) {
-      throw new Refusal(
-        'record-too-large',
-        `${this.path} would pass its limit of ${this.maxBytes} bytes, so it was not changed`,
-      );
+      const message = `${this.path} would pass its limit of ${this.maxBytes} bytes, so it was not changed`;
+      throw new RecordRefusal('record-too-large', message, 'refused', this.path);
     }
     this.disk.makeDirectory(dirname(this.path));
     return text;
+  }
+}
+
+/**
+ * A record that a workflow moves forward while it holds the record's lock. `state` never runs ahead of
+ * the disk, so after a crash the record names every effect that may have happened.
+ */
+export class Journal<T extends Versioned> {
+  private constructor(
+    private readonly file: RecordFile<T>,
+    private current: T,
+  ) {}
+
+  static begin<T extends Versioned>(file: RecordFile<T>, first: T): Journal<T> {
+    file.write(first);
+    return new Journal(file, first);
+  }
+
+  static resume<T extends Versioned>(file: RecordFile<T>): Journal<T> | undefined {
+    const stored = file.read();
+    return stored && new Journal(file, stored);
+  }
+
+  get state(): T {
+    return this.current;
+  }
+
+  /** Applies a change in one durable save. */
+  store(change: Partial<T>): T {
+    const next = { ...this.current, ...change };
+    this.file.write(next);
+    this.current = next;
+    return next;
+  }
+
+  /**
+   * Takes steps, storing the change that each returns, until one returns none. A step starts from the
+   * record and the world alone, so a first run and a resumed run are the same code.
+   */
+  async drive(step: (state: T) => Promise<Partial<T> | undefined>, maxSteps = 1000): Promise<T> {
+    for (let steps = 0; steps < maxSteps; steps++) {
+      const change = await step(this.current);
+      if (change === undefined) return this.current;
+      this.store(change);
+    }
+    throw new Error(`${this.file.path} did not come to rest in ${maxSteps} steps`);
   }
 }

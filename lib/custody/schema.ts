@@ -7,7 +7,10 @@ export interface Schema<T> {
   readonly validate: ((value: unknown) => value is T) & { errors?: ErrorObject[] | null };
 }
 
-export type Parsed<T> = { readonly value: T; readonly problem?: undefined } | { readonly problem: string };
+export type Parsed<T> =
+  | { readonly value: T; readonly problem?: undefined }
+  /** `error` is the rule that was broken, if it was the schema that objected. */
+  | { readonly problem: string; readonly error?: ErrorObject };
 
 /** A problem names the field at fault and the rule that it breaks. */
 export function checkValue<T>({ validate }: Schema<T>, value: unknown): Parsed<T> {
@@ -16,7 +19,7 @@ export function checkValue<T>({ validate }: Schema<T>, value: unknown): Parsed<T
   const { additionalProperty, allowedValue, allowedValues } = error?.params ?? {};
   const subject = additionalProperty ?? allowedValue ?? allowedValues?.join(', ');
   const rule = subject === undefined ? error?.message : `${error?.message} (${subject})`;
-  return { problem: `${error?.instancePath || 'the document'} ${rule}` };
+  return { problem: `${error?.instancePath || 'the document'} ${rule}`, error };
 }
 
 export function parseJson<T>(

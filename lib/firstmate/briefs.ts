@@ -3,8 +3,8 @@ import { basename } from 'node:path';
 import { Refusal } from '../system/errors.ts';
 import { describeFailure } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
-import { isTaskId } from '../task/id.ts';
 import { briefPath, taskPath } from '../task/paths.ts';
+import { isTaskId } from '../task/task.ts';
 import { lineageOf } from './lineage.ts';
 import { runSibling, siblingPath } from './siblings.ts';
 

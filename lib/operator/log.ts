@@ -1,10 +1,9 @@
 import { join } from 'node:path';
 import { findArchive } from '../task/archive.ts';
 import type { Context } from '../task/home.ts';
-import { requireTaskId } from '../task/id.ts';
 import { taskPath } from '../task/paths.ts';
-import { unknownTask } from '../task/task.ts';
-import type { TimelineEvent } from '../task/timeline.schema.ts';
+import type { TimelineEvent } from '../task/task.schema.ts';
+import { requireTaskId, unknownTask } from '../task/task.ts';
 import { readTimeline } from '../task/timeline.ts';
 import { localTime } from './format.ts';
 import { type Page, paint, paragraph, type Tone } from './paint.ts';

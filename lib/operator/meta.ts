@@ -1,10 +1,10 @@
 // Editing a task record for a shell script, without racing a relaunch or FirstMate's own writers.
-import { isProcessKey, publishRecord } from '../spawn/generation.ts';
+import { isProcessKey } from '../spawn/generation.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
 import { evidenceLocks, metaLock } from '../task/locks.ts';
 import { formatMeta, type Meta, type MetaLine, metaLines } from '../task/meta.ts';
-import { loadRecord, MAX_RECORD_BYTES, type Task } from '../task/task.ts';
+import { loadRecord, MAX_RECORD_BYTES, publishRecord, type Task } from '../task/task.ts';
 
 const PLACE_KEY = /^(window|endpoint_task_id|worktree|project|backend|tasktmp|remote_host)$/;
 // FirstMate's merge poll rejects a record with any other key after `pr=`.

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Refusal } from '../system/errors.ts';
-import { listPaths } from '../system/git-state.ts';
+import { listPaths } from '../system/git-status.ts';
 import { confirm } from './authority.ts';
 import { Detour, ROUTE, requirePhase, type Sweep } from './desk.ts';
 import type { Result } from './perform.ts';

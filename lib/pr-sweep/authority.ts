@@ -1,8 +1,8 @@
 // Looks at the worktree, the remote and the pull request, and holds what it sees against the record.
 
 import { Refusal } from '../system/errors.ts';
-import { type GitConfig, readGitConfig } from '../system/git-config.ts';
-import { readWorktree, type WorktreeState } from '../system/git-state.ts';
+import { type GitConfig, readGitConfig } from '../system/git.ts';
+import { readWorktree, type WorktreeState } from '../system/git-status.ts';
 import {
   isSameRepository,
   type PullRequest,

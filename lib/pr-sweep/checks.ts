@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { formatBudget, isSpent } from '../custody/budget.ts';
 import { Refusal } from '../system/errors.ts';
-import { readWorktree, whyUnclean } from '../system/git-state.ts';
+import { readWorktree, whyUnclean } from '../system/git-status.ts';
 import { describeFailure, type Outcome } from '../system/programs.ts';
 import { shellCommand, shellWord } from '../system/text.ts';
 import { Detour, NEW_INVOCATION, type Step, type Sweep } from './desk.ts';

@@ -1,5 +1,5 @@
 import { Refusal } from '../system/errors.ts';
-import { gitLockFiles } from '../system/git-state.ts';
+import { gitLockFiles } from '../system/git-status.ts';
 import { describeFailure } from '../system/programs.ts';
 import { confirm } from './authority.ts';
 import { blocked, type Desk, Detour, ROUTE, requirePhase, type Sweep } from './desk.ts';

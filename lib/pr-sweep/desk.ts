@@ -1,8 +1,8 @@
-import { Journal } from '../custody/journal.ts';
-import { worktreeId } from '../custody/repository-locks.ts';
+import type { Workplace } from '../branch/workplace.ts';
+import { Journal } from '../custody/record.ts';
+import { worktreeId } from '../custody/repository.ts';
 import { Refusal, type RefusalKind } from '../system/errors.ts';
 import type { RunOptions } from '../system/programs.ts';
-import type { Workplace } from '../task/workplace.ts';
 import type { SweepFiles } from './files.ts';
 import type { Phase, SweepRecord } from './record.schema.ts';
 import { findFlaw } from './record.ts';

@@ -1,11 +1,11 @@
 // Where a branch is pushed, read from Git's settings.
 
+import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
-import type { GitConfig } from '../system/git-config.ts';
+import type { GitConfig } from '../system/git.ts';
 import { resolveRemoteUrl } from '../system/github-pulls.ts';
 import { describeFailure } from '../system/programs.ts';
 import { withoutLogin } from '../system/text.ts';
-import type { Workplace } from '../task/workplace.ts';
 import type { Authority } from './record.schema.ts';
 
 export interface Destination {

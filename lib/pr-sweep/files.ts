@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { RecordFile } from '../custody/record.ts';
-import { recordsDirectory } from '../custody/worktree-records.ts';
+import { recordsDirectory } from '../custody/repository.ts';
 import type { Disk } from '../system/disk.ts';
 import type { Repository } from '../system/git.ts';
 import {

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { worktreeId } from '../custody/repository-locks.ts';
+import { worktreeId } from '../custody/repository.ts';
 import { Refusal } from '../system/errors.ts';
 import { sha256 } from '../system/text.ts';
 import { type Desk, openJournal } from './desk.ts';

@@ -1,8 +1,8 @@
 // One go-ahead and its limits. It outlives each sweep, so that a loop of sweeps comes to an end.
 import type { Budget } from '../custody/budget.ts';
-import { Journal } from '../custody/journal.ts';
+import { Journal } from '../custody/record.ts';
 import { Refusal } from '../system/errors.ts';
-import type { GitConfig } from '../system/git-config.ts';
+import type { GitConfig } from '../system/git.ts';
 import { randomToken } from '../system/system.ts';
 import type { Sighting } from './authority.ts';
 import { type Desk, Detour, ROUTE } from './desk.ts';

@@ -1,7 +1,8 @@
 // The command that moves a sweep on from where it is.
-import { readWorktree } from '../system/git-state.ts';
+
+import type { Workplace } from '../branch/workplace.ts';
+import { readWorktree } from '../system/git-status.ts';
 import { shellWord } from '../system/text.ts';
-import type { Workplace } from '../task/workplace.ts';
 import { REFRESH, ROUTE, type Step } from './desk.ts';
 import type { Invocation } from './invocation.schema.ts';
 import { listDebts } from './projection.ts';

@@ -1,6 +1,7 @@
 // What surrounds each command: the lock, the guard, and a report of where the sweep stands, even on failure.
+
+import { type Workplace, withWorkplace } from '../branch/workplace.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
-import { type Workplace, withWorkplace } from '../task/workplace.ts';
 import { type Desk, Detour, openJournal, ROUTE, type Step, type Sweep } from './desk.ts';
 import { sweepFiles } from './files.ts';
 import { guardOf } from './record.ts';

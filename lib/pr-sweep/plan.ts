@@ -1,7 +1,7 @@
 // Reads a plan and holds it against the frozen feedback. Each complaint names the item and field at fault.
 import { checkValue } from '../custody/schema.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
-import { listPaths } from '../system/git-state.ts';
+import { listPaths } from '../system/git-status.ts';
 import type { Item } from './feedback.schema.ts';
 import { isOpenThread } from './items.ts';
 import { type Plan, planSchema } from './plan.schema.ts';

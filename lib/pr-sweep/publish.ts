@@ -1,6 +1,6 @@
 import { formatBudget, isSpent } from '../custody/budget.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
-import { listPaths } from '../system/git-state.ts';
+import { listPaths } from '../system/git-status.ts';
 import { describeFailure } from '../system/programs.ts';
 import { confirm } from './authority.ts';
 import { HOOK_TIMEOUT_MS } from './commit.ts';

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { contains, resolveCommit } from '../system/git-commits.ts';
+import { contains, resolveCommit } from '../system/git.ts';
 import { confirm } from './authority.ts';
 import { requirePhase, type Sweep } from './desk.ts';
 import { listItems } from './items.ts';

@@ -1,5 +1,5 @@
-import { contains } from '../system/git-commits.ts';
-import { whyUnclean } from '../system/git-state.ts';
+import { contains } from '../system/git.ts';
+import { whyUnclean } from '../system/git-status.ts';
 import { randomToken } from '../system/system.ts';
 import { lookAgain, type Sighting } from './authority.ts';
 import { settleCommit } from './commit.ts';

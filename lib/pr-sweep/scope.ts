@@ -1,8 +1,8 @@
 // What the worktree holds, measured against the original head and the owned paths.
 
 import { Refusal } from '../system/errors.ts';
-import { contains } from '../system/git-commits.ts';
-import { listPaths, type WorktreeState, whyUnclean } from '../system/git-state.ts';
+import { contains } from '../system/git.ts';
+import { listPaths, type WorktreeState, whyUnclean } from '../system/git-status.ts';
 import { type Desk, Detour, ROUTE } from './desk.ts';
 import type { SweepRecord } from './record.schema.ts';
 

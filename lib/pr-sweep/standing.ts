@@ -1,6 +1,6 @@
 // Where the remote branch stands for an open sweep. `route` asks, and `resume` asks again under the lock.
-import { contains } from '../system/git-commits.ts';
-import { listPaths, whyUnclean } from '../system/git-state.ts';
+import { contains } from '../system/git.ts';
+import { listPaths, whyUnclean } from '../system/git-status.ts';
 import { requireCaughtUp, type Sighting } from './authority.ts';
 import { blocked, type Desk } from './desk.ts';
 import type { SweepRecord } from './record.schema.ts';

@@ -1,4 +1,4 @@
-import { worktreeId } from '../custody/repository-locks.ts';
+import { worktreeId } from '../custody/repository.ts';
 import { randomToken } from '../system/system.ts';
 import { lookAt, lookLocally } from './authority.ts';
 import { collectFeedback } from './collect.ts';

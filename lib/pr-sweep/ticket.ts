@@ -1,5 +1,5 @@
 // A ticket carries what `route` saw to `start` or `resume`, once.
-import type { Journal } from '../custody/journal.ts';
+import type { Journal } from '../custody/record.ts';
 import { randomToken } from '../system/system.ts';
 import { sha256 } from '../system/text.ts';
 import { linkageOf } from './authority.ts';

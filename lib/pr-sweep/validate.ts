@@ -1,4 +1,4 @@
-import type { GitConfig } from '../system/git-config.ts';
+import type { GitConfig } from '../system/git.ts';
 import type { Outcome } from '../system/programs.ts';
 import { confirm } from './authority.ts';
 import { passChecks } from './checks.ts';

@@ -1,5 +1,5 @@
 // What the successor is told: one section at the end of the brief for each transaction.
-import { listPaths } from '../system/git-state.ts';
+import { listPaths } from '../system/git-status.ts';
 import type { Context } from '../task/home.ts';
 import { formatMeta } from '../task/meta.ts';
 import { briefPath, taskPath } from '../task/paths.ts';

@@ -4,7 +4,7 @@ import { no, type Probe, yes } from '../custody/probe.ts';
 import { readExpectation } from '../inbox/expectation.ts';
 import { listPending, readInstruction } from '../inbox/records.ts';
 import { Refusal } from '../system/errors.ts';
-import { gitLockFiles, operationUnderWay } from '../system/git-state.ts';
+import { gitLockFiles, operationUnderWay } from '../system/git-status.ts';
 import { sha256 } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';

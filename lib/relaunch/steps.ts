@@ -1,16 +1,17 @@
 // What each phase does. A step may be run any number of times: it starts from the journal and the world.
-import type { Journal } from '../custody/journal.ts';
+
 import { type Check, check } from '../custody/probe.ts';
+import type { Journal } from '../custody/record.ts';
 import { resetLadder } from '../inbox/ladder.ts';
 import { bindAgent } from '../spawn/bind.ts';
-import { publishRecord, withGeneration } from '../spawn/generation.ts';
+import { withGeneration } from '../spawn/generation.ts';
 import { launch } from '../spawn/launch.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
 import { evidenceLocks, metaLock } from '../task/locks.ts';
 import { metaValue } from '../task/meta.ts';
 import { taskPath } from '../task/paths.ts';
-import { loadTask, type Task } from '../task/task.ts';
+import { loadTask, publishRecord, type Task } from '../task/task.ts';
 import { noteChecks } from '../task/timeline.ts';
 import { type Agent, lookAtAgent } from '../worker/agent.ts';
 import { revokeUnusedLaunches } from '../worker/launcher.ts';

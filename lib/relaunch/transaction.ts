@@ -1,8 +1,7 @@
 // Replacing a worker in its worktree, as one journalled transaction:
 //   reserved -> quiesced -> stopping -> stopped -> published -> launched -> bound
 // Every function here is called under `withLifecycleLocks`.
-import { Journal } from '../custody/journal.ts';
-import { RecordFile } from '../custody/record.ts';
+import { Journal, RecordFile } from '../custody/record.ts';
 import { newGeneration } from '../spawn/generation.ts';
 import { timestamp } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';

@@ -4,9 +4,7 @@ import { findHarness } from '../harness/harness.ts';
 import { busySource } from '../harness/wiring.ts';
 import { epochSeconds } from '../system/clock.ts';
 import type { Context } from '../task/home.ts';
-import { formatMeta, type Meta, metaLines, metaValue } from '../task/meta.ts';
-import { taskPath } from '../task/paths.ts';
-import { type Task, taskFrom } from '../task/task.ts';
+import { type Meta, metaLines, metaValue } from '../task/meta.ts';
 import type { Profile } from '../worker/binding.schema.ts';
 
 export interface Generation {
@@ -54,10 +52,4 @@ export function withGeneration(meta: Meta, { id, busy, profile }: Generation, tx
 
 export function isProcessKey(key: string): boolean {
   return PROCESS_KEY.test(key);
-}
-
-/** One rename. The caller holds the meta lock. */
-export function publishRecord({ disk, home }: Context, id: string, meta: Meta): Task {
-  disk.replace(taskPath(home, id, 'meta'), formatMeta(meta), { durable: true });
-  return taskFrom(id, meta);
 }

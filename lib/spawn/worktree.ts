@@ -1,12 +1,11 @@
 // A worktree of the task's own: a durable treehouse lease where treehouse is installed, else a locked git worktree.
 
 import { join } from 'node:path';
-import { repositoryLock } from '../custody/repository-locks.ts';
+import { repositoryLock } from '../custody/repository.ts';
 import { claimSlot, leaseSlot, returnSlot, usesPool } from '../firstmate/pool.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';
-import { listPaths } from '../system/git-state.ts';
-import { readStatus } from '../system/git-status.ts';
+import { listPaths, readStatus } from '../system/git-status.ts';
 import type { Context } from '../task/home.ts';
 import { findBase } from './base.ts';
 

@@ -1,3 +1,4 @@
+// Running Git, and the questions that everyone asks of it. Absence is an answer; a Git that failed throws.
 import { type Fingerprint, fingerprint } from './fingerprint.ts';
 import { type Outcome, outputOf, type Programs, type RunOptions } from './programs.ts';
 
@@ -60,4 +61,64 @@ export function createGit(programs: Programs): Git {
     fingerprint: (worktree) => fingerprint(git.output, worktree),
   };
   return git;
+}
+
+/** Every value of each key, in Git's order. Sections and names are in lower case; a bare key has no value. */
+export type GitConfig = ReadonlyMap<string, readonly (string | undefined)[]>;
+
+export async function readGitConfig(git: Git, { topLevel }: Repository): Promise<GitConfig> {
+  const config = new Map<string, (string | undefined)[]>();
+  const listing = await git.output(topLevel, ['config', '--list', '-z']);
+  for (const entry of listing.split('\0').filter(Boolean)) {
+    const [, key = '', value] = /^([^\n]*)(?:\n(.*))?$/s.exec(entry) ?? [];
+    const values = config.get(key) ?? [];
+    values.push(value);
+    config.set(key, values);
+  }
+  return config;
+}
+
+interface Place {
+  readonly git: Git;
+  readonly repository: Repository;
+}
+
+export async function resolveCommit({ git, repository }: Place, name: string): Promise<string | undefined> {
+  const args = ['rev-parse', '--quiet', '--verify', '--end-of-options', `${name}^{commit}`];
+  const outcome = await git.run(repository.topLevel, args);
+  return outcome.exitCode === 1 ? undefined : outputOf('git', outcome).trim();
+}
+
+/** Whether the commit is that head, or an ancestor of it. */
+export async function contains({ git, repository }: Place, head: string, commit: string): Promise<boolean> {
+  if (head === commit) return true;
+  const outcome = await git.run(repository.topLevel, ['merge-base', '--is-ancestor', commit, head]);
+  if (outcome.exitCode === 1 || outcome.stderr.includes(`Not a valid commit name ${commit}`)) return false;
+  outputOf('git', outcome);
+  return true;
+}
+
+export interface DefaultBranch {
+  readonly name: string;
+  /** Origin has named it. Otherwise it only has one of the usual names. */
+  readonly isNamed: boolean;
+  /** Its tip here, and at origin as last fetched. */
+  readonly local: string | undefined;
+  readonly origin: string | undefined;
+}
+
+/** What may be a clone's default branch, likeliest first. It uses no network. */
+export async function findDefaultBranches(git: Git, directory: string): Promise<DefaultBranch[]> {
+  const [local, origin] = ['refs/heads/', 'refs/remotes/origin/'];
+  const format = '--format=%(refname) %(objectname) %(symref)';
+  const listing = await git.output(directory, ['for-each-ref', format, local, origin]);
+  const rows = listing.split('\n').map((row) => row.split(' '));
+  const rowOf = (ref: string): string[] => rows.find(([name]) => name === ref) ?? [];
+  const named = rowOf(`${origin}HEAD`)[2]?.replace(origin, '');
+  return [...new Set([...(named ? [named] : []), 'main', 'master'])].map((name) => ({
+    name,
+    isNamed: name === named,
+    local: rowOf(local + name)[1],
+    origin: rowOf(origin + name)[1],
+  }));
 }

@@ -5,10 +5,10 @@ import { no, type Probe, yes } from '../custody/probe.ts';
 import { RecordFile } from '../custody/record.ts';
 import { timestamp, waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
-import { type Hold, holdSchema, type Reservation, reservationSchema } from './custody.schema.ts';
 import type { Context } from './home.ts';
 import { custodyLock } from './locks.ts';
 import { taskPath } from './paths.ts';
+import { type Hold, holdSchema, type Reservation, reservationSchema } from './task.schema.ts';
 
 export interface CustodyRequest {
   readonly id: string;

@@ -1,4 +1,6 @@
 // The grammar of state/<id>.meta: `key=value` lines, where duplicates are normal and the last one wins.
+import { checkValue } from '../custody/schema.ts';
+import { taskRecordSchema } from './task.schema.ts';
 
 export interface MetaLine {
   /** The line's bytes as latin1, without the line feed, so that it can be written back unchanged. */
@@ -36,6 +38,26 @@ export function metaLines(values: Readonly<Record<string, string | undefined>>):
     if (/[\n\r]/.test(value)) throw new Error(`the value of ${key} holds a line break`);
     return [parseLine(Buffer.from(`${key}=${value}`).toString('latin1'))];
   });
+}
+
+/** Why the lines are not a task's record, by its schema. They are only looked at, so nothing in them is lost. */
+export function schemaProblem(meta: Meta): string | undefined {
+  const record: Record<string, string[]> = Object.create(null);
+  for (const { key, value } of meta) {
+    record[key] ??= [];
+    record[key].push(key === 'kind' || key === 'backend' ? value.toLowerCase() : value);
+  }
+  const checked = checkValue(taskRecordSchema, record);
+  if (checked.problem === undefined || checked.error === undefined) return checked.problem;
+  const { keyword, instancePath, params } = checked.error;
+  const key = params.missingProperty ?? instancePath.split('/')[1];
+  if (keyword === 'enum') return `its ${key} ${record[key]} is unknown`;
+  if (keyword === 'maxItems' && (key === 'backend' || key === 'endpoint_task_id'))
+    return `it has more than one ${key}= line`;
+  if (keyword !== 'pattern') return `it needs exactly one ${key}= line with a value`;
+  return params.pattern === '^/'
+    ? `its ${key}= is not an absolute path`
+    : `its ${key}= line holds a control character`;
 }
 
 function parseLine(raw: string): MetaLine {

@@ -1,8 +1,8 @@
-import { isAbsolute } from 'node:path';
+// A task, as its record states it. Every read and write of a record is here, and checks it against its schema.
+import { damagedRecord } from '../custody/record.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from './home.ts';
-import { isTaskId, requireTaskId } from './id.ts';
-import { type Meta, metaValue, parseMeta } from './meta.ts';
+import { formatMeta, type Meta, metaValue, parseMeta, schemaProblem } from './meta.ts';
 import { taskPath } from './paths.ts';
 
 export interface Task {
@@ -16,10 +16,24 @@ export interface Task {
   readonly harness: string;
   /** One incarnation of the worker. Empty in a record from before FirstMate had generations. */
   readonly generation: string;
+  /** How the record breaks its schema, if it does. What it says can still be shown. */
+  readonly damage: string | undefined;
 }
 
 export const MAX_TASKS = 2000;
 export const MAX_RECORD_BYTES = 1024 * 1024;
+
+const TASK_ID = /^[A-Za-z0-9_-][A-Za-z0-9._-]{0,63}$/;
+
+export function isTaskId(text: string): boolean {
+  return TASK_ID.test(text);
+}
+
+export function requireTaskId(text: string): string {
+  if (isTaskId(text)) return text;
+  const rule = 'use 1 to 64 letters, digits, dots, dashes or underscores, and no dot first';
+  throw new Refusal('bad-id', `invalid task id ${JSON.stringify(text.slice(0, 80))}: ${rule}`, 'usage');
+}
 
 /** A task exists for as long as its record does. */
 export function listTaskIds({ disk, home }: Context): string[] {
@@ -33,12 +47,7 @@ export function idsWith(names: readonly string[], suffix: string): string[] {
     .filter(isTaskId);
 }
 
-/** Undefined if there is no such task. The endpoint is not checked: see `loadTask`. */
-/** The record spells a slot as its pool does, which may be through a link. Processes and agents see this path. */
-export function realWorktree({ disk }: Pick<Context, 'disk'>, { worktree }: Task): string {
-  return disk.realPath(worktree) ?? worktree;
-}
-
+/** Undefined if there is no such task. Only a record that cannot be read at all is refused: see `loadTask`. */
 export function findTask({ disk, home }: Context, id: string): Task | undefined {
   const path = taskPath(home, id, 'meta');
   const found = disk.stat(path);
@@ -64,6 +73,16 @@ export function loadRecord(context: Context, id: string): Task {
   return task && !isLocalWorker(task) ? task : loadTask(context, id);
 }
 
+/** One rename, of a record that `loadRecord` will take. The caller holds the meta lock. */
+export function publishRecord({ disk, home }: Context, id: string, meta: Meta): Task {
+  const [task, path] = [taskFrom(id, meta), taskPath(home, id, 'meta')];
+  const problem = isLocalWorker(task) ? endpointProblem(task) : undefined;
+  if (problem !== undefined)
+    throw new Refusal('record-damaged', `${path} was not changed, because it would be damaged: ${problem}`);
+  disk.replace(path, formatMeta(meta), { durable: true });
+  return task;
+}
+
 export function unknownTask({ home }: Context, id: string): Refusal {
   return new Refusal('unknown-task', `no task ${id} in ${home.directory}; \`fm-custody status\` lists them`);
 }
@@ -79,7 +98,13 @@ export function taskFrom(id: string, meta: Meta): Task {
     project: metaValue(meta, 'project'),
     harness: metaValue(meta, 'harness').toLowerCase(),
     generation: metaValue(meta, 'spawn_gen'),
+    damage: schemaProblem(meta),
   };
+}
+
+/** The record spells a slot as its pool does, which may be through a link. Processes and agents see this path. */
+export function realWorktree({ disk }: Pick<Context, 'disk'>, { worktree }: Task): string {
+  return disk.realPath(worktree) ?? worktree;
 }
 
 /** A ship or scout on this machine's tmux: the only workers whose processes we can see. */
@@ -88,21 +113,11 @@ export function isLocalWorker({ kind, backend, meta }: Task): boolean {
 }
 
 /** Why the record cannot be trusted to name this task's own terminal and worktree, if it cannot. */
-export function endpointProblem({ id, meta, backend, window, worktree }: Task): string | undefined {
-  const count = (key: string): number => meta.filter((line) => line.key === key).length;
-  for (const key of ['window', 'worktree', 'project']) {
-    if (count(key) !== 1 || metaValue(meta, key) === '')
-      return `it needs exactly one ${key}= line with a value`;
-    if (/\p{Cc}/u.test(metaValue(meta, key))) return `its ${key}= line holds a control character`;
-  }
-  if (!isAbsolute(worktree)) return 'its worktree= is not an absolute path';
-  if (count('backend') > 1) return 'it has more than one backend= line';
-  if (!['tmux', 'herdr', 'zellij', 'orca', 'cmux'].includes(backend))
-    return `its backend ${backend} is unknown`;
-  const owners = count('endpoint_task_id');
-  if (owners > 1 || (owners === 1 && metaValue(meta, 'endpoint_task_id') !== id)) {
+export function endpointProblem({ id, meta, backend, window, worktree, damage }: Task): string | undefined {
+  if (damage !== undefined) return damage;
+  if (window === '' || worktree === '') return 'it needs exactly one window= line and one worktree= line';
+  if (meta.some(({ key, value }) => key === 'endpoint_task_id' && value !== id))
     return `its endpoint_task_id= is not ${id}`;
-  }
   const isLocalTmux = backend === 'tmux' && metaValue(meta, 'remote_host') === '';
   if (isLocalTmux && window.replace(/^[^:]+:/, ':') !== `:fm-${id}`)
     return `its window= is not <session>:fm-${id}`;
@@ -110,5 +125,5 @@ export function endpointProblem({ id, meta, backend, window, worktree }: Task): 
 }
 
 function damaged(path: string, problem: string): Refusal {
-  return new Refusal('record-damaged', `${path} is damaged and was left as it is: ${problem}`);
+  return damagedRecord(path, problem, 'refused');
 }

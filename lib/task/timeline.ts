@@ -5,7 +5,7 @@ import { parseJson } from '../custody/schema.ts';
 import { unless } from '../system/errors.ts';
 import type { Context } from './home.ts';
 import { taskPath } from './paths.ts';
-import { type TimelineEvent, timelineEventSchema } from './timeline.schema.ts';
+import { type TimelineEvent, timelineEventSchema } from './task.schema.ts';
 
 const ROTATE_AT_BYTES = 256 * 1024;
 

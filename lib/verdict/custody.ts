@@ -1,7 +1,7 @@
 // Asks every source that can have custody of a task. It changes nothing.
 import { readHolder } from '../custody/owner-lock.ts';
 import { type Check, check, no, type Probe, unknown, yes } from '../custody/probe.ts';
-import { worktreeLockPath } from '../custody/repository-locks.ts';
+import { worktreeLockPath } from '../custody/repository.ts';
 import { probeNoHold } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';

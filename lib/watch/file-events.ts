@@ -1,8 +1,8 @@
 // Turns changes in state/ into entries on the agenda. The poll finds whatever an event did not announce.
 import { basename } from 'node:path';
 import { messageOf } from '../system/errors.ts';
-import { isTaskId } from '../task/id.ts';
 import { taskPath } from '../task/paths.ts';
+import { isTaskId } from '../task/task.ts';
 import { wakeQueuePath } from '../task/wake-queue.ts';
 import type { Watch } from './watch.ts';
 

@@ -1,9 +1,16 @@
 // The home as one poll finds it: one listing, and each task record read once.
 import { targetOf } from '../firstmate/backends.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
-import { isTaskId } from '../task/id.ts';
 import { taskPath } from '../task/paths.ts';
-import { endpointProblem, findTask, idsWith, isLocalWorker, MAX_TASKS, type Task } from '../task/task.ts';
+import {
+  endpointProblem,
+  findTask,
+  idsWith,
+  isLocalWorker,
+  isTaskId,
+  MAX_TASKS,
+  type Task,
+} from '../task/task.ts';
 import { signallerOf } from './signals/files.ts';
 import type { Watch } from './watch.ts';
 

@@ -2,10 +2,17 @@
 // marker decide when a watcher tells it to.
 import { epochSeconds } from '../system/clock.ts';
 import { randomToken } from '../system/system.ts';
-import { downtimePath, newDowntime, readDowntime, writeDowntime } from '../task/downtime.ts';
 import { watcherDownLock } from '../task/locks.ts';
 import { numberSetting } from '../task/settings.ts';
-import { queueWakes, wakeQueuePath, withWakeQueue } from '../task/wake-queue.ts';
+import {
+  downtimePath,
+  newDowntime,
+  queueWakes,
+  readDowntime,
+  wakeQueuePath,
+  withWakeQueue,
+  writeDowntime,
+} from '../task/wake-queue.ts';
 import { logDelivery } from './logs.ts';
 import { marker } from './marker.ts';
 import { checkFinding, type Watch } from './watch.ts';

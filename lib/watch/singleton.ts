@@ -4,8 +4,8 @@ import type { HeldLock, LockSpec } from '../custody/locks.ts';
 import { readHolder } from '../custody/owner-lock.ts';
 import { checkoutBin } from '../firstmate/siblings.ts';
 import { Refusal } from '../system/errors.ts';
-import { publishDowntime } from '../task/downtime.ts';
 import type { Context, Home } from '../task/home.ts';
+import { publishDowntime } from '../task/wake-queue.ts';
 import { type Marker, marker } from './marker.ts';
 import { seconds, type Watch } from './watch.ts';
 

@@ -1,6 +1,5 @@
 // Which status lines a supervisor has to see, and which of those it has been shown.
-import { isCaptainHold } from '../task/decisions.ts';
-import { isDeclaredWait, lastStatusLine, statusVerb } from '../task/status-log.ts';
+import { isCaptainHold, isDeclaredWait, lastStatusLine, statusVerb } from '../task/status-log.ts';
 import { type Marker, marker } from './marker.ts';
 import type { Watch } from './watch.ts';
 

@@ -1,7 +1,7 @@
 // A watcher's time with the lock: poll and attend, then leave things as the next watcher expects them.
 import type { HeldLock } from '../custody/locks.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
-import { publishDowntime } from '../task/downtime.ts';
+import { publishDowntime } from '../task/wake-queue.ts';
 import { removeCheckCopies } from './checks/custom.ts';
 import { announceQueue, type Delivery, deliver } from './deliver.ts';
 import type { WatchEvent } from './event.schema.ts';

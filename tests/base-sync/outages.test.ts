@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { Locks } from '../../lib/custody/locks.ts';
-import { repositoryLock } from '../../lib/custody/repository-locks.ts';
+import { repositoryLock } from '../../lib/custody/repository.ts';
 import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
 import { hurried, mortal } from '../support/mortal.ts';
 

@@ -3,8 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { isSpent, spend } from '../../lib/custody/budget.ts';
-import { Journal } from '../../lib/custody/journal.ts';
-import { RecordFile } from '../../lib/custody/record.ts';
+import { Journal, RecordFile } from '../../lib/custody/record.ts';
 import { defineSchema, Exact, Type } from '../../lib/custody/schema-source.ts';
 import { createDisk } from '../../lib/system/disk.ts';
 import { scratchDirectory } from '../support/scratch.ts';
@@ -64,23 +63,22 @@ test('a value that is invalid or too large is not written, and the old one stays
   assert.deepEqual(file.read(), step('kept'));
 });
 
-test('a journal stores the intent before the effect, and keeps it when the effect fails', async (t) => {
+test('a journal is resumed from its last save', (t) => {
   const { file } = setUp(t);
   assert.equal(Journal.resume(file), undefined);
   const journal = Journal.begin(file, step('new'));
-  await journal.attempt({ phase: 'pushing' }, async () => ({ phase: `after ${file.read().phase}` }));
-  assert.equal(file.read().phase, 'after pushing');
-  await assert.rejects(journal.attempt({ phase: 'stopping' }, () => Promise.reject(new Error('lost'))));
+  assert.equal(file.read().phase, 'new');
+  journal.store({ phase: 'stopping' });
   assert.equal(Journal.resume(file).state.phase, 'stopping');
 });
 
-test('on a full disk a journal does not move, and the effect does not happen', async (t) => {
+test('on a full disk a journal does not move', (t) => {
   const { disk, file } = setUp(t);
   const journal = Journal.begin(file, step('new'));
   t.mock.method(disk, 'replace', () => {
     throw new Error('ENOSPC');
   });
-  await assert.rejects(journal.attempt({ phase: 'stopping' }, assert.fail), /ENOSPC/);
+  assert.throws(() => journal.store({ phase: 'stopping' }), /ENOSPC/);
   assert.equal(journal.state.phase, 'new');
 });
 

@@ -3,7 +3,7 @@ import { mkdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { Locks } from '../../lib/custody/locks.ts';
-import { worktreeLock } from '../../lib/custody/repository-locks.ts';
+import { worktreeLock } from '../../lib/custody/repository.ts';
 import { summarizeSweep } from '../../lib/pr-sweep/summary.ts';
 import { FAULTS, NEEDS_GH } from '../support/github.ts';
 import { sweepWorld } from '../support/sweep.ts';

@@ -6,8 +6,8 @@ import { dirname, join } from 'node:path';
 import { abandon, grantRepair, recoverBase, resumeAsOwner } from '../../lib/base-sync/owner.ts';
 import { runSync } from '../../lib/base-sync/run.ts';
 import { readLatestRun, runPath } from '../../lib/base-sync/store.ts';
+import { openWorkplace } from '../../lib/branch/workplace.ts';
 import { createSystem } from '../../lib/system/system.ts';
-import { openWorkplace } from '../../lib/task/workplace.ts';
 import { BIN, scratchDirectory, scratchEnvironment } from './scratch.ts';
 
 /** Shell text for gates and fixers. $BOX is the sandbox. */

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { contains, resolveCommit } from '../../lib/system/git-commits.ts';
+import { contains, resolveCommit } from '../../lib/system/git.ts';
 import { scratchTask } from '../support/custody.ts';
 
 test('a commit that is not there is an answer, and a Git that failed is none', async (t) => {

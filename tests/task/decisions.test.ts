@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { decisionKey, openDecisions } from '../../lib/task/decisions.ts';
+import { decisionKey, openDecisions } from '../../lib/task/status-log.ts';
 
 const openKeys = (...lines) => [...openDecisions({}, lines).keys()];
 

@@ -3,7 +3,8 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { withGeneration } from '../../lib/spawn/generation.ts';
 import { formatMeta, metaLines, metaValue, parseMeta } from '../../lib/task/meta.ts';
-import { endpointProblem, taskFrom } from '../../lib/task/task.ts';
+import { endpointProblem, findTask, publishRecord, taskFrom } from '../../lib/task/task.ts';
+import { scratchContext } from '../support/scratch.ts';
 
 const SEEDED = { seed: 1, numRuns: 300 };
 const key = fc.stringMatching(/^[a-z_]{1,12}$/);
@@ -67,4 +68,34 @@ test('an endpoint is trusted only if it names this task once', () => {
   assert.match(problem('window=s:fm-a\nwindow=s:fm-a')!, /exactly one window/);
   assert.match(problem('window=s:fm-a\nendpoint_task_id=b')!, /endpoint_task_id/);
   assert.match(problem('window=s:fm-a\nbackend=screen')!, /unknown/);
+});
+
+test("the schema takes each of FirstMate's kinds of record, and any key that it does not know", () => {
+  for (const text of [
+    'window=s:fm-a\nworktree=/w\nproject=/p\nkind=ship\nkind=scout\neffort=\n\nno equals\n__proto__=x\nconstructor=y',
+    'window=s:w1:p2\nendpoint_task_id=a\nworktree=/w\nproject=/p\nbackend=Herdr\nherdr_session=s',
+    'window=remote:a\nworktree=/w\nproject=/p\nkind=secondmate\nremote_host=far\ntasktmp=\nprojects=',
+    'kind=landing\nsecondmate=mate\npr=https://example.invalid/pull/1\nregistered=1',
+  ])
+    assert.equal(taskFrom('a', parse(text)).damage, undefined, text);
+});
+
+test('a record that breaks the schema is still read, says how, and is never written', (t) => {
+  const context = scratchContext(t);
+  const path = `${context.home.state}/a.meta`;
+  const sound = 'window=s:fm-a\nworktree=/w\nproject=/p\n';
+  for (const [text, damage] of [
+    ['', 'it needs exactly one window= line with a value'],
+    [sound.replace('/p', ''), 'it needs exactly one project= line with a value'],
+    [`${sound}worktree=/w\n`, 'it needs exactly one worktree= line with a value'],
+    [sound.replace('/w', 'w'), 'its worktree= is not an absolute path'],
+    [sound.replace('/w', '/w\tx'), 'its worktree= line holds a control character'],
+    [`${sound}backend=tmux\nbackend=tmux\n`, 'it has more than one backend= line'],
+  ]) {
+    context.disk.replace(path, text);
+    assert.equal(findTask(context, 'a').damage, damage);
+    publishRecord(context, 'a', parse(sound));
+    assert.throws(() => publishRecord(context, 'a', parse(text)), { code: 'record-damaged' });
+    assert.equal(`${context.disk.read(path)}`, sound);
+  }
 });

@@ -2,12 +2,12 @@ import assert from 'node:assert/strict';
 import { appendFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { readDowntime } from '../../lib/task/downtime.ts';
 import {
   acknowledgeWakes,
   compactWakes,
   distinctWakes,
   queueWakes,
+  readDowntime,
   readWakes,
   wakeQueuePath,
 } from '../../lib/task/wake-queue.ts';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { worktreeLock } from '../../lib/custody/repository-locks.ts';
+import { worktreeLock } from '../../lib/custody/repository.ts';
 import { withCustody } from '../../lib/task/custody.ts';
 import { checkCustody } from '../../lib/verdict/custody.ts';
 import { judgeSync } from '../../lib/verdict/pipeline.ts';

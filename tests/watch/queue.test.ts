@@ -1,8 +1,13 @@
 import assert from 'node:assert/strict';
 import { readdirSync } from 'node:fs';
 import { test } from 'node:test';
-import { publishDowntime, readDowntime } from '../../lib/task/downtime.ts';
-import { acknowledgeWakes, queueWakes, readWakes } from '../../lib/task/wake-queue.ts';
+import {
+  acknowledgeWakes,
+  publishDowntime,
+  queueWakes,
+  readDowntime,
+  readWakes,
+} from '../../lib/task/wake-queue.ts';
 import { announceQueue } from '../../lib/watch/deliver.ts';
 import { QueueObserver } from '../../lib/watch/queue.ts';
 import { scratchWatch } from '../support/watch.ts';

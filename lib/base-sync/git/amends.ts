@@ -1,6 +1,7 @@
 // Git's patch id ignores whitespace, the message and the author, so it cannot tell a commit from an amend of it.
+
+import type { Workplace } from '../../branch/workplace.ts';
 import { sha256 } from '../../system/text.ts';
-import type { Workplace } from '../../task/workplace.ts';
 import { commitsBeyond, compare, formerTips } from './history.ts';
 
 const DIFF = ['diff-tree', '--stdin', '--root', '--always', '--patch', '--unified=0', '--no-renames'];

@@ -1,5 +1,5 @@
 // Git commands that write. Each has a process group of its own, so that ending us does not cut it short.
-import { repositoryLock } from '../../custody/repository-locks.ts';
+import { repositoryLock } from '../../custody/repository.ts';
 import { waitFor } from '../../system/clock.ts';
 import { Refusal } from '../../system/errors.ts';
 import { describeFailure, type Outcome, outputOf } from '../../system/programs.ts';

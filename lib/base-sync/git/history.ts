@@ -1,6 +1,7 @@
 // Questions about commits. They use plumbing, whose output no setting of the user's can change.
+
+import type { Workplace } from '../../branch/workplace.ts';
 import { Refusal } from '../../system/errors.ts';
-import type { Workplace } from '../../task/workplace.ts';
 import type { Pick } from '../run.schema.ts';
 
 export interface Comparison {

@@ -1,6 +1,6 @@
+import type { Workplace } from '../../branch/workplace.ts';
 import { Refusal } from '../../system/errors.ts';
 import { describeFailure } from '../../system/programs.ts';
-import type { Workplace } from '../../task/workplace.ts';
 import { Outage } from '../outage.ts';
 import type { Pass } from '../pass.ts';
 import type { Run } from '../run.schema.ts';

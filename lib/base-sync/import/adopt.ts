@@ -1,7 +1,8 @@
 // Takes over a rebase that magi left unfinished in its own scratch.
-import { resolveCommit } from '../../system/git-commits.ts';
-import { whyUnclean } from '../../system/git-state.ts';
-import type { Workplace } from '../../task/workplace.ts';
+
+import type { Workplace } from '../../branch/workplace.ts';
+import { resolveCommit } from '../../system/git.ts';
+import { whyUnclean } from '../../system/git-status.ts';
 import { compare } from '../git/history.ts';
 import type { OnBranch } from '../pass.ts';
 import { locateScratch, readStandingRebase } from '../rebase/inspect.ts';

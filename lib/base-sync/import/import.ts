@@ -1,9 +1,9 @@
 import { dirname, join } from 'node:path';
+import type { Workplace } from '../../branch/workplace.ts';
 import { parseJson } from '../../custody/schema.ts';
 import { timestamp } from '../../system/clock.ts';
 import { Refusal } from '../../system/errors.ts';
-import { readWorktree } from '../../system/git-state.ts';
-import type { Workplace } from '../../task/workplace.ts';
+import { readWorktree } from '../../system/git-status.ts';
 import { ownership, withAccess } from '../access.ts';
 import { readInstruction } from '../instruction.ts';
 import { Ledger } from '../ledger.ts';

@@ -1,7 +1,7 @@
 // Takes a rebase that is paused at a conflict one step on.
 import { isSpent } from '../../custody/budget.ts';
 import type { Repository } from '../../system/git.ts';
-import { listPaths, readWorktree } from '../../system/git-state.ts';
+import { listPaths, readWorktree } from '../../system/git-status.ts';
 import { change } from '../git/change.ts';
 import type { Pass } from '../pass.ts';
 import type { Pause } from '../run.schema.ts';

@@ -1,11 +1,11 @@
 // What a scratch holds, read from Git's own files, since a crash may have come at any point.
 
 import { join } from 'node:path';
+import type { Workplace } from '../../branch/workplace.ts';
 import { type Disk, readLine } from '../../system/disk.ts';
 import type { Repository } from '../../system/git.ts';
-import { resolveCommit } from '../../system/git-commits.ts';
-import { gitLockFiles } from '../../system/git-state.ts';
-import type { Workplace } from '../../task/workplace.ts';
+import { resolveCommit } from '../../system/git.ts';
+import { gitLockFiles } from '../../system/git-status.ts';
 import type { Run } from '../run.schema.ts';
 import { operationOf } from '../state/run.ts';
 import { scratchBranch } from './scratch.ts';

@@ -1,9 +1,9 @@
 // Brings the real worktree to a validated result: its files and index first, then its branch.
 import { dirname, join } from 'node:path';
+import type { Workplace } from '../../branch/workplace.ts';
 import { Refusal } from '../../system/errors.ts';
-import { listPaths, readWorktree, whyUnclean } from '../../system/git-state.ts';
+import { listPaths, readWorktree, whyUnclean } from '../../system/git-status.ts';
 import { outputOf } from '../../system/programs.ts';
-import type { Workplace } from '../../task/workplace.ts';
 import { change, tryChange } from '../git/change.ts';
 import { type OnBranch, type Pass, requireClean, requireRunBranch } from '../pass.ts';
 import { operationOf } from '../state/run.ts';

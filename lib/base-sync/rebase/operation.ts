@@ -1,5 +1,5 @@
 // Takes the pending operation to its end, from wherever it stands. A first try and a resumption are alike.
-import { contains } from '../../system/git-commits.ts';
+import { contains } from '../../system/git.ts';
 import { commitsBeyond, missingFrom } from '../git/history.ts';
 import { type OnBranch, type Pass, requireClean } from '../pass.ts';
 import { completeOperation, failOperation } from '../state/episodes.ts';

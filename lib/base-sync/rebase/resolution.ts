@@ -1,9 +1,9 @@
 // Whether a fixer has resolved a conflict. The files and the index decide, whatever it exited with.
 import { join } from 'node:path';
+import type { Workplace } from '../../branch/workplace.ts';
 import type { Repository } from '../../system/git.ts';
-import { listPaths, readWorktree } from '../../system/git-state.ts';
+import { listPaths, readWorktree } from '../../system/git-status.ts';
 import { sha256 } from '../../system/text.ts';
-import type { Workplace } from '../../task/workplace.ts';
 import { change } from '../git/change.ts';
 import type { Pass } from '../pass.ts';
 import type { Pause } from '../run.schema.ts';

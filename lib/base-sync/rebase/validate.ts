@@ -1,7 +1,8 @@
 // Whether a finished scratch holds the operation that was reserved, and nothing else.
-import { resolveCommit } from '../../system/git-commits.ts';
-import { readWorktree, whyUnclean } from '../../system/git-state.ts';
-import type { Workplace } from '../../task/workplace.ts';
+
+import type { Workplace } from '../../branch/workplace.ts';
+import { resolveCommit } from '../../system/git.ts';
+import { readWorktree, whyUnclean } from '../../system/git-status.ts';
 import { compare, mergedTree } from '../git/history.ts';
 import type { Operation, Pick, Run } from '../run.schema.ts';
 import { isSameCommit } from '../state/repairs.ts';

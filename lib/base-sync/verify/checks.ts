@@ -1,6 +1,6 @@
 import { isSpent } from '../../custody/budget.ts';
 import { Refusal } from '../../system/errors.ts';
-import { readWorktree } from '../../system/git-state.ts';
+import { readWorktree } from '../../system/git-status.ts';
 import { type Pass, requireClean, requireRunBranch } from '../pass.ts';
 import type { CheckName, Verdict } from '../run.schema.ts';
 import { noteProgress } from '../state/episodes.ts';

@@ -1,6 +1,6 @@
 import { isSpent } from '../../custody/budget.ts';
-import { contains } from '../../system/git-commits.ts';
-import { readWorktree } from '../../system/git-state.ts';
+import { contains } from '../../system/git.ts';
+import { readWorktree } from '../../system/git-status.ts';
 import { describeFailure } from '../../system/programs.ts';
 import { change, tryChange, withRepositoryLock } from '../git/change.ts';
 import { type OnBranch, type Pass, requireRunBranch } from '../pass.ts';

@@ -3,9 +3,9 @@ import { describeRun, reportOn } from '../../base-sync/report.ts';
 import type { Run } from '../../base-sync/run.schema.ts';
 import { standingStop } from '../../base-sync/state/run.ts';
 import { readLatestRun } from '../../base-sync/store.ts';
+import type { Workplace } from '../../branch/workplace.ts';
 import { Refusal } from '../../system/errors.ts';
 import { oneLine } from '../../system/text.ts';
-import type { Workplace } from '../../task/workplace.ts';
 import { diagnose, print, printJson } from '../output.ts';
 import { EXIT_CODES } from '../verb.ts';
 

@@ -1,5 +1,5 @@
-import { resolveCommit } from '../../system/git-commits.ts';
-import type { Workplace } from '../../task/workplace.ts';
+import type { Workplace } from '../../branch/workplace.ts';
+import { resolveCommit } from '../../system/git.ts';
 import { badUsage, required } from '../arguments.ts';
 
 export const HEAD_OPTION = {

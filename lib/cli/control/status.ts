@@ -2,7 +2,7 @@ import { summarizeSync } from '../../base-sync/summary.ts';
 import { formatBudget } from '../../custody/budget.ts';
 import { summarizeSweep } from '../../pr-sweep/summary.ts';
 import { summarize } from '../../recovery/summary.ts';
-import { listPaths } from '../../system/git-state.ts';
+import { listPaths } from '../../system/git-status.ts';
 import { oneLine } from '../../system/text.ts';
 import { lookAtAgent } from '../../worker/agent.ts';
 import { print, printJson } from '../output.ts';

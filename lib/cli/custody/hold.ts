@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
+import { openWorkplace, withWorkplace } from '../../branch/workplace.ts';
 import { runInForeground } from '../../system/foreground.ts';
-import { openWorkplace, withWorkplace } from '../../task/workplace.ts';
 import { parseNumber } from '../arguments.ts';
 import { printJson } from '../output.ts';
 import { endProgress, showProgress } from '../progress.ts';

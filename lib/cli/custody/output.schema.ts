@@ -1,5 +1,5 @@
 import { Count, defineSchema, Exact, Nullable, Type } from '../../custody/schema-source.ts';
-import { TimelineEventShape } from '../../task/timeline.schema.ts';
+import { TimelineEventShape } from '../../task/task.schema.ts';
 
 export const initSchema = defineSchema(
   'init-result',

@@ -2,7 +2,7 @@
 // line from git, and puts it back into each script that an update rewrites.
 import { join } from 'node:path';
 import type { Repository } from '../../system/git.ts';
-import { readGitConfig } from '../../system/git-config.ts';
+import { readGitConfig } from '../../system/git.ts';
 import type { System } from '../../system/system.ts';
 import { SHIM_PATH } from '../../task/home.ts';
 import { type Edit, editFile, removeLeftovers } from './edit.ts';

@@ -1,7 +1,7 @@
 // OMP runs a project's extensions as it starts, with no trust dialog. So a clone must not bring any unasked.
 import { join } from 'node:path';
 import { Refusal } from '../../system/errors.ts';
-import { listPaths } from '../../system/git-state.ts';
+import { listPaths } from '../../system/git-status.ts';
 import type { Context } from '../../task/home.ts';
 import { metaValue } from '../../task/meta.ts';
 import type { Task } from '../../task/task.ts';

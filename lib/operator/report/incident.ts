@@ -1,5 +1,5 @@
 // One incident, drawn: a bar of where its time went, and under it each step.
-import type { TimelineEvent } from '../../task/timeline.schema.ts';
+import type { TimelineEvent } from '../../task/task.schema.ts';
 import { countOf, formatAge, localTime } from '../format.ts';
 import { describeEvent, isPassedCheck, toneOf } from '../log.ts';
 import { html, type Markup } from '../markup.ts';

@@ -1,5 +1,5 @@
 import { defineSchema, Exact, type Static, Type } from '../../custody/schema-source.ts';
-import { TimelineEventShape } from '../../task/timeline.schema.ts';
+import { TimelineEventShape } from '../../task/task.schema.ts';
 import { FleetShape } from '../status/fleet.schema.ts';
 
 const Story = Exact({

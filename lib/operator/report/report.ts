@@ -2,7 +2,7 @@ import { incidentFile } from '../../recovery/records.ts';
 import { timestamp } from '../../system/clock.ts';
 import { unless } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
-import type { TimelineEvent } from '../../task/timeline.schema.ts';
+import type { TimelineEvent } from '../../task/task.schema.ts';
 import { readTimeline } from '../../task/timeline.ts';
 import { isPassedCheck, renderLog } from '../log.ts';
 import { type Page, paint } from '../paint.ts';

@@ -1,13 +1,6 @@
 // Whether a commit's work has reached the project's main line: by a merge, a rebase or a squash.
-import type { Git } from '../../system/git.ts';
+import { findDefaultBranches, type Git } from '../../system/git.ts';
 
-const MAIN_LINES = [
-  'remotes/origin/HEAD',
-  'remotes/origin/main',
-  'remotes/origin/master',
-  'heads/main',
-  'heads/master',
-];
 const FETCH_MS = 30_000;
 const AUTHOR = {
   GIT_AUTHOR_NAME: 'fm-custody',
@@ -43,7 +36,9 @@ export async function judgeLandings(
 /** The default branch, here and at origin, and the branch that the project has checked out. */
 async function findMainLines(git: Git, project: string): Promise<string[]> {
   const current = (await git.run(project, ['symbolic-ref', '--quiet', 'HEAD'])).stdout.trim();
-  const names = [...MAIN_LINES.map((name) => `refs/${name}`), ...(current ? [current] : [])];
+  const tips = (await findDefaultBranches(git, project)).flatMap(({ origin, local }) => [origin, local]);
+  const names = [...tips, current].flatMap((name) => name || []);
+  if (names.length === 0) return [];
   const commits = await git.output(project, ['rev-list', '--no-walk', '--ignore-missing', ...names, '--']);
   return commits.split('\n').filter(Boolean);
 }

@@ -2,10 +2,10 @@
 
 import { join } from 'node:path';
 import { returnSlot } from '../../firstmate/pool.ts';
-import { publishRecord } from '../../spawn/generation.ts';
 import type { Context } from '../../task/home.ts';
 import { metaLines } from '../../task/meta.ts';
 import type { Task } from '../../task/task.ts';
+import { publishRecord } from '../../task/task.ts';
 import { readSlot } from '../../verdict/treehouse.ts';
 import { type Clearance, RETURNED_KEY } from './clearance.ts';
 import { archiveIgnored } from './ignored.ts';

@@ -2,7 +2,7 @@
 // and again under every lock once the worker is gone, because only that answer cannot change.
 
 import type { LockSpec } from '../../custody/locks.ts';
-import { repositoryLock, worktreeLock } from '../../custody/repository-locks.ts';
+import { repositoryLock, worktreeLock } from '../../custody/repository.ts';
 import { findCheckout } from '../../firstmate/find-checkout.ts';
 import { exitWorker } from '../../relaunch/exit.ts';
 import { requireLocalWorker } from '../../relaunch/preflight.ts';

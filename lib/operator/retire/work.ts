@@ -2,7 +2,7 @@
 
 import { join } from 'node:path';
 import type { Repository } from '../../system/git.ts';
-import { listPaths, readWorktree, whyUnclean } from '../../system/git-state.ts';
+import { listPaths, readWorktree, whyUnclean } from '../../system/git-status.ts';
 import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';
 import { listHiddenChanges, listIgnored, listModules, listSubmodules } from './unseen.ts';

@@ -1,7 +1,6 @@
 // The records that can explain a quiet pane. Each names who is awaited, and what ends the wait.
 import { hasCaptainHold } from '../../firstmate/crew-state.ts';
-import { type Decision, isCaptainHold, openDecisions } from '../../task/decisions.ts';
-import { statusLinesFrom } from '../../task/status-log.ts';
+import { type Decision, isCaptainHold, openDecisions, statusLinesFrom } from '../../task/status-log.ts';
 import { crewState } from '../crew.ts';
 import { isSwitchedOn, Marker, marker } from '../marker.ts';
 import { instructionPaths } from '../signals/echo-drop.ts';

@@ -1,7 +1,14 @@
 // What is new in a status log, and how urgent it is.
 import { seenOffset } from '../../firstmate/seen.ts';
-import { type Decision, decisionIn, isCaptainHold, openDecisions } from '../../task/decisions.ts';
-import { lastStatusLine, statusLinesFrom, statusVerb } from '../../task/status-log.ts';
+import {
+  type Decision,
+  decisionIn,
+  isCaptainHold,
+  lastStatusLine,
+  openDecisions,
+  statusLinesFrom,
+  statusVerb,
+} from '../../task/status-log.ts';
 import type { Task } from '../../task/task.ts';
 import { isRelevant, isTerminal } from '../status.ts';
 import type { Watch } from '../watch.ts';

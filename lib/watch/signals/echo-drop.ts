@@ -2,9 +2,8 @@
 import { join } from 'node:path';
 import { hasCaptainHold } from '../../firstmate/crew-state.ts';
 import { epochSeconds } from '../../system/clock.ts';
-import { decisionKey, isResolution } from '../../task/decisions.ts';
 import { taskPath } from '../../task/paths.ts';
-import { statusLinesFrom, statusVerb } from '../../task/status-log.ts';
+import { decisionKey, isResolution, statusLinesFrom, statusVerb } from '../../task/status-log.ts';
 import type { Task } from '../../task/task.ts';
 import { cleanField } from '../../task/wake-queue.ts';
 import { crewState } from '../crew.ts';

@@ -1,8 +1,8 @@
 // Status lines and turn ends: wait for the turn, then surface, batch or absorb.
 import { markSeen } from '../../firstmate/seen.ts';
 import type { Instant } from '../../system/clock.ts';
-import { isTaskId } from '../../task/id.ts';
 import type { Task } from '../../task/task.ts';
+import { isTaskId } from '../../task/task.ts';
 import { readTurn } from '../../worker/turn.ts';
 import { crewState } from '../crew.ts';
 import { soundTask } from '../fleet.ts';

@@ -3,10 +3,10 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { openWorkplace, withWorkplace } from '../../lib/branch/workplace.ts';
 import { createGit } from '../../lib/system/git.ts';
-import { readWorktree, whyUnclean } from '../../lib/system/git-state.ts';
+import { readWorktree, whyUnclean } from '../../lib/system/git-status.ts';
 import { probeNoHold } from '../../lib/task/custody.ts';
-import { openWorkplace, withWorkplace } from '../../lib/task/workplace.ts';
 import { scratchContext } from '../support/scratch.ts';
 
 function setUp(t) {

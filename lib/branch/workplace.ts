@@ -1,14 +1,14 @@
 // Where a tool that changes a branch does its work: any Git worktree, which may be a task's.
 import { isAbsolute, resolve } from 'node:path';
 import { Locks } from '../custody/locks.ts';
-import { worktreeLock } from '../custody/repository-locks.ts';
+import { worktreeLock } from '../custody/repository.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';
 import type { System } from '../system/system.ts';
-import { type CustodyRequest, type TrackChild, withCustody } from './custody.ts';
-import { type Context, openHome } from './home.ts';
-import { metaValue } from './meta.ts';
-import { findTask, isLocalWorker, listTaskIds, loadTask, type Task } from './task.ts';
+import { type CustodyRequest, type TrackChild, withCustody } from '../task/custody.ts';
+import { type Context, openHome } from '../task/home.ts';
+import { metaValue } from '../task/meta.ts';
+import { findTask, isLocalWorker, listTaskIds, loadTask, type Task } from '../task/task.ts';
 
 export interface Workplace extends System {
   readonly repository: Repository;
