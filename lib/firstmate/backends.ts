@@ -2,7 +2,7 @@
 import type { Context } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
 import type { Task } from '../task/task.ts';
-import { callLibrary } from './siblings.ts';
+import { callLibrary, requireFinished } from './siblings.ts';
 
 export interface PaneReading {
   readonly screen: string;
@@ -45,12 +45,16 @@ export async function readPanes(
   const readings = new Map<string, PaneReading>();
   if (tasks.length === 0) return readings;
   const fields = tasks.flatMap((task) => [task.id, task.backend, targetOf(task), screens.get(task.id) ?? '']);
-  const { stdout } = await callLibrary(context, {
+  const outcome = await callLibrary(context, {
     libraries: ['fm-backend.sh', 'fm-busy-lib.sh'],
     script: READ_PANES,
     input: fields.map((field) => `${field}\0`).join(''),
     timeoutMs: TIMEOUT_MS + tasks.length * PER_PANE_MS,
   });
+  // We have read the tmux panes ourselves, but nothing else would ever look at the others.
+  const { stdout } = tasks.every(({ backend }) => backend === 'tmux')
+    ? outcome
+    : requireFinished('fm-backend.sh', outcome);
   for (const [, id = '', verdict, screen = ''] of stdout.matchAll(/([^\0]*)\0([^\0]*)\0([^\0]*)\0/gy))
     readings.set(id, { screen, busy: verdict === 'busy' });
   return readings;

@@ -26,7 +26,7 @@ export async function requireDispatchable(context: Context, id: string, kind: st
   if (!siblingPath(context, LIBRARY)) return false;
   const [state, ...flags] = (await askBacklog(context, READ_ROW, [id, kind])).trim().split(' ');
   if (state === 'exempt') return false;
-  const [held = 'no', blocked = 'no'] = flags;
+  const [held = 'unknown', blocked = 'unknown'] = flags;
   if ((state === 'queued' || state === 'in_flight') && held === 'no' && blocked === 'no')
     return state === 'queued';
   const row = `state ${state}, held ${held}, blocked ${blocked}`;

@@ -15,8 +15,8 @@ const TIMEOUT_MS = 45_000;
 /** Undefined where there is no script to ask. */
 export async function askCrewState(context: Context, id: string): Promise<CrewState | undefined> {
   const script = context.env.FM_CREW_STATE_BIN || 'fm-crew-state.sh';
-  const { end, stdout } = await runSibling(context, script, [id], { timeoutMs: TIMEOUT_MS });
-  return end === 'not-started' ? undefined : parseCrewState(stdout.trim());
+  const { end, exitCode, stdout } = await runSibling(context, script, [id], { timeoutMs: TIMEOUT_MS });
+  return end === 'not-started' ? undefined : parseCrewState(exitCode === 0 ? stdout.trim() : '');
 }
 
 /** A backlog that cannot be read is no hold. */

@@ -1,7 +1,7 @@
 // Requests that reach FirstMate from outside: public ones through its X relay, local ones through dnth's bridge.
 import { join } from 'node:path';
 import type { Context } from '../task/home.ts';
-import { callLibrary, siblingPath } from './siblings.ts';
+import { callLibrary, requireFinished, siblingPath } from './siblings.ts';
 
 interface Relay {
   readonly library: string;
@@ -62,11 +62,11 @@ export async function findRelayPoller(
 /** Makes the bridge's shim match its setting, and returns the reminder for an unanswered request, if one is due. */
 export async function tendBridge(context: Context): Promise<string> {
   const { checkout = '', directory, state } = context.home;
-  const { stdout } = await callLibrary(context, {
+  const outcome = await callLibrary(context, {
     libraries: ['fm-wake-lib.sh', 'fm-ext-lib.sh', 'fm-ext-overdue-lib.sh'],
     script: 'fm_ext_watch_shim_converge "$1" "$2" >/dev/null; fm_ext_overdue_ring "$1" "$3"',
     args: [directory, checkout, state],
     timeoutMs: TIMEOUT_MS,
   });
-  return stdout.trim();
+  return requireFinished('fm-ext-overdue-lib.sh', outcome).stdout.trim();
 }

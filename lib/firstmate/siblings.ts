@@ -1,6 +1,6 @@
 // Calls into the bash that a FirstMate checkout keeps beside our shims. Each call has a deadline.
 import { join, resolve } from 'node:path';
-import { type Outcome, outputOf, type RunOptions } from '../system/programs.ts';
+import { describeFailure, type Outcome, outputOf, type RunOptions } from '../system/programs.ts';
 import type { Environment } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
 
@@ -12,6 +12,7 @@ export interface LibraryCall extends RunOptions {
   readonly args?: readonly string[];
 }
 
+const LIBRARY_FAILED = 125;
 const ABSENT: Outcome = { end: 'not-started', exitCode: undefined, stdout: '', stderr: '' };
 
 /** The directory of the shim that started us. FM_ROOT_OVERRIDE moves FirstMate's root, but not its scripts. */
@@ -56,12 +57,19 @@ export async function callLibrary(context: Context, call: LibraryCall): Promise<
   const { libraries, script, args = [], ...options } = call;
   const paths = libraries.flatMap((name) => siblingPath(context, name) ?? []);
   if (paths.length < libraries.length) return ABSENT;
-  const text = `for library in "\${@:1:${paths.length}}"; do . "$library" || exit 125; done; shift ${paths.length}\n${script}`;
+  const text = `for library in "\${@:1:${paths.length}}"; do . "$library" || exit ${LIBRARY_FAILED}; done; shift ${paths.length}\n${script}`;
   return context.programs.run(
     'bash',
     ['-c', text, 'fm-custody', ...paths, ...args],
     inHome(context, options),
   );
+}
+
+/** For a call whose exit code is its own business. One that was cut short must not pass for one with nothing to say. */
+export function requireFinished(name: string, outcome: Outcome): Outcome {
+  if (outcome.end === 'not-started' || (outcome.end === 'exited' && outcome.exitCode !== LIBRARY_FAILED))
+    return outcome;
+  throw new Error(describeFailure(name, outcome));
 }
 
 /** Names our home outright, and gives the call a process group, so that its deadline ends all of it. */

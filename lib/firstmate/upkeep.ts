@@ -5,19 +5,18 @@ import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import { durationSetting } from '../task/settings.ts';
 import { listTaskIds } from '../task/task.ts';
-import { callLibrary, runSibling, siblingPath } from './siblings.ts';
+import { callLibrary, requireFinished, runSibling, siblingPath } from './siblings.ts';
 
 const TIMEOUT_MS = 60_000;
 const SIGNS_OF_LIFE = ['meta', 'status', 'turn-ended'] as const;
 
 /** Quarantines checks from before they were authenticated. It takes the watcher lock, so call it first. */
 export async function migrateChecks(context: Context): Promise<void> {
-  if (context.home.checkout === undefined) return;
+  const script = siblingPath(context, 'fm-pr-check-migrate.sh');
+  if (script === undefined) return;
   if (!context.disk.list(context.home.state).some((name) => name.endsWith('.check.sh'))) return;
-  const { end, exitCode } = await runSibling(context, 'fm-pr-check-migrate.sh', ['--checks-safe'], {
-    timeoutMs: TIMEOUT_MS,
-  });
-  if (end === 'not-started' || exitCode === 0) return;
+  const { exitCode } = await runSibling(context, script, ['--checks-safe'], { timeoutMs: TIMEOUT_MS });
+  if (exitCode === 0) return;
   const message = 'watcher: PR check migration blocked; refusing to execute state checks';
   throw new Refusal('check-migration-blocked', message, 'fault');
 }
@@ -27,12 +26,13 @@ export async function tickPendingReplies(context: Context): Promise<void> {
   const { disk, env, home } = context;
   const records = disk.list(env.FM_PENDING_REPLY_DIR_OVERRIDE || join(home.state, 'pending-replies'));
   if (records.every((name) => name.startsWith('.'))) return;
-  await callLibrary(context, {
+  const outcome = await callLibrary(context, {
     libraries: ['fm-wake-lib.sh', 'fm-busy-lib.sh', 'fm-pending-reply-lib.sh'],
     script: 'fm_pending_reply_tick "$1" >/dev/null 2>&1',
     args: [home.state],
     timeoutMs: TIMEOUT_MS,
   });
+  requireFinished('fm-pending-reply-lib.sh', outcome);
 }
 
 /** Restarts event sources whose runner has gone, and queues results that were captured but not announced. */
@@ -45,8 +45,8 @@ export async function reconcileProcessEvents(context: Context, hasRemotes: boole
 /** The reason to wake for, if putting an idle machine to sleep was refused. */
 export async function tickIdleSleep(context: Context): Promise<string | undefined> {
   if (context.disk.stat(join(context.home.config, 'idle-sleep')) === undefined) return undefined;
-  const { stdout } = await runSibling(context, 'fm-idle-sleep.sh', ['tick'], { timeoutMs: TIMEOUT_MS });
-  return stdout.split('\n', 1)[0] || undefined;
+  const outcome = await runSibling(context, 'fm-idle-sleep.sh', ['tick'], { timeoutMs: TIMEOUT_MS });
+  return requireFinished('fm-idle-sleep.sh', outcome).stdout.split('\n', 1)[0] || undefined;
 }
 
 /** True if it queued a wake for a task that ended long ago without a word. */
@@ -76,23 +76,25 @@ export async function soundWedgeAlarm(
   summary: string,
   path: string,
 ): Promise<void> {
-  await callLibrary(context, {
+  const outcome = await callLibrary(context, {
     libraries: ['fm-wake-lib.sh', 'fm-wedge-alarm-lib.sh'],
     script: 'wedge_alarm_notify "$@" >/dev/null 2>&1',
     args: [summary, path],
     env: { WEDGE_ALARM_TITLE: title },
     timeoutMs: TIMEOUT_MS,
   });
+  requireFinished('fm-wedge-alarm-lib.sh', outcome);
 }
 
 /** These scripts leave runners behind on purpose, which must not be left holding our pipes. */
 async function runUnheard(context: Context, name: string, verb: string): Promise<void> {
   const path = siblingPath(context, name);
   if (path === undefined) return;
-  await callLibrary(context, {
+  const outcome = await callLibrary(context, {
     libraries: [],
     script: '"$@" >/dev/null 2>&1',
     args: [path, verb],
     timeoutMs: TIMEOUT_MS,
   });
+  requireFinished(name, outcome);
 }

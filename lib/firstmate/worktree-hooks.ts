@@ -1,6 +1,7 @@
 // FirstMate keeps some agents' hooks in the worktree. Left there, an earlier worker's would speak for its successor.
 import { basename, dirname, join } from 'node:path';
 import type { Wired } from '../harness/wirings/wiring.ts';
+import { outputOf } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
@@ -35,7 +36,9 @@ export function hasTurnEndHook(context: Context, task: Task): boolean {
 async function setHooksAside({ disk, git, home }: Context, task: Task, name: string): Promise<void> {
   const path = join(task.worktree, name);
   if (disk.stat(path)?.kind !== 'file' || !REPORTS_TURNS.test(`${disk.read(path)}`)) return;
-  if ((await git.run(task.worktree, ['check-ignore', '--quiet', name])).exitCode !== 0) return;
+  const ignored = await git.run(task.worktree, ['check-ignore', '--quiet', name]);
+  if (ignored.exitCode === 1) return;
+  outputOf('git', ignored);
   disk.move(path, taskPath(home, task.id, 'launch', `before-${task.generation}.${basename(name)}`));
 }
 

@@ -2,10 +2,12 @@
 import { Refusal } from '../system/errors.ts';
 import { findDefaultBranches } from '../system/git.ts';
 import type { Context } from '../task/home.ts';
+import { lookUp } from '../verdict/gate.ts';
 
 /** The tip of origin's default branch, or the project's own HEAD if it has no origin. */
-export async function findBase({ git, home }: Context, project: string): Promise<string> {
-  const hasOrigin = (await git.run(project, ['config', '--get', 'remote.origin.url'])).exitCode === 0;
+export async function findBase(context: Context, project: string): Promise<string> {
+  const { git, home } = context;
+  const hasOrigin = (await lookUp(context, project, ['config', '--get', 'remote.origin.url'])) !== '';
   if (hasOrigin) {
     await git.output(project, ['fetch', '--quiet', 'origin']);
     const { exitCode } = await git.run(project, ['remote', 'set-head', 'origin', '--auto']);
@@ -18,8 +20,8 @@ export async function findBase({ git, home }: Context, project: string): Promise
   }
   const branches = hasOrigin ? await findDefaultBranches(git, project) : [];
   const start = branches.find(({ origin }) => origin)?.origin ?? 'HEAD';
-  const found = await git.run(project, ['rev-parse', '--verify', '--quiet', `${start}^{commit}`]);
-  if (found.exitCode === 0) return found.stdout.trim();
+  const found = await lookUp(context, project, ['rev-parse', '--verify', '--quiet', `${start}^{commit}`]);
+  if (found !== '') return found;
   throw new Refusal('project-empty', `${project} has no commit to start from; make one first`);
 }
 

@@ -39,7 +39,7 @@ export function probeAuthority(context: Context, id: string, authority: Authorit
     const remedy = `recovery goes on once that actor runs \`fm-lease.sh release ${id}\``;
     return no('task-leased', `task ${id} is leased to the branch supervision actor; ${remedy}`);
   }
-  if (lease !== 'malformed') return proof;
+  if (lease !== 'malformed' && lease !== 'unknown') return proof;
   return unknown('lease-unreadable', `${leasePath(context, id)} is not a lease; remove it`);
 }
 

@@ -5,7 +5,7 @@ import type { System } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
 import { leaseCommandLock } from '../task/locks.ts';
 import { findGitDirectory } from './git-directory.ts';
-import { type Actor, leasePath, readLease } from './session.ts';
+import { type Actor, leasePath, readLease, sessionLockPath } from './session.ts';
 
 type Caller = Pick<System, 'env' | 'cwd' | 'disk'>;
 
@@ -68,6 +68,11 @@ function requireActor({ env }: Context, action: GuardedAction): Actor {
 /** True if the lease is the caller's own. One that no longer binds is removed. */
 function admit(context: Context, id: string, actor: Actor, action: GuardedAction): boolean {
   const lease = readLease(context, id);
+  if (lease === 'unknown') {
+    const problem = `task '${id}' has a lease, and ${sessionLockPath(context)} holds no pid to judge it by`;
+    const remedy = 'nothing was changed, remove that file if no supervisor is running';
+    throw new Refusal('home-lock-unreadable', `${action} refused - ${problem}; ${remedy}`, 'lease');
+  }
   if (lease === 'stale' || lease === 'malformed') context.disk.remove(leasePath(context, id));
   else if (lease !== 'absent' && lease !== actor) {
     throw new Refusal(

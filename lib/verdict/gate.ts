@@ -47,7 +47,7 @@ export async function gateHasBranch(system: System, gate: string, branch: string
 }
 
 /** Git exits 1 in silence for something that is not there. */
-async function lookUp({ git }: System, directory: string, args: string[]): Promise<string> {
+export async function lookUp({ git }: System, directory: string, args: string[]): Promise<string> {
   const outcome = await git.run(directory, args);
   return outcome.exitCode === 1 && outcome.stderr === '' ? '' : outputOf('git', outcome).replace(/\n$/, '');
 }

@@ -6,8 +6,8 @@ import type { Context } from '../task/home.ts';
 
 export type Actor = 'main' | 'branch';
 
-/** A lease binds only while the session that took it still holds the home. */
-export type Lease = 'absent' | 'stale' | 'malformed' | Actor;
+/** A lease binds only while the session that took it still holds the home, which a damaged lock leaves unknown. */
+export type Lease = 'absent' | 'stale' | 'malformed' | 'unknown' | Actor;
 
 export function sessionLockPath({ home }: Context): string {
   return join(home.state, '.lock');
@@ -37,5 +37,6 @@ export function readLease(context: Context, id: string): Lease {
   const [, actor, pid] = /^(main|branch)\t(\d+)\t\d+$/.exec(text) ?? [];
   if (actor === undefined) return 'malformed';
   const holder = readSessionHolder(context);
-  return holder !== 'unreadable' && holder?.pid === Number(pid) ? (actor as Actor) : 'stale';
+  if (holder === 'unreadable') return 'unknown';
+  return holder?.pid === Number(pid) ? (actor as Actor) : 'stale';
 }

@@ -85,3 +85,11 @@ test('the branch actor starts no worker, and an unknown actor does nothing', asy
     await assert.rejects(guard('branch', action), { kind: 'lease', code: 'branch-actor' });
   await assert.rejects(guard('boss', 'send'), { kind: 'lease', code: 'bad-actor' });
 });
+
+test('a lease beside a damaged home lock is neither passed nor removed', async (t) => {
+  const { context, path, guard, lease } = setUp(t);
+  lease('branch', process.pid);
+  writeFileSync(join(context.home.state, '.lock'), 'rubbish');
+  await assert.rejects(guard(undefined), { kind: 'lease', code: 'home-lock-unreadable' });
+  assert.ok(existsSync(path));
+});

@@ -2,6 +2,7 @@
 import { dirname, join } from 'node:path';
 import type { Candidate, RecordLines, Wired } from '../../harness/wirings/wiring.ts';
 import { Refusal } from '../../system/errors.ts';
+import { outputOf } from '../../system/programs.ts';
 import type { Context } from '../../task/home.ts';
 import { metaValue } from '../../task/meta.ts';
 import { taskPath } from '../../task/paths.ts';
@@ -26,7 +27,7 @@ export const devinBridge: Bridge = {
 async function identify(context: Context, _id: string, { env }: Candidate): Promise<RecordLines> {
   if (!siblingPath(context, INSTALLER)) return {};
   const caller = await runSibling(context, 'fm-harness.sh', [], { timeoutMs: 30_000 });
-  if (caller.stdout.trim() === 'devin')
+  if (siblingPath(context, 'fm-harness.sh') && outputOf('fm-harness.sh', caller).trim() === 'devin')
     throw new Refusal(
       'harness-unsupported',
       'FirstMate does not let devin supervise devin; choose another agent',

@@ -22,7 +22,11 @@ export async function alarmIfUndelivered(watch: Watch): Promise<void> {
   alarmed.write(`${oldest.seq}\nundelivered for ${seconds(age)} at ${timestamp(watch.clock)}; ${advice}\n`);
   const summary = `main-owned wake row seq ${oldest.seq} undelivered for ${seconds(age)} - see ${alarmed.path}`;
   logTriage(watch, summary);
-  await soundWedgeAlarm(watch, 'firstmate: main wakes UNDELIVERED', summary, alarmed.path);
+  await soundWedgeAlarm(watch, 'firstmate: main wakes UNDELIVERED', summary, alarmed.path).catch((error) => {
+    // Nobody has been told, so the next poll tries again.
+    alarmed.remove();
+    throw error;
+  });
 }
 
 /** Every queued wake but those that a live supervision branch has been granted. */
