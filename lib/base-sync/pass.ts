@@ -1,41 +1,202 @@
-import type { Workplace } from '../branch/workplace.ts';
-import { Refusal } from '../system/errors.ts';
-import { type WorktreeState, whyUnclean } from '../system/git-status.ts';
+// A pass is one process at work on one run. It takes the task's custody, the worktree's lock and the run's lease,
+// and makes sure that neither an earlier pass nor the task's worker is still writing.
+
+import { ownerIn, type Workplace, withWorkplace } from '../branch/workplace.ts';
+import { type Driver, identify, ownIdentity, probeDriverGone } from '../custody/identity.ts';
+import { Locks } from '../custody/locks.ts';
+import { no, type Probe } from '../custody/probe.ts';
+import { waitFor } from '../system/clock.ts';
+import { readWorktree, type WorktreeState, whyUnclean } from '../system/git-status.ts';
+import { ancestorsOf } from '../system/processes.ts';
+import type { Environment, System } from '../system/system.ts';
 import type { TrackChild } from '../task/custody.ts';
-import type { Ledger } from './ledger.ts';
+import { isSharedDaemon } from '../worker/marks.ts';
+import { asOutage, SyncRefusal } from './refusal.ts';
 import type { Run } from './run.schema.ts';
-import type { Settings } from './settings.ts';
+import { readSettings, type SyncSettings } from './settings.ts';
+import { lastPass } from './state/run.ts';
+import { RunJournal, readLatestRun, runPath } from './store.ts';
 
 /** What a verb has in hand once it holds the worktree. */
 export interface Access {
   readonly place: Workplace;
-  readonly settings: Settings;
+  readonly settings: SyncSettings;
   readonly track: TrackChild;
 }
 
 /** One process at work on one run. */
 export interface Pass extends Access {
-  readonly ledger: Ledger;
+  readonly journal: RunJournal;
 }
 
 export type OnBranch = WorktreeState & { readonly head: string; readonly branch: string };
+
+const LOCK_WAIT_MS = 5000;
+const MARK = 'FM_BASE_SYNC_DRIVER';
+// Long enough for a Git command that lost its driver to finish.
+const STRAGGLER_WAIT_MS = 5000;
+// Cron can start passes on a stopped run for ever.
+const PASSES_KEPT = 200;
+
+/** `latest` is read under the lock, and nothing that its last pass started is still running. */
+export async function withAccess<T>(
+  given: Workplace,
+  verb: string,
+  work: (access: Access, latest: Run | undefined) => Promise<T>,
+): Promise<T> {
+  const place = recallOwner(given);
+  const settings = await readSettings(place);
+  const request = { purpose: `fm-base-sync ${verb}`, waitMs: LOCK_WAIT_MS };
+  try {
+    return await withWorkplace(place, request, async (track) => {
+      const latest = readLatestRun(place);
+      if (latest) await requireDriverGone(place, latest);
+      return work({ place, settings, track }, latest);
+    });
+  } catch (error) {
+    throw asOutage(error) ?? error;
+  }
+}
+
+export function withLease<T>(access: Access, id: string, work: (pass: Pass) => Promise<T>): Promise<T> {
+  const { place } = access;
+  const lease = { rank: 'run', path: runPath(place.repository, id, 'lease'), waitMs: LOCK_WAIT_MS } as const;
+  return place.locks.with(lease, () => work({ ...access, journal: RunJournal.resume(place, id) }));
+}
+
+/** Where a run's task lives, so that a later pass without FM_HOME still takes its custody. */
+export function ownership({ owner }: Workplace): Pick<Run, 'task' | 'home'> {
+  if (owner === undefined) return { task: null, home: null };
+  const { home } = owner.context;
+  return { task: owner.task.id, home: { ...home, checkout: home.checkout ?? null } };
+}
+
+/** A run that had no task is not transferred by getting one: that would be a way to a fresh budget. */
+export function isTransferred({ owner }: Workplace, { task }: Run): boolean {
+  return task !== null && task !== owner?.task.id;
+}
+
+export function requireSameOwner(place: Workplace, run: Run): void {
+  if (!isTransferred(place, run)) return;
+  const now = place.owner ? `now belongs to task ${place.owner.task.id}` : 'no longer belongs to it';
+  throw new SyncRefusal(
+    'other-task',
+    `run ${run.id} is for task ${run.task}, but ${run.worktree} ${now}; nothing was changed, \`fm-base-sync run --new\` replaces the run`,
+  );
+}
+
+function recallOwner(place: Workplace): Workplace {
+  const home = place.owner ? undefined : readLatestRun(place)?.home;
+  if (!home) return place;
+  const context = {
+    ...place,
+    home: { ...home, checkout: home.checkout ?? undefined },
+    locks: new Locks(place),
+  };
+  return { ...place, locks: context.locks, owner: ownerIn(context, place.repository) };
+}
+
+export function openPass(run: Run, { processes }: System, at: string): void {
+  closeAbandonedPass(run);
+  const opened = { index: lastPass(run) + 1, started_at: at, end: null };
+  run.passes = [...run.passes, opened].slice(-PASSES_KEPT);
+  run.driver = { identity: ownIdentity(processes), children: [] };
+}
+
+export function closePass(run: Run): void {
+  for (const pass of run.passes) pass.end ??= 'recorded';
+  run.driver = null;
+}
+
+/** For a run whose driver is proven gone. */
+export function closeAbandonedPass(run: Run): void {
+  for (const pass of run.passes) pass.end ??= 'unrecorded';
+  run.driver = null;
+}
+
+/** Every program that a pass starts inherits this, so it can be found even if it was never recorded. */
+export function driverEnvironment({ id, driver }: Run): Environment {
+  return { FM_BASE_SYNC_RUN: id, [MARK]: driver ? markOf(driver) : undefined };
+}
+
+export function recordChild({ place, journal, track }: Pass, pid: number): void {
+  const child = identify(place.processes, pid);
+  if (child) journal.save((run) => run.driver?.children.push(child));
+  track(pid);
+}
+
+/** A pass that was killed can leave commands behind that still write. */
+async function requireDriverGone(system: System, { id, driver, worktree }: Run): Promise<void> {
+  if (driver === null) return;
+  const probe = (): Probe => probeAllGone(system, driver, worktree);
+  if (await waitFor(system.clock, STRAGGLER_WAIT_MS, () => probe().answer === 'yes')) return;
+  throw new SyncRefusal(
+    'driver-alive',
+    `an earlier pass of run ${id} may still write: ${probe().reason}; nothing was changed, wait for it or end it`,
+  );
+}
+
+function probeAllGone({ processes }: System, driver: Driver, worktree: string): Probe {
+  const recorded = probeDriverGone(processes, driver);
+  if (recorded.answer !== 'yes' || driver.identity.boot !== processes.boot()) return recorded;
+  const living = processes.list().filter(({ state }) => state !== 'zombie');
+  const details = processes.inspect(
+    living.map(({ pid }) => pid),
+    worktree,
+  );
+  const straggler = living.find(
+    (entry) =>
+      details.get(entry.pid)?.environment.get(MARK) === markOf(driver) && !isSharedDaemon(processes, entry),
+  );
+  if (straggler === undefined) return recorded;
+  return no('driver-alive', `pid ${straggler.pid} (${straggler.name}), which it started, is still running`);
+}
+
+function markOf({ identity }: Driver): string {
+  return `${identity.pid}@${identity.start}`;
+}
+
+/** Files are not changed under a worker that may be in a turn, unless it is the one that called us. */
+export async function requireWorkerAtRest({ owner, processes }: Workplace): Promise<void> {
+  if (owner === undefined) return;
+  const { context, task } = owner;
+  const { isGone, lookAtAgent } = await import('../worker/agent.ts');
+  const { readTurn } = await import('../worker/turn.ts');
+  const agent = await lookAtAgent(context, task);
+  const turn = readTurn(context, task);
+  if (isGone(agent) || turn.state === 'idle') return;
+  const callers = ancestorsOf(processes, processes.self);
+  if (agent.state === 'alive' && callers.some(({ pid }) => pid === agent.identity.pid)) return;
+
+  const state = turn.state === 'busy' ? 'is in a turn' : `may be in a turn (${turn.reason})`;
+  const remedy = 'run this again once it is idle or has exited, or have the worker run it';
+  throw new SyncRefusal(
+    'worker-busy',
+    `the worker of task ${task.id} ${state}, so its files were not changed; ${remedy}`,
+    'later',
+  );
+}
 
 export function requireBranch(worktree: string, state: WorktreeState): OnBranch {
   const { head, branch, operation } = state;
   if (head !== null && branch !== null) return { ...state, head, branch };
   const detached = operation ? `a ${operation} is under way` : 'HEAD is detached';
   const problem = branch === null ? detached : `${branch} has no commit yet`;
-  throw new Refusal(
+  throw new SyncRefusal(
     'no-branch',
     `${worktree} was left as it is, because ${problem}; check out a branch with commits`,
   );
+}
+
+export async function readRunBranch({ place, journal }: Pass): Promise<OnBranch> {
+  return requireRunBranch(journal.run, await readWorktree(place, place.repository));
 }
 
 export function requireRunBranch(run: Run, state: WorktreeState): OnBranch {
   const found = requireBranch(run.worktree, state);
   if (found.branch === run.branch) return found;
   const remedy = `switch back, or replace the run with \`fm-base-sync run --new\``;
-  throw new Refusal(
+  throw new SyncRefusal(
     'other-branch',
     `run ${run.id} is for ${run.branch}, but ${run.worktree} is on ${found.branch} and was left as it is; ${remedy}`,
   );
@@ -45,5 +206,5 @@ export function requireClean(worktree: string, state: WorktreeState, when = ''):
   const problem = whyUnclean(state);
   if (problem === undefined) return;
   const remedy = 'commit, ignore or remove what is there, and run this again';
-  throw new Refusal('unclean', `${worktree} was left as it is, because${when} ${problem}; ${remedy}`);
+  throw new SyncRefusal('unclean', `${worktree} was left as it is, because${when} ${problem}; ${remedy}`);
 }

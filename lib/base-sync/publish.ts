@@ -1,17 +1,30 @@
-// The branch on the remote. Nothing there is overwritten unless this branch has it, or once had it.
+// The branch on the remote, and its pull request. Nothing there is overwritten or closed unless this branch has
+// it, or once had it.
+import { pushBranch } from '../branch/remote.ts';
+import { Refusal } from '../system/errors.ts';
+import { mutateGitHub } from '../system/github.ts';
+import {
+  findOpenPullRequests,
+  isSameRepository,
+  type PullRequest,
+  parsePullRequestUrl,
+  readPullRequest,
+  resolveRemoteUrl,
+} from '../system/github-pulls.ts';
 import { describeFailure } from '../system/programs.ts';
-import { findAmended } from './git/amends.ts';
-import { tryChange } from './git/change.ts';
-import { commitsBeyond, missingFrom } from './git/history.ts';
-import type { RemoteView } from './git/remote.ts';
-import type { Pass } from './pass.ts';
+import { type RemoteView, tryGit } from './git.ts';
+import { commitsBeyond, findAmended, missingFrom } from './history.ts';
+import { type Pass, recordChild } from './pass.ts';
+import { Outage } from './refusal.ts';
 import type { Run } from './run.schema.ts';
-import { clearStop } from './state/stops.ts';
+import { baseName, clearStop, finishRun } from './state/run.ts';
 import { readRunsOfBranch } from './store.ts';
+
+const CLOSE = 'mutation Close($id:ID!){closePullRequest(input:{pullRequestId:$id}){pullRequest{state}}}';
 
 /** The commits that a push would destroy, oldest first. */
 export async function findForeignCommits(
-  { place, ledger: { run } }: Pass,
+  { place, journal: { run } }: Pass,
   remoteHead: string | null,
 ): Promise<string[]> {
   if (remoteHead === null || remoteHead === run.head) return [];
@@ -36,24 +49,68 @@ function formerHeads({ base_sync_recovery }: Run): string[] {
 
 /** Pushes HEAD over the remote commit that was found to be ours. False if the run stopped. */
 export async function publish(pass: Pass, { branchTip: lease }: RemoteView): Promise<boolean> {
-  const { ledger } = pass;
-  const { head, remote, branch } = ledger.run;
+  const { journal } = pass;
+  const { head, remote, branch } = journal.run;
   if (lease !== head) {
-    ledger.save((run) => Object.assign(run, { push: { head, lease, done: false } }));
-    const ref = `refs/heads/${branch}`;
-    const options = ['--quiet', '--no-follow-tags', `--force-with-lease=${ref}:${lease ?? ''}`];
-    const outcome = await tryChange(pass, ['push', ...options, '--', remote, `${head}:${ref}`]);
+    journal.save((run) => Object.assign(run, { push: { head, lease, done: false } }));
+    const outcome = await pushBranch((args) => tryGit(pass, args), { remote, branch, head, lease });
     if (outcome.exitCode !== 0) {
-      ledger.stop({
+      journal.stop({
         kind: 'publication',
         detail: `could not push to ${remote}/${branch}: ${describeFailure('git', outcome)}`,
       });
       return false;
     }
   }
-  ledger.save((run) => {
+  journal.save((run) => {
     run.push = { head, lease: run.push?.head === head ? run.push.lease : lease, done: true };
     clearStop(run, 'publication');
   });
   return true;
+}
+
+/**
+ * Ends a run whose change the base already has. A branch without commits of its own is in the base trivially,
+ * which says nothing of its pull request.
+ */
+export async function concludeIntegrated(
+  pass: Pass,
+  remote: RemoteView,
+  hasOwnCommits: boolean,
+): Promise<void> {
+  const { journal, settings } = pass;
+  try {
+    if (settings.closeIntegrated && hasOwnCommits) await closePullRequest(pass, remote);
+  } catch (error) {
+    if (!(error instanceof Refusal) || error instanceof Outage) throw error;
+    const detail = `${journal.run.branch} is already in ${baseName(journal.run)}, but its pull request could not be closed: ${error.message}`;
+    return journal.stop({ kind: 'closing_integrated_pr', detail });
+  }
+  journal.save((run) => finishRun(run, 'already_in_base'));
+}
+
+// It needs no journal: a retry reads the pull request again, and leaves a closed one alone.
+async function closePullRequest(pass: Pass, remote: RemoteView): Promise<void> {
+  const { place, journal, settings } = pass;
+  const { branch, pr } = journal.run;
+  const ours = await resolveRemoteUrl(place, settings.remotes.get(journal.run.remote) ?? '');
+  if (ours === undefined) return;
+  const named = pr === null ? undefined : parsePullRequestUrl(pr);
+  const addresses = named ? [named] : await findOpenPullRequests(place, ours, branch);
+  for (const address of addresses.filter(({ host }) => host === ours.host)) {
+    const pull = await readPullRequest(place, address);
+    const source = { host: address.host, repository: pull.headRepository?.nameWithOwner ?? '' };
+    if (!isSameRepository(source, ours) || !(await isOursToClose(pass, pull, remote))) continue;
+    const request = { host: address.host, query: CLOSE, variables: { id: pull.id } };
+    const closure = await mutateGitHub(place, request, (pid) => recordChild(pass, pid));
+    if (closure.state !== 'applied') throw closure.refusal;
+  }
+}
+
+/** One into another base still has work to do there, and one with a commit of someone else's is theirs too. */
+async function isOursToClose(pass: Pass, pull: PullRequest, { branchTip }: RemoteView): Promise<boolean> {
+  const { branch, base, head } = pass.journal.run;
+  if (pull.state !== 'OPEN' || pull.headRefName !== branch || pull.baseRefName !== base) return false;
+  if (pull.headRefOid === head) return true;
+  return pull.headRefOid === branchTip && (await findForeignCommits(pass, branchTip)).length === 0;
 }

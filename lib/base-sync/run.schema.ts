@@ -15,18 +15,18 @@ const Text = Type.String();
 const Texts = Type.Array(Text);
 const Flag = Type.Boolean();
 
-export const Status = OneOf('active', 'stopped', 'waiting', 'ready', 'already_in_base', 'superseded');
-export type Status = Static<typeof Status>;
+const RunStatus = OneOf('active', 'stopped', 'waiting', 'ready', 'already_in_base', 'superseded');
+export type RunStatus = Static<typeof RunStatus>;
 
-const Cause = OneOf('exit_75', 'no_space', 'lock_timeout', 'network', 'unrecorded');
-export type Cause = Static<typeof Cause>;
+const OutageCause = OneOf('exit_75', 'no_space', 'lock_timeout', 'network', 'unrecorded');
+export type OutageCause = Static<typeof OutageCause>;
 
-export const ResourceBlock = Exact({ cause: Cause, detail: Text, at: Text });
+const ResourceBlock = Exact({ cause: OutageCause, detail: Text, at: Text });
 
 const CheckName = OneOf('review', 'e2e', 'gate');
 export type CheckName = Static<typeof CheckName>;
 
-export const Stop = Exact({
+const Stop = Exact({
   kind: OneOf(
     'exhausted',
     'conflict',
@@ -50,7 +50,7 @@ export type Stop = Static<typeof Stop>;
 
 const Boundary = Exact({ pass: Count, head: Commit, at: Text, seq: Count, consumed: Flag });
 
-export const Episode = Exact({
+const Episode = Exact({
   id: Count,
   reason: Text,
   used: Count,
@@ -62,8 +62,8 @@ export const Episode = Exact({
 });
 export type Episode = Static<typeof Episode>;
 
-const Pick = Exact({ id: Commit, author: Text, date: Text, subject: Text });
-export type Pick = Static<typeof Pick>;
+const PickedCommit = Exact({ id: Commit, author: Text, date: Text, subject: Text });
+export type PickedCommit = Static<typeof PickedCommit>;
 
 const Pause = Exact(
   { commit: Commit, parent: Commit, paths: Texts, stamps: Texts, others: Text, resolved: Flag },
@@ -71,15 +71,17 @@ const Pause = Exact(
 );
 export type Pause = Static<typeof Pause>;
 
-export const Operation = Exact({
+const Operation = Exact({
   id: Count,
   episode: Count,
   head: Commit,
   tip: Commit,
-  picks: Type.Array(Pick),
+  picks: Type.Array(PickedCommit),
   remote_head: Nullable(Commit),
   scratch: Text,
-  adopted: Type.Boolean({ description: "The scratch is magi's, and has the real branch checked out." }),
+  adopted: Type.Boolean({
+    description: 'The scratch came with an import, and has the real branch checked out.',
+  }),
   pause: Nullable(Pause),
   validated_head: Nullable(Commit),
   moving: Type.Boolean({ description: "The worktree's files may be part of the way to validated_head." }),
@@ -89,13 +91,13 @@ export const Operation = Exact({
 });
 export type Operation = Static<typeof Operation>;
 
-export const Approval = Exact({
+const Approval = Exact({
   run: Text,
   task: Nullable(Text),
   stop: Stop,
   scope: Nullable(Exact({ tip: Nullable(Commit), instruction: Nullable(Text), episode: Nullable(Count) })),
   generation: Nullable(Count),
-  interval: Flag,
+  interval: Type.Boolean({ description: 'It is worth a whole episode. Otherwise it is worth one rebase.' }),
   at: Text,
   consumed: Flag,
   invalidated: Nullable(Text),
@@ -118,18 +120,27 @@ const verdict = {
   commands: Texts,
   outcomes: Type.Array(Exact({ command: Text, code: Nullable(Type.Integer()), log: Nullable(Text) })),
 };
-const Verdict = Exact(verdict, 'The commands run in order, up to the first red one. A timeout has no code.');
-export type Verdict = Static<typeof Verdict>;
+const CheckVerdict = Exact(
+  verdict,
+  'The commands run in order, up to the first red one. A timeout has no code.',
+);
+export type CheckVerdict = Static<typeof CheckVerdict>;
 
-const Review = Exact({ head: Commit, clean: Flag, command: Nullable(Text), log: Nullable(Text), seq: Count });
-export type Review = Static<typeof Review>;
+const ReviewVerdict = Exact({
+  head: Commit,
+  clean: Flag,
+  command: Nullable(Text),
+  log: Nullable(Text),
+  seq: Count,
+});
+export type ReviewVerdict = Static<typeof ReviewVerdict>;
 
-const round = { finished: Flag, error: Nullable(Text), outage: Nullable(Cause) };
+const round = { finished: Flag, error: Nullable(Text), outage: Nullable(OutageCause) };
 const Fix = Exact({ head: Nullable(Commit), ...round });
 export type Round = Omit<Static<typeof Fix>, 'head'>;
 const RebaseFix = Exact({ operation: Nullable(Count), stop: Nullable(Commit), paths: Texts, ...round });
 
-export const Grant = Exact({
+const RepairGrant = Exact({
   request: Text,
   kind: OneOf('gate', 'review', 'base-conflict'),
   rounds: Type.Integer({ minimum: 1, maximum: 3 }),
@@ -139,10 +150,10 @@ export const Grant = Exact({
   at: Text,
   seq: Count,
 });
-export type Grant = Static<typeof Grant>;
+export type RepairGrant = Static<typeof RepairGrant>;
 
-const Notice = Exact({ id: Text, to: OneOf('supervisor', 'worker'), text: Text });
-export type Notice = Static<typeof Notice>;
+const RunMessage = Exact({ id: Text, to: OneOf('supervisor', 'worker'), text: Text });
+export type RunMessage = Static<typeof RunMessage>;
 
 const Home = Exact({
   directory: Text,
@@ -159,7 +170,7 @@ const Run = Exact(
     id: RunId,
     ordinal: Count,
     seq: Type.Integer({ minimum: 0, description: 'Raised by every save. It orders events; clocks do not.' }),
-    status: Status,
+    status: RunStatus,
     task: Nullable(Text),
     home: Nullable(Home),
     worktree: Text,
@@ -180,16 +191,16 @@ const Run = Exact(
     resumptions: Type.Array(
       Exact({ generation: Count, task: Nullable(Text), instruction: Text, seq: Count }),
     ),
-    gate: Nullable(Verdict),
-    e2e: Nullable(Verdict),
+    gate: Nullable(CheckVerdict),
+    e2e: Nullable(CheckVerdict),
     verification_history: Type.Array(Exact({ check: CheckName, ...verdict })),
-    reviews: Type.Array(Review),
+    reviews: Type.Array(ReviewVerdict),
     gate_fixes: Type.Array(Fix),
     review_fixes: Type.Array(Fix),
     rebase_fixes: Type.Array(RebaseFix),
-    repair_grants: Type.Array(Grant),
+    repair_grants: Type.Array(RepairGrant),
     push: Nullable(Exact({ head: Commit, lease: Nullable(Commit), done: Flag })),
-    outbox: Type.Array(Notice),
+    outbox: Type.Array(RunMessage),
     imported: Nullable(Exact({ source: Text, at: Text })),
     base_sync_recovery: Exact({
       episodes: Type.Array(Episode, { minItems: 1 }),
@@ -204,3 +215,47 @@ const Run = Exact(
 );
 export type Run = Static<typeof Run>;
 export const runSchema = defineSchema('base-sync-run', Run);
+
+export const SyncSummary = Exact({
+  run: Nullable(Type.String()),
+  status: Type.Union([RunStatus, Type.Literal('damaged')]),
+  episode: Nullable(Count),
+  used: Nullable(Count),
+  limit: Nullable(Count),
+  lifetime: Nullable(Count),
+  next_action: Type.String(),
+});
+/** The counts are null only when the record is damaged. */
+export type SyncSummary = Static<typeof SyncSummary>;
+
+const SyncReport = Exact(
+  {
+    run: Type.String(),
+    status: RunStatus,
+    head: Commit,
+    tip: Nullable(Commit),
+    stop: Nullable(Stop),
+    resource_block: Nullable(ResourceBlock),
+    episode: Count,
+    used: Count,
+    limit: Count,
+    lifetime: Count,
+    pass: Count,
+    approval: Nullable(Approval),
+    next_action: Type.String(),
+    receipt: Type.Optional(RepairGrant),
+    history: Type.Optional(
+      Exact({
+        episodes: Type.Array(Episode),
+        operations: Type.Array(Operation),
+        stops: Type.Array(Stop),
+        approvals: Type.Array(Approval),
+        grants: Type.Array(RepairGrant),
+      }),
+    ),
+    error: Type.Optional(Exact({ code: Type.String(), message: Type.String() })),
+  },
+  'What fm-base-sync prints with --json. `status` adds the history, and `grant-repair` the receipt.',
+);
+export type SyncReport = Static<typeof SyncReport>;
+export const syncReportSchema = defineSchema('base-sync-report', SyncReport);

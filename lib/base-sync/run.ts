@@ -1,22 +1,27 @@
 // `run`: chooses the run to work on, or creates it, and drives it.
 
 import type { Workplace } from '../branch/workplace.ts';
-import { Refusal } from '../system/errors.ts';
 import { readWorktree } from '../system/git-status.ts';
-import { isTransferred, ownership, requireSameOwner, withAccess, withLease } from './access.ts';
-import { drive } from './drive.ts';
-import { closeAbandonedPass } from './driver.ts';
-import { lookAtRemote } from './git/remote.ts';
-import { readInstruction } from './instruction.ts';
-import { Ledger } from './ledger.ts';
-import { Outage } from './outage.ts';
-import { type Access, type OnBranch, requireBranch, requireClean, requireRunBranch } from './pass.ts';
+import { deliverMessages, drive } from './drive.ts';
+import { lookAtRemote } from './git.ts';
+import {
+  type Access,
+  closeAbandonedPass,
+  isTransferred,
+  type OnBranch,
+  ownership,
+  requireBranch,
+  requireClean,
+  requireRunBranch,
+  requireSameOwner,
+  withAccess,
+  withLease,
+} from './pass.ts';
+import { Outage, SyncRefusal } from './refusal.ts';
 import type { Run } from './run.schema.ts';
-import { requireGate, requireRemote } from './settings.ts';
-import { isFinal, newRun } from './state/run.ts';
-import { finishRun } from './state/stops.ts';
-import { newRunId, requireRun } from './store.ts';
-import { deliverNotices } from './worker.ts';
+import { readInstruction, requireChecks, requireRemote } from './settings.ts';
+import { finishRun, isFinal, newRun } from './state/run.ts';
+import { newRunId, RunJournal, requireRun } from './store.ts';
 
 export interface RunRequest {
   readonly resume?: string;
@@ -34,7 +39,7 @@ type Aim = Pick<Run, 'remote' | 'branch' | 'pr' | 'instruction_file'> & { readon
 export function runSync(given: Workplace, request: RunRequest): Promise<Run> {
   return withAccess(given, 'run', async (access, latest) => {
     const { place } = access;
-    requireGate(access.settings);
+    requireChecks(access.settings);
     const named = request.resume === undefined ? undefined : requireRun(place, request.resume);
     if (named && isFinal(named)) return named.id === latest?.id ? tidy(access, named) : named;
 
@@ -42,7 +47,7 @@ export function runSync(given: Workplace, request: RunRequest): Promise<Run> {
     if (latest === undefined || isFinal(latest)) return startRun(access, request, state, latest);
     if (!request.replace) return continueRun(access, request, state, latest);
     if (isForOtherWork(place, latest, state)) return startRun(access, request, state, latest);
-    throw new Refusal(
+    throw new SyncRefusal(
       'run-unfinished',
       `run ${latest.id} is still for this branch and task, so --new would only reset its budget; nothing was changed, run this without --new`,
     );
@@ -59,7 +64,7 @@ async function continueRun(access: Access, request: RunRequest, state: OnBranch,
   const seen =
     aim.base === run.base && aim.remote === run.remote ? undefined : await lookAtRemote(place, aim);
   return withLease(access, run.id, (pass) => {
-    pass.ledger.save((next) => Object.assign(next, aim, ownership(place)));
+    pass.journal.save((next) => Object.assign(next, aim, ownership(place)));
     return drive(pass, state, seen);
   });
 }
@@ -90,7 +95,7 @@ async function startRun(
   const id = newRunId(place, ordinal);
   if (previous && !isFinal(previous)) await supersede(access, previous, id);
   const origin = { ...aim, ...ownership(place), id, ordinal, worktree, base, head: state.head };
-  Ledger.begin(place, newRun({ ...origin, limits: settings.limits }));
+  RunJournal.begin(place, newRun({ ...origin, limits: settings.limits }));
   return withLease(access, id, (pass) => drive(pass, state, seen));
 }
 
@@ -122,7 +127,7 @@ function aimOf(
 
 function requireOtherBranch(base: string | undefined, { branch }: OnBranch): string {
   if (base !== undefined && base !== branch) return base;
-  throw new Refusal(
+  throw new SyncRefusal(
     'branch-is-base',
     `${branch} is the base itself; check out the branch to be rebased onto it`,
   );
@@ -130,16 +135,16 @@ function requireOtherBranch(base: string | undefined, { branch }: OnBranch): str
 
 /** A crash can come between a run's last step and the end of its pass. */
 function tidy(access: Access, { id }: Run): Promise<Run> {
-  return withLease(access, id, async ({ place, ledger }) => {
-    ledger.save(closeAbandonedPass);
-    await deliverNotices(place, ledger);
-    return ledger.run;
+  return withLease(access, id, async (pass) => {
+    pass.journal.save(closeAbandonedPass);
+    await deliverMessages(pass);
+    return pass.journal.run;
   });
 }
 
 function supersede(access: Access, { id }: Run, successor: string): Promise<void> {
-  return withLease(access, id, async ({ ledger }) =>
-    ledger.save((run) => {
+  return withLease(access, id, async ({ journal }) =>
+    journal.save((run) => {
       run.released_to = successor;
       finishRun(run, 'superseded');
     }),

@@ -1,11 +1,16 @@
-// Settings come from Git's configuration, which a commit on the branch cannot change.
+// What a run is told by its user: the settings, and the instruction that says what the branch is for.
 
+import { badSetting, ToolSettings } from '../branch/settings.ts';
 import type { Workplace } from '../branch/workplace.ts';
-import { Refusal } from '../system/errors.ts';
 import { readGitConfig } from '../system/git.ts';
+import { sha256 } from '../system/text.ts';
+import { briefPath } from '../task/paths.ts';
+import { findTask } from '../task/task.ts';
+import { SyncRefusal } from './refusal.ts';
 import type { CheckName, Run } from './run.schema.ts';
+import type { PassFacts } from './state/episodes.ts';
 
-export interface Settings {
+export interface SyncSettings {
   /** A check that is not configured has no commands. */
   readonly checks: Readonly<Record<CheckName, string[]>>;
   readonly fixer: string | undefined;
@@ -17,9 +22,6 @@ export interface Settings {
   readonly remotes: ReadonlyMap<string, string>;
 }
 
-type Values = readonly (string | undefined)[];
-
-const SECTION = 'fm-base-sync.';
 const KEYS = [
   'gate',
   'e2e',
@@ -32,77 +34,73 @@ const KEYS = [
   'gateFixRounds',
   'timeout',
 ] as const;
-type Key = (typeof KEYS)[number];
 
+const MAX_INSTRUCTION_BYTES = 4 * 1024 * 1024;
 const MAX_ROUNDS = 100;
 const MAX_TIMEOUT_SECONDS = 7 * 24 * 3600;
 
-export async function readSettings({ git, repository }: Workplace): Promise<Settings> {
+export async function readSettings({ git, repository }: Workplace): Promise<SyncSettings> {
   const config = await readGitConfig(git, repository);
-  const nameOf = (key: Key): string => `${SECTION}${key.toLowerCase()}`;
-  const stray = [...config.keys()].find(
-    (name) => name.startsWith(SECTION) && !KEYS.map(nameOf).includes(name),
-  );
-  if (stray) throw badSetting(`${stray} is not a setting; the settings are ${KEYS.join(', ')}`);
-
-  const values = (key: Key): Values => config.get(nameOf(key))?.map((value) => value?.trim()) ?? [];
-  const count = (key: Key, fallback: number, least: number, most: number): number =>
-    parseCount(key, values(key).length === 0 ? `${fallback}` : (values(key).at(-1) ?? ''), least, most);
+  const settings = new ToolSettings<(typeof KEYS)[number]>(config, 'fm-base-sync');
+  settings.requireOnly(KEYS);
   return {
+    // A blank command would pass without checking anything.
     checks: {
-      review: commandsIn(values('review').slice(-1)),
-      e2e: commandsIn(values('e2e')),
-      gate: commandsIn(values('gate')),
+      review: settings.texts('review').slice(-1).filter(Boolean),
+      e2e: settings.texts('e2e').filter(Boolean),
+      gate: settings.texts('gate').filter(Boolean),
     },
-    fixer: values('fixer').at(-1) || undefined,
-    push: parseSwitch('push', values('push')),
-    closeIntegrated: parseSwitch('closeIntegrated', values('closeIntegrated')),
+    fixer: settings.texts('fixer').at(-1) || undefined,
+    push: settings.flag('push'),
+    closeIntegrated: settings.flag('closeIntegrated'),
     limits: {
-      conflict: count('conflictRounds', 3, 0, MAX_ROUNDS),
-      review: count('reviewRounds', 3, 1, MAX_ROUNDS),
-      gate: count('gateFixRounds', 1, 0, MAX_ROUNDS),
+      conflict: settings.count('conflictRounds', 3, 0, MAX_ROUNDS),
+      review: settings.count('reviewRounds', 3, 1, MAX_ROUNDS),
+      gate: settings.count('gateFixRounds', 1, 0, MAX_ROUNDS),
     },
-    timeoutMs: count('timeout', 1800, 1, MAX_TIMEOUT_SECONDS) * 1000,
+    timeoutMs: settings.count('timeout', 1800, 1, MAX_TIMEOUT_SECONDS) * 1000,
     remotes: new Map([...config].flatMap(remoteIn)),
   };
 }
 
-export function requireGate({ checks }: Settings): void {
+export function requireChecks({ checks }: SyncSettings): void {
   if (checks.gate.length > 0) return;
-  throw badSetting(`no gate is configured; add one, such as: git config ${SECTION}gate 'make test'`);
+  throw badSetting("no gate is configured; add one, such as: git config fm-base-sync.gate 'make test'");
 }
 
-export function requireRemote({ remotes }: Settings, remote: string): void {
+export function requireRemote({ remotes }: SyncSettings, remote: string): void {
   if (remotes.has(remote)) return;
   throw badSetting(`this repository has no remote ${remote}; name one of its remotes with --remote`);
 }
 
-/** A blank command would pass without checking anything. */
-function commandsIn(values: Values): string[] {
-  return values.flatMap((value) => value || []);
-}
-
-function remoteIn([key, urls]: [string, Values]): [string, string][] {
+function remoteIn([key, urls]: [string, readonly (string | undefined)[]]): [string, string][] {
   const name = /^remote\.(.+)\.url$/.exec(key)?.[1];
   const url = urls.map((each) => each?.trim()).find(Boolean);
   return name && url ? [[name, url]] : [];
 }
 
-function parseSwitch(key: Key, values: Values): boolean {
-  // To Git, a key without a value is true.
-  const text = values.length === 0 ? 'false' : (values.at(-1) ?? 'true');
-  if (/^(true|yes|on|1)$/i.test(text)) return true;
-  if (/^(false|no|off|0|)$/i.test(text)) return false;
-  throw badSetting(`${SECTION}${key} takes true or false, not ${JSON.stringify(text)}`);
-}
-
-function parseCount(key: Key, text: string, least: number, most: number): number {
-  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
-  throw badSetting(
-    `${SECTION}${key} takes a whole number from ${least} to ${most}, not ${JSON.stringify(text)}`,
+/** What the branch is meant to do: the run's instruction file, else the task's brief, else nothing. */
+export function readInstruction({ disk, owner }: Workplace, file: string | null): Buffer {
+  const path = file ?? (owner && briefPath(owner.context.home, owner.task.id));
+  const found = path === undefined ? undefined : disk.stat(disk.realPath(path) ?? path);
+  if (path === undefined || (found === undefined && file === null)) return Buffer.alloc(0);
+  const bytes = found?.kind === 'file' && found.size <= MAX_INSTRUCTION_BYTES && disk.read(path);
+  if (bytes) return bytes;
+  throw new SyncRefusal(
+    'bad-instruction',
+    `the instruction ${path} must be a file of at most 4 MiB; restore it, or name another with --instruction-file`,
+    'usage',
   );
 }
 
-function badSetting(message: string): Refusal {
-  return new Refusal('bad-config', message, 'usage');
+export function hashInstruction(place: Workplace, run: Run): string {
+  return sha256(readInstruction(place, run.instruction_file));
+}
+
+/** The task and the instruction are read afresh, because a fetch can take long enough for either to change. */
+export function gatherFacts(place: Workplace, run: Run, tip: string): PassFacts {
+  const { owner, disk, repository } = place;
+  const task = owner && findTask(owner.context, owner.task.id);
+  const isOwner = task !== undefined && disk.realPath(task.worktree) === repository.topLevel;
+  return { task: isOwner ? task.id : null, instruction: hashInstruction(place, run), head: run.head, tip };
 }

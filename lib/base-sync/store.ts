@@ -1,14 +1,20 @@
 // Runs are kept with the repository, by worktree, so that -C and --task find the same ones.
+
 import { dirname, join } from 'node:path';
-import { RecordFile } from '../custody/record.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { Journal, RecordFile } from '../custody/record.ts';
 import { recordsDirectory } from '../custody/repository.ts';
+import { type Clock, timestamp } from '../system/clock.ts';
 import type { Disk } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';
 import { randomToken, type System } from '../system/system.ts';
-import { type Run, runSchema } from './run.schema.ts';
+import { SyncRefusal } from './refusal.ts';
+import { messagesFor, nextAction } from './report.ts';
+import { type Run, runSchema, type SyncSummary } from './run.schema.ts';
+import { currentEpisode, raiseStop, type StopCause, statusOf } from './state/run.ts';
 
-export interface Store {
+export interface RunStore {
   readonly disk: Disk;
   readonly repository: Repository;
 }
@@ -28,11 +34,11 @@ export function runPath(repository: Repository, id: string, ...inside: string[])
   return join(runsDirectory(repository), id, ...inside);
 }
 
-export function runFile({ disk, repository }: Store, id: string): RecordFile<Run> {
+export function runFile({ disk, repository }: RunStore, id: string): RecordFile<Run> {
   return new RecordFile(disk, runPath(repository, id, 'run.json'), runSchema);
 }
 
-export function readLatestRun(store: Store): Run | undefined {
+export function readLatestRun(store: RunStore): Run | undefined {
   const ordinalOf = (id: string): number =>
     Number(OWN_ID.exec(id)?.[1] ?? runFile(store, id).read()?.ordinal ?? -1);
   const newestFirst = store.disk
@@ -48,20 +54,20 @@ export function readLatestRun(store: Store): Run | undefined {
 }
 
 /** The run that the user named, or the latest. */
-export function requireRun(store: Store, id: string | undefined): Run {
+export function requireRun(store: RunStore, id: string | undefined): Run {
   const { topLevel } = store.repository;
   if (id === undefined) {
     const latest = readLatestRun(store);
     if (latest) return latest;
-    throw new Refusal('no-run', `${topLevel} has no run yet; \`fm-base-sync run\` starts one`);
+    throw new SyncRefusal('no-run', `${topLevel} has no run yet; \`fm-base-sync run\` starts one`);
   }
   const run = store.disk.list(runsDirectory(store.repository)).includes(id) && runFile(store, id).read();
   if (run) return run;
-  throw new Refusal('no-run', `${topLevel} has no run ${id}; \`fm-base-sync status\` shows its latest`);
+  throw new SyncRefusal('no-run', `${topLevel} has no run ${id}; \`fm-base-sync status\` shows its latest`);
 }
 
 /** Every readable run of a branch, in whichever worktree it was made. */
-export function readRunsOfBranch({ disk, repository }: Store, branch: string): Run[] {
+export function readRunsOfBranch({ disk, repository }: RunStore, branch: string): Run[] {
   const root = dirname(runsDirectory(repository));
   return disk
     .list(root)
@@ -73,4 +79,62 @@ export function readRunsOfBranch({ disk, repository }: Store, branch: string): R
 
 function runsDirectory(repository: Repository): string {
   return recordsDirectory(repository, 'base-sync');
+}
+
+/** A run's journal. Each save is numbered, and carries the messages that it gives rise to. */
+export class RunJournal {
+  private constructor(
+    private readonly journal: Journal<Run>,
+    private readonly clock: Clock,
+  ) {}
+
+  static begin(place: RunStore & { readonly clock: Clock }, run: Run): RunJournal {
+    return new RunJournal(Journal.begin(runFile(place, run.id), run), place.clock);
+  }
+
+  static resume(place: RunStore & { readonly clock: Clock }, id: string): RunJournal {
+    const journal = Journal.resume(runFile(place, id));
+    if (journal === undefined) throw new Error(`the record of run ${id} has gone`);
+    return new RunJournal(journal, place.clock);
+  }
+
+  get run(): Run {
+    return this.journal.state;
+  }
+
+  /** Edits a copy and stores it in one durable save. An edit that changes nothing saves nothing. */
+  save(edit: (run: Run, at: string) => void): void {
+    const next = structuredClone(this.run);
+    next.seq++;
+    edit(next, timestamp(this.clock));
+    if (isDeepStrictEqual({ ...next, seq: this.run.seq }, this.run)) return;
+    next.status = statusOf(next);
+    next.outbox.push(...messagesFor(this.run, next));
+    this.journal.store(next);
+  }
+
+  stop(cause: StopCause): void {
+    this.save((run, at) => raiseStop(run, cause, at));
+  }
+}
+
+/**
+ * A worktree's latest run in brief, or undefined if it has none. It takes no lock, starts no program and
+ * writes nothing. A damaged record is a status, so that it cannot take a view of many tasks down.
+ */
+export function summarizeSync(
+  { disk }: Pick<System, 'disk'>,
+  repository: Repository,
+): SyncSummary | undefined {
+  try {
+    const run = readLatestRun({ disk, repository });
+    if (run === undefined) return undefined;
+    const { id: episode, used, limit } = currentEpisode(run);
+    const lifetime = run.base_sync.attempts;
+    return { run: run.id, status: run.status, episode, used, limit, lifetime, next_action: nextAction(run) };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    const noCounts = { episode: null, used: null, limit: null, lifetime: null };
+    return { run: null, status: 'damaged', ...noCounts, next_action: error.message };
+  }
 }

@@ -1,21 +1,25 @@
-// Runs a list of checks, once for each HEAD. A check may have effects, so one that was cut short is not
-// run again without a person's word.
+// `validate`, and running a list of checks once for each HEAD. A check may have effects, so one that was cut
+// short is not run again without a person's word.
+
 import { isDeepStrictEqual } from 'node:util';
+import { endingOf, runChecks } from '../branch/checks.ts';
 import { formatBudget, isSpent } from '../custody/budget.ts';
-import { Refusal } from '../system/errors.ts';
+import type { GitConfig } from '../system/git.ts';
 import { readWorktree, whyUnclean } from '../system/git-status.ts';
 import { describeFailure, type Outcome } from '../system/programs.ts';
 import { shellCommand, shellWord } from '../system/text.ts';
-import { Detour, NEW_INVOCATION, type Step, type Sweep } from './desk.ts';
-import type { CheckRun, Invocation } from './invocation.schema.ts';
 import { budgetsOf, currentInvocation } from './invocation.ts';
-import type { Checks } from './record.schema.ts';
+import { confirmUnchanged } from './pull-request.ts';
+import type { CheckList, CheckRun, Invocation } from './record.schema.ts';
+import { COMMIT, NEW_INVOCATION, type NextStep, SweepRefusal } from './refusal.ts';
+import { requireClean, requireDescent, requireNoPendingScope } from './scope.ts';
+import { requirePhase, type Sweep, type VerbResult } from './sweep.ts';
 
-export interface CheckRequest {
+interface CheckRequest {
   readonly head: string;
-  readonly checks: Checks;
+  readonly checks: CheckList;
   /** The step to take after a failure. */
-  readonly repair: Step;
+  readonly repair: NextStep;
   /** An earlier run is in doubt, though no invocation has a note of it. */
   readonly isInDoubt?: boolean;
   /** Called once the run is sure to be made, before it is. */
@@ -32,22 +36,47 @@ interface Fault {
 
 const MAX_CHECKS = 32;
 const MAX_CHECK_BYTES = 32 * 1024;
-const SAFE_REPEAT: Step = {
-  run: 'route --new --confirm-safe-repeat',
+const SAFE_REPEAT: NextStep = {
+  verb: 'route',
+  args: '--new --confirm-safe-repeat',
   when: 'only if a person confirms that the checks are safe to repeat',
 };
 
-export function parseChecks(texts: readonly string[]): Checks {
+/** With no checks given, it runs the invocation's own list. */
+export async function validate(sweep: Sweep, given: CheckList): Promise<VerbResult> {
+  const record = sweep.journal.state;
+  requirePhase(record, 'validate', 'recorded');
+  requireNoPendingScope(record);
+  const { worktree, config } = await confirmUnchanged(sweep);
+  const head = await requireDescent(sweep, record, requireClean(worktree));
+  const checks = given.length > 0 ? given : (currentInvocation(sweep).state.frozenChecks ?? []);
+  const repair = { ...COMMIT, when: 'once the fault is mended' };
+  await passChecks(sweep, { head, checks, repair, first: () => checkDiff(sweep, config, head) });
+  requireClean((await confirmUnchanged(sweep)).worktree, head);
+  sweep.journal.store({ validation: { head, checks } });
+  return { message: `Validated ${head}.` };
+}
+
+function checkDiff({ git, repository, journal }: Sweep, config: GitConfig, head: string): Promise<Outcome> {
+  // Or each line added to a file with CRLF endings would count as trailing white space.
+  const whitespace = `core.whitespace=cr-at-eol,${config.get('core.whitespace')?.at(-1) ?? ''}`;
+  const range = `${journal.state.original.head}..${head}`;
+  return git.run(repository.topLevel, ['-c', whitespace, 'diff', '--check', '--no-color', range, '--']);
+}
+
+export function parseChecks(texts: readonly string[]): CheckList {
   if (texts.length > MAX_CHECKS || Buffer.byteLength(texts.join('')) > MAX_CHECK_BYTES)
-    throw new Refusal('bad-checks', `give at most ${MAX_CHECKS} checks, of 32 KiB in all`, 'usage');
+    throw new SweepRefusal('bad-checks', `give at most ${MAX_CHECKS} checks, of 32 KiB in all`, {
+      kind: 'usage',
+    });
   return texts.map((text) => ({ command: 'sh', args: ['-c', text] }));
 }
 
-export function isSameChecks(one: Checks, other: Checks): boolean {
+export function isSameChecks(one: CheckList, other: CheckList): boolean {
   return isDeepStrictEqual(one.map(textOf), other.map(textOf));
 }
 
-export function checkOptions(checks: Checks): string {
+export function checkOptions(checks: CheckList): string {
   return checks.map((check) => ` --check ${shellWord(textOf(check))}`).join('');
 }
 
@@ -76,7 +105,10 @@ function requireAllowed(invocation: Invocation, request: CheckRequest, earlier: 
   const { frozenChecks, safeRepeat } = invocation;
   if (frozenChecks && !isSameChecks(frozenChecks, request.checks)) {
     const list = checkOptions(frozenChecks).trim() || 'none';
-    throw new Refusal('checks-frozen', `the checks are fixed until a new invocation (${list}); none was run`);
+    throw new SweepRefusal(
+      'checks-frozen',
+      `the checks are fixed until a new invocation (${list}); none was run`,
+    );
   }
   if (earlier?.outcome === 'failed') throw failed(request);
   const mayRepeat = safeRepeat && (earlier === undefined || earlier.inherited);
@@ -84,7 +116,7 @@ function requireAllowed(invocation: Invocation, request: CheckRequest, earlier: 
   const { repairs } = budgetsOf(invocation);
   if (!isSpent(repairs)) return;
   const reason = `the repair attempts are spent (${formatBudget(repairs)}), so no check was run`;
-  throw new Detour('repairs-spent', reason, 'person', NEW_INVOCATION);
+  throw new SweepRefusal('repairs-spent', reason, { kind: 'person', next: NEW_INVOCATION });
 }
 
 async function runAll(
@@ -92,12 +124,11 @@ async function runAll(
   { head, checks, first }: CheckRequest,
   timeoutMs: number,
 ): Promise<Fault | undefined> {
-  const { programs, repository, onGroup } = sweep;
-  let fault = first && faultOf('git diff --check', await first());
-  for (const text of checks.map(textOf)) {
-    fault ??= faultOf(text, await programs.runShell(text, { cwd: repository.topLevel, timeoutMs, onGroup }));
-  }
-  if (fault) return fault;
+  const { repository, onGroup } = sweep;
+  const own = await first?.();
+  if (own && endingOf(own) !== 'passed') return faultOf('git diff --check', own);
+  const last = (await runChecks(sweep, checks.map(textOf), { timeoutMs, onGroup })).at(-1);
+  if (last && last.ending !== 'passed') return faultOf(last.command, last.outcome);
   const worktree = await readWorktree(sweep, repository);
   const change = worktree.head === head ? whyUnclean(worktree) : 'HEAD has moved';
   return change === undefined
@@ -105,27 +136,25 @@ async function runAll(
     : { outcome: 'failed', reason: `checks must leave the worktree as it was, but ${change}`, output: '' };
 }
 
-function faultOf(name: string, outcome: Outcome): Fault | undefined {
-  const { end, exitCode = 0, stdout, stderr } = outcome;
-  if (end === 'exited' && exitCode === 0) return undefined;
-  // A shell reports that its command was killed as 128 plus the signal.
-  const wasCutShort = end === 'timed-out' || end === 'signalled' || (exitCode > 128 && exitCode < 160);
+function faultOf(name: string, outcome: Outcome): Fault {
+  const { end, exitCode, stdout, stderr } = outcome;
+  const wasCutShort = ['killed', 'crashed', 'timed-out'].includes(endingOf(outcome));
   const reason = end === 'exited' ? `${name} exited ${exitCode}` : describeFailure(name, outcome);
   return { outcome: wasCutShort ? 'unknown' : 'failed', reason, output: (stdout + stderr).slice(-8000) };
 }
 
-function textOf({ command, args }: Checks[number]): string {
+function textOf({ command, args }: CheckList[number]): string {
   const [flag, text, extra] = args;
   const isShellText = command === 'sh' && flag === '-c' && text !== undefined && extra === undefined;
   return isShellText ? text : shellCommand([command, ...args]);
 }
 
-function failed({ head, repair }: CheckRequest, output?: string): Detour {
+function failed({ head, repair }: CheckRequest, output?: string): SweepRefusal {
   const reason = `the checks failed on ${head}, and this invocation will not run them there again`;
-  return new Detour('check-failed', reason, 'person', repair, output);
+  return new SweepRefusal('check-failed', reason, { kind: 'person', next: repair, output });
 }
 
-function inDoubt({ head }: CheckRequest, output?: string): Detour {
+function inDoubt({ head }: CheckRequest, output?: string): SweepRefusal {
   const reason = `a check on ${head} was cut short, so what it did is unknown`;
-  return new Detour('check-unknown', reason, 'person', SAFE_REPEAT, output);
+  return new SweepRefusal('check-unknown', reason, { kind: 'person', next: SAFE_REPEAT, output });
 }

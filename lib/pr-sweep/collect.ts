@@ -1,9 +1,11 @@
 // Reads feedback whole or not at all. Each request asks for the next page of every list that has one.
+
 import { Refusal } from '../system/errors.ts';
 import { type GitHubSystem, queryGitHub } from '../system/github.ts';
-import type { Comment, Review, Snapshot, Thread } from './feedback.schema.ts';
-import { MAX_ITEMS } from './items.ts';
-import type { Authority } from './record.schema.ts';
+import type { Comment, Feedback, Review, Thread } from './feedback.schema.ts';
+import type { PullRequestLink } from './record.schema.ts';
+import { MAX_ITEMS } from './record.ts';
+import { SweepRefusal } from './refusal.ts';
 
 export type ThreadState = Pick<Thread, 'isResolved' | 'comments'>;
 
@@ -35,10 +37,10 @@ const LISTS = {
   replies: { parent: 'PullRequestReviewThread{isResolved ', field: 'comments', node: COMMENT },
 };
 
-export async function collectFeedback(system: GitHubSystem, authority: Authority): Promise<Snapshot> {
+export async function collectFeedback(system: GitHubSystem, authority: PullRequestLink): Promise<Feedback> {
   const { id, number, url, host, base, head } = authority;
   const pullRequest = { id, number, url, host, base, head };
-  const snapshot: Snapshot = { pullRequest, conversationComments: [], reviews: [], reviewThreads: [] };
+  const snapshot: Feedback = { pullRequest, conversationComments: [], reviews: [], reviewThreads: [] };
   const pager = new Pager(system, host);
   const first = { parentId: id, after: null };
   pager.add<Comment>({
@@ -156,17 +158,15 @@ function ask(round: readonly Reading[]): { query: string; variables: Record<stri
   };
 }
 
-function tooMuch(limit: string): Refusal {
-  return new Refusal(
+function tooMuch(limit: string): SweepRefusal {
+  return new SweepRefusal(
     'feedback-too-large',
     `the feedback is over the limit of ${limit}; none of it was saved`,
   );
 }
 
-function inconsistent(what: string): Refusal {
-  return new Refusal(
-    'feedback-inconsistent',
-    `GitHub gave ${what}; no feedback was saved, try again`,
-    'later',
-  );
+function inconsistent(what: string): SweepRefusal {
+  return new SweepRefusal('feedback-inconsistent', `GitHub gave ${what}; no feedback was saved, try again`, {
+    kind: 'later',
+  });
 }

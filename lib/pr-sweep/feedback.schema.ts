@@ -3,8 +3,8 @@ import { Exact, Nullable, OneOf, type Static, Type } from '../custody/schema-sou
 export const Oid = Type.String({ pattern: '^[0-9a-f]{40}([0-9a-f]{24})?$' });
 export const Digest = Type.String({ pattern: '^[0-9a-f]{64}$' });
 export const Id = Type.String({ pattern: '^[!-~]+$' });
-export const Kind = OneOf('conversation_comment', 'review', 'thread', 'thread_comment');
-export type Kind = Static<typeof Kind>;
+export const ItemKind = OneOf('conversation_comment', 'review', 'thread', 'thread_comment');
+export type ItemKind = Static<typeof ItemKind>;
 
 const Tip = Exact({ repository: Type.String(), ref: Type.String(), oid: Oid });
 export const PULL_REQUEST_FIELDS = {
@@ -53,13 +53,13 @@ const Thread = Exact({
 });
 export type Thread = Static<typeof Thread>;
 
-export const Snapshot = Exact({
+export const Feedback = Exact({
   pullRequest: Exact(PULL_REQUEST_FIELDS),
   conversationComments: Type.Array(Comment),
   reviews: Type.Array(Review),
   reviewThreads: Type.Array(Thread),
 });
-export type Snapshot = Static<typeof Snapshot>;
+export type Feedback = Static<typeof Feedback>;
 
 /** A piece of feedback, with the fields that GitHub gave for it. A thread's comments are items too. */
 export const Item = Type.Union([

@@ -1,12 +1,15 @@
 // One go-ahead and its limits. It outlives each sweep, so that a loop of sweeps comes to an end.
+
+import { ToolSettings } from '../branch/settings.ts';
 import type { Budget } from '../custody/budget.ts';
 import { Journal } from '../custody/record.ts';
-import { Refusal } from '../system/errors.ts';
 import type { GitConfig } from '../system/git.ts';
 import { randomToken } from '../system/system.ts';
-import type { Sighting } from './authority.ts';
-import { type Desk, Detour, ROUTE } from './desk.ts';
-import type { Invocation } from './invocation.schema.ts';
+import { sha256 } from '../system/text.ts';
+import { linkageOf, type PullRequestView } from './pull-request.ts';
+import type { Invocation, PullRequestLink, RouteTicket } from './record.schema.ts';
+import { ROUTE, SweepRefusal } from './refusal.ts';
+import type { SweepPlace } from './sweep.ts';
 
 export interface GoAhead {
   readonly isNew: boolean;
@@ -15,16 +18,16 @@ export interface GoAhead {
 
 /** Continues this pull request's invocation, unless it has none or a new one is asked for. */
 export function enterInvocation(
-  desk: Desk,
-  seen: Sighting,
+  place: SweepPlace,
+  seen: PullRequestView,
   { isNew, safeRepeat }: GoAhead,
 ): Journal<Invocation> {
-  const earlier = Journal.resume(desk.files.invocation);
+  const earlier = Journal.resume(place.files.invocation);
   if (earlier?.state.pullRequestId === seen.authority.id && !isNew) return earlier;
   const unknownRuns = earlier?.state.executed.filter(({ outcome }) => outcome === 'unknown') ?? [];
-  return Journal.begin(desk.files.invocation, {
+  return Journal.begin(place.files.invocation, {
     version: 1,
-    id: randomToken(desk, 12),
+    id: randomToken(place, 12),
     pullRequestId: seen.authority.id,
     limits: readLimits(seen.config),
     safeRepeat,
@@ -37,10 +40,10 @@ export function enterInvocation(
   });
 }
 
-export function currentInvocation({ files }: Desk): Journal<Invocation> {
+export function currentInvocation({ files }: SweepPlace): Journal<Invocation> {
   const invocation = Journal.resume(files.invocation);
   if (invocation) return invocation;
-  throw new Detour('no-invocation', 'nothing has been routed in this worktree yet', 'refused', ROUTE);
+  throw new SweepRefusal('no-invocation', 'nothing has been routed in this worktree yet', { next: ROUTE });
 }
 
 export function budgetsOf({
@@ -63,18 +66,52 @@ export function countPublication(invocation: Journal<Invocation>, head: string):
 }
 
 function readLimits(config: GitConfig): Invocation['limits'] {
-  const read = (name: string, fallback: number, pattern: RegExp, rule: string): number => {
-    const values = config.get(`fm-pr-sweep.${name.toLowerCase()}`) ?? [`${fallback}`];
-    const text = values.at(-1)?.trim() ?? '';
-    if (pattern.test(text)) return Number(text);
-    const reason = `the Git setting fm-pr-sweep.${name} is ${JSON.stringify(text)}; set it to ${rule}`;
-    throw new Refusal('bad-config', reason, 'usage');
-  };
-  const count = [/^[1-9]\d{0,3}$/, 'a whole number from 1 to 9999'] as const;
-  const minutes = [/^(?=.*[1-9])\d{1,4}(\.\d+)?$/, 'a number above 0 and below 10000'] as const;
+  const settings = new ToolSettings<keyof Invocation['limits']>(config, 'fm-pr-sweep');
   return {
-    maxPublicationCycles: read('maxPublicationCycles', 3, ...count),
-    maxRepairAttempts: read('maxRepairAttempts', 3, ...count),
-    checkTimeoutMinutes: read('checkTimeoutMinutes', 10, ...minutes),
+    maxPublicationCycles: settings.count('maxPublicationCycles', 3, 1, 9999),
+    maxRepairAttempts: settings.count('maxRepairAttempts', 3, 1, 9999),
+    checkTimeoutMinutes: settings.amount('checkTimeoutMinutes', 10, 10_000),
   };
+}
+
+/** A ticket carries what `route` saw to `start` or `resume`, once. */
+export function issueTicket(
+  place: SweepPlace,
+  action: RouteTicket['action'],
+  authority: PullRequestLink,
+): RouteTicket {
+  return {
+    token: randomToken(place, 12),
+    action,
+    pullRequestUrl: authority.url,
+    authority: digestOfLink(authority),
+  };
+}
+
+/** Uses the ticket up, whatever comes of the command. */
+export function redeemTicket(
+  invocation: Journal<Invocation>,
+  action: RouteTicket['action'],
+  token: string,
+): RouteTicket {
+  const { ticket } = invocation.state;
+  if (ticket?.token !== token) throw badTicket('it is used, or is not the latest that route issued');
+  if (ticket.action !== action) throw badTicket(`it is for ${ticket.action}, not ${action}`);
+  invocation.store({ ticket: null });
+  return ticket;
+}
+
+export function requireAsRouted(ticket: RouteTicket, authority: PullRequestLink): void {
+  if (ticket.authority !== digestOfLink(authority))
+    throw badTicket('the pull request or its branch has changed since route issued it');
+}
+
+export function badTicket(reason: string): SweepRefusal {
+  return new SweepRefusal('bad-ticket', `the ticket is refused: ${reason}; the sweep was not changed`, {
+    next: ROUTE,
+  });
+}
+
+function digestOfLink(authority: PullRequestLink): string {
+  return sha256(JSON.stringify([linkageOf(authority), authority.head.oid, authority.target.remoteOid]));
 }

@@ -2,72 +2,84 @@
 
 import { type Workplace, withWorkplace } from '../branch/workplace.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
-import { type Desk, Detour, openJournal, ROUTE, type Step, type Sweep } from './desk.ts';
-import { sweepFiles } from './files.ts';
+import { oneLine, sha256 } from '../system/text.ts';
+import { tellSupervisor } from '../task/outbox.ts';
 import { guardOf } from './record.ts';
-import type { Report } from './report.schema.ts';
+import { ROUTE, SweepRefusal } from './refusal.ts';
+import type { SweepReport } from './report.schema.ts';
 import { buildReport } from './report.ts';
-import { announceStop } from './wake.ts';
+import { openJournal, sweepFiles } from './store.ts';
+import type { Sweep, SweepPlace, VerbResult } from './sweep.ts';
 
-/** What a command has to say, beyond where the sweep stands. */
-export interface Result {
-  readonly message: string;
-  /** In place of the usual next step. Null when there is nothing more to do. */
-  readonly next?: Step | null;
-  readonly extra?: Partial<Report>;
-}
-
-export interface Command {
+export interface SweepCommand {
   readonly verb: string;
   /** The options with which the caller named the worktree, to be repeated in the next command. */
   readonly where: readonly string[];
   readonly isReadOnly: boolean;
-  run(desk: Desk): Result | Promise<Result>;
+  run(place: SweepPlace): VerbResult | Promise<VerbResult>;
 }
 
-export interface Answer {
-  readonly report: Report;
+export interface SweepAnswer {
+  readonly report: SweepReport;
   readonly refusal: Refusal | undefined;
 }
 
 const LOCK_WAIT_MS = 2000;
+const REMEMBERED_STOPS = 100;
 
-export async function perform(place: Workplace, { verb, where, isReadOnly, run }: Command): Promise<Answer> {
+export async function perform(
+  workplace: Workplace,
+  { verb, where, isReadOnly, run }: SweepCommand,
+): Promise<SweepAnswer> {
   let runId: string | undefined;
   const admit = (id: string): void => {
     runId = id;
   };
-  const desk: Desk = { ...place, files: sweepFiles(place.disk, place.repository), onGroup: undefined, admit };
-  const locked = (): Promise<Result> =>
+  const files = sweepFiles(workplace.disk, workplace.repository);
+  const place: SweepPlace = { ...workplace, files, onGroup: undefined, admit };
+  const locked = (): Promise<VerbResult> =>
     withWorkplace(place, { purpose: `fm-pr-sweep ${verb}`, waitMs: LOCK_WAIT_MS }, async (track) =>
       // A group of its own takes a program off the terminal, where a person may have to unlock a key.
-      run({ ...desk, onGroup: place.owner && track }),
+      run({ ...place, onGroup: place.owner && track }),
     );
-  let outcome: Result | Refusal;
+  let outcome: VerbResult | Refusal;
   try {
-    outcome = await (isReadOnly ? run(desk) : locked());
+    outcome = await (isReadOnly ? run(place) : locked());
   } catch (error) {
     outcome = error instanceof Refusal ? error : new Refusal('fault', messageOf(error), 'fault');
   }
   const refusal = outcome instanceof Refusal ? outcome : undefined;
-  if (refusal?.kind === 'person' && !isReadOnly) await announceStop(desk, refusal);
-  return { report: await buildReport(desk, outcome, runId, where), refusal };
+  if (refusal?.kind === 'person' && !isReadOnly) await announceStop(place, refusal);
+  return { report: await buildReport(place, outcome, runId, where), refusal };
 }
 
 /** The open sweep, for a caller that holds its current guard. */
-export function enter(desk: Desk, guard: string): Sweep {
-  const journal = openJournal(desk);
+export function enter(place: SweepPlace, guard: string): Sweep {
+  const journal = openJournal(place);
   if (journal === undefined)
-    throw new Detour('no-sweep', 'this worktree has no open sweep', 'refused', ROUTE);
+    throw new SweepRefusal('no-sweep', 'this worktree has no open sweep', { next: ROUTE });
   if (guard !== guardOf(journal.state)) {
     const reason =
       'the guard is not the latest that was printed; nothing was changed, resume to get a new one';
-    throw new Detour('stale-guard', reason, 'refused', ROUTE);
+    throw new SweepRefusal('stale-guard', reason, { next: ROUTE });
   }
-  desk.admit(journal.state.runId);
-  return { ...desk, journal };
+  place.admit(journal.state.runId);
+  return { ...place, journal };
 }
 
-export function status(desk: Desk): Result {
-  return { message: openJournal(desk) ? 'A sweep is open.' : 'No sweep is open.' };
+export function status(place: SweepPlace): VerbResult {
+  return { message: openJournal(place) ? 'A sweep is open.' : 'No sweep is open.' };
+}
+
+/** Wakes a task's supervisor once for each distinct stop, however often the worker runs into it. */
+async function announceStop({ owner, files }: SweepPlace, { code, message }: Refusal): Promise<void> {
+  if (owner === undefined) return;
+  const { id } = owner.task;
+  const stop = sha256(JSON.stringify([id, files.invocation.readIfSound()?.id, code, message]));
+  const told = files.announced.readIfSound()?.stops ?? [];
+  const text = `pr-sweep ${id} stopped (${code}): ${oneLine(message)}`;
+  await tellSupervisor(owner.context, {
+    untold: told.includes(stop) ? [] : [{ key: `pr-sweep:${id}:${code}`, text }],
+    markTold: () => files.announced.write({ version: 1, stops: [...told, stop].slice(-REMEMBERED_STOPS) }),
+  });
 }

@@ -1,23 +1,24 @@
 // What the feedback should look like when the sweep is done. Nothing here touches the world.
-import type { Item, Snapshot, Thread } from './feedback.schema.ts';
-import { digestOf, listItems, nameItems } from './items.ts';
-import type { Decision, Resolution, SweepRecord } from './record.schema.ts';
-import { fingerprintOf, freeze } from './record.ts';
+
+import type { Feedback, Item, Thread } from './feedback.schema.ts';
+import type { ItemDecision, SweepRecord, ThreadWrite } from './record.schema.ts';
+import { digestOf, fingerprintOf, freeze, listItems, nameItems } from './record.ts';
 
 /** A thread that the sweep is to answer and resolve. */
-export interface Debt {
+export interface OwedReply {
   readonly thread: Thread;
   readonly reply: string;
 }
 
-export function idsOfBlocked(ledger: readonly Decision[]): Set<string> {
-  return new Set(ledger.filter(({ disposition }) => disposition === 'blocked').map(({ id }) => id));
+export function idsOfBlocked({ ledger }: SweepRecord): Set<string> {
+  return new Set(ledger?.filter(({ disposition }) => disposition === 'blocked').map(({ id }) => id));
 }
 
 /** Open, decided, and with no blocked comment. A thread that a person has taken over is left to them. */
-export function listDebts({ feedback, ledger, attempts, publicationHead }: SweepRecord): Debt[] {
-  const decisions = new Map(ledger?.map((decision) => [decision.id, decision]));
-  const held = idsOfBlocked(ledger ?? []);
+export function listOwedReplies(record: SweepRecord): OwedReply[] {
+  const { feedback, attempts, publicationHead } = record;
+  const decisions = new Map(record.ledger?.map((decision) => [decision.id, decision]));
+  const held = idsOfBlocked(record);
   for (const { threadId, setAside } of attempts.resolutions) if (setAside) held.add(threadId);
   return feedback.snapshot.reviewThreads.flatMap((thread) => {
     const decision = decisions.get(thread.id);
@@ -31,7 +32,7 @@ export function listDebts({ feedback, ledger, attempts, publicationHead }: Sweep
 /** The record with the projection that follows from it. */
 export function project(record: SweepRecord): SweepRecord {
   const { generation, contentFingerprint, snapshot } = record.feedback;
-  const owed = new Set(listDebts(record).map(({ thread }) => thread.id));
+  const owed = new Set(listOwedReplies(record).map(({ thread }) => thread.id));
   const threads = snapshot.reviewThreads.map(({ id, isResolved }) => ({
     id,
     isResolved: isResolved || owed.has(id),
@@ -48,26 +49,26 @@ export function project(record: SweepRecord): SweepRecord {
 /** Moves the record on to a later snapshot. Identical items keep their decisions. */
 export function takeIn(
   record: SweepRecord,
-  snapshot: Snapshot,
+  snapshot: Feedback,
   generation = record.feedback.generation,
 ): SweepRecord {
   const before = new Map(listItems(record.feedback.snapshot).map((item) => [item.id, item]));
   const decisions = new Map(record.ledger?.map((decision) => [decision.id, decision]));
   const replies = new Map(verifiedReplies(record).map(({ replyId, body }) => [replyId, body]));
-  const ledger = listItems(snapshot).map((item): Decision => {
+  const decided = listItems(snapshot).map((item): ItemDecision => {
     const [earlier, decision] = [before.get(item.id), decisions.get(item.id)];
     if (earlier && decision && (earlier.node === item.node || digestOf(earlier) === digestOf(item)))
       return decision;
     return { id: item.id, kind: item.kind, ...decideAnew(item, earlier === undefined, replies) };
   });
-  return project({ ...record, feedback: freeze(snapshot, generation), ledger });
+  return project({ ...record, feedback: freeze(snapshot, generation), ledger: decided });
 }
 
 function decideAnew(
   { id, kind, node }: Item,
   isNew: boolean,
   replies: ReadonlyMap<string | null, string | null>,
-): Pick<Decision, 'disposition' | 'note'> {
+): Pick<ItemDecision, 'disposition' | 'note'> {
   if (kind === 'thread_comment' && replies.get(id) === node.body)
     return { disposition: 'non-actionable', note: 'A reply from this sweep.' };
   if (kind === 'review' && isNew && node.body.trim() === '' && node.state !== 'CHANGES_REQUESTED')
@@ -78,12 +79,12 @@ function decideAnew(
   };
 }
 
-export function verifiedReplies({ attempts }: SweepRecord): Resolution[] {
+export function verifiedReplies({ attempts }: SweepRecord): ThreadWrite[] {
   return attempts.resolutions.filter(({ step, state }) => step === 'reply' && state === 'applied');
 }
 
 /** GitHub wraps each of our replies in an empty review, which is no news. Any other difference is. */
-export function hasNews(record: SweepRecord, live: Snapshot): boolean {
+export function hasNews(record: SweepRecord, live: Feedback): boolean {
   const { snapshot, fingerprint } = record.feedback;
   const replyIds = new Set(verifiedReplies(record).map(({ replyId }) => replyId));
   const replies = snapshot.reviewThreads

@@ -1,23 +1,23 @@
+import { pushBranch } from '../branch/remote.ts';
 import { formatBudget, isSpent } from '../custody/budget.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import { listPaths } from '../system/git-status.ts';
 import { describeFailure } from '../system/programs.ts';
-import { confirm } from './authority.ts';
 import { HOOK_TIMEOUT_MS } from './commit.ts';
-import { Detour, NEW_INVOCATION, ROUTE, requirePhase, type Sweep } from './desk.ts';
-import { type Destination, readRemoteHead } from './destination.ts';
 import { budgetsOf, countPublication, currentInvocation } from './invocation.ts';
-import type { Result } from './perform.ts';
+import { confirmUnchanged, type Destination, readRemoteHead } from './pull-request.ts';
 import type { AttemptState, SweepRecord } from './record.schema.ts';
+import { NEW_INVOCATION, ROUTE, SweepRefusal } from './refusal.ts';
 import { findOutsidePaths, requireClean, requireDescent, requireNoPendingScope } from './scope.ts';
+import { requirePhase, type Sweep, type VerbResult } from './sweep.ts';
 
 const LAG_DELAYS_MS = [1000, 2000];
 
-export async function publish(sweep: Sweep): Promise<Result> {
+export async function publish(sweep: Sweep): Promise<VerbResult> {
   const record = sweep.journal.state;
   requirePhase(record, 'publish', 'recorded');
   requireNoPendingScope(record);
-  const { worktree, destination } = await confirm(sweep);
+  const { worktree, destination } = await confirmUnchanged(sweep);
   const head = await requireDescent(sweep, record, requireClean(worktree));
   if (head === record.original.head) {
     sweep.journal.store({ phase: 'published', publicationHead: head });
@@ -42,14 +42,14 @@ async function requirePublishable(sweep: Sweep, head: string): Promise<void> {
   const outside = await findOutsidePaths(sweep, record, head);
   if (outside.length > 0) {
     const reason = `the commits change ${listPaths(outside)}, outside the plan; nothing was pushed, resume to review them`;
-    throw new Detour('unowned-commits', reason, 'refused', ROUTE);
+    throw new SweepRefusal('unowned-commits', reason, { next: ROUTE });
   }
   if (record.validation?.head !== head)
-    throw new Refusal('not-validated', `${head} is not validated; nothing was pushed`);
+    throw new SweepRefusal('not-validated', `${head} is not validated; nothing was pushed`);
   const { publications } = budgetsOf(currentInvocation(sweep).state);
   if (!isSpent(publications)) return;
   const reason = `the publications are spent (${formatBudget(publications)}), so nothing was pushed`;
-  throw new Detour('publications-spent', reason, 'person', NEW_INVOCATION);
+  throw new SweepRefusal('publications-spent', reason, { kind: 'person', next: NEW_INVOCATION });
 }
 
 /** The remote ref says what came of the push, whatever Git reports. */
@@ -58,24 +58,17 @@ async function push(sweep: Sweep, destination: Destination, head: string): Promi
   const { attempts, original } = journal.state;
   const save = (state: AttemptState): void =>
     void journal.store({ attempts: { ...attempts, push: { state, head } } });
-  const ref = `refs/heads/${destination.target.ref}`;
-  const options = [
-    `--force-with-lease=${ref}:${original.lease}`,
-    '--no-follow-tags',
-    '--recurse-submodules=no',
-  ];
+  const order = { remote: destination.remote, branch: destination.target.ref, head, lease: original.lease };
+  const options = { timeoutMs: HOOK_TIMEOUT_MS, onGroup };
 
   save('attempting');
-  const args = ['push', ...options, '--', destination.remote, `${head}:${ref}`];
-  const outcome = await git.run(repository.topLevel, args, { timeoutMs: HOOK_TIMEOUT_MS, onGroup });
+  const outcome = await pushBranch((args) => git.run(repository.topLevel, args, options), order);
   const found = await readRemoteHead(sweep, destination).catch((error: unknown) => {
     save('unknown');
-    throw new Detour(
-      'push-unknown',
-      `the push of ${head} may have arrived: ${messageOf(error)}`,
-      'person',
-      ROUTE,
-    );
+    throw new SweepRefusal('push-unknown', `the push of ${head} may have arrived: ${messageOf(error)}`, {
+      kind: 'person',
+      next: ROUTE,
+    });
   });
   if (found === head) {
     countPublication(currentInvocation(sweep), head);
@@ -84,19 +77,17 @@ async function push(sweep: Sweep, destination: Destination, head: string): Promi
   const wasRejected = found === original.lease && outcome.end === 'exited' && outcome.exitCode !== 0;
   save(wasRejected ? 'blocked' : 'unknown');
   const said = describeFailure('git', outcome);
-  if (wasRejected) throw new Refusal('push-failed', `nothing was pushed: ${said}`);
-  throw new Detour(
-    'push-unknown',
-    `after the push of ${head}, the remote is at ${found}: ${said}`,
-    'person',
-    ROUTE,
-  );
+  if (wasRejected) throw new SweepRefusal('push-failed', `nothing was pushed: ${said}`);
+  throw new SweepRefusal('push-unknown', `after the push of ${head}, the remote is at ${found}: ${said}`, {
+    kind: 'person',
+    next: ROUTE,
+  });
 }
 
 async function awaitPullRequest(sweep: Sweep, head: string): Promise<void> {
   for (let tries = 0; ; tries++) {
     try {
-      return void (await confirm(sweep));
+      return void (await confirmUnchanged(sweep));
     } catch (error) {
       if (!(error instanceof Refusal) || error.kind !== 'later') throw error;
       const delay = error.code === 'head-lags' ? LAG_DELAYS_MS[tries] : undefined;

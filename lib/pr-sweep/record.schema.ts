@@ -1,7 +1,9 @@
-import { Count, defineSchema, Exact, Nullable, OneOf, type Static, Type } from '../custody/schema-source.ts';
-import { Digest, Id, Kind, Oid, PULL_REQUEST_FIELDS, Snapshot } from './feedback.schema.ts';
+// What a worktree stores of its sweeps.
 
-export const Phase = OneOf(
+import { Count, defineSchema, Exact, Nullable, OneOf, type Static, Type } from '../custody/schema-source.ts';
+import { Digest, Feedback, Id, ItemKind, Oid, PULL_REQUEST_FIELDS } from './feedback.schema.ts';
+
+export const SweepPhase = OneOf(
   'triage',
   'recorded',
   'published',
@@ -10,9 +12,9 @@ export const Phase = OneOf(
   'resolving',
   'resolved',
 );
-export type Phase = Static<typeof Phase>;
+export type SweepPhase = Static<typeof SweepPhase>;
 
-const Authority = Exact({
+const PullRequestLink = Exact({
   ...PULL_REQUEST_FIELDS,
   headFetchSource: Type.String(),
   target: Exact({
@@ -25,20 +27,20 @@ const Authority = Exact({
     remoteOid: Oid,
   }),
 });
-export type Authority = Static<typeof Authority>;
+export type PullRequestLink = Static<typeof PullRequestLink>;
 
-export const Disposition = OneOf('addressed', 'non-actionable', 'blocked');
-export const Decision = Exact({
+export const ItemDisposition = OneOf('addressed', 'non-actionable', 'blocked');
+export const ItemDecision = Exact({
   id: Id,
-  kind: Kind,
-  disposition: Disposition,
+  kind: ItemKind,
+  disposition: ItemDisposition,
   note: Type.String(),
   commit: Type.Optional(Oid),
 });
-export type Decision = Static<typeof Decision>;
+export type ItemDecision = Static<typeof ItemDecision>;
 
-export const Checks = Type.Array(Exact({ command: Type.String(), args: Type.Array(Type.String()) }));
-export type Checks = Static<typeof Checks>;
+export const CheckList = Type.Array(Exact({ command: Type.String(), args: Type.Array(Type.String()) }));
+export type CheckList = Static<typeof CheckList>;
 
 const AttemptState = OneOf('none', 'attempting', 'applied', 'blocked', 'unknown');
 export type AttemptState = Static<typeof AttemptState>;
@@ -46,7 +48,7 @@ export type AttemptState = Static<typeof AttemptState>;
 const CommitAttempt = Exact({ state: AttemptState, beforeHead: Oid, tree: Oid, head: Nullable(Oid) });
 export type CommitAttempt = Static<typeof CommitAttempt>;
 
-const Resolution = Exact({
+const ThreadWrite = Exact({
   generation: Count,
   threadId: Id,
   step: OneOf('reply', 'resolve'),
@@ -59,19 +61,19 @@ const Resolution = Exact({
     Type.Literal(true, { description: 'The outcome stays unknown, and a person has dealt with the thread.' }),
   ),
 });
-export type Resolution = Static<typeof Resolution>;
+export type ThreadWrite = Static<typeof ThreadWrite>;
 
 export const Attempts = Exact({
   commit: Nullable(CommitAttempt),
   push: Exact({ state: AttemptState, head: Nullable(Oid) }),
-  resolutions: Type.Array(Resolution),
-  finalize: Exact({ state: AttemptState, checks: Checks }),
+  resolutions: Type.Array(ThreadWrite),
+  finalize: Exact({ state: AttemptState, checks: CheckList }),
 });
 export type Attempts = Static<typeof Attempts>;
 
 export const PendingScope = Exact({ head: Oid, exactOutsidePaths: Type.Array(Type.String()) });
-export const Validation = Exact({ head: Oid, checks: Checks });
-export const ItemNames = Type.Array(Exact({ id: Id, kind: Kind }));
+export const Validation = Exact({ head: Oid, checks: CheckList });
+export const ItemNames = Type.Array(Exact({ id: Id, kind: ItemKind }));
 
 const SweepRecord = Exact(
   {
@@ -80,16 +82,16 @@ const SweepRecord = Exact(
     worktree: Exact({ id: Digest, root: Type.String() }),
     epoch: Count,
     runId: Type.String(),
-    phase: Phase,
-    authority: Authority,
+    phase: SweepPhase,
+    authority: PullRequestLink,
     original: Exact({ head: Oid, lease: Oid }),
     feedback: Exact({
       generation: Count,
       fingerprint: Digest,
       contentFingerprint: Digest,
-      snapshot: Snapshot,
+      snapshot: Feedback,
     }),
-    ledger: Nullable(Type.Array(Decision)),
+    ledger: Nullable(Type.Array(ItemDecision)),
     ownedPaths: Type.Array(Type.String()),
     pendingScope: Nullable(PendingScope),
     validation: Nullable(Validation),
@@ -108,3 +110,61 @@ const SweepRecord = Exact(
 );
 export type SweepRecord = Static<typeof SweepRecord>;
 export const sweepRecordSchema = defineSchema('pr-sweep-record', SweepRecord);
+
+const RouteTicket = Exact({
+  token: Type.String(),
+  action: OneOf('start', 'resume'),
+  pullRequestUrl: Type.String(),
+  authority: Digest,
+});
+export type RouteTicket = Static<typeof RouteTicket>;
+
+const CheckRun = Exact({
+  head: Oid,
+  checks: CheckList,
+  outcome: OneOf('passed', 'failed', 'unknown'),
+  inherited: Type.Optional(Type.Literal(true, { description: 'An unknown run of an earlier invocation.' })),
+});
+export type CheckRun = Static<typeof CheckRun>;
+
+const Invocation = Exact(
+  {
+    version: Type.Literal(1),
+    id: Type.String(),
+    pullRequestId: Id,
+    limits: Exact({
+      maxPublicationCycles: Count,
+      maxRepairAttempts: Count,
+      checkTimeoutMinutes: Type.Number({ exclusiveMinimum: 0 }),
+    }),
+    safeRepeat: Type.Boolean(),
+    ticket: Nullable(RouteTicket),
+    openingHead: Oid,
+    publishedHeads: Type.Array(Oid),
+    frozenChecks: Nullable(CheckList),
+    executed: Type.Array(CheckRun),
+    completed: Type.Array(Exact({ route: Type.Literal('sweep'), entryHead: Oid })),
+  },
+  'One go-ahead to work on a pull request, with its limits and what it has spent. It can span several sweeps.',
+);
+export type Invocation = Static<typeof Invocation>;
+export const invocationSchema = defineSchema('pr-sweep-invocation', Invocation);
+
+const Settled = Exact(
+  {
+    version: Type.Literal(1),
+    items: Type.Array(Digest),
+    imports: Type.Array(Digest),
+    importing: Nullable(Digest),
+  },
+  'Digests of the feedback that finished sweeps have dealt with, and of the records that were imported.',
+);
+export type Settled = Static<typeof Settled>;
+export const settledSchema = defineSchema('pr-sweep-settled', Settled);
+
+const Announced = Exact(
+  { version: Type.Literal(1), stops: Type.Array(Digest) },
+  "Digests of the latest stops for which a task's supervisor was woken.",
+);
+export type Announced = Static<typeof Announced>;
+export const announcedSchema = defineSchema('pr-sweep-announced', Announced);

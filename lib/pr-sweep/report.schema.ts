@@ -1,20 +1,54 @@
+// What the sweep takes from its caller, and what it prints.
+
 import { Count, defineSchema, Exact, Nullable, OneOf, type Static, Type } from '../custody/schema-source.ts';
-import { Id, Item, Oid } from './feedback.schema.ts';
-import { Attempts, Decision, ItemNames, PendingScope, Phase, Validation } from './record.schema.ts';
+import { Id, Item, ItemKind, Oid } from './feedback.schema.ts';
+import {
+  Attempts,
+  ItemDecision,
+  ItemDisposition,
+  ItemNames,
+  PendingScope,
+  SweepPhase,
+  Validation,
+} from './record.schema.ts';
+
+const SweepPlan = Exact(
+  {
+    ledger: Type.Array(
+      Exact({
+        id: Type.String(),
+        kind: ItemKind,
+        disposition: ItemDisposition,
+        note: Type.Optional(
+          Type.String({ description: 'One line. It is the reply to a non-actionable thread.' }),
+        ),
+        commit: Type.Optional(
+          Type.String({ pattern: '^[0-9a-fA-F]{7,64}$', description: 'An earlier commit that has the fix.' }),
+        ),
+      }),
+    ),
+    ownedPaths: Type.Optional(
+      Type.Array(Type.String(), { description: 'The files that the fixes may change.' }),
+    ),
+  },
+  'What `fm-pr-sweep record` takes: a decision for each item of feedback.',
+);
+export type SweepPlan = Static<typeof SweepPlan>;
+export const planSchema = defineSchema('pr-sweep-plan', SweepPlan);
 
 const Budget = Exact({ used: Count, limit: Count });
 const Text = Nullable(Type.String());
 
-const Report = Exact(
+const SweepReport = Exact(
   {
     message: Type.String({ description: 'What the command did. Empty if it failed.' }),
-    phase: Nullable(Phase),
+    phase: Nullable(SweepPhase),
     guard: Text,
     pullRequestUrl: Text,
     originalHead: Nullable(Oid),
     publicationHead: Nullable(Oid),
     feedback: ItemNames,
-    plan: Nullable(Exact({ ledger: Type.Array(Decision), ownedPaths: Type.Array(Type.String()) })),
+    plan: Nullable(Exact({ ledger: Type.Array(ItemDecision), ownedPaths: Type.Array(Type.String()) })),
     pendingScope: Nullable(PendingScope),
     validation: Nullable(Validation),
     attempts: Nullable(Attempts),
@@ -49,5 +83,15 @@ const Report = Exact(
   },
   'What each fm-pr-sweep command prints with --json. `nextWhen` is what must be true before `next` is run.',
 );
-export type Report = Static<typeof Report>;
-export const reportSchema = defineSchema('pr-sweep-report', Report);
+export type SweepReport = Static<typeof SweepReport>;
+export const sweepReportSchema = defineSchema('pr-sweep-report', SweepReport);
+
+export const SweepSummary = Exact(
+  {
+    phase: Type.Union([SweepPhase, Type.Literal('damaged')]),
+    pull_request: Nullable(Type.String()),
+    resume: Type.String({ description: 'The command that takes the sweep up again.' }),
+  },
+  "The worktree's open sweep of pull request feedback.",
+);
+export type SweepSummary = Static<typeof SweepSummary>;

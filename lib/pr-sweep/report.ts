@@ -1,27 +1,35 @@
+// Where a sweep stands, and the command that moves it on.
+
+import type { Workplace } from '../branch/workplace.ts';
+import { RecordRefusal } from '../custody/record.ts';
 import { Refusal } from '../system/errors.ts';
-import { shellCommand } from '../system/text.ts';
-import { type Desk, Detour, ROUTE, ROUTE_AFTER_PERSON, type Step } from './desk.ts';
+import { readWorktree } from '../system/git-status.ts';
+import { shellCommand, shellWord } from '../system/text.ts';
+import { needsCheckList } from './import.ts';
 import { budgetsOf } from './invocation.ts';
-import { nameItems } from './items.ts';
-import { nextStep } from './next.ts';
-import type { Result } from './perform.ts';
-import { guardOf } from './record.ts';
-import type { Report } from './report.schema.ts';
+import { listOwedReplies } from './projection.ts';
+import type { Invocation, SweepRecord } from './record.schema.ts';
+import { findOpenAttempt, guardOf, nameItems } from './record.ts';
+import { COMMIT, type NextStep, REFRESH, ROUTE, SweepRefusal } from './refusal.ts';
+import type { SweepReport } from './report.schema.ts';
+import type { SweepPlace, VerbResult } from './sweep.ts';
+
+const CHECK = '--check <command>';
 
 /** Only the caller of the current run is told the guard: a worker that has been replaced must not learn it. */
 export async function buildReport(
-  desk: Desk,
-  outcome: Result | Refusal,
+  place: SweepPlace,
+  outcome: VerbResult | Refusal,
   runId: string | undefined,
   where: readonly string[],
-): Promise<Report> {
+): Promise<SweepReport> {
   const isDamaged = outcome instanceof Refusal && outcome.code === 'record-damaged';
-  const record = isDamaged ? undefined : desk.files.record.readIfSound();
-  const invocation = desk.files.invocation.readIfSound();
+  const record = isDamaged ? undefined : place.files.record.readIfSound();
+  const invocation = place.files.invocation.readIfSound();
   const guard = record && record.runId === runId ? guardOf(record) : null;
   let step = chosenStep(outcome);
   if (step === undefined)
-    step = record && guard ? await nextStep(desk, record, invocation).catch(() => ROUTE) : ROUTE;
+    step = record && guard ? await nextStep(place, record, invocation).catch(() => ROUTE) : ROUTE;
   return {
     message: outcome instanceof Refusal ? '' : outcome.message,
     phase: record?.phase ?? null,
@@ -37,32 +45,76 @@ export async function buildReport(
     budgets: invocation ? budgetsOf(invocation) : null,
     next: step && commandFor(step, guard, where),
     nextWhen: step?.when ?? null,
-    ...(outcome instanceof Refusal ? { error: describe(desk, outcome) } : outcome.extra),
+    ...(outcome instanceof Refusal ? { error: describe(outcome) } : outcome.extra),
   };
 }
 
 /** Undefined leaves the choice to the state of the sweep. */
-function chosenStep(outcome: Result | Refusal): Step | null | undefined {
-  if (outcome instanceof Detour || !(outcome instanceof Refusal)) return outcome.next;
-  return outcome.kind === 'person' ? ROUTE_AFTER_PERSON : undefined;
+function chosenStep(outcome: VerbResult | Refusal): NextStep | null | undefined {
+  if (!(outcome instanceof Refusal)) return outcome.next;
+  if (outcome instanceof SweepRefusal && outcome.details.next) return outcome.details.next;
+  return outcome.kind === 'person' ? { verb: 'route', when: 'once a person has dealt with this' } : undefined;
 }
 
-function commandFor({ run }: Step, guard: string | null, where: readonly string[]): string {
-  const [verb = '', ...rest] = run.split(' ');
-  const needsGuard = guard !== null && !['route', 'start', 'resume'].includes(verb);
-  return [
-    shellCommand(['fm-pr-sweep', verb, ...where, ...(needsGuard ? ['--guard', guard] : [])]),
-    ...rest,
-  ].join(' ');
+function commandFor({ verb, args }: NextStep, guard: string | null, where: readonly string[]): string {
+  const needsGuard = guard !== null && verb !== 'route' && verb !== 'start' && verb !== 'resume';
+  const command = shellCommand(['fm-pr-sweep', verb, ...where, ...(needsGuard ? ['--guard', guard] : [])]);
+  return args ? `${command} ${args}` : command;
 }
 
-function describe({ files }: Desk, refusal: Refusal): Report['error'] {
+function describe(refusal: Refusal): SweepReport['error'] {
   const { code, message } = refusal;
-  const path = Object.values(files).find((file) => message.includes(file.path))?.path ?? null;
+  if (refusal instanceof RecordRefusal) return { code, message, path: refusal.path };
+  const { path = null, output } = refusal instanceof SweepRefusal ? refusal.details : {};
+  return { code, message, path, ...(output && { output }) };
+}
+
+async function nextStep(
+  place: Workplace,
+  record: SweepRecord,
+  invocation: Invocation | undefined,
+): Promise<NextStep> {
+  if (findOpenAttempt(record) !== undefined) return ROUTE;
+  switch (record.phase) {
+    case 'triage':
+    case 'refresh-pending':
+      return { verb: 'show' };
+    case 'recorded':
+      return record.pendingScope
+        ? adoption(record.pendingScope)
+        : towardsPublication(place, record, invocation);
+    case 'published':
+      return REFRESH;
+    case 'refreshed':
+    case 'resolving':
+    case 'resolved':
+      if (record.phase === 'resolving' || listOwedReplies(record).length > 0) return { verb: 'resolve' };
+      return needsCheckList(record) ? { verb: 'finalize', args: CHECK } : { verb: 'finalize' };
+  }
+}
+
+function adoption({ head, exactOutsidePaths }: NonNullable<SweepRecord['pendingScope']>): NextStep {
+  const paths = exactOutsidePaths.map(
+    (path) => `--path${path.startsWith('-') ? '=' : ' '}${shellWord(path)}`,
+  );
   return {
-    code,
-    message,
-    path,
-    ...(refusal instanceof Detour && refusal.output && { output: refusal.output }),
+    verb: 'adopt',
+    args: `--head ${head} ${paths.join(' ')}`,
+    when: 'only if all of that work is intended',
   };
+}
+
+async function towardsPublication(
+  place: Workplace,
+  record: SweepRecord,
+  invocation: Invocation | undefined,
+): Promise<NextStep> {
+  const { head, changes } = await readWorktree(place, place.repository);
+  if (changes.length > 0) return COMMIT;
+  if (head === record.original.head)
+    return record.ownedPaths.length > 0
+      ? { ...COMMIT, when: 'once the fixes are made' }
+      : { verb: 'publish' };
+  if (head === record.validation?.head) return { verb: 'publish' };
+  return invocation?.frozenChecks ? { verb: 'validate' } : { verb: 'validate', args: CHECK };
 }

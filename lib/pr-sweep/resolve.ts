@@ -1,16 +1,19 @@
+// Answering and resolving threads. What became of each write is read from its thread, straight after it or
+// after a crash alike.
+
 import { isDeepStrictEqual } from 'node:util';
 import type { Instant } from '../system/clock.ts';
-import { Refusal } from '../system/errors.ts';
+import type { Refusal } from '../system/errors.ts';
 import { type Mutation, mutateGitHub } from '../system/github.ts';
-import { readThread } from './collect.ts';
-import { Detour, ROUTE, requirePhase, type Sweep } from './desk.ts';
-import { MAX_RECORD_BYTES } from './files.ts';
-import { listItems, MAX_ITEMS } from './items.ts';
-import type { Result } from './perform.ts';
-import { type Debt, listDebts, project, verifiedReplies } from './projection.ts';
-import type { Resolution, SweepRecord } from './record.schema.ts';
+import { readThread, type ThreadState } from './collect.ts';
+import type { Thread } from './feedback.schema.ts';
+import { listOwedReplies, type OwedReply, project, takeIn, verifiedReplies } from './projection.ts';
+import type { SweepRecord, ThreadWrite } from './record.schema.ts';
+import { isOpenWrite, listItems, MAX_ITEMS } from './record.ts';
 import { confirmFresh, feedbackChanged } from './refresh.ts';
-import { amend, replyUnknown, settleAttempt } from './thread-attempts.ts';
+import { REFRESH, ROUTE, SweepRefusal } from './refusal.ts';
+import { MAX_SWEEP_BYTES } from './store.ts';
+import { requirePhase, type Sweep, type SweepPlace, type VerbResult } from './sweep.ts';
 
 const MUTATIONS = {
   reply: `mutation Reply($id:ID!,$body:String!){
@@ -24,50 +27,54 @@ const WRITE_GAP_MS = 1000;
 const BYTES_PER_THREAD = 2048;
 
 /** Answers each thread and then resolves it. With no IDs, it takes every eligible thread. */
-export async function resolve(sweep: Sweep, threadIds: readonly string[]): Promise<Result> {
+export async function resolve(sweep: Sweep, threadIds: readonly string[]): Promise<VerbResult> {
   const { journal, clock } = sweep;
   requirePhase(journal.state, 'resolve', 'refreshed', 'resolving');
-  const debts = choose(journal.state, threadIds);
+  const owed = choose(journal.state, threadIds);
   const answered = new Set(verifiedReplies(journal.state).map(({ threadId }) => threadId));
-  requireRoom(journal.state, debts, answered);
-  if (debts.length === 0) journal.store(project({ ...(await confirmFresh(sweep)), phase: 'resolved' }));
+  requireRoom(journal.state, owed, answered);
+  if (owed.length === 0) journal.store(project({ ...(await confirmFresh(sweep)), phase: 'resolved' }));
 
   // The last write of an earlier command may have been only a moment ago.
   let lastWrite = clock.mark();
-  for (const debt of debts) {
+  for (const due of owed) {
     await pause(sweep, lastWrite);
     const fresh = await confirmFresh(sweep);
-    await resolveThread(sweep, answered.has(debt.thread.id) ? fresh : await reply(sweep, fresh, debt), debt);
+    await resolveThread(sweep, answered.has(due.thread.id) ? fresh : await reply(sweep, fresh, due), due);
     lastWrite = clock.mark();
   }
-  return { message: `Threads answered and resolved: ${debts.length}.` };
+  return { message: `Threads answered and resolved: ${owed.length}.` };
 }
 
-function choose(record: SweepRecord, threadIds: readonly string[]): Debt[] {
-  const debts = listDebts(record);
-  const [eligible, wanted] = [new Set(debts.map(({ thread }) => thread.id)), new Set(threadIds)];
+function choose(record: SweepRecord, threadIds: readonly string[]): OwedReply[] {
+  const owed = listOwedReplies(record);
+  const [eligible, wanted] = [new Set(owed.map(({ thread }) => thread.id)), new Set(threadIds)];
   const stranger = threadIds.find((id) => !eligible.has(id));
-  if (stranger === undefined) return debts.filter(({ thread }) => wanted.size === 0 || wanted.has(thread.id));
+  if (stranger === undefined) return owed.filter(({ thread }) => wanted.size === 0 || wanted.has(thread.id));
   const rule = 'an open thread that is addressed or non-actionable and has no blocked comment';
-  throw new Refusal('not-eligible', `${stranger} is not ${rule}; nothing was sent`);
+  throw new SweepRefusal('not-eligible', `${stranger} is not ${rule}; nothing was sent`);
 }
 
 /** A reply that could not be recorded, or collected again, would leave the sweep with no way to end. */
-function requireRoom(record: SweepRecord, debts: readonly Debt[], answered: ReadonlySet<string>): void {
+function requireRoom(record: SweepRecord, owed: readonly OwedReply[], answered: ReadonlySet<string>): void {
   const sizeOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
-  const replies = debts.filter(({ thread }) => !answered.has(thread.id));
-  const bytes = debts.reduce(
-    (sum, debt) => sum + 2 * sizeOf([debt.reply, record.authority.url]) + BYTES_PER_THREAD,
+  const replies = owed.filter(({ thread }) => !answered.has(thread.id));
+  const bytes = owed.reduce(
+    (sum, due) => sum + 2 * sizeOf([due.reply, record.authority.url]) + BYTES_PER_THREAD,
     0,
   );
   const isTooMany = listItems(record.feedback.snapshot).length + 2 * replies.length > MAX_ITEMS;
-  if (!isTooMany && sizeOf(record) + bytes <= MAX_RECORD_BYTES) return;
+  if (!isTooMany && sizeOf(record) + bytes <= MAX_SWEEP_BYTES) return;
   const limit = isTooMany ? `the feedback past ${MAX_ITEMS} items` : 'the record past 1 MiB';
-  const next = { run: 'refresh', when: 'once a person has resolved some of the threads on GitHub' };
-  throw new Detour('replies-too-large', `the replies would take ${limit}; nothing was sent`, 'refused', next);
+  const next = { ...REFRESH, when: 'once a person has resolved some of the threads on GitHub' };
+  throw new SweepRefusal('replies-too-large', `the replies would take ${limit}; nothing was sent`, { next });
 }
 
-async function reply(sweep: Sweep, record: SweepRecord, { thread, reply: body }: Debt): Promise<SweepRecord> {
+async function reply(
+  sweep: Sweep,
+  record: SweepRecord,
+  { thread, reply: body }: OwedReply,
+): Promise<SweepRecord> {
   const { journal, clock } = sweep;
   const sent = await send<{ comment: { id: string; body: string } | null }>(
     sweep,
@@ -91,7 +98,7 @@ async function reply(sweep: Sweep, record: SweepRecord, { thread, reply: body }:
   return settled;
 }
 
-async function resolveThread(sweep: Sweep, record: SweepRecord, { thread }: Debt): Promise<void> {
+async function resolveThread(sweep: Sweep, record: SweepRecord, { thread }: OwedReply): Promise<void> {
   const sent = await send<{ thread: { isResolved: boolean } | null }>(
     sweep,
     record,
@@ -104,18 +111,18 @@ async function resolveThread(sweep: Sweep, record: SweepRecord, { thread }: Debt
   sweep.journal.store(settleAttempt(sweep.journal.state, latest(sweep), { ...thread, isResolved: true }));
 }
 
-function inDoubt(sweep: Sweep, why: string): Detour {
+function inDoubt(sweep: Sweep, why: string): SweepRefusal {
   const { step, threadId } = latest(sweep);
   update(sweep, { state: 'unknown' });
   const reason = `the ${step} in thread ${threadId} may or may not have taken effect, and resume will look: ${why}`;
-  return new Detour('write-unknown', reason, 'person', ROUTE);
+  return new SweepRefusal('write-unknown', reason, { kind: 'person', next: ROUTE });
 }
 
 /** Journals a write and sends it. One that GitHub turned away is thrown, and a later try takes its place. */
 async function send<T>(
   sweep: Sweep,
   record: SweepRecord,
-  step: Resolution['step'],
+  step: ThreadWrite['step'],
   threadId: string,
   body: string | null,
 ): Promise<Mutation<T>> {
@@ -123,7 +130,7 @@ async function send<T>(
   const others = attempts.resolutions.filter(
     (each) => each.state !== 'blocked' || each.threadId !== threadId,
   );
-  const attempt: Resolution = {
+  const attempt: ThreadWrite = {
     generation: feedback.generation,
     threadId,
     step,
@@ -149,17 +156,76 @@ async function send<T>(
   throw sent.refusal;
 }
 
-function latest({ journal }: Sweep): Resolution {
+function latest({ journal }: Sweep): ThreadWrite {
   const attempt = journal.state.attempts.resolutions.at(-1);
   if (attempt === undefined) throw new Error('no write has been journaled');
   return attempt;
 }
 
-function update(sweep: Sweep, change: Partial<Resolution>): SweepRecord {
+function update(sweep: Sweep, change: Partial<ThreadWrite>): SweepRecord {
   return sweep.journal.store(amend(sweep.journal.state, latest(sweep), change));
 }
 
 function pause({ clock }: Sweep, lastWrite: Instant): Promise<void> {
   // Timers and the clock both round to the millisecond.
   return clock.sleep(Math.max(0, WRITE_GAP_MS + 2 - clock.since(lastWrite)));
+}
+
+export async function settleThreads(place: SweepPlace, stored: SweepRecord): Promise<SweepRecord> {
+  let record = stored;
+  for (const attempt of stored.attempts.resolutions.filter(isOpenWrite))
+    record = settleAttempt(record, attempt, await readThread(place, record.authority.host, attempt.threadId));
+  return record;
+}
+
+/** A reply is known by the ID that GitHub gave it and by nothing else: anyone can post the same words. */
+function settleAttempt(
+  record: SweepRecord,
+  attempt: ThreadWrite,
+  live: ThreadState | undefined,
+): SweepRecord {
+  if (attempt.step === 'resolve') {
+    if (live?.isResolved) return applied(record, attempt, (thread) => ({ ...thread, isResolved: true }));
+    return amend(record, attempt, { state: 'blocked' });
+  }
+  const reply = live?.comments.find(({ id, body }) => id === attempt.replyId && body === attempt.body);
+  if (reply)
+    return applied(record, attempt, (thread) => ({
+      ...thread,
+      comments: [...thread.comments.filter(({ id }) => id !== reply.id), reply],
+    }));
+  if (live && !live.isResolved) throw replyUnknown(record, attempt);
+  return {
+    ...amend(record, attempt, { state: 'unknown', setAside: true }),
+    phase: 'published',
+    projection: null,
+  };
+}
+
+function amend(record: SweepRecord, attempt: ThreadWrite, change: Partial<ThreadWrite>): SweepRecord {
+  const resolutions = record.attempts.resolutions.map((each) =>
+    each === attempt ? { ...each, ...change } : each,
+  );
+  return { ...record, attempts: { ...record.attempts, resolutions } };
+}
+
+function replyUnknown({ feedback, authority }: SweepRecord, { threadId, replyId }: ThreadWrite): Refusal {
+  const url =
+    feedback.snapshot.reviewThreads.find(({ id }) => id === threadId)?.comments[0]?.url ?? authority.url;
+  const doubt =
+    replyId === null ? 'may or may not have been posted' : `is not there as GitHub accepted it (${replyId})`;
+  const remedy = `it will not be sent again, so a person must answer that thread if need be and resolve it: ${url}`;
+  return new SweepRefusal('reply-unknown', `the reply to thread ${threadId} ${doubt}; ${remedy}`, {
+    kind: 'person',
+  });
+}
+
+function applied(record: SweepRecord, attempt: ThreadWrite, update: (thread: Thread) => Thread): SweepRecord {
+  const { snapshot } = record.feedback;
+  const reviewThreads = snapshot.reviewThreads.map((thread) =>
+    thread.id === attempt.threadId ? update(thread) : thread,
+  );
+  const next = takeIn(amend(record, attempt, { state: 'applied' }), { ...snapshot, reviewThreads });
+  const stored = next.attempts.resolutions[record.attempts.resolutions.indexOf(attempt)] ?? attempt;
+  return amend(next, stored, { afterFingerprint: next.feedback.fingerprint });
 }

@@ -1,81 +1,123 @@
-import { contains } from '../system/git.ts';
-import { whyUnclean } from '../system/git-status.ts';
-import { randomToken } from '../system/system.ts';
-import { lookAgain, type Sighting } from './authority.ts';
-import { settleCommit } from './commit.ts';
-import { type Desk, openJournal } from './desk.ts';
-import { currentInvocation } from './invocation.ts';
-import type { Result } from './perform.ts';
-import { project } from './projection.ts';
-import { asPublished } from './publish.ts';
-import type { SweepRecord } from './record.schema.ts';
-import { isUncertain } from './record.ts';
-import { findOutsidePaths, listCommits, requireOwnedEdits } from './scope.ts';
-import { assessStanding, type Standing } from './standing.ts';
-import { settleThreads } from './thread-attempts.ts';
-import { badTicket, redeemTicket, requireAsRouted } from './ticket.ts';
+// Taking up an interrupted sweep, from its record and from what is there to be seen.
 
-const MESSAGES: Record<Standing, string> = {
+import { contains } from '../system/git.ts';
+import { listPaths, whyUnclean } from '../system/git-status.ts';
+import { randomToken } from '../system/system.ts';
+import { settleCommit } from './commit.ts';
+import { settleImport } from './import.ts';
+import { badTicket, currentInvocation, redeemTicket, requireAsRouted } from './invocation.ts';
+import { asPublished } from './publish.ts';
+import { lookAgain, type PullRequestView, requireCaughtUp } from './pull-request.ts';
+import type { SweepRecord } from './record.schema.ts';
+import { findOpenAttempt, isUncertain } from './record.ts';
+import { settleThreads } from './resolve.ts';
+import { findOutsidePaths, listCommits, requireOwnedEdits } from './scope.ts';
+import { openJournal } from './store.ts';
+import { cannotGoOn, type SweepPlace, type VerbResult } from './sweep.ts';
+
+/** How the remote branch came to be where it is. */
+type PushState = 'as-recorded' | 'pushed' | 'pushed-by-hand';
+
+const MESSAGES: Record<PushState, string> = {
   'as-recorded': 'Resumed the sweep. Earlier guards are void.',
   pushed: 'Resumed the sweep. Its push had arrived, and was not repeated.',
   'pushed-by-hand': 'Resumed the sweep. The commits that were pushed by hand are taken as its publication.',
 };
 
 /** Settles each open attempt by looking at what happened, and repeats none. It saves all of that or nothing. */
-export async function resume(desk: Desk, token: string): Promise<Result> {
-  const journal = openJournal(desk);
+export async function resume(place: SweepPlace, token: string): Promise<VerbResult> {
+  const journal = openJournal(place);
   if (journal === undefined) throw badTicket('this worktree has no open sweep');
-  const ticket = redeemTicket(currentInvocation(desk), 'resume', token);
-  const seen = await lookAgain(desk, journal.state);
-  const standing = await assessStanding(desk, journal.state, seen);
+  const ticket = redeemTicket(currentInvocation(place), 'resume', token);
+  const seen = await lookAgain(place, journal.state);
+  const pushState = await accountForRemote(place, journal.state, seen);
   requireAsRouted(ticket, seen.authority);
   requireOwnedEdits(journal.state, seen.worktree);
 
-  let record = await settleCommit(desk, journal.state, seen.worktree.head);
-  record = upgrade(settlePush(record, standing, seen));
-  record = await settleThreads(desk, record);
-  const pendingScope = await findPendingScope(desk, record, seen);
+  let record = await settleCommit(place, journal.state, seen.worktree.head);
+  record = settleImport(settlePush(record, pushState, seen));
+  record = await settleThreads(place, record);
+  const pendingScope = await findPendingScope(place, record, seen);
   const { runId } = journal.store({
     ...record,
     pendingScope,
     epoch: record.epoch + 1,
-    runId: randomToken(desk, 16),
+    runId: randomToken(place, 16),
   });
-  desk.admit(runId);
+  place.admit(runId);
 
-  if (pendingScope === null) return { message: MESSAGES[standing] };
-  const commits = await listCommits(desk, record, pendingScope.head);
+  if (pendingScope === null) return { message: MESSAGES[pushState] };
+  const commits = await listCommits(place, record, pendingScope.head);
   const diff = `git diff --no-renames ${record.original.head} ${pendingScope.head}`;
-  return { message: MESSAGES[standing], extra: { scopeReview: { commits, diff } } };
+  return { message: MESSAGES[pushState], extra: { scopeReview: { commits, diff } } };
 }
 
-function settlePush(record: SweepRecord, standing: Standing, { authority }: Sighting): SweepRecord {
+function settlePush(record: SweepRecord, pushState: PushState, { authority }: PullRequestView): SweepRecord {
   const { attempts } = record;
-  if (standing === 'pushed-by-hand')
+  if (pushState === 'pushed-by-hand')
     return { ...record, phase: 'published', publicationHead: authority.head.oid };
-  if (standing === 'pushed') return { ...record, ...asPublished(record, authority.head.oid) };
+  if (pushState === 'pushed') return { ...record, ...asPublished(record, authority.head.oid) };
   if (!isUncertain(attempts.push)) return record;
   const state = attempts.push.head === record.publicationHead ? 'applied' : 'blocked';
   return { ...record, attempts: { ...attempts, push: { ...attempts.push, state } } };
 }
 
-/** An older record that has been published keeps its version, because it still owes its checks. */
-function upgrade(record: SweepRecord): SweepRecord {
-  if (record.version === 3) return record;
-  if (record.publicationHead === null)
-    return { ...record, version: 3, workflow: 'fm-pr-sweep', validation: null };
-  // pi-pr may have expected fewer threads to be resolved than we do.
-  return record.projection === null ? record : project(record);
-}
-
 async function findPendingScope(
-  desk: Desk,
+  place: SweepPlace,
   record: SweepRecord,
-  { worktree }: Sighting,
+  { worktree }: PullRequestView,
 ): Promise<SweepRecord['pendingScope']> {
   const { head } = worktree;
   if (record.phase !== 'recorded' || head === null || whyUnclean(worktree) !== undefined) return null;
-  if (!(await contains(desk, head, record.original.head))) return null;
-  const exactOutsidePaths = await findOutsidePaths(desk, record, head);
+  if (!(await contains(place, head, record.original.head))) return null;
+  const exactOutsidePaths = await findOutsidePaths(place, record, head);
   return exactOutsidePaths.length === 0 ? null : { head, exactOutsidePaths };
+}
+
+/** Refuses if the branch is anywhere else. `route` asks, and `resume` asks again under the lock. */
+export async function accountForRemote(
+  place: SweepPlace,
+  record: SweepRecord,
+  seen: PullRequestView,
+): Promise<PushState> {
+  const pushState = await findPushState(place, record, seen);
+  requireCaughtUp(seen.authority);
+  return pushState;
+}
+
+async function findPushState(
+  place: SweepPlace,
+  record: SweepRecord,
+  seen: PullRequestView,
+): Promise<PushState> {
+  const { remoteOid } = seen.authority.target;
+  const expected = record.publicationHead ?? record.original.lease;
+  if (remoteOid === expected) return 'as-recorded';
+  // Even a push that seemed to fail can have arrived late.
+  if (record.phase === 'recorded' && remoteOid === record.attempts.push.head) return 'pushed';
+  const objection = await objectToManualPush(place, record, seen);
+  if (objection === undefined) return 'pushed-by-hand';
+  throw cannotGoOn(
+    place,
+    'remote-moved',
+    `the remote branch moved from ${expected} to ${remoteOid}, and ${objection}`,
+  );
+}
+
+async function objectToManualPush(
+  place: SweepPlace,
+  record: SweepRecord,
+  seen: PullRequestView,
+): Promise<string | undefined> {
+  const { remoteOid } = seen.authority.target;
+  if (record.phase !== 'recorded') return `a sweep in the phase ${record.phase} cannot take up a push`;
+  const attempt = findOpenAttempt(record);
+  if (attempt !== undefined) return `the last ${attempt} is not settled`;
+  const unclean = whyUnclean(seen.worktree);
+  if (unclean !== undefined) return `the worktree is not clean: ${unclean}`;
+  if (seen.worktree.head !== remoteOid) return 'HEAD is not that commit';
+  if (!(await contains(place, remoteOid, record.original.head)))
+    return 'that does not descend from the original head';
+  const outside = await findOutsidePaths(place, record, remoteOid);
+  return outside.length === 0 ? undefined : `that changes ${listPaths(outside)}, which the plan does not own`;
 }

@@ -1,17 +1,38 @@
-import { Refusal } from '../system/errors.ts';
+// `route` says whether there is anything to do, and `start` begins a sweep on its word.
+
 import {
   findOpenPullRequests,
   type PullRequestAddress,
   parsePullRequestUrl,
 } from '../system/github-pulls.ts';
-import { type Local, lookAgain, lookAt, lookLocally, requireCaughtUp, type Sighting } from './authority.ts';
+import { randomToken } from '../system/system.ts';
 import { collectFeedback } from './collect.ts';
-import { type Desk, Detour, NEW_INVOCATION, openJournal } from './desk.ts';
-import { countPublication, enterInvocation, type GoAhead } from './invocation.ts';
-import type { Result } from './perform.ts';
-import { findUnsettled } from './settled.ts';
-import { assessStanding } from './standing.ts';
-import { issueTicket } from './ticket.ts';
+import type { Feedback } from './feedback.schema.ts';
+import {
+  badTicket,
+  countPublication,
+  currentInvocation,
+  enterInvocation,
+  type GoAhead,
+  issueTicket,
+  redeemTicket,
+  requireAsRouted,
+} from './invocation.ts';
+import {
+  type LocalView,
+  lookAgain,
+  lookAt,
+  lookLocally,
+  type PullRequestView,
+  requireCaughtUp,
+} from './pull-request.ts';
+import type { PullRequestLink, RouteTicket, SweepRecord } from './record.schema.ts';
+import { freeze, listItems } from './record.ts';
+import { NEW_INVOCATION, SweepRefusal } from './refusal.ts';
+import { accountForRemote } from './resume.ts';
+import { requireClean } from './scope.ts';
+import { findUnsettled, openJournal, worktreeOf } from './store.ts';
+import type { SweepPlace, VerbResult } from './sweep.ts';
 
 const MESSAGES = {
   start: 'start: there is feedback to work through',
@@ -20,25 +41,29 @@ const MESSAGES = {
 };
 
 /** Looks at Git and GitHub afresh and says what to do. It changes only the invocation. */
-export async function route(desk: Desk, url: string | undefined, goAhead: GoAhead): Promise<Result> {
-  const record = openJournal(desk)?.state;
-  const given = url ?? (record ? undefined : desk.owner?.pr);
+export async function route(
+  place: SweepPlace,
+  url: string | undefined,
+  goAhead: GoAhead,
+): Promise<VerbResult> {
+  const record = openJournal(place)?.state;
+  const given = url ?? (record ? undefined : place.owner?.pr);
   const named = given === undefined ? undefined : addressOf(given);
-  const seen = record ? await lookAgain(desk, record, named) : await discover(desk, named);
-  if (record) await assessStanding(desk, record, seen);
-  const unsettled = await countUnsettled(desk, seen, record !== undefined);
+  const seen = record ? await lookAgain(place, record, named) : await discover(place, named);
+  if (record) await accountForRemote(place, record, seen);
+  const unsettled = await countUnsettled(place, seen, record !== undefined);
 
   const { authority, pull } = seen;
-  const invocation = enterInvocation(desk, seen, goAhead);
+  const invocation = enterInvocation(place, seen, goAhead);
   countPublication(invocation, authority.head.oid);
   const action = record ? 'resume' : unsettled === 0 ? 'idle' : 'start';
   const isRepeat =
     action === 'start' && invocation.state.completed.some((key) => key.entryHead === authority.head.oid);
-  const ticket = action === 'idle' || isRepeat ? null : issueTicket(desk, action, authority);
+  const ticket = action === 'idle' || isRepeat ? null : issueTicket(place, action, authority);
   invocation.store({ ticket });
   if (isRepeat) {
     const reason = `a sweep from ${authority.head.oid} has already been completed, and feedback is still unsettled (${unsettled})`;
-    throw new Detour('no-progress', reason, 'person', NEW_INVOCATION);
+    throw new SweepRefusal('no-progress', reason, { kind: 'person', next: NEW_INVOCATION });
   }
   const readiness = {
     draft: pull.isDraft,
@@ -48,44 +73,101 @@ export async function route(desk: Desk, url: string | undefined, goAhead: GoAhea
   };
   return {
     message: MESSAGES[action],
-    next: ticket && { run: `${action} --ticket ${ticket.token}` },
+    next: ticket && { verb: ticket.action, args: `--ticket ${ticket.token}` },
     extra: { pullRequestUrl: authority.url, route: { action, ticket: ticket?.token ?? null, readiness } },
   };
 }
 
-export function addressOf(url: string): PullRequestAddress {
+function addressOf(url: string): PullRequestAddress {
   const address = parsePullRequestUrl(url);
   if (address) return address;
   const reason = `${JSON.stringify(url)} is not of the form https://HOST/OWNER/NAME/pull/NUMBER`;
-  throw new Refusal('bad-pull-request-url', reason, 'usage');
+  throw new SweepRefusal('bad-pull-request-url', reason, { kind: 'usage' });
 }
 
-async function discover(desk: Desk, named: PullRequestAddress | undefined): Promise<Sighting> {
-  const local = await lookLocally(desk);
-  const seen = await lookAt(desk, local, named ?? (await findOnly(desk, local)));
+async function discover(place: SweepPlace, named: PullRequestAddress | undefined): Promise<PullRequestView> {
+  const local = await lookLocally(place);
+  const seen = await lookAt(place, local, named ?? (await findOnly(place, local)));
   requireCaughtUp(seen.authority);
   return seen;
 }
 
-async function findOnly(desk: Desk, { destination: { target } }: Local): Promise<PullRequestAddress> {
-  const [only, another] = await findOpenPullRequests(desk, target, target.ref);
+async function findOnly(
+  place: SweepPlace,
+  { destination: { target } }: LocalView,
+): Promise<PullRequestAddress> {
+  const [only, another] = await findOpenPullRequests(place, target, target.ref);
   const branch = `${target.repository}:${target.ref}`;
   if (only === undefined) {
     const hint =
       'if the branch has another name there, set its upstream and git config push.default upstream';
-    throw new Refusal('no-pull-request', `no open pull request comes from ${branch}; ${hint}`);
+    throw new SweepRefusal('no-pull-request', `no open pull request comes from ${branch}; ${hint}`);
   }
   if (another === undefined) return only;
   const reason = `more than one open pull request comes from ${branch}`;
-  throw new Detour('many-pull-requests', reason, 'refused', { run: 'route --pr <url>' });
+  throw new SweepRefusal('many-pull-requests', reason, { next: { verb: 'route', args: '--pr <url>' } });
 }
 
 /** Feedback that has outgrown the limit must not keep an open sweep from publishing its work. */
-async function countUnsettled(desk: Desk, { authority }: Sighting, isOpen: boolean): Promise<number | null> {
+async function countUnsettled(
+  place: SweepPlace,
+  { authority }: PullRequestView,
+  isOpen: boolean,
+): Promise<number | null> {
   try {
-    return findUnsettled(desk, await collectFeedback(desk, authority)).length;
+    return findUnsettled(place, await collectFeedback(place, authority)).length;
   } catch (error) {
-    if (isOpen && error instanceof Refusal && error.code === 'feedback-too-large') return null;
+    if (isOpen && error instanceof SweepRefusal && error.code === 'feedback-too-large') return null;
     throw error;
   }
+}
+
+/** Freezes the feedback at a clean HEAD that is also the pull request's head and the remote's. */
+export async function start(place: SweepPlace, token: string): Promise<VerbResult> {
+  if (openJournal(place)) throw badTicket('this worktree already has an open sweep');
+  const ticket = redeemTicket(currentInvocation(place), 'start', token);
+  const authority = await confirmStart(place, ticket);
+  const snapshot = await collectFeedback(place, authority);
+  await confirmStart(place, ticket);
+  const record = firstRecord(place, authority, snapshot);
+  place.files.record.write(record);
+  place.admit(record.runId);
+  return { message: `Started a sweep. Items frozen: ${listItems(snapshot).length}.` };
+}
+
+async function confirmStart(place: SweepPlace, ticket: RouteTicket): Promise<PullRequestLink> {
+  const { authority, worktree } = await lookAt(
+    place,
+    await lookLocally(place),
+    addressOf(ticket.pullRequestUrl),
+  );
+  requireAsRouted(ticket, authority);
+  requireClean(worktree, authority.head.oid);
+  return authority;
+}
+
+function firstRecord(place: SweepPlace, authority: PullRequestLink, snapshot: Feedback): SweepRecord {
+  return {
+    version: 3,
+    workflow: 'fm-pr-sweep',
+    worktree: worktreeOf(place.repository),
+    epoch: 1,
+    runId: randomToken(place, 16),
+    phase: 'triage',
+    authority,
+    original: { head: authority.head.oid, lease: authority.target.remoteOid },
+    feedback: freeze(snapshot, 1),
+    ledger: null,
+    ownedPaths: [],
+    pendingScope: null,
+    validation: null,
+    publicationHead: null,
+    projection: null,
+    attempts: {
+      commit: null,
+      push: { state: 'none', head: null },
+      resolutions: [],
+      finalize: { state: 'none', checks: [] },
+    },
+  };
 }

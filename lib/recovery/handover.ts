@@ -1,4 +1,4 @@
-import { summarizeSweep } from '../pr-sweep/summary.ts';
+import { summarizeSweep } from '../pr-sweep/store.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 

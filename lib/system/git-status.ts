@@ -9,10 +9,10 @@ export interface GitStatus {
   readonly head: string | null;
   /** Null when HEAD is detached. */
   readonly branch: string | null;
-  readonly changes: readonly Change[];
+  readonly changes: readonly FileChange[];
 }
 
-export interface Change {
+export interface FileChange {
   readonly path: string;
   /** `unstaged` if the file differs from the index, whether or not something is staged as well. */
   readonly kind: 'staged' | 'unstaged' | 'unmerged' | 'untracked';
@@ -51,7 +51,7 @@ export async function readStatus(
   };
 }
 
-function parseChange(entry: string): Change {
+function parseChange(entry: string): FileChange {
   const [, inFile, unmerged, path] = CHANGE.exec(entry) ?? [];
   if (path === undefined) throw new Error(`git status listed ${JSON.stringify(entry.slice(0, 80))}`);
   if (inFile === undefined) return { path, kind: unmerged ? 'unmerged' : 'untracked' };

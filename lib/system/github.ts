@@ -1,7 +1,6 @@
 // GitHub's GraphQL API, through the user's own `gh`.
 import { Refusal } from './errors.ts';
-import type { RunOptions } from './programs.ts';
-import { describeFailure, type Outcome } from './programs.ts';
+import { describeFailure, type Outcome, type RunOptions } from './programs.ts';
 import type { System } from './system.ts';
 import { parseJson } from './text.ts';
 

@@ -3,19 +3,22 @@
 import type { Context } from './home.ts';
 import { queueWakeOnce } from './wake-queue.ts';
 
-export interface Message {
+export interface SupervisorMessage {
   /** Of the messages with one key, a supervisor that has been away is shown the latest. */
   readonly key: string;
   readonly text: string;
 }
 
-export interface Outbox<M extends Message> {
+export interface Outbox<M extends SupervisorMessage> {
   readonly untold: readonly M[];
   /** Saves that it has been told. After a crash just before this, a wake that is still queued is not added again. */
   markTold(message: M): void;
 }
 
-export async function tellSupervisor<M extends Message>(context: Context, outbox: Outbox<M>): Promise<void> {
+export async function tellSupervisor<M extends SupervisorMessage>(
+  context: Context,
+  outbox: Outbox<M>,
+): Promise<void> {
   for (const message of outbox.untold) {
     await queueWakeOnce(context, { kind: 'check', key: message.key, payload: `check: ${message.text}` });
     outbox.markTold(message);

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { nextAction } from '../../lib/base-sync/next-action.ts';
+import { nextAction } from '../../lib/base-sync/report.ts';
 import { identify } from '../../lib/custody/identity.ts';
 import { applyBusy, armBusy } from '../../lib/harness/busy.ts';
 import { probeNoHold, reservationFile } from '../../lib/task/custody.ts';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { nextAction } from '../../lib/base-sync/next-action.ts';
+import { nextAction } from '../../lib/base-sync/report.ts';
 import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
 
 describe('base-recovery: exhaustion', () => {

@@ -1,10 +1,9 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { describe, test } from 'node:test';
+import { classifyStop } from '../../lib/base-sync/import/convert.ts';
 import { importRun } from '../../lib/base-sync/import/import.ts';
-import { classifyStop } from '../../lib/base-sync/import/stops.ts';
-import { nextAction } from '../../lib/base-sync/next-action.ts';
-import { historyOf } from '../../lib/base-sync/report.ts';
+import { historyOf, nextAction } from '../../lib/base-sync/report.ts';
 import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
 import { Death, dying } from '../support/mortal.ts';
 import { sleeper } from '../support/processes.ts';

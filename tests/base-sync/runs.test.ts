@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
 import { mkdirSync, statSync } from 'node:fs';
 import { describe, test } from 'node:test';
-import { runPath } from '../../lib/base-sync/store.ts';
-import { summarizeSync } from '../../lib/base-sync/summary.ts';
+import { runPath, summarizeSync } from '../../lib/base-sync/store.ts';
 import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
 
 describe('base-recovery: runs', () => {

@@ -1,17 +1,23 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import fc from 'fast-check';
-import { approve, consumeApproval } from '../../lib/base-sync/state/approvals.ts';
 import {
   addResumption,
-  block,
+  approve,
   completeOperation,
+  consumeApproval,
   noteProgress,
+  recordOutage,
   renew,
   reserve,
 } from '../../lib/base-sync/state/episodes.ts';
-import { currentEpisode, newRun, pendingApproval, standingStop } from '../../lib/base-sync/state/run.ts';
-import { raiseStop } from '../../lib/base-sync/state/stops.ts';
+import {
+  currentEpisode,
+  currentStop,
+  newRun,
+  pendingApproval,
+  raiseStop,
+} from '../../lib/base-sync/state/run.ts';
 import { isSpent } from '../../lib/custody/budget.ts';
 
 const factsOf = (run) => ({ task: null, instruction: 'same', head: run.head, tip: 'tip' });
@@ -26,11 +32,11 @@ const EVENTS = {
     reserve(run, { head: run.head, tip: 'tip', picks: [], remote_head: null, scratch: '', adopted: false });
     completeOperation(run, `head ${run.seq}`, false);
   },
-  gate: (run) => standingStop(run) || noteProgress(run),
-  outage: (run) => block(run, 'network', '', ''),
-  kill: (run) => block(run, 'unrecorded', '', ''),
+  gate: (run) => currentStop(run) || noteProgress(run),
+  outage: (run) => recordOutage(run, 'network', '', ''),
+  kill: (run) => recordOutage(run, 'unrecorded', '', ''),
   resume: (run) => addResumption(run, 'same'),
-  approve: (run) => standingStop(run) && !pendingApproval(run) && approve(run, factsOf(run), null, ''),
+  approve: (run) => currentStop(run) && !pendingApproval(run) && approve(run, factsOf(run), null, ''),
 };
 
 function forAllHistories(names, check) {

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { collectFeedback } from '../../lib/pr-sweep/collect.ts';
-import { listItems } from '../../lib/pr-sweep/items.ts';
+import { listItems } from '../../lib/pr-sweep/record.ts';
 import { NEEDS_GH } from '../support/github.ts';
 import { sweepWorld } from '../support/sweep.ts';
 

@@ -179,7 +179,7 @@ export function standing({ status, base_sync, resource_block, base_sync_recovery
 export function eventfulSandbox(t) {
   const box = new Sandbox(t, {
     // Each takes effect in one step and may be repeated, so that a kill in the middle of it does no harm.
-    gate: 'cd "$BOX/origin/.git" && cp refs/heads/next tip && mv tip refs/heads/main',
+    gate: 'cd "$BOX/origin/.git" && cp refs/heads/next ../../tip && mv ../../tip refs/heads/main',
     fixer: `printf 'start\\ntheirs\\nours\\n' > shared`,
     push: true,
   });

@@ -8,7 +8,7 @@ import { renderReport } from '../../lib/cli/pr-sweep/render.ts';
 import { SWEEP_VERBS } from '../../lib/cli/pr-sweep/verbs.ts';
 import { EXIT_CODES, optionsOf } from '../../lib/cli/verb.ts';
 import { checkValue } from '../../lib/custody/schema.ts';
-import { reportSchema } from '../../lib/pr-sweep/report.schema.ts';
+import { sweepReportSchema } from '../../lib/pr-sweep/report.schema.ts';
 import { createGit } from '../../lib/system/git.ts';
 import { createSystem } from '../../lib/system/system.ts';
 import { sha256 } from '../../lib/system/text.ts';
@@ -71,7 +71,7 @@ export class SweepWorld {
       parseArguments([...guard, ...words], optionsOf(verb)),
       this.system,
     );
-    assert.equal(checkValue(reportSchema, report).problem, undefined);
+    assert.equal(checkValue(sweepReportSchema, report).problem, undefined);
     this.guard = report.guard ?? this.guard;
     return { ...report, exit: refusal ? EXIT_CODES[refusal.kind] : 0, text: renderReport(report, name) };
   }

@@ -1,15 +1,15 @@
 // Turns magi's record into ours. Whatever it spent stays spent, and nothing is inferred in its favour.
 import { sha256 } from '../../system/text.ts';
-import type { Approval, Episode, Run } from '../run.schema.ts';
+import type { Approval, Episode, Run, Stop } from '../run.schema.ts';
 import { newOperation } from '../state/episodes.ts';
-import { newEpisode, newRun, type RunOrigin, statusOf } from '../state/run.ts';
-import type { MagiBoundary, MagiRun } from './magi.schema.ts';
-import { convertStop } from './stops.ts';
+import { newEpisode, newRun, type RunOrigin, SLOTS_PER_EPISODE, statusOf } from '../state/run.ts';
+import type { MagiBoundary, MagiRun, MagiStop } from './magi.schema.ts';
 
 /** Gives each time in the record its place in our order of events. */
 type Sequence = (at: string | null | undefined) => number;
 
 const COMMIT = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
+const TYPED = ['exhausted', 'conflict', 'divergence', 'publication', 'closing_integrated_pr'] as const;
 
 export function convertRun(magi: MagiRun, origin: RunOrigin, source: string, at: string): Run {
   const { tip = null, behind, attempts = 0 } = magi.base_sync ?? {};
@@ -79,8 +79,8 @@ function convertRecovery(magi: MagiRun, run: Run, seqOf: Sequence): Run['base_sy
   const recovery = magi.base_sync_recovery ?? {};
   const { tip, attempts } = run.base_sync;
   const text = magi.base_sync?.conflict;
-  const standing = recovery.stop ?? (text ? { head: run.head, tip, detail: text } : null);
-  const stop = standing && convertStop(run, standing, seqOf(standing.at));
+  const current = recovery.stop ?? (text ? { head: run.head, tip, detail: text } : null);
+  const stop = current && convertStop(run, current, seqOf(current.at));
   const stops = (recovery.stops ?? []).map((each) => convertStop(run, each, seqOf(each.at)));
   const isListed = stops.some(({ kind, head }) => kind === stop?.kind && head === stop.head);
   const authorizations = convertApprovals(magi, run, seqOf);
@@ -140,4 +140,36 @@ function convertApprovals(magi: MagiRun, run: Run, seqOf: Sequence): Approval[] 
     consumed: approval.consumed,
     invalidated: approval.invalidated ?? null,
   }));
+}
+
+function convertStop(run: Run, stop: MagiStop, seq: number): Stop {
+  const detail = stop.detail ?? '';
+  const kind = stop.kind ? TYPED.find((each) => each === stop.kind) : classifyStop(run, detail);
+  return {
+    kind: kind ?? 'unknown',
+    head: stop.head,
+    tip: stop.tip ?? null,
+    attempts: stop.attempts ?? run.base_sync.attempts,
+    detail,
+    at: stop.at ?? '',
+    seq,
+    unverified_sync: stop.unverified_sync ?? false,
+    check: null,
+    rejection: null,
+  };
+}
+
+/** Older records give only a sentence. An approval can pass exhaustion, so only its exact words count. */
+export function classifyStop({ remote, base, branch, base_sync }: Run, text: string): Stop['kind'] {
+  const moved = `${base} moved ${base_sync.behind} commit(s) ahead of ${branch} after 4`;
+  const exhaustion = [
+    `${moved} rebase(s); rebasing again would only race it`,
+    `${moved} synchronization(s); synchronizing again would only race it`,
+  ];
+  const closing = `${branch} is already in ${remote}/${base}, but its pull request could not be closed (`;
+  if (base_sync.attempts >= SLOTS_PER_EPISODE && exhaustion.includes(text)) return 'exhausted';
+  if (text.startsWith(closing) && text.endsWith('); resume to retry')) return 'closing_integrated_pr';
+  if (text.includes('not rebasing over')) return 'divergence';
+  if (/refused the push|could not push|could not be pushed/.test(text)) return 'publication';
+  return text.includes('conflicts with') && text.includes('did not rebase') ? 'conflict' : 'unknown';
 }

@@ -1,17 +1,22 @@
+// Adopting a run of magi's. Only this folder knows of magi; what leaves it is a run like any other.
+
 import { dirname, join } from 'node:path';
 import type { Workplace } from '../../branch/workplace.ts';
 import { parseJson } from '../../custody/schema.ts';
 import { timestamp } from '../../system/clock.ts';
-import { Refusal } from '../../system/errors.ts';
-import { readWorktree } from '../../system/git-status.ts';
-import { ownership, withAccess } from '../access.ts';
-import { readInstruction } from '../instruction.ts';
-import { Ledger } from '../ledger.ts';
-import { type Access, type OnBranch, requireBranch } from '../pass.ts';
+import type { Refusal } from '../../system/errors.ts';
+import { resolveCommit } from '../../system/git.ts';
+import { readWorktree, whyUnclean } from '../../system/git-status.ts';
+import { compare } from '../history.ts';
+import { type Access, type OnBranch, ownership, requireBranch, withAccess } from '../pass.ts';
+import { locateScratch, readUnfinishedRebase } from '../rebase/inspect.ts';
+import { scratchPath } from '../rebase/scratch.ts';
+import { SyncRefusal } from '../refusal.ts';
 import type { Run } from '../run.schema.ts';
-import { isFinal, type RunOrigin } from '../state/run.ts';
-import { isOwnId, runFile, runPath } from '../store.ts';
-import { adoptRebase } from './adopt.ts';
+import { readInstruction } from '../settings.ts';
+import { reserve } from '../state/episodes.ts';
+import { isFinal, pendingOperation, type RunOrigin } from '../state/run.ts';
+import { isOwnId, RunJournal, runFile, runPath } from '../store.ts';
 import { convertRun } from './convert.ts';
 import { type MagiRun, magiRunSchema } from './magi.schema.ts';
 
@@ -23,10 +28,10 @@ const CLOCK_SLACK_MS = 60_000;
 export async function importRun(given: Workplace, path: string, text: string): Promise<Run> {
   const parsed = parseJson(magiRunSchema, Buffer.from(text));
   if (parsed.problem !== undefined)
-    throw new Refusal('bad-import', `${path} is not a run record of magi's: ${parsed.problem}`, 'usage');
+    throw new SyncRefusal('bad-import', `${path} is not a run record of magi's: ${parsed.problem}`, 'usage');
   const magi = parsed.value;
   const refusal = (why: string): Refusal =>
-    new Refusal('import-refused', `${path} was not imported, because ${why}`);
+    new SyncRefusal('import-refused', `${path} was not imported, because ${why}`);
 
   return withAccess(given, 'import', async (access, latest) => {
     const { place } = access;
@@ -43,7 +48,7 @@ export async function importRun(given: Workplace, path: string, text: string): P
     disk.makeDirectory(runPath(repository, run.id));
     disk.replace(runPath(repository, run.id, 'imported.json'), text, { durable: true });
     if (run.instruction_file) disk.replace(run.instruction_file, magi.instruction ?? '', { durable: true });
-    return Ledger.begin(place, run).run;
+    return RunJournal.begin(place, run).run;
   });
 }
 
@@ -101,4 +106,41 @@ function originOf(
     instruction_file: hasBrief ? null : runPath(place.repository, magi.id, 'instruction.md'),
     limits: { conflict, review: review_rounds ?? review, gate: gate_fix_rounds ?? gate },
   };
+}
+
+/** Takes over a rebase left unfinished in magi's scratch, or says why it is not the one in the record. */
+async function adoptRebase(
+  place: Workplace,
+  run: Run,
+  magi: MagiRun,
+  state: OnBranch,
+  scratch: string,
+): Promise<string | undefined> {
+  const found = await locateScratch(place, scratch);
+  const pending = pendingOperation(run);
+  if (pending) {
+    const { head, tip, id } = pending;
+    if (!(await resolveCommit(place, head)) || !(await resolveCommit(place, tip)))
+      return 'the commits of its pending rebase are not in this repository';
+    const where = found ? { scratch, adopted: true } : { scratch: scratchPath(place.repository, run, id) };
+    Object.assign(pending, where, { picks: (await compare(place, head, tip)).picks });
+    return undefined;
+  }
+
+  const rebase = found && run.resource_block && readUnfinishedRebase(place.disk, found);
+  if (!rebase) return undefined;
+  const { origHead, headName, onto } = rebase;
+  const from = magi.rebase_fixes?.at(-1)?.from ?? origHead;
+  const tip = await resolveCommit(place, onto);
+  const unclean = whyUnclean(state);
+  if (found.commonDirectory !== place.repository.commonDirectory)
+    return `${scratch} belongs to another repository`;
+  if (headName !== `refs/heads/${run.branch}`) return `the rebase in ${scratch} is of ${headName}`;
+  if (origHead !== state.head) return `the rebase in ${scratch} began at ${origHead}, not at HEAD`;
+  if (from !== origHead) return `its last fixer round began at ${from}, not at HEAD`;
+  if (tip !== onto) return `the rebase in ${scratch} is onto "${onto}", which is no commit`;
+  if (unclean) return `a rebase is unfinished, and in ${run.worktree} ${unclean}`;
+  const { picks } = await compare(place, origHead, tip);
+  reserve(run, { head: origHead, tip, picks, remote_head: null, scratch, adopted: true });
+  return undefined;
 }

@@ -2,12 +2,12 @@
 import { isSpent } from '../../custody/budget.ts';
 import type { Repository } from '../../system/git.ts';
 import { listPaths, readWorktree } from '../../system/git-status.ts';
-import { change } from '../git/change.ts';
+import { endRound, runFixer } from '../commands.ts';
+import { runGit } from '../git.ts';
 import type { Pass } from '../pass.ts';
 import type { Pause } from '../run.schema.ts';
-import { conflictBudget } from '../state/repairs.ts';
 import { operationOf, short } from '../state/run.ts';
-import { endRound, runFixer } from '../verify/command.ts';
+import { conflictBudget } from '../state/verdicts.ts';
 import { inspectScratch } from './inspect.ts';
 import { describePause, judgeResolution, stage } from './resolution.ts';
 import { IN_SCRATCH, runRebase, startRebase } from './scratch.ts';
@@ -19,8 +19,8 @@ export async function stepThroughConflict(
   scratch: Repository,
   commit: string,
 ): Promise<ConflictStep> {
-  const { ledger, settings } = pass;
-  const { pause: saved, adopted } = operationOf(ledger.run);
+  const { journal, settings } = pass;
+  const { pause: saved, adopted } = operationOf(journal.run);
   const pause = saved?.commit === commit ? saved : await describePause(pass.place, scratch, commit);
   if (pause.resolved || (adopted && pause.paths.length === 0))
     return { finished: await continueRebase(pass, scratch, pause) };
@@ -28,9 +28,9 @@ export async function stepThroughConflict(
   if (pause.paths.length === 0) return { finished: await startRebase(pass) };
 
   const conflict = `${short(commit)} conflicts with the base in ${listPaths(pause.paths, 50)}`;
-  const lastError = ledger.run.rebase_fixes.findLast(({ stop }) => stop === commit)?.error;
+  const lastError = journal.run.rebase_fixes.findLast(({ stop }) => stop === commit)?.error;
   if (settings.fixer === undefined) return { givenUp: `${conflict}, and no fixer is configured` };
-  if (isSpent(conflictBudget(ledger.run, commit)))
+  if (isSpent(conflictBudget(journal.run, commit)))
     return { givenUp: `${conflict}, and the fixer has no round left${lastError ? ` (${lastError})` : ''}` };
   await fixConflict(
     pass,
@@ -49,7 +49,7 @@ async function fixConflict(
   command: string,
   output: string,
 ): Promise<void> {
-  const { place, ledger } = pass;
+  const { place, journal } = pass;
   const { commit, paths } = pause;
   const { code } = await runFixer(pass, {
     kind: 'conflict',
@@ -63,11 +63,11 @@ async function fixConflict(
     },
   });
   // A fixer may have driven the rebase itself. Then the state that it left decides, on the next step.
-  const now = await inspectScratch(place, ledger.run);
+  const now = await inspectScratch(place, journal.run);
   if (now.phase !== 'paused' || now.commit !== commit)
-    return ledger.save((run) => endRound(run, 'conflict', undefined));
+    return journal.save((run) => endRound(run, 'conflict', undefined));
   const problem = code === null ? 'the fixer timed out' : await judgeResolution(pass, scratch, pause);
-  ledger.save((run) => {
+  journal.save((run) => {
     endRound(run, 'conflict', problem);
     operationOf(run).pause = { ...pause, resolved: problem === undefined };
   });
@@ -79,6 +79,6 @@ async function continueRebase(pass: Pass, scratch: Repository, pause: Pause): Pr
   // Left to `rebase --continue`, the message would lose each line that starts with #.
   const commit = ['commit', '--quiet', '--allow-empty-message', '--reuse-message', pause.commit];
   if (changes.some(({ kind }) => kind === 'staged'))
-    await change(pass, [...IN_SCRATCH, ...commit], { scratch: scratch.topLevel });
+    await runGit(pass, [...IN_SCRATCH, ...commit], { scratch: scratch.topLevel });
   return runRebase(pass, ['--continue']);
 }

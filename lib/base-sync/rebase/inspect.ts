@@ -3,8 +3,7 @@
 import { join } from 'node:path';
 import type { Workplace } from '../../branch/workplace.ts';
 import { type Disk, readLine } from '../../system/disk.ts';
-import type { Repository } from '../../system/git.ts';
-import { resolveCommit } from '../../system/git.ts';
+import { type Repository, resolveCommit } from '../../system/git.ts';
 import { gitLockFiles } from '../../system/git-status.ts';
 import type { Run } from '../run.schema.ts';
 import { operationOf } from '../state/run.ts';
@@ -16,7 +15,7 @@ export type Scratch =
   | { readonly phase: 'paused'; readonly commit: string; readonly repository: Repository }
   | { readonly phase: 'foreign'; readonly problem: string };
 
-export interface StandingRebase {
+export interface UnfinishedRebase {
   readonly headName: string;
   readonly origHead: string;
   readonly onto: string;
@@ -32,11 +31,11 @@ export async function inspectScratch(place: Workplace, run: Run): Promise<Scratc
   const repository = await locateScratch(place, scratch);
   if (repository && repository.commonDirectory !== place.repository.commonDirectory)
     return { phase: 'foreign', problem: 'it belongs to another repository' };
-  const standing = repository && readStandingRebase(place.disk, repository);
+  const rebase = repository && readUnfinishedRebase(place.disk, repository);
   // Git moves the branch only as a rebase ends.
   const isUnmoved = (await resolveCommit(place, `refs/heads/${scratchBranch(run)}`)) === head;
-  if (repository && standing) {
-    const found = inspectStanding(place, run, repository, standing);
+  if (repository && rebase) {
+    const found = inspectUnfinished(place, run, repository, rebase);
     if (isUnmoved || found.phase !== 'paused') return found;
     // Killed between moving the branch and clearing up, it looks paused but cannot be continued.
     if (!adopted) return { phase: 'spoiled' };
@@ -55,7 +54,7 @@ export async function locateScratch({ git, disk }: Workplace, path: string): Pro
   return found?.topLevel === disk.realPath(path) ? found : undefined;
 }
 
-export function readStandingRebase(disk: Disk, { gitDirectory }: Repository): StandingRebase | undefined {
+export function readUnfinishedRebase(disk: Disk, { gitDirectory }: Repository): UnfinishedRebase | undefined {
   const directory = join(gitDirectory, 'rebase-merge');
   if (disk.stat(directory) === undefined) return undefined;
   const read = (name: string): string => readLine(disk, join(directory, name));
@@ -65,22 +64,22 @@ export function readStandingRebase(disk: Disk, { gitDirectory }: Repository): St
   return { headName: read('head-name'), origHead: read('orig-head'), onto: read('onto'), pausedAt };
 }
 
-function inspectStanding(
+function inspectUnfinished(
   { disk }: Workplace,
   run: Run,
   repository: Repository,
-  standing: StandingRebase,
+  rebase: UnfinishedRebase,
 ): Scratch {
   const { head, tip, adopted } = operationOf(run);
   const facts = [
-    ['head-name', standing.headName, `refs/heads/${scratchBranch(run)}`],
-    ['orig-head', standing.origHead, head],
-    ['onto', standing.onto, tip],
+    ['head-name', rebase.headName, `refs/heads/${scratchBranch(run)}`],
+    ['orig-head', rebase.origHead, head],
+    ['onto', rebase.onto, tip],
   ];
   const [name, found, expected] = facts.find(([, is, should]) => is !== '' && is !== should) ?? [];
   if (name) return { phase: 'foreign', problem: `its rebase has ${name} ${found}, not ${expected}` };
 
-  const commit = facts.every(([, is]) => is !== '') ? standing.pausedAt : undefined;
+  const commit = facts.every(([, is]) => is !== '') ? rebase.pausedAt : undefined;
   const isLocked = !adopted && gitLockFiles(disk, repository, scratchBranch(run)).length > 0;
   if (commit !== undefined && !isLocked) return { phase: 'paused', commit, repository };
   return adopted ? { phase: 'foreign', problem: 'its rebase was cut short' } : { phase: 'spoiled' };

@@ -1,13 +1,13 @@
 // Brings the real worktree to a validated result: its files and index first, then its branch.
+
 import { dirname, join } from 'node:path';
 import type { Workplace } from '../../branch/workplace.ts';
-import { Refusal } from '../../system/errors.ts';
 import { listPaths, readWorktree, whyUnclean } from '../../system/git-status.ts';
 import { outputOf } from '../../system/programs.ts';
-import { change, tryChange } from '../git/change.ts';
-import { type OnBranch, type Pass, requireClean, requireRunBranch } from '../pass.ts';
+import { runGit, tryGit } from '../git.ts';
+import { type OnBranch, type Pass, readRunBranch, requireClean, requireWorkerAtRest } from '../pass.ts';
+import { SyncRefusal } from '../refusal.ts';
 import { operationOf } from '../state/run.ts';
-import { requireWorkerAtRest } from '../worker.ts';
 import { dropScratchBranch } from './scratch.ts';
 
 /** What the move does to each path: A adds it, D deletes it, and other letters change it. */
@@ -17,22 +17,18 @@ const PATHS_PER_COMMAND = 500;
 
 /** Completes a move that was cut short too. Returns where HEAD is, if it is at neither end of the move. */
 export async function moveWorktree(pass: Pass, result: string): Promise<string | undefined> {
-  const { place, ledger } = pass;
-  const { head } = operationOf(ledger.run);
+  const { place, journal } = pass;
+  const { head } = operationOf(journal.run);
   await requireWorkerAtRest(place);
-  const [found, differences] = await Promise.all([
-    readWorktree(place, place.repository),
-    readDifferences(place, head, result),
-  ]);
-  const state = requireRunBranch(ledger.run, found);
+  const [state, differences] = await Promise.all([readRunBranch(pass), readDifferences(place, head, result)]);
   if (state.head !== head && state.head !== result) return state.head;
 
-  if (state.operation !== undefined) requireClean(ledger.run.worktree, state);
+  if (state.operation !== undefined) requireClean(journal.run.worktree, state);
   if (await isIndexAt(place, state, result)) {
-    if (state.head !== result) requireClean(ledger.run.worktree, withoutStaged(state));
+    if (state.head !== result) requireClean(journal.run.worktree, withoutStaged(state));
   } else {
     requireClean(
-      ledger.run.worktree,
+      journal.run.worktree,
       (await isIndexAt(place, state, head)) ? { ...state, changes: [] } : state,
     );
     await moveFiles(pass, withoutStaged(state), differences, result);
@@ -48,7 +44,7 @@ export async function requireSubmodulesMoved(place: Workplace): Promise<void> {
   const problem = whyUnclean(await readWorktree(place, place.repository));
   if (problem === undefined) return;
   const remedy = 'run `git submodule update --recursive` there, and then this again';
-  throw new Refusal('submodule-moved', `${topLevel} was rebased, and now ${problem}; ${remedy}`);
+  throw new SyncRefusal('submodule-moved', `${topLevel} was rebased, and now ${problem}; ${remedy}`);
 }
 
 async function moveFiles(
@@ -57,34 +53,34 @@ async function moveFiles(
   differences: Differences,
   result: string,
 ): Promise<void> {
-  const { place, ledger } = pass;
-  const { head, moving } = operationOf(ledger.run);
+  const { place, journal } = pass;
+  const { head, moving } = operationOf(journal.run);
   const obstacles = await findObstacles(place, differences);
   const ours = new Set<string>();
   for (const path of moving ? [...state.changes.map((each) => each.path), ...obstacles] : [])
     if (differences.has(path) && (await isPartOf(place, result, path))) ours.add(path);
-  requireClean(ledger.run.worktree, {
+  requireClean(journal.run.worktree, {
     ...state,
     changes: state.changes.filter(({ path }) => !ours.has(path)),
   });
   requireNoObstacles(
-    ledger.run.worktree,
+    journal.run.worktree,
     obstacles.filter((path) => !ours.has(path)),
   );
 
   await takeBack(pass, [...ours], differences);
-  ledger.save((run) => Object.assign(operationOf(run), { moving: true }));
+  journal.save((run) => Object.assign(operationOf(run), { moving: true }));
   // Git checks each file once more as it goes, and takes one that was merely touched for edited.
   const merge = ['read-tree', '-m', '-u', '--no-recurse-submodules', head, result];
-  const outcome = await tryChange(pass, merge);
+  const outcome = await tryGit(pass, merge);
   if (!outcome.stderr.includes('not uptodate')) return void outputOf('git', outcome);
-  await change(pass, ['update-index', '--refresh']);
-  return change(pass, merge);
+  await runGit(pass, ['update-index', '--refresh']);
+  return runGit(pass, merge);
 }
 
 function requireNoObstacles(worktree: string, paths: readonly string[]): void {
   if (paths.length === 0) return;
-  throw new Refusal(
+  throw new SyncRefusal(
     'ignored-file',
     `${worktree} was left as it is, because the rebase would overwrite ignored files (${listPaths(paths)}); move them away and run this again`,
   );
@@ -97,7 +93,7 @@ async function takeBack(pass: Pass, paths: readonly string[], differences: Diffe
   for (const file of added.map((path) => join(repository.topLevel, path)))
     if (disk.stat(file)?.kind !== 'directory') disk.remove(file);
   const input = paths.flatMap((path) => (differences.get(path) === 'A' ? [] : `${path}\0`)).join('');
-  if (input !== '') await change(pass, ['checkout-index', '--force', '--index', '-z', '--stdin'], { input });
+  if (input !== '') await runGit(pass, ['checkout-index', '--force', '--index', '-z', '--stdin'], { input });
 }
 
 function withoutStaged(state: OnBranch): OnBranch {

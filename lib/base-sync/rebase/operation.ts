@@ -1,12 +1,10 @@
 // Takes the pending operation to its end, from wherever it stands. A first try and a resumption are alike.
 import { contains } from '../../system/git.ts';
-import { commitsBeyond, missingFrom } from '../git/history.ts';
-import { type OnBranch, type Pass, requireClean } from '../pass.ts';
+import { commitsBeyond, missingFrom } from '../history.ts';
+import { type OnBranch, type Pass, requireClean, requireWorkerAtRest } from '../pass.ts';
 import { completeOperation, failOperation } from '../state/episodes.ts';
-import { moveHead } from '../state/evidence.ts';
-import { operationOf, short } from '../state/run.ts';
-import { clearStop, raiseStop } from '../state/stops.ts';
-import { requireWorkerAtRest } from '../worker.ts';
+import { clearStop, operationOf, raiseStop, short } from '../state/run.ts';
+import { moveHead } from '../state/verdicts.ts';
 import { stepThroughConflict } from './conflict.ts';
 import { inspectScratch, type Scratch } from './inspect.ts';
 import { moveWorktree, requireSubmodulesMoved } from './move.ts';
@@ -20,13 +18,13 @@ const MAX_STEPS = 10_000;
 
 /** For an operation that an earlier pass left. It first checks the worktree against the reservation. */
 export async function resumeOperation(pass: Pass, state: OnBranch): Promise<Ending> {
-  const { place, ledger } = pass;
-  const { head, validated_head, adopted } = operationOf(ledger.run);
+  const { place, journal } = pass;
+  const { head, validated_head, adopted } = operationOf(journal.run);
   if (validated_head !== null) return deliver(pass, validated_head);
-  const scratch = await inspectScratch(place, ledger.run);
-  // In magi's scratch, Git moves the real branch and leaves the worktree's files behind.
+  const scratch = await inspectScratch(place, journal.run);
+  // In an adopted scratch, Git moves the real branch and leaves the worktree's files behind.
   if (adopted && scratch.phase === 'finished') return accept(pass);
-  requireClean(ledger.run.worktree, state);
+  requireClean(journal.run.worktree, state);
   if (state.head !== head)
     return scratch.phase === 'absent' ? recognize(pass, state.head) : stopAtStrangeHead(pass, state.head);
   if (adopted) await requireWorkerAtRest(place);
@@ -34,27 +32,27 @@ export async function resumeOperation(pass: Pass, state: OnBranch): Promise<Endi
 }
 
 export async function rebase(pass: Pass, from: Scratch = { phase: 'absent' }): Promise<Ending> {
-  const { place, ledger } = pass;
+  const { place, journal } = pass;
   let scratch = from;
   for (let steps = 0; steps < MAX_STEPS; steps++) {
     if (scratch.phase === 'finished') return accept(pass);
     if (scratch.phase === 'foreign') return stopAtStrangeScratch(pass, scratch.problem);
-    ledger.save((run) => clearStop(run, 'unknown'));
+    journal.save((run) => clearStop(run, 'unknown'));
     const step =
       scratch.phase === 'paused'
         ? await stepThroughConflict(pass, scratch.repository, scratch.commit)
         : { finished: await startRebase(pass) };
     if ('givenUp' in step) return giveUp(pass, step.givenUp);
-    scratch = step.finished ? { phase: 'finished' } : await inspectScratch(place, ledger.run);
+    scratch = step.finished ? { phase: 'finished' } : await inspectScratch(place, journal.run);
   }
   throw new Error(`the rebase did not come to rest in ${MAX_STEPS} steps`);
 }
 
 /** The result is saved before its evidence is removed. From then on, that exact commit needs none. */
 async function accept(pass: Pass): Promise<Ending> {
-  const validation = await validateScratch(pass.place, pass.ledger.run);
+  const validation = await validateScratch(pass.place, pass.journal.run);
   if ('problem' in validation) return stopAtStrangeScratch(pass, validation.problem);
-  pass.ledger.save((run) =>
+  pass.journal.save((run) =>
     Object.assign(operationOf(run), { validated_head: validation.head, pause: null }),
   );
   return deliver(pass, validation.head);
@@ -71,8 +69,8 @@ async function deliver(pass: Pass, result: string): Promise<Ending> {
 
 /** Someone else rebased the branch while the operation had no scratch. */
 async function recognize(pass: Pass, found: string): Promise<Ending> {
-  const { place, ledger } = pass;
-  const { head, tip } = operationOf(ledger.run);
+  const { place, journal } = pass;
+  const { head, tip } = operationOf(journal.run);
   const isRebased =
     (await contains(place, found, tip)) && (await missingFrom(place, found, head)).length === 0;
   if (!isRebased) return stopAtStrangeHead(pass, found);
@@ -81,16 +79,16 @@ async function recognize(pass: Pass, found: string): Promise<Ending> {
 }
 
 async function complete(pass: Pass, result: string): Promise<Ending> {
-  const keptPatches = pass.ledger.run.reviews.length > 0 && (await hasSamePatches(pass, result));
-  pass.ledger.save((run) => {
+  const keptPatches = pass.journal.run.reviews.length > 0 && (await hasSamePatches(pass, result));
+  pass.journal.save((run) => {
     completeOperation(run, result, keptPatches);
     clearStop(run, 'unknown');
   });
   return 'completed';
 }
 
-async function hasSamePatches({ place, ledger }: Pass, result: string): Promise<boolean> {
-  const { head, tip } = operationOf(ledger.run);
+async function hasSamePatches({ place, journal }: Pass, result: string): Promise<boolean> {
+  const { head, tip } = operationOf(journal.run);
   const [lost, gained, own] = await Promise.all([
     missingFrom(place, result, head),
     missingFrom(place, head, result),
@@ -103,7 +101,7 @@ async function hasSamePatches({ place, ledger }: Pass, result: string): Promise<
 async function giveUp(pass: Pass, detail: string): Promise<Ending> {
   await removeScratch(pass);
   await dropScratchBranch(pass);
-  pass.ledger.save((run, at) => {
+  pass.journal.save((run, at) => {
     raiseStop(run, { kind: 'conflict', detail, tip: operationOf(run).tip }, at);
     failOperation(run);
   });
@@ -111,18 +109,18 @@ async function giveUp(pass: Pass, detail: string): Promise<Ending> {
 }
 
 function stopAtStrangeScratch(pass: Pass, problem: string): Ending {
-  const { scratch } = operationOf(pass.ledger.run);
-  pass.ledger.stop({
+  const { scratch } = operationOf(pass.journal.run);
+  pass.journal.stop({
     kind: 'unknown',
     detail: `the scratch ${scratch} was left as it is, because ${problem}`,
   });
   return 'stopped';
 }
 
-function stopAtStrangeHead({ ledger }: Pass, found: string): Ending {
-  const { head, validated_head } = operationOf(ledger.run);
+function stopAtStrangeHead({ journal }: Pass, found: string): Ending {
+  const { head, validated_head } = operationOf(journal.run);
   const expected = `${short(head)}, where the pending rebase began${validated_head ? `, or ${short(validated_head)}, its result` : ''}`;
-  ledger.save((run, at) => {
+  journal.save((run, at) => {
     moveHead(run, found);
     raiseStop(run, { kind: 'unknown', detail: `HEAD is ${short(found)}, not ${expected}` }, at);
   });

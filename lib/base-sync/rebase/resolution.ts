@@ -4,7 +4,7 @@ import type { Workplace } from '../../branch/workplace.ts';
 import type { Repository } from '../../system/git.ts';
 import { listPaths, readWorktree } from '../../system/git-status.ts';
 import { sha256 } from '../../system/text.ts';
-import { change } from '../git/change.ts';
+import { runGit } from '../git.ts';
 import type { Pass } from '../pass.ts';
 import type { Pause } from '../run.schema.ts';
 import { IN_SCRATCH } from './scratch.ts';
@@ -51,7 +51,7 @@ export async function judgeResolution(
 
 export function stage(pass: Pass, { topLevel }: Repository, { paths }: Pause): Promise<void> {
   const input = paths.map((path) => `${path}\0`).join('');
-  return change(pass, [...IN_SCRATCH, 'update-index', '--add', '--remove', '-z', '--stdin'], {
+  return runGit(pass, [...IN_SCRATCH, 'update-index', '--add', '--remove', '-z', '--stdin'], {
     scratch: topLevel,
     input,
   });

@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 import { readLine } from '../../system/disk.ts';
 import type { Repository } from '../../system/git.ts';
 import { outputOf } from '../../system/programs.ts';
-import { change, changeOnce, tryChange, withRepositoryLock } from '../git/change.ts';
+import { runGit, tryGit, tryGitOnce, withRepositoryLock } from '../git.ts';
 import type { Pass } from '../pass.ts';
 import type { Run } from '../run.schema.ts';
 import { operationOf, pendingOperation } from '../state/run.ts';
@@ -40,23 +40,23 @@ export function scratchBranch(run: Run): string {
 
 /** Starts the pending operation from nothing. True if the rebase ran to its end. */
 export async function startRebase(pass: Pass): Promise<boolean> {
-  const { place, ledger } = pass;
+  const { place, journal } = pass;
   await removeScratch(pass);
-  ledger.save((run) => {
+  journal.save((run) => {
     const operation = operationOf(run);
     const scratch = scratchPath(place.repository, run, operation.id);
     Object.assign(operation, { scratch, adopted: false, pause: null });
   });
-  const { scratch, head, tip } = operationOf(ledger.run);
-  const add = ['worktree', 'add', '--quiet', '-B', scratchBranch(ledger.run), scratch, head];
-  await withRepositoryLock(pass, () => change(pass, [...IN_SCRATCH, ...add]));
+  const { scratch, head, tip } = operationOf(journal.run);
+  const add = ['worktree', 'add', '--quiet', '-B', scratchBranch(journal.run), scratch, head];
+  await withRepositoryLock(pass, () => runGit(pass, [...IN_SCRATCH, ...add]));
   return runRebase(pass, ['--quiet', ...REBASE, '--empty=drop', tip]);
 }
 
 /** True if it ran to its end; false at a conflict, or after waiting for a lock. Any other failure throws. */
 export async function runRebase(pass: Pass, args: readonly string[]): Promise<boolean> {
-  const { scratch } = operationOf(pass.ledger.run);
-  const outcome = await changeOnce(pass, [...IN_SCRATCH, 'rebase', ...args], { scratch });
+  const { scratch } = operationOf(pass.journal.run);
+  const outcome = await tryGitOnce(pass, [...IN_SCRATCH, 'rebase', ...args], { scratch });
   if (outcome === 'lock-freed') return false;
   if (outcome.exitCode === 0) return true;
   if ((await pass.place.git.output(scratch, ['ls-files', '--unmerged'])) === '') outputOf('git', outcome);
@@ -66,7 +66,7 @@ export async function runRebase(pass: Pass, args: readonly string[]): Promise<bo
 /** It copes with what a killed Git leaves. The scratch's branch stays, and keeps its commits alive. */
 export async function removeScratch(pass: Pass): Promise<void> {
   const { disk, repository } = pass.place;
-  const { run } = pass.ledger;
+  const { run } = pass.journal;
   const { id, scratch, adopted } = operationOf(run);
   const own = scratchPath(repository, run, id);
   const remains = [
@@ -76,7 +76,7 @@ export async function removeScratch(pass: Pass): Promise<void> {
   ];
   if (!adopted && !remains.some((path) => disk.stat(path))) return;
   await withRepositoryLock(pass, async () => {
-    await tryChange(pass, ['worktree', 'remove', '--force', '--force', '--', adopted ? scratch : own]);
+    await tryGit(pass, ['worktree', 'remove', '--force', '--force', '--', adopted ? scratch : own]);
     for (const path of remains) disk.remove(path);
   });
 }
@@ -84,7 +84,7 @@ export async function removeScratch(pass: Pass): Promise<void> {
 /** A Git that was killed while adding the scratch leaves a HEAD that makes every fetch fail. */
 export async function removeHalfMadeScratch(pass: Pass): Promise<void> {
   const { disk, repository } = pass.place;
-  const operation = pendingOperation(pass.ledger.run);
+  const operation = pendingOperation(pass.journal.run);
   if (operation === undefined || operation.adopted) return;
   const lockReason = readLine(disk, join(gitDirectoryOf(repository, operation.scratch), 'locked'));
   if (lockReason === 'initializing') await removeScratch(pass);
@@ -96,10 +96,10 @@ function gitDirectoryOf({ commonDirectory }: Repository, scratch: string): strin
 
 /** Updates refs all together or not at all, and deletes the scratch's branch with them. */
 export async function dropScratchBranch(pass: Pass, ...updates: string[]): Promise<void> {
-  const { run } = pass.ledger;
+  const { run } = pass.journal;
   const { adopted, tip } = operationOf(run);
   const orders = [...updates, ...(adopted ? [] : [`delete refs/heads/${scratchBranch(run)}`])];
   const input = orders.map((order) => `${order}\n`).join('');
   const args = ['update-ref', '-m', `fm-base-sync: rebased onto ${tip}`, '--stdin'];
-  await withRepositoryLock(pass, () => change(pass, args, { input }));
+  await withRepositoryLock(pass, () => runGit(pass, args, { input }));
 }

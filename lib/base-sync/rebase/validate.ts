@@ -3,18 +3,18 @@
 import type { Workplace } from '../../branch/workplace.ts';
 import { resolveCommit } from '../../system/git.ts';
 import { readWorktree, whyUnclean } from '../../system/git-status.ts';
-import { compare, mergedTree } from '../git/history.ts';
-import type { Operation, Pick, Run } from '../run.schema.ts';
-import { isSameCommit } from '../state/repairs.ts';
+import { compare, mergedTree } from '../history.ts';
+import type { Operation, PickedCommit, Run } from '../run.schema.ts';
 import { operationOf, short } from '../state/run.ts';
+import { isSameCommit } from '../state/verdicts.ts';
 import { locateScratch } from './inspect.ts';
 import { scratchBranch } from './scratch.ts';
 
-export type Validation = { readonly head: string } | { readonly problem: string };
+export type ScratchValidation = { readonly head: string } | { readonly problem: string };
 
 const MARKER = '(<<<<<<<+|>>>>>>>+)( |$)';
 
-export async function validateScratch(place: Workplace, run: Run): Promise<Validation> {
+export async function validateScratch(place: Workplace, run: Run): Promise<ScratchValidation> {
   const operation = operationOf(run);
   const scratch = await locateScratch(place, operation.scratch);
   if (scratch?.commonDirectory !== place.repository.commonDirectory)
@@ -64,7 +64,7 @@ async function findStrayCommit(
 }
 
 /** Whether picking the commit there would be empty, as when the base took it as part of a squash. */
-async function changesNothing(place: Workplace, pick: Pick, onto: string): Promise<boolean> {
+async function changesNothing(place: Workplace, pick: PickedCommit, onto: string): Promise<boolean> {
   const { git, repository } = place;
   const tree = await git.output(repository.topLevel, ['rev-parse', `${onto}^{tree}`]);
   // Given the pick's own parent, a commit of that tree merges with the pick as a cherry-pick would.

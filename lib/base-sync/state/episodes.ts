@@ -1,11 +1,22 @@
-// Slots, progress and outages, and the one way in which an outage leads to a new episode.
+// Slots, progress and outages, and the two ways to a new episode: the owner's resumption after an outage, and
+// the owner's approval after exhaustion.
 import { spend } from '../../custody/budget.ts';
-import type { Cause, Operation, Run } from '../run.schema.ts';
-import { moveHead } from './evidence.ts';
-import { currentEpisode, lastPass, newEpisode, operationOf, standingStop } from './run.ts';
+import type { Approval, Operation, OutageCause, Run, Stop } from '../run.schema.ts';
+import {
+  clearStop,
+  currentEpisode,
+  currentStop,
+  lastPass,
+  newEpisode,
+  operationOf,
+  pendingApproval,
+  SLOTS_PER_EPISODE,
+  short,
+} from './run.ts';
+import { archiveVerdicts, moveHead } from './verdicts.ts';
 
 /** What a pass found after its fetch. Approvals and resumptions are checked against it. */
-export interface Facts {
+export interface PassFacts {
   /** The task that owns the worktree now. */
   readonly task: string | null;
   readonly instruction: string;
@@ -13,23 +24,26 @@ export interface Facts {
   readonly tip: string;
 }
 
-export type Reservation = Pick<Operation, 'head' | 'tip' | 'picks' | 'remote_head' | 'scratch' | 'adopted'>;
+export type OperationStart = Pick<
+  Operation,
+  'head' | 'tip' | 'picks' | 'remote_head' | 'scratch' | 'adopted'
+>;
 
 export function nextOperationId(run: Run): number {
   return Math.max(run.base_sync.attempts, ...run.base_sync_recovery.operations.map(({ id }) => id)) + 1;
 }
 
-/** Spends a slot. A rebase that began before the run was imported is charged even past the limit. */
-export function reserve(run: Run, reservation: Reservation): void {
+/** Spends a slot. A rebase that is adopted half-way is charged even past the limit. */
+export function reserve(run: Run, start: OperationStart): void {
   const episode = currentEpisode(run);
-  run.base_sync_recovery.operations.push(newOperation(nextOperationId(run), episode.id, reservation));
-  episode.used = reservation.adopted ? episode.used + 1 : spend(episode).used;
+  run.base_sync_recovery.operations.push(newOperation(nextOperationId(run), episode.id, start));
+  episode.used = start.adopted ? episode.used + 1 : spend(episode).used;
   run.base_sync.attempts++;
 }
 
-export function newOperation(id: number, episode: number, reservation: Reservation): Operation {
+export function newOperation(id: number, episode: number, start: OperationStart): Operation {
   const notBegun = { pause: null, validated_head: null, moving: false, kept_patches: false };
-  return { id, episode, ...reservation, ...notBegun, finished: false, failed: false };
+  return { id, episode, ...start, ...notBegun, finished: false, failed: false };
 }
 
 export function completeOperation(run: Run, head: string, keptPatches: boolean): void {
@@ -54,7 +68,7 @@ export function noteProgress(run: Run): void {
 }
 
 /** An outage of known cause that follows progress leaves a boundary, from which the owner may resume. */
-export function block(run: Run, cause: Cause, detail: string, at: string): void {
+export function recordOutage(run: Run, cause: OutageCause, detail: string, at: string): void {
   run.resource_block = { cause, detail, at };
   const episode = currentEpisode(run);
   if (cause === 'unrecorded' || episode.synced_head === null) return;
@@ -69,10 +83,10 @@ export function addResumption(run: Run, instruction: string): number {
 }
 
 /** Opens an episode if the owner resumed after the boundary, and nothing has changed since. */
-export function renew(run: Run, { task, instruction, head, tip }: Facts): void {
+export function renew(run: Run, { task, instruction, head, tip }: PassFacts): void {
   const { boundary } = currentEpisode(run);
   const resumption = run.resumptions.at(-1);
-  if (standingStop(run) || !boundary || boundary.consumed || !resumption) return;
+  if (currentStop(run) || !boundary || boundary.consumed || !resumption) return;
   const { generation } = resumption;
   if (resumption.seq <= boundary.seq || generation <= lastUsedGeneration(run)) return;
   if (resumption.task !== task || resumption.instruction !== instruction || boundary.head !== head) return;
@@ -84,7 +98,7 @@ export function renew(run: Run, { task, instruction, head, tip }: Facts): void {
 }
 
 /** Returns its id. */
-export function openEpisode(run: Run, reason: string, limit?: number): number {
+function openEpisode(run: Run, reason: string, limit?: number): number {
   const id = currentEpisode(run).id + 1;
   run.base_sync_recovery.episodes.push(newEpisode(id, reason, limit));
   return id;
@@ -92,4 +106,59 @@ export function openEpisode(run: Run, reason: string, limit?: number): number {
 
 function lastUsedGeneration({ base_sync_recovery: { renewals, authorizations } }: Run): number {
   return Math.max(0, ...[...renewals, ...authorizations].map(({ generation }) => generation ?? 0));
+}
+
+/** An approval holds only for the world that the owner saw. */
+export function approve(run: Run, facts: PassFacts, generation: number | null, at: string): void {
+  const stop = currentStop(run);
+  if (stop?.kind !== 'exhausted') throw new Error(`run ${run.id} is not exhausted`);
+  stop.rejection = null;
+  run.base_sync_recovery.authorizations.push({
+    run: run.id,
+    task: facts.task,
+    stop: { ...stop },
+    scope: { tip: facts.tip, instruction: facts.instruction, episode: currentEpisode(run).id },
+    generation,
+    interval: true,
+    at,
+    consumed: false,
+    invalidated: null,
+  });
+}
+
+/** Uses up the pending approval, if there is one: it opens an episode, or is invalidated with the reason. */
+export function consumeApproval(run: Run, facts: PassFacts): void {
+  const approval = pendingApproval(run);
+  if (approval === undefined) return;
+  approval.consumed = true;
+  approval.invalidated = findMismatch(run, approval, facts) ?? null;
+  const stop = currentStop(run);
+  if (approval.invalidated !== null) {
+    if (stop) stop.rejection = approval.invalidated;
+    return;
+  }
+  archiveVerdicts(run, 'e2e', 'gate');
+  clearStop(run, 'exhausted');
+  openEpisode(run, 'approval', approval.interval ? SLOTS_PER_EPISODE : 1);
+}
+
+/** A part of its scope that is null limits nothing. */
+function findMismatch(run: Run, approval: Approval, facts: PassFacts): string | undefined {
+  const { tip = null, instruction = null, episode = null } = approval.scope ?? {};
+  const { generation, stop } = approval;
+  if (approval.run !== run.id) return `it was given for run ${approval.run}`;
+  if (approval.task !== facts.task) return 'the worktree passed to another task';
+  if (stop.head !== facts.head) return `HEAD moved from ${short(stop.head)} to ${short(facts.head)}`;
+  if (!isSameExhaustion(stop, currentStop(run))) return 'the stop that it was given for no longer stands';
+  if (tip !== null && tip !== facts.tip) return `the base moved from ${short(tip)} to ${short(facts.tip)}`;
+  if (instruction !== null && instruction !== facts.instruction) return 'the instruction was edited';
+  if (episode !== null && episode !== currentEpisode(run).id) return `episode ${episode} has ended`;
+  if (generation !== null && run.base_sync_recovery.renewals.some((used) => used.generation >= generation))
+    return `resumption ${generation} was already used`;
+  return undefined;
+}
+
+function isSameExhaustion(approved: Stop, current: Stop | null): boolean {
+  if (approved.kind !== 'exhausted' || current?.kind !== 'exhausted') return false;
+  return approved.head === current.head && approved.attempts === current.attempts;
 }

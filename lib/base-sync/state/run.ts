@@ -64,7 +64,7 @@ export function isFinal({ status }: Run): boolean {
 
 export function statusOf(run: Run): Run['status'] {
   if (isFinal(run)) return run.status;
-  if (standingStop(run)) return 'stopped';
+  if (currentStop(run)) return 'stopped';
   return run.resource_block ? 'waiting' : 'active';
 }
 
@@ -72,7 +72,7 @@ export function currentEpisode(run: Run): Episode {
   return lastOf(run.base_sync_recovery.episodes);
 }
 
-export function standingStop(run: Run): Stop | null {
+export function currentStop(run: Run): Stop | null {
   return run.base_sync_recovery.stop;
 }
 
@@ -107,4 +107,49 @@ export function lastOf<T>(list: readonly T[]): T {
   const last = list.at(-1);
   if (last === undefined) throw new Error('a list that is never empty is empty');
   return last;
+}
+
+export type StopCause = Pick<Stop, 'kind' | 'detail'> & Partial<Pick<Stop, 'tip' | 'check'>>;
+
+/** Stops the run at its HEAD. If that stop already stands, only its detail is brought up to date. */
+export function raiseStop(run: Run, cause: StopCause, at: string): void {
+  const { base_sync_recovery: recovery, base_sync, head, seq } = run;
+  const current = currentStop(run);
+  const isSame = (other: Stop): boolean => other.kind === cause.kind && other.head === head;
+  if (current && isSame(current)) {
+    current.detail = cause.detail;
+    return;
+  }
+  const stop: Stop = {
+    kind: cause.kind,
+    head,
+    tip: cause.tip ?? base_sync.tip,
+    attempts: base_sync.attempts,
+    detail: cause.detail,
+    at,
+    seq,
+    unverified_sync: isUnverifiedSync(run),
+    check: cause.check ?? null,
+    rejection: current?.kind === cause.kind ? current.rejection : null,
+  };
+  recovery.stop = stop;
+  if (!recovery.stops.some(isSame)) recovery.stops.push({ ...stop });
+}
+
+/** Clears the current stop if it is of one of these kinds. It stays in the list of stops. */
+export function clearStop(run: Run, ...kinds: Stop['kind'][]): void {
+  const stop = currentStop(run);
+  if (stop && kinds.includes(stop.kind)) run.base_sync_recovery.stop = null;
+}
+
+export function finishRun(run: Run, status: 'ready' | 'already_in_base' | 'superseded'): void {
+  run.base_sync_recovery.stop = null;
+  run.resource_block = null;
+  run.status = status;
+}
+
+function isUnverifiedSync(run: Run): boolean {
+  const gates = [run.gate, ...run.verification_history.filter(({ check }) => check === 'gate')];
+  const wasGated = gates.some((gate) => gate?.head === run.head);
+  return currentEpisode(run).last_sync_head === run.head && !wasGated && run.base_sync.behind > 0;
 }

@@ -1,7 +1,7 @@
-import { type Report, reportSchema } from '../../base-sync/report.schema.ts';
 import { describeRun, reportOn } from '../../base-sync/report.ts';
 import type { Run } from '../../base-sync/run.schema.ts';
-import { standingStop } from '../../base-sync/state/run.ts';
+import { type SyncReport, syncReportSchema } from '../../base-sync/run.schema.ts';
+import { currentStop } from '../../base-sync/state/run.ts';
 import { readLatestRun } from '../../base-sync/store.ts';
 import type { Workplace } from '../../branch/workplace.ts';
 import { Refusal } from '../../system/errors.ts';
@@ -9,16 +9,16 @@ import { oneLine } from '../../system/text.ts';
 import { diagnose, print, printJson } from '../output.ts';
 import { EXIT_CODES } from '../verb.ts';
 
-export function printRun(run: Run, json: boolean, extra: Partial<Report> = {}): void {
+export function printRun(run: Run, json: boolean, extra: Partial<SyncReport> = {}): void {
   const report = { ...reportOn(run), ...extra };
   const facts = describeRun(run).map(([label, value]) => `${label.padEnd(7)}${oneLine(value)}`);
-  if (json) printJson(reportSchema, report);
+  if (json) printJson(syncReportSchema, report);
   else print([...facts, report.next_action].join('\n'));
 }
 
 /** Prints a run that a pass has just left, and gives the exit code for where it was left. */
 export function printEnding(run: Run, json: boolean): number {
-  const [stop, outage] = [standingStop(run), run.resource_block];
+  const [stop, outage] = [currentStop(run), run.resource_block];
   if (outage) printRun(run, json, { error: { code: outage.cause, message: outage.detail } });
   else printRun(run, json, stop ? { error: { code: stop.kind, message: stop.detail } } : {});
   return outage ? EXIT_CODES.later : stop ? EXIT_CODES.person : 0;

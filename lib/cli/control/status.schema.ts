@@ -1,6 +1,6 @@
-import { SyncSummary } from '../../base-sync/report.schema.ts';
+import { SyncSummary } from '../../base-sync/run.schema.ts';
 import { defineSchema, Exact, Nullable, type Static, Type } from '../../custody/schema-source.ts';
-import { SweepSummary } from '../../pr-sweep/summary.schema.ts';
+import { SweepSummary } from '../../pr-sweep/report.schema.ts';
 import { SummaryShape } from '../../recovery/summary.schema.ts';
 
 const TaskStatus = Exact(

@@ -1,6 +1,6 @@
-import { summarizeSync } from '../../base-sync/summary.ts';
+import { summarizeSync } from '../../base-sync/store.ts';
 import { formatBudget } from '../../custody/budget.ts';
-import { summarizeSweep } from '../../pr-sweep/summary.ts';
+import { summarizeSweep } from '../../pr-sweep/store.ts';
 import { summarize } from '../../recovery/summary.ts';
 import { listPaths } from '../../system/git-status.ts';
 import { oneLine } from '../../system/text.ts';

@@ -1,4 +1,4 @@
-import { adopt } from '../../pr-sweep/adopt.ts';
+import { adopt } from '../../pr-sweep/scope.ts';
 import { required } from '../arguments.ts';
 import { defineGuardedVerb } from './verb.ts';
 

@@ -1,5 +1,5 @@
 import { parseChecks } from '../../pr-sweep/checks.ts';
-import { finalize } from '../../pr-sweep/finalize.ts';
+import { finalize } from '../../pr-sweep/refresh.ts';
 import { defineGuardedVerb } from './verb.ts';
 
 export const finalizeVerb = defineGuardedVerb({

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { MAX_RECORD_BYTES } from '../../pr-sweep/files.ts';
-import { recordPlan } from '../../pr-sweep/record-plan.ts';
+import { recordPlan } from '../../pr-sweep/plan.ts';
+import { MAX_SWEEP_BYTES } from '../../pr-sweep/store.ts';
 import { required } from '../arguments.ts';
 import { readInput } from '../input.ts';
 import { defineGuardedVerb } from './verb.ts';
@@ -16,7 +16,7 @@ export const recordVerb = defineGuardedVerb({
   examples: [[EXAMPLE, 'A plan. A disposition is addressed, non-actionable or blocked.']],
   async read({ options }, { cwd }) {
     const file = required('--plan', options.plan);
-    return readInput(file === '-' ? file : resolve(cwd, file), 'plan', MAX_RECORD_BYTES);
+    return readInput(file === '-' ? file : resolve(cwd, file), 'plan', MAX_SWEEP_BYTES);
   },
   act: (sweep, _args, plan) => recordPlan(sweep, plan),
 });

@@ -1,12 +1,12 @@
 import { formatBudget } from '../../custody/budget.ts';
 import type { Item } from '../../pr-sweep/feedback.schema.ts';
-import type { Decision } from '../../pr-sweep/record.schema.ts';
-import { isOpenResolution, isUncertain } from '../../pr-sweep/record.ts';
-import type { Report } from '../../pr-sweep/report.schema.ts';
+import type { ItemDecision } from '../../pr-sweep/record.schema.ts';
+import { isOpenWrite, isUncertain } from '../../pr-sweep/record.ts';
+import type { SweepReport } from '../../pr-sweep/report.schema.ts';
 import { oneLine } from '../../system/text.ts';
 
 /** Paragraphs for a person or an agent. The last line is the next command. */
-export function renderReport(report: Report, verb: string): string {
+export function renderReport(report: SweepReport, verb: string): string {
   const { message, error, next, nextWhen } = report;
   const paragraphs = [
     error?.output ? quote(error.output) : [],
@@ -25,7 +25,7 @@ export function renderReport(report: Report, verb: string): string {
   return paragraphs.flatMap((lines) => (lines.length > 0 ? lines.join('\n') : [])).join('\n\n');
 }
 
-function renderFacts({ pullRequestUrl, phase, guard, route, budgets, attempts }: Report): string[] {
+function renderFacts({ pullRequestUrl, phase, guard, route, budgets, attempts }: SweepReport): string[] {
   const { draft, mergeable, reviewDecision, unsettled } = route?.readiness ?? {};
   const facts = {
     'pull request': pullRequestUrl,
@@ -45,15 +45,15 @@ function renderFacts({ pullRequestUrl, phase, guard, route, budgets, attempts }:
   );
 }
 
-function listDoubts({ commit, push, resolutions, finalize }: NonNullable<Report['attempts']>): string[] {
-  const writes = resolutions.filter(isOpenResolution).map(({ step, threadId }) => `${step} in ${threadId}`);
+function listDoubts({ commit, push, resolutions, finalize }: NonNullable<SweepReport['attempts']>): string[] {
+  const writes = resolutions.filter(isOpenWrite).map(({ step, threadId }) => `${step} in ${threadId}`);
   const others = Object.entries({ commit, push, checks: finalize }).filter(
     ([, attempt]) => attempt && isUncertain(attempt),
   );
   return [...others.map(([name]) => name), ...writes];
 }
 
-function renderPlan({ plan }: Report): string[] {
+function renderPlan({ plan }: SweepReport): string[] {
   if (plan === null) return [];
   const decisions = plan.ledger.map(
     (decision) => `  ${decision.id} (${decision.kind}) ${describeDecision(decision)}`,
@@ -61,7 +61,7 @@ function renderPlan({ plan }: Report): string[] {
   return ['The saved plan:', ...decisions, `  owned paths: ${oneLine(plan.ownedPaths.join(', ')) || 'none'}`];
 }
 
-function renderPlanForm({ feedback: [first], phase }: Report): string[] {
+function renderPlanForm({ feedback: [first], phase }: SweepReport): string[] {
   const ledger = first ? [{ ...first, disposition: 'addressed', note: '' }] : [];
   return [
     'A plan is JSON, kept outside the worktree, with one entry for every item:',
@@ -70,7 +70,7 @@ function renderPlanForm({ feedback: [first], phase }: Report): string[] {
   ];
 }
 
-function renderScopeReview({ scopeReview, pendingScope }: Report): string[] {
+function renderScopeReview({ scopeReview, pendingScope }: SweepReport): string[] {
   if (!scopeReview || !pendingScope) return [];
   return [
     'Since the sweep began, these commits were made:',
@@ -83,7 +83,7 @@ function renderScopeReview({ scopeReview, pendingScope }: Report): string[] {
   ];
 }
 
-function renderItems({ items = [], settled, plan }: Report): string[][] {
+function renderItems({ items = [], settled, plan }: SweepReport): string[][] {
   const decisions = new Map(plan?.ledger.map((decision) => [decision.id, decision]));
   const done = new Set(settled);
   return items.map((item) => {
@@ -108,7 +108,7 @@ function describeItem({ kind, node }: Item): string {
   return `on ${place}, ${node.isResolved ? 'resolved' : 'open'}${node.isOutdated ? ', outdated' : ''}`;
 }
 
-function describeDecision({ disposition, commit, note }: Decision): string {
+function describeDecision({ disposition, commit, note }: ItemDecision): string {
   return oneLine(`${disposition}${commit ? ` in ${commit}` : ''}${note && `: ${note}`}`);
 }
 

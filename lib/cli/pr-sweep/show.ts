@@ -1,4 +1,4 @@
-import { show } from '../../pr-sweep/show.ts';
+import { show } from '../../pr-sweep/plan.ts';
 import { defineGuardedVerb } from './verb.ts';
 
 export const showVerb = defineGuardedVerb({

@@ -1,4 +1,4 @@
-import { start } from '../../pr-sweep/start.ts';
+import { start } from '../../pr-sweep/route.ts';
 import { required } from '../arguments.ts';
 import { defineSweepVerb } from './verb.ts';
 

@@ -1,5 +1,4 @@
-import { parseChecks } from '../../pr-sweep/checks.ts';
-import { validate } from '../../pr-sweep/validate.ts';
+import { parseChecks, validate } from '../../pr-sweep/checks.ts';
 import { defineGuardedVerb } from './verb.ts';
 
 export const validateVerb = defineGuardedVerb({

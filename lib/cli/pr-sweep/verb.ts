@@ -1,8 +1,8 @@
 // What all of fm-pr-sweep's verbs share: the worktree options, one report, and the next command last.
 
-import type { Desk, Sweep } from '../../pr-sweep/desk.ts';
-import { type Answer, enter, perform, type Result } from '../../pr-sweep/perform.ts';
-import { reportSchema } from '../../pr-sweep/report.schema.ts';
+import { enter, perform, type SweepAnswer } from '../../pr-sweep/perform.ts';
+import { sweepReportSchema } from '../../pr-sweep/report.schema.ts';
+import type { Sweep, SweepPlace, VerbResult } from '../../pr-sweep/sweep.ts';
 import type { System } from '../../system/system.ts';
 import { required } from '../arguments.ts';
 import { diagnose, print, printJson } from '../output.ts';
@@ -13,7 +13,7 @@ import { renderReport } from './render.ts';
 
 export interface SweepVerb extends Verb {
   /** Runs the verb and prints nothing. */
-  answer(args: Arguments, system: System): Promise<Answer>;
+  answer(args: Arguments, system: System): Promise<SweepAnswer>;
 }
 
 interface Definition<O extends Options, Subject> extends Omit<Verb<O>, 'run'> {
@@ -21,12 +21,12 @@ interface Definition<O extends Options, Subject> extends Omit<Verb<O>, 'run'> {
   readonly isReadOnly?: boolean;
   /** Runs before the lock is taken, so that a slow pipe holds nobody up. */
   read?(args: Arguments<O>, system: System): Promise<string>;
-  act(subject: Subject, args: Arguments<O>, input: string): Result | Promise<Result>;
+  act(subject: Subject, args: Arguments<O>, input: string): VerbResult | Promise<VerbResult>;
 }
 
-export function defineSweepVerb<const O extends Options>(definition: Definition<O, Desk>): SweepVerb {
+export function defineSweepVerb<const O extends Options>(definition: Definition<O, SweepPlace>): SweepVerb {
   const { name, isReadOnly = false, read, act } = definition;
-  const answer = async (args: Arguments, system: System): Promise<Answer> => {
+  const answer = async (args: Arguments, system: System): Promise<SweepAnswer> => {
     const { options } = args as Arguments<typeof WORKPLACE_OPTIONS>;
     const where = [
       ...(options.C ? ['-C', options.C] : []),
@@ -36,7 +36,8 @@ export function defineSweepVerb<const O extends Options>(definition: Definition<
     // A failure to read is reported like any other, by the command.
     await Promise.allSettled([input]);
     showProgress(() => `fm-pr-sweep ${name}`);
-    const run = async (desk: Desk): Promise<Result> => act(desk, args as Arguments<O>, await input);
+    const run = async (place: SweepPlace): Promise<VerbResult> =>
+      act(place, args as Arguments<O>, await input);
     return perform(await workplaceFrom(system, options), { verb: name, where, isReadOnly, run });
   };
   const verb = defineVerb<Options>({
@@ -45,7 +46,7 @@ export function defineSweepVerb<const O extends Options>(definition: Definition<
     async run(args, system) {
       const { report, refusal } = await answer(args, system);
       if (refusal) diagnose('error', refusal.message);
-      if (args.options.json) printJson(reportSchema, report);
+      if (args.options.json) printJson(sweepReportSchema, report);
       else print(renderReport(report, name));
       return refusal && EXIT_CODES[refusal.kind];
     },
@@ -61,9 +62,9 @@ export function defineGuardedVerb<const O extends Options>(definition: Definitio
       guard: { type: 'text', describe: 'The guard that the last command printed' },
       ...definition.options,
     },
-    act(desk, args, input) {
+    act(place, args, input) {
       const guard = required('--guard', args.options.guard as string | undefined);
-      return definition.act(enter(desk, guard), args as Arguments<O>, input);
+      return definition.act(enter(place, guard), args as Arguments<O>, input);
     },
   });
 }

@@ -1,5 +1,4 @@
-import { nextAction } from '../../base-sync/next-action.ts';
-import { describeRun } from '../../base-sync/report.ts';
+import { describeRun, nextAction } from '../../base-sync/report.ts';
 import type { Run } from '../../base-sync/run.schema.ts';
 import { formatBudget } from '../../custody/budget.ts';
 import { html, type Markup } from '../markup.ts';

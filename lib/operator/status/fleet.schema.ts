@@ -1,4 +1,4 @@
-import { SyncSummary } from '../../base-sync/report.schema.ts';
+import { SyncSummary } from '../../base-sync/run.schema.ts';
 import {
   Count,
   defineSchema,
@@ -8,7 +8,7 @@ import {
   type Static,
   Type,
 } from '../../custody/schema-source.ts';
-import { SweepSummary } from '../../pr-sweep/summary.schema.ts';
+import { SweepSummary } from '../../pr-sweep/report.schema.ts';
 import { SummaryShape } from '../../recovery/summary.schema.ts';
 
 const Verdict = Exact({

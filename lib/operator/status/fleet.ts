@@ -1,10 +1,10 @@
 // A home at a glance. It takes no lock, writes nothing, and starts no program for any one task.
 
-import { summarizeSync } from '../../base-sync/summary.ts';
+import { summarizeSync } from '../../base-sync/store.ts';
 import { findCheckout } from '../../firstmate/find-checkout.ts';
 import { shareLogSearches } from '../../harness/logs/session.ts';
 import { listPending, listRecords, recordPath } from '../../inbox/records.ts';
-import { summarizeSweep } from '../../pr-sweep/summary.ts';
+import { summarizeSweep } from '../../pr-sweep/store.ts';
 import { summarize } from '../../recovery/summary.ts';
 import { messageOf } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';

@@ -1,12 +1,13 @@
 // Questions about commits. They use plumbing, whose output no setting of the user's can change.
 
-import type { Workplace } from '../../branch/workplace.ts';
-import { Refusal } from '../../system/errors.ts';
-import type { Pick } from '../run.schema.ts';
+import type { Workplace } from '../branch/workplace.ts';
+import { sha256 } from '../system/text.ts';
+import { SyncRefusal } from './refusal.ts';
+import type { PickedCommit } from './run.schema.ts';
 
 export interface Comparison {
   /** What a rebase would replay, oldest first. */
-  readonly picks: Pick[];
+  readonly picks: PickedCommit[];
   /** The ids of the picks whose patch the tip has too. */
   readonly shared: ReadonlySet<string>;
   readonly merges: string[];
@@ -18,7 +19,7 @@ export interface Comparison {
   readonly tipTree: string | undefined;
 }
 
-interface Listed extends Pick {
+interface Listed extends PickedCommit {
   /** `=` if the other side has the same patch, and `-` for an ancestor of both. */
   readonly mark: string;
   readonly tree: string;
@@ -26,6 +27,9 @@ interface Listed extends Pick {
 }
 
 const FIELDS = ['%m', '%H', '%T', '%P', '%an <%ae>', '%aI', '%s'];
+const DIFF = ['diff-tree', '--stdin', '--root', '--always', '--patch', '--unified=0', '--no-renames'];
+// What differs when the same commit is replayed somewhere else.
+const INCIDENTAL = /^($|index \w+\.\.|@@ -\d|\(cherry picked from commit \w+\)$)/;
 
 /** How a head stands to a tip, from one walk of both. */
 export async function compare(place: Workplace, head: string, tip: string): Promise<Comparison> {
@@ -65,7 +69,7 @@ export function commitsBeyond(place: Workplace, head: string, others: readonly s
 }
 
 /** Where a branch has stood, as far as its reflog remembers. */
-export function formerTips(place: Workplace, branch: string): Promise<string[]> {
+function formerTips(place: Workplace, branch: string): Promise<string[]> {
   return revList(place, ['--walk-reflogs', `refs/heads/${branch}`]);
 }
 
@@ -83,7 +87,7 @@ export async function mergedTree(
     other,
   ]);
   if (/^usage: git merge-tree|unknown rev --write-tree/m.test(outcome.stderr))
-    throw new Refusal('old-git', 'fm-base-sync needs Git 2.38 or later; nothing was rebased', 'usage');
+    throw new SyncRefusal('old-git', 'fm-base-sync needs Git 2.38 or later; nothing was rebased', 'usage');
   return outcome.exitCode === 0 ? outcome.stdout.trim() : undefined;
 }
 
@@ -91,4 +95,33 @@ async function revList({ git, repository }: Workplace, args: string[], input?: s
   return (await git.output(repository.topLevel, ['rev-list', ...args, '--'], { input }))
     .split('\n')
     .filter(Boolean);
+}
+
+/**
+ * Of commits of `other` whose patch the branch has: those that it has only in another form, and never held itself.
+ * Git's patch id ignores whitespace, the message and the author, so it cannot tell a commit from an amend of it.
+ */
+export async function findAmended(
+  place: Workplace,
+  { branch, head }: { branch: string; head: string },
+  other: string,
+  commits: readonly string[],
+): Promise<string[]> {
+  if (commits.length === 0) return [];
+  const { shared } = await compare(place, head, other);
+  const digests = await digestsOf(place, [...shared, ...commits]);
+  const ours = new Set([...shared].map((id) => digests.get(id)));
+  // An amend that was made here is in the reflog, and a push is meant to publish it.
+  const neverHeld = new Set(await commitsBeyond(place, other, [head, ...(await formerTips(place, branch))]));
+  return commits.filter((id) => neverHeld.has(id) && !ours.has(digests.get(id)));
+}
+
+async function digestsOf({ git, repository }: Workplace, commits: string[]): Promise<Map<string, string>> {
+  const options = { input: `${commits.join('\n')}\n`, encoding: 'latin1' } as const;
+  const text = await git.output(repository.topLevel, [...DIFF, '--format=%x00%H%n%an <%ae>%n%B'], options);
+  const entries = `\n${text}`.split('\n\0').map((entry): [string, string] => {
+    const [id = '', ...lines] = entry.split('\n');
+    return [id, sha256(lines.filter((line) => !INCIDENTAL.test(line)).join('\n'))];
+  });
+  return new Map(entries);
 }

@@ -1,0 +1,149 @@
+// Verifying HEAD: the review, e2e and gate checks in turn, with a round of the fixer for one that is red.
+
+import { isSpent } from '../custody/budget.ts';
+import { contains } from '../system/git.ts';
+import { describeFailure } from '../system/programs.ts';
+import { type CommandVerdict, endRound, runCheckCommands, runFixer } from './commands.ts';
+import { runGit, tryGit, withRepositoryLock } from './git.ts';
+import { type Pass, readRunBranch, requireClean, requireWorkerAtRest } from './pass.ts';
+import { SyncRefusal } from './refusal.ts';
+import type { CheckName } from './run.schema.ts';
+import { noteProgress } from './state/episodes.ts';
+import { lastOf, short } from './state/run.ts';
+import {
+  archiveVerdicts,
+  type CheckState,
+  checkFixBudget,
+  judgeReview,
+  judgeVerdict,
+  moveHead,
+  reviewBudget,
+  reviewFixBudget,
+} from './state/verdicts.ts';
+
+type Red = Extract<CheckState, { colour: 'red' }>;
+
+// The base is fetched again after each stage, because the gate is wasted on a HEAD that is about to move.
+const STAGES: readonly (readonly CheckName[])[] = [['review', 'e2e'], ['gate']];
+const OUTPUT_TAIL_BYTES = 64 * 1024;
+const KEPT = 'its edits are left for you to commit or discard';
+
+export function isVerified(pass: Pass): boolean {
+  return STAGES.flat().every((name) => isGreen(pass, name));
+}
+
+/** Works through the first stage that is not green, until it is, a fix is committed or the run stops. */
+export async function verifyNextStage(pass: Pass): Promise<'advanced' | 'stopped'> {
+  const stage = STAGES.find((names) => !names.every((name) => isGreen(pass, name))) ?? [];
+  for (const name of stage) {
+    if (checkState(pass, name).colour === 'missing') {
+      if (name === 'review' && isSpent(reviewBudget(pass.journal.run)))
+        return stopVerification(pass, name, 'HEAD needs a review, and no review round is left');
+      await runCheck(pass, name);
+    }
+    const state = checkState(pass, name);
+    if (state.colour === 'red') return repair(pass, name, state);
+  }
+  return 'advanced';
+}
+
+function isGreen(pass: Pass, name: CheckName): boolean {
+  return checkState(pass, name).colour === 'green';
+}
+
+function checkState({ journal: { run }, settings }: Pass, name: CheckName): CheckState {
+  const commands = settings.checks[name];
+  if (commands.length === 0) return { colour: 'green' };
+  return name === 'review' ? judgeReview(run, lastOf(commands)) : judgeVerdict(run, run[name], commands);
+}
+
+async function runCheck(pass: Pass, name: CheckName): Promise<void> {
+  const commands = pass.settings.checks[name];
+  const outcomes = await runCheckCommands(pass, name);
+  await requireUndisturbed(pass, name);
+  pass.journal.save((run) => {
+    const { head, seq } = run;
+    const { command, code, log } = lastOf(outcomes);
+    if (name === 'review') return void run.reviews.push({ head, clean: code === 0, command, log, seq });
+    archiveVerdicts(run, name);
+    run[name] = { head, commands, outcomes };
+    noteProgress(run);
+  });
+}
+
+/** Otherwise nobody knows what the check looked at, and its verdict does not count. */
+async function requireUndisturbed(pass: Pass, name: CheckName): Promise<void> {
+  const { run } = pass.journal;
+  const state = await readRunBranch(pass);
+  requireClean(run.worktree, state, ` after the ${name}, whose verdict therefore does not count,`);
+  if (state.head === run.head) return;
+  throw new SyncRefusal(
+    'head-moved',
+    `HEAD moved from ${short(run.head)} to ${short(state.head)} during the ${name}, so its verdict does not count; run this again`,
+  );
+}
+
+/** Gives the fixer one round at a red check, and commits what it changed. */
+async function repair(pass: Pass, name: CheckName, red: Red): Promise<'advanced' | 'stopped'> {
+  const { place, journal, settings } = pass;
+  const kind = name === 'review' ? 'review' : 'gate';
+  const stop = (reason: string): 'stopped' =>
+    stopVerification(
+      pass,
+      name,
+      `the ${name} ${red.summary}${red.log ? ` (see ${red.log})` : ''}, and ${reason}`,
+    );
+  if (settings.fixer === undefined) return stop('no fixer is configured');
+  if (isSpent(kind === 'review' ? reviewFixBudget(journal.run) : checkFixBudget(journal.run)))
+    return stop('the fixer has no round left');
+
+  await requireWorkerAtRest(place);
+  const result = await runFixer(pass, {
+    kind,
+    command: settings.fixer,
+    directory: journal.run.worktree,
+    paths: [],
+    output: readTail(pass, red.log),
+    spend: (run, round) => run[`${kind}_fixes`].push({ head: run.head, ...round }),
+  });
+  const problem = await commitEdits(pass, name, result);
+  const { head } = await readRunBranch(pass);
+  journal.save((run) => {
+    endRound(run, kind, problem);
+    moveHead(run, head);
+  });
+  return problem === undefined ? 'advanced' : stop(problem);
+}
+
+function stopVerification({ journal, settings }: Pass, name: CheckName, detail: string): 'stopped' {
+  journal.stop({ kind: 'verification', detail, check: { name, commands: settings.checks[name] } });
+  return 'stopped';
+}
+
+/** Says what went wrong, if anything did. A fixer that made the commit itself has done no harm. */
+async function commitEdits(
+  pass: Pass,
+  name: CheckName,
+  { code, log }: CommandVerdict,
+): Promise<string | undefined> {
+  const before = pass.journal.run.head;
+  const { head, changes, operation } = await readRunBranch(pass);
+  if (code === null) return `the fixer timed out (see ${log}); ${KEPT}`;
+  if (operation !== undefined) return `the fixer left a ${operation} under way`;
+  if (!(await contains(pass.place, head, before)))
+    return `the fixer rewrote the branch, which was at ${before}`;
+  if (changes.length === 0) return head === before ? `the fixer changed nothing (see ${log})` : undefined;
+
+  await runGit(pass, ['add', '--all']);
+  const commit = ['commit', '--quiet', '--message', `Fix what the ${name} reported`];
+  const outcome = await withRepositoryLock(pass, () => tryGit(pass, commit));
+  return outcome.exitCode === 0
+    ? undefined
+    : `the fix could not be committed (${describeFailure('git', outcome)}); ${KEPT}`;
+}
+
+function readTail({ place: { disk } }: Pass, log: string | null): string {
+  if (log === null) return '';
+  const size = disk.stat(log)?.size ?? 0;
+  return disk.readRange(log, Math.max(0, size - OUTPUT_TAIL_BYTES), size)?.toString() ?? '';
+}

@@ -1,0 +1,194 @@
+// Looks at the worktree, the remote and the pull request, and holds what it sees against the record.
+
+import { readRemoteBranches } from '../branch/remote.ts';
+import type { Workplace } from '../branch/workplace.ts';
+import { Refusal } from '../system/errors.ts';
+import { type GitConfig, readGitConfig } from '../system/git.ts';
+import { readWorktree, type WorktreeState } from '../system/git-status.ts';
+import {
+  isSameRepository,
+  type PullRequest,
+  type PullRequestAddress,
+  readPullRequest,
+  resolveRemoteUrl,
+} from '../system/github-pulls.ts';
+import { withoutLogin } from '../system/text.ts';
+import type { PullRequestLink, SweepRecord } from './record.schema.ts';
+import { findOpenAttempt } from './record.ts';
+import { ROUTE, SweepRefusal } from './refusal.ts';
+import { cannotGoOn, type Sweep, type SweepPlace } from './sweep.ts';
+
+export interface Destination {
+  readonly target: Omit<PullRequestLink['target'], 'remoteOid'>;
+  /** What to give `git push`. */
+  readonly remote: string;
+  /** What to give `git ls-remote` to reach the repository that a push would reach. */
+  readonly source: string;
+}
+
+export interface LocalView {
+  readonly worktree: WorktreeState;
+  readonly config: GitConfig;
+  readonly destination: Destination;
+}
+
+export interface PullRequestView extends LocalView {
+  readonly pull: PullRequest;
+  readonly authority: PullRequestLink;
+}
+
+export async function lookLocally(place: SweepPlace): Promise<LocalView> {
+  const [worktree, config] = await Promise.all([
+    readWorktree(place, place.repository),
+    readGitConfig(place.git, place.repository),
+  ]);
+  return { worktree, config, destination: await findDestination(place, config, worktree.branch) };
+}
+
+/** Refuses unless this is an open pull request whose head is the worktree's destination. */
+export async function lookAt(
+  place: SweepPlace,
+  local: LocalView,
+  address: PullRequestAddress,
+): Promise<PullRequestView> {
+  const { target } = local.destination;
+  const mismatch = (reason: string): Refusal =>
+    new SweepRefusal('wrong-pull-request', `${address.repository}#${address.number} ${reason}`);
+  if (address.host !== target.host)
+    throw mismatch(`is on ${address.host}, but ${target.branch} is pushed to ${target.host}`);
+  const [pull, remoteOid] = await Promise.all([
+    readPullRequest(place, address),
+    readRemoteHead(place, local.destination),
+  ]);
+  if (pull.state !== 'OPEN') throw mismatch(`is ${pull.state.toLowerCase()}`);
+  const [baseRepository, baseOid] = [pull.baseRepository?.nameWithOwner, pull.baseRef?.target?.oid];
+  if (baseRepository === undefined || baseOid === undefined) throw mismatch('has lost its base branch');
+  const headRepository = pull.headRepository?.nameWithOwner;
+  if (headRepository === undefined || remoteOid === null)
+    throw mismatch(`has no branch ${target.ref} at ${target.remote}`);
+  if (
+    !isSameRepository({ ...target, repository: headRepository }, target) ||
+    pull.headRefName !== target.ref
+  ) {
+    const pushed = `${target.branch} is pushed to ${target.repository}:${target.ref}`;
+    throw mismatch(`comes from ${headRepository}:${pull.headRefName}, but ${pushed}`);
+  }
+  const authority: PullRequestLink = {
+    id: pull.id,
+    number: pull.number,
+    url: pull.url,
+    host: address.host,
+    base: { repository: baseRepository, ref: pull.baseRefName, oid: baseOid },
+    head: { repository: headRepository, ref: pull.headRefName, oid: pull.headRefOid },
+    headFetchSource: target.fetchSource,
+    target: { ...target, remoteOid },
+  };
+  return { ...local, pull, authority };
+}
+
+/** As `lookAt`, and blocks unless all but the commits is as the record has it. */
+export async function lookAgain(
+  place: SweepPlace,
+  { authority }: SweepRecord,
+  named?: PullRequestAddress,
+): Promise<PullRequestView> {
+  const { host, base, number } = authority;
+  const address = named ?? { host, repository: base.repository, number };
+  const seen = await lookAt(place, await lookLocally(place), address).catch((error: unknown) => {
+    const isMismatch = error instanceof Refusal && error.kind === 'refused';
+    throw isMismatch ? cannotGoOn(place, 'authority-changed', error.message) : error;
+  });
+  const change = findChange(authority, seen.authority);
+  if (change !== undefined) throw cannotGoOn(place, 'authority-changed', change);
+  return seen;
+}
+
+/** What every verb of an open sweep does before it acts. The base's tip is free to move. */
+export async function confirmUnchanged(sweep: Sweep): Promise<PullRequestView> {
+  const record = sweep.journal.state;
+  const attempt = findOpenAttempt(record);
+  if (attempt !== undefined) {
+    const reason = `the last ${attempt} has not been settled; nothing was changed, resume the sweep first`;
+    throw new SweepRefusal('attempt-open', reason, { next: ROUTE });
+  }
+  const seen = await lookAgain(sweep, record);
+  const [expected, found] = [
+    record.publicationHead ?? record.original.lease,
+    seen.authority.target.remoteOid,
+  ];
+  if (found !== expected) {
+    const reason = `the remote branch is at ${found}, not at ${expected}; nothing was changed`;
+    throw new SweepRefusal('remote-moved', reason, { next: ROUTE });
+  }
+  requireCaughtUp(seen.authority);
+  return seen;
+}
+
+/** GitHub moves a pull request's head a moment after its branch. */
+export function requireCaughtUp({ head, target }: PullRequestLink): void {
+  if (head.oid === target.remoteOid) return;
+  const reason = `the branch is at ${target.remoteOid}, but GitHub still shows the pull request at ${head.oid}`;
+  throw new SweepRefusal('head-lags', `${reason}; try again shortly`, { kind: 'later' });
+}
+
+/** What must stay the same for as long as a sweep is open. */
+export function linkageOf({ id, host, base, head, target }: PullRequestLink): Record<string, string> {
+  return {
+    'pull request': `${id} on ${host}`,
+    base: `${base.repository.toLowerCase()}:${base.ref}`,
+    head: `${head.repository.toLowerCase()}:${head.ref}`,
+    branch: target.branch,
+    destination: `${target.remote} (${target.fetchSource}) ${target.ref}`,
+  };
+}
+
+function findChange(before: PullRequestLink, after: PullRequestLink): string | undefined {
+  const now = linkageOf(after);
+  const [name, was] = Object.entries(linkageOf(before)).find(([key, value]) => now[key] !== value) ?? [];
+  return name && `the ${name} was ${was} and is now ${now[name]}`;
+}
+
+/** The remote and ref that a bare `git push` would choose. The URL is as configured, before `insteadOf`. */
+async function findDestination(
+  place: Workplace,
+  config: GitConfig,
+  branch: string | null,
+): Promise<Destination> {
+  if (branch === null) throw noDestination("HEAD is detached; check out the pull request's branch");
+  const setting = (key: string): string | undefined => config.get(key)?.at(-1);
+  const upstream = setting(`branch.${branch}.remote`);
+  const remote =
+    setting(`branch.${branch}.pushremote`) ?? setting('remote.pushdefault') ?? upstream ?? 'origin';
+  const followsUpstream = remote === upstream && /^(upstream|tracking)$/.test(setting('push.default') ?? '');
+  const ref = (followsUpstream && setting(`branch.${branch}.merge`)?.replace(/^refs\/heads\//, '')) || branch;
+
+  const pushUrls = config.get(`remote.${remote}.pushurl`);
+  // A branch can name a URL in place of a remote, as `gh pr checkout` does for a fork.
+  const [url = remote, another] = pushUrls ?? config.get(`remote.${remote}.url`) ?? [];
+  if (another !== undefined) throw noDestination(`the remote ${remote} pushes to more than one URL`);
+  const fetchSource = withoutLogin(url);
+  const hosted = await resolveRemoteUrl(place, url);
+  if (hosted === undefined)
+    throw noDestination(`${branch} is pushed to ${fetchSource}, which is not on GitHub`);
+  return {
+    target: { branch, remote: withoutLogin(remote), ref, ...hosted, fetchSource },
+    source: pushUrls ? url : remote,
+    remote,
+  };
+}
+
+/** Null if the remote has no such branch. */
+export async function readRemoteHead(
+  place: Workplace,
+  { source, target }: Destination,
+): Promise<string | null> {
+  const answer = await readRemoteBranches(place, source, [target.ref]);
+  if ('branches' in answer) return answer.branches[0]?.tip ?? null;
+  throw new SweepRefusal('remote-unreadable', `cannot read ${target.remote}, try again: ${answer.failure}`, {
+    kind: 'later',
+  });
+}
+
+function noDestination(reason: string): SweepRefusal {
+  return new SweepRefusal('no-destination', reason);
+}
