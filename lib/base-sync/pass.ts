@@ -10,6 +10,7 @@ import { readWorktree, type WorktreeState, whyUnclean } from '../system/git-stat
 import { ancestorsOf } from '../system/processes.ts';
 import type { Environment, System } from '../system/system.ts';
 import type { TrackChild } from '../task/custody.ts';
+import { ALONE } from '../task/host.ts';
 import { isSharedDaemon } from '../worker/marks.ts';
 import { asOutage, SyncRefusal } from './refusal.ts';
 import type { Run } from './run.schema.ts';
@@ -92,6 +93,8 @@ function recallOwner(place: Workplace): Workplace {
     ...place,
     home: { ...home, checkout: home.checkout ?? undefined },
     locks: new Locks(place),
+    // Custody and wakes are the same under every host.
+    host: ALONE,
   };
   return { ...place, locks: context.locks, owner: ownerIn(context, place.repository) };
 }

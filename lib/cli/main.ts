@@ -2,6 +2,7 @@ import { hasCode, messageOf, Refusal } from '../system/errors.ts';
 import { createSystem } from '../system/system.ts';
 import { parseArguments } from './arguments.ts';
 import { failureSchema } from './failure.schema.ts';
+import { chooseHost } from './host.ts';
 import { diagnose, print, printJson } from './output.ts';
 import { endProgress } from './progress.ts';
 import {
@@ -30,7 +31,8 @@ async function run(program: Program, argv: string[]): Promise<number> {
   const { verb, rest } = selectVerb(program, argv);
   try {
     // A copy, because each look into `process.env` calls into the C library.
-    const system = createSystem({ ...process.env }, process.cwd(), process.argv[1] ?? '');
+    const bare = createSystem({ ...process.env }, process.cwd(), process.argv[1] ?? '');
+    const system = { ...bare, host: await chooseHost(bare) };
     if (argv[0] === COMPLETE_FLAG) {
       const words = (await import('./complete.ts')).complete(program, argv.slice(1), system);
       if (words.length > 0) print(words.join('\n'));

@@ -1,5 +1,4 @@
 // In a checkout, a command line is either ours or the checkout's. That is settled before anything is done.
-import { BASH_WANTED, handOver } from '../firstmate/hand-over.ts';
 import { Refusal } from '../system/errors.ts';
 import type { System } from '../system/system.ts';
 import { isReserved } from '../task/custody.ts';
@@ -8,6 +7,8 @@ import { findTask, isTaskId, type Task } from '../task/task.ts';
 import { parseArguments } from './arguments.ts';
 import { type Arguments, type Options, optionsOf, type Verb } from './verb.ts';
 
+export type CheckoutCommands = typeof import('../firstmate/commands.ts');
+
 const ONLY_OURS = /^--(json|brief)(=|$)/;
 
 /** Resolves to an exit code if the command has been dealt with, and to nothing if it is ours to run. */
@@ -15,14 +16,16 @@ export async function route(
   system: System,
   script: string,
   argv: readonly string[],
-  isNative: (context: Context) => boolean | Promise<boolean>,
+  isNative: (context: Context, checkout: CheckoutCommands) => boolean | Promise<boolean>,
 ): Promise<number | undefined> {
   const { FM_CUSTODY_CHECKOUT: shim, FM_CUSTODY_ASKING: isAsking, FM_HOME: home } = system.env;
   const wantsHelp = argv.some((word) => word === '--help' || word === '-h');
   const context = (shim || home) && !wantsHelp ? openHome(system) : undefined;
-  if (!context?.home.checkout || (await isNative(context))) return isAsking ? 0 : undefined;
+  if (!context?.home.checkout) return isAsking ? 0 : undefined;
+  const checkout = await import('../firstmate/commands.ts');
+  if (await isNative(context, checkout)) return isAsking ? 0 : undefined;
   requireHandOver(context, script, argv);
-  return isAsking ? BASH_WANTED : handOver(context, script, argv);
+  return isAsking ? checkout.BASH_WANTED : checkout.handOver(context, script, argv);
 }
 
 /** Undefined for a command line that we cannot read. The checkout may be newer than we are, so it gets those. */

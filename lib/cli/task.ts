@@ -1,8 +1,8 @@
+import { type GuardedAction, refuseGateAgent, withLeaseGuard } from '../claims/authority.ts';
 import type { System } from '../system/system.ts';
 import { type Context, openHome } from '../task/home.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { lastEvent } from '../task/timeline.ts';
-import { type GuardedAction, refuseGateAgent, withLeaseGuard } from '../verdict/caller.ts';
 import { showProgress } from './progress.ts';
 
 /** The home, and the task that a verb's first word names. */

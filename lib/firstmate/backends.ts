@@ -1,8 +1,9 @@
 // Terminals and harnesses that only a checkout's bash can read: herdr, zellij, cmux, orca, and busy footers.
+
 import type { Context } from '../task/home.ts';
-import { metaValue } from '../task/meta.ts';
 import type { Task } from '../task/task.ts';
-import { callLibrary, requireFinished } from './siblings.ts';
+import { targetOf } from '../task/task.ts';
+import { callLibrary, requireFinished } from './scripts.ts';
 
 export interface PaneReading {
   readonly screen: string;
@@ -30,11 +31,6 @@ done`;
 
 const AWAIT_TRANSITION = `record=$(fm_backend_wait_transition herdr "$@") || exit
 printf '%s\\0%s\\0%s' "$(fm_transition_pane_id "$record")" "$(fm_transition_to_status "$record")" "$record"`;
-
-/** The name by which FirstMate's wakes and markers know the task's terminal. Empty if it has none. */
-export function targetOf({ backend, meta, window }: Task): string {
-  return (backend === 'orca' && metaValue(meta, 'terminal')) || window;
-}
 
 /** One bash for all of them. `screens` has those of the tmux panes; a pane that cannot be read is left out. */
 export async function readPanes(

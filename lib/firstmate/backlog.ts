@@ -1,10 +1,9 @@
-// In dnth's fork a task has a record exactly while its backlog row is in flight. Its own library moves the row.
 import { join } from 'node:path';
 import { Refusal } from '../system/errors.ts';
 import { describeFailure } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
 import { durationSetting } from '../task/settings.ts';
-import { callLibrary, siblingPath } from './siblings.ts';
+import { callLibrary, siblingPath } from './scripts.ts';
 
 const LIBRARY = 'fm-backlog-transition-lib.sh';
 
@@ -20,24 +19,25 @@ echo "$FM_BACKLOG_ROW_STATE"`;
 const START_ROW = `fm_backlog_start "$FM_DATA_OVERRIDE" "$1" || fm_backlog_start "$FM_DATA_OVERRIDE" "$1" ||
   { echo "$FM_BACKLOG_TRANSITION_ERROR" >&2; exit 1; }`;
 
-/** Refuses a task that the backlog does not let start. True if its row has yet to be moved. */
-export async function requireDispatchable(context: Context, id: string, kind: string): Promise<boolean> {
+/** Refuses a task that the backlog does not let start. Returns what moves its row, if that has yet to be done. */
+export async function requireDispatchable(
+  context: Context,
+  id: string,
+  kind: string,
+): Promise<() => Promise<void>> {
   requireNoOpenTeardown(context, id);
-  if (!siblingPath(context, LIBRARY)) return false;
-  const [state, ...flags] = (await askBacklog(context, READ_ROW, [id, kind])).trim().split(' ');
-  if (state === 'exempt') return false;
-  const [held = 'unknown', blocked = 'unknown'] = flags;
-  if ((state === 'queued' || state === 'in_flight') && held === 'no' && blocked === 'no')
-    return state === 'queued';
+  const answer = siblingPath(context, LIBRARY) ? await askBacklog(context, READ_ROW, [id, kind]) : 'exempt';
+  const [state, held = 'unknown', blocked = 'unknown'] = answer.trim().split(' ');
+  const isFree = (state === 'queued' || state === 'in_flight') && held === 'no' && blocked === 'no';
+  if (state === 'exempt' || isFree)
+    return async () => {
+      if (state === 'queued') await askBacklog(context, START_ROW, [id]);
+    };
   const row = `state ${state}, held ${held}, blocked ${blocked}`;
   throw new Refusal(
     'backlog-refused',
     `the backlog row of ${id} cannot be started (${row}); clear that first`,
   );
-}
-
-export async function startBacklogRow(context: Context, id: string): Promise<void> {
-  await askBacklog(context, START_ROW, [id]);
 }
 
 export function requireNoOpenTeardown({ disk, home }: Context, id: string): void {

@@ -1,23 +1,14 @@
 // What FirstMate asks of a brief before a worker is started on it.
+
 import { basename } from 'node:path';
 import { Refusal } from '../system/errors.ts';
 import { describeFailure } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
+import type { Assignment, Remark } from '../task/host.ts';
 import { briefPath, taskPath } from '../task/paths.ts';
 import { isTaskId } from '../task/task.ts';
-import { lineageOf } from './lineage.ts';
-import { runSibling, siblingPath } from './siblings.ts';
-
-export type Remark = (level: 'warning' | 'notice', text: string) => void;
-
-export interface Assignment {
-  readonly id: string;
-  readonly project: string;
-  /** A scout has none. */
-  readonly mode: string | undefined;
-  /** The one task whose brief this one may repeat. */
-  readonly twin?: string | undefined;
-}
+import { isFork } from './lineage.ts';
+import { runSibling, siblingPath } from './scripts.ts';
 
 const RIGOUR = ['local-only', 'direct-PR', 'no-mistakes'];
 const ORCHESTRATED = /^\uFEFF?---\s+orchestration: *enabled\s+---/i;
@@ -25,16 +16,14 @@ const RECENT_MS = 7 * 24 * 3600 * 1000;
 const COMPARED_BYTES = 1024 * 1024;
 const CALL = { timeoutMs: 30_000 };
 
-/** `brief` is the text that is, or is about to be, the task's brief. */
 export async function vetBrief(
   context: Context,
   task: Assignment,
   brief: string,
   remark: Remark,
 ): Promise<void> {
-  if (context.home.checkout === undefined) return;
   if (task.mode !== undefined) await vetDelivery(context, task, task.mode, brief, remark);
-  if (!lineageOf(context).vetsBriefs) return;
+  if (!isFork(context)) return;
   const path = briefPath(context.home, task.id);
   if (/^\s*\{TASK\}\s*$/m.test(brief))
     throw new Refusal('brief-unfilled', `${path} still holds the {TASK} placeholder; write the task there`);
@@ -43,7 +32,7 @@ export async function vetBrief(
 }
 
 export function isOrchestrated(context: Context, id: string): boolean {
-  if (!lineageOf(context).orchestrates) return false;
+  if (!isFork(context)) return false;
   return ORCHESTRATED.test(`${context.disk.readRange(briefPath(context.home, id), 0, 64)}`);
 }
 

@@ -1,38 +1,91 @@
-// What a checkout's own scripts say about a task: its pipeline, and the captain's holds.
-import type { Context } from '../task/home.ts';
-import { runSibling } from './siblings.ts';
+// What a checkout's own scripts say about a task: its state, its evidence, and the captain's holds.
 
+import { join } from 'node:path';
+import { Refusal } from '../system/errors.ts';
+import type { Outcome } from '../system/programs.ts';
+import { describeFailure } from '../system/programs.ts';
+import type { Context } from '../task/home.ts';
+import type { HostCompletion } from '../task/host.ts';
+import { briefPath } from '../task/paths.ts';
+import { findTask } from '../task/task.ts';
+import { runSibling, siblingPath } from './scripts.ts';
+
+/** `state: <state> · source: <source> · <detail> · …` */
 export interface CrewState {
-  /** `working` and `run-done` need a running or finished pipeline, or a busy pane; a status line is no proof. */
-  readonly verdict: 'working' | 'paused' | 'run-done' | 'parked' | 'none';
-  readonly fromPipeline: boolean;
-  /** `state: <state> · source: <source> · <detail>`, or empty if there was no answer. */
+  readonly state: string;
+  readonly source: string;
+  readonly details: readonly string[];
   readonly line: string;
 }
 
-const TIMEOUT_MS = 45_000;
+/** The source of a state that a no-mistakes run has reported. */
+export const PIPELINE = 'run-step';
 
-/** Undefined where there is no script to ask. */
+const SCRIPT = 'fm-crew-state.sh';
+const LINE = /^state: (working|parked|done|blocked|paused|failed|unknown) · source: ([\w-]+)( · .*)?$/;
+const DELIVERY_KEY = /^(mode|pr|pr_head|nm_run_id|local_done_head|(validation|implementation)_.*)$/;
+// Their `git status` must not rewrite the worker's index.
+const CALL = { timeoutMs: 60_000, env: { GIT_OPTIONAL_LOCKS: '0' } };
+const WATCHER_CALL = { timeoutMs: 45_000 };
+
+export const COMPLETION: HostCompletion = {
+  state: readCrewState,
+  inputs: readGateFiles,
+  evidenced: readEvidenced,
+};
+
+export async function readCrewState(context: Context, id: string): Promise<CrewState> {
+  const outcome = await runSibling(context, SCRIPT, [id], CALL);
+  const answer = parseCrewState(outcome);
+  if (answer.line === '') throw scriptFailure(SCRIPT, id, outcome);
+  return answer;
+}
+
+/** For the watcher, to which a failure is an unknown state with no line. Undefined if there is no script to ask. */
 export async function askCrewState(context: Context, id: string): Promise<CrewState | undefined> {
-  const script = context.env.FM_CREW_STATE_BIN || 'fm-crew-state.sh';
-  const { end, exitCode, stdout } = await runSibling(context, script, [id], { timeoutMs: TIMEOUT_MS });
-  return end === 'not-started' ? undefined : parseCrewState(exitCode === 0 ? stdout.trim() : '');
+  const outcome = await runSibling(context, context.env.FM_CREW_STATE_BIN || SCRIPT, [id], WATCHER_CALL);
+  return outcome.end === 'not-started' ? undefined : parseCrewState(outcome);
+}
+
+function parseCrewState({ exitCode, stdout }: Outcome): CrewState {
+  const [line = '', state = 'unknown', source = 'none', rest = ''] =
+    (exitCode === 0 && LINE.exec(stdout.trim())) || [];
+  return { state, source, details: rest.split(' · ').slice(1), line };
 }
 
 /** A backlog that cannot be read is no hold. */
 export async function hasCaptainHold(context: Context, id: string): Promise<boolean> {
-  const { exitCode } = await runSibling(context, 'fm-captain-hold.sh', ['open', id], {
-    timeoutMs: TIMEOUT_MS,
-  });
-  return exitCode === 0;
+  return (await runSibling(context, 'fm-captain-hold.sh', ['open', id], WATCHER_CALL)).exitCode === 0;
 }
 
-function parseCrewState(line: string): CrewState {
-  const [, state, source] = /^state: (\S+)(?:.*?source: (\S+))?/.exec(line) ?? [];
-  const fromPipeline = source === 'run-step';
-  const answer = (verdict: CrewState['verdict']): CrewState => ({ verdict, fromPipeline, line });
-  if (state === 'paused') return answer('paused');
-  if (state === 'working' && (fromPipeline || source === 'pane')) return answer('working');
-  if (state === 'done' && fromPipeline) return answer('run-done');
-  return answer(state === 'parked' && fromPipeline ? 'parked' : 'none');
+export async function readEvidenced(context: Context, id: string): Promise<string[]> {
+  const script = 'fm-receipt-check.sh';
+  if (!siblingPath(context, script) || !context.disk.stat(receiptsPath(context, id))) return [];
+  // It exits 1 or 2 for missing or invalid evidence, and still lists what is evidenced.
+  const outcome = await runSibling(context, script, [id], CALL);
+  try {
+    const { evidenced } = JSON.parse(outcome.stdout);
+    return evidenced.map(String);
+  } catch {
+    throw scriptFailure(script, id, outcome);
+  }
+}
+
+export function readGateFiles(context: Context, id: string): string[] {
+  const { disk, home } = context;
+  const lines = findTask(context, id)?.meta.filter(({ key }) => DELIVERY_KEY.test(key)) ?? [];
+  const criteria = `${disk.read(briefPath(home, id))}`.match(/^- AC\d+:.*$/gm) ?? [];
+  return [...lines.map(({ raw }) => raw), ...criteria, `${disk.stat(receiptsPath(context, id))?.size}`];
+}
+
+function receiptsPath({ home }: Context, id: string): string {
+  return join(home.data, id, 'evidence.jsonl');
+}
+
+function scriptFailure(script: string, id: string, outcome: Outcome): Refusal {
+  const problem =
+    outcome.exitCode === 0
+      ? `${script} answered ${JSON.stringify(outcome.stdout.trim().slice(0, 200))}`
+      : describeFailure(script, outcome);
+  return new Refusal('gate-failed', `${problem}; run \`bin/${script} ${id}\` to see why`, 'fault');
 }

@@ -1,6 +1,6 @@
 // FirstMate has two lineages: kunchenguid's (upstream) and dnth's fork. Where they differ is data, here.
 import type { Context, Home } from '../task/home.ts';
-import { siblingPath } from './siblings.ts';
+import { siblingPath } from './scripts.ts';
 
 export interface Lineage {
   readonly name: 'alone' | 'upstream' | 'dnth';
@@ -110,4 +110,9 @@ function detect(context: Context): Lineage {
   return defines('fm_wake_status_seen_commit') || defines('fm_wake_turnend_marker_is_stale')
     ? DNTH
     : UPSTREAM;
+}
+
+/** Whether the checkout is dnth's fork, which has many more rules and duties than upstream. */
+export function isFork(context: Context): boolean {
+  return lineageOf(context).name === 'dnth';
 }

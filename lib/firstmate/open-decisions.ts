@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { describeFailure } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
-import { callLibrary } from './siblings.ts';
+import { callLibrary } from './scripts.ts';
 
 export interface TimedDecision {
   readonly id: string;

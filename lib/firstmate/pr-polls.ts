@@ -1,7 +1,7 @@
 // A checkout's merge polls. Its PR library authenticates them, retires them and remembers review notices.
 import type { Outcome } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
-import { callLibrary, siblingPath } from './siblings.ts';
+import { callLibrary, siblingPath } from './scripts.ts';
 
 export interface PrPoll {
   readonly id: string;

@@ -1,9 +1,7 @@
-// dnth's fork starts omp only through its own checks, so there a raw command must be one program that cannot be omp.
 import { basename, resolve } from 'node:path';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
-import { lineageOf } from './lineage.ts';
 
 const SHELL_SYNTAX = /[$`\\'"*?[~#!;|&<>(){}\r\n]/;
 const PARTS = /^((?:[A-Za-z_]\w*=\S*\s+)*)(?:command\s+(?:-p\s+)*(?:--\s+)?)?([^\s=]+)(\s|$)/;
@@ -24,7 +22,6 @@ export async function vetRawCommand(
   command: string,
   path: string,
 ): Promise<void> {
-  if (!lineageOf(context).vetsRawCommands) return;
   const problem = await findProblem(context, task, command.trim(), path);
   if (problem === undefined) return;
   const remedy = 'name one native program and plain arguments, or use --harness omp';

@@ -1,7 +1,7 @@
 // Requests that reach FirstMate from outside: public ones through its X relay, local ones through dnth's bridge.
 import { join } from 'node:path';
 import type { Context } from '../task/home.ts';
-import { callLibrary, requireFinished, siblingPath } from './siblings.ts';
+import { callLibrary, requireFinished, siblingPath } from './scripts.ts';
 
 interface Relay {
   readonly library: string;

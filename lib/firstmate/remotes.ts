@@ -1,7 +1,6 @@
-// Secondmates on other machines, which only dnth's scripts know how to reach.
 import type { Context } from '../task/home.ts';
 import { numberSetting } from '../task/settings.ts';
-import { callLibrary, runSibling } from './siblings.ts';
+import { callLibrary, runSibling } from './scripts.ts';
 
 /** Milliseconds since the mate's own watcher last beat. Undefined if it did not say in time. */
 export async function askRemoteBeaconAge(context: Context, id: string): Promise<number | undefined> {

@@ -1,11 +1,10 @@
-// Chores of a checkout that FirstMate's watcher drives. Each costs a bash, so it runs only when it has work.
 import { join } from 'node:path';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import { durationSetting } from '../task/settings.ts';
 import { listTaskIds } from '../task/task.ts';
-import { callLibrary, requireFinished, runSibling, siblingPath } from './siblings.ts';
+import { callLibrary, requireFinished, runSibling, siblingPath } from './scripts.ts';
 
 const TIMEOUT_MS = 60_000;
 const SIGNS_OF_LIFE = ['meta', 'status', 'turn-ended'] as const;

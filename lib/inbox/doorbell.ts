@@ -1,6 +1,6 @@
 // The doorbell tells the agent to look in its inbox. It carries no instruction, so it is safe to repeat.
-import { bridgeOf } from '../firstmate/bridges/bridges.ts';
-import { checksInputBox, ringThroughCheckout } from '../firstmate/ring.ts';
+import { bridgeOf } from '../firstmate/agent-hooks.ts';
+import { checksInputBox, ringThroughCheckout } from '../firstmate/doorbell.ts';
 import type { ComposerReading } from '../harness/composer.ts';
 import { findHarness } from '../harness/harness.ts';
 import { wiringOf } from '../harness/wiring.ts';

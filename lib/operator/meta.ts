@@ -1,5 +1,5 @@
 // Editing a task record for a shell script, without racing a relaunch or FirstMate's own writers.
-import { isProcessKey } from '../spawn/generation.ts';
+import { isProcessKey } from '../lifecycle/spawn/generation.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
 import { evidenceLocks, metaLock } from '../task/locks.ts';

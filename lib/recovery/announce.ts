@@ -1,8 +1,8 @@
 // Telling the supervisor how an incident ended. Repeating any of it after a crash adds nothing.
 
-import { appendAnnouncedStatus } from '../firstmate/seen.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
+import { appendAnnouncedStatus } from '../task/seen.ts';
 import { lastStatusLine, RECOVERY_KEY } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { queueWakeOnce } from '../task/wake-queue.ts';

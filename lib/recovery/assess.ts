@@ -1,9 +1,10 @@
 // Puts every question to a candidate. It takes no lock and writes nothing.
+
+import { askGate, evidencedCriteria, type GateAnswer } from '../claims/completion.ts';
+import { readLeaseId } from '../claims/worktree.ts';
 import { check, firstObstacle, no, type Probe, unknown, yes } from '../custody/probe.ts';
 import type { Stall } from '../inbox/stall.ts';
 import type { Context } from '../task/home.ts';
-import { readLeaseId } from '../verdict/binding.ts';
-import { askGate, evidencedCriteria, type GateAnswer } from '../verdict/completion.ts';
 import { familyOf, probeOnlyWorker } from '../worker/writers.ts';
 import { checkEligibility, probeBudget, probeMode, probeNoSurvivor, probeStalled } from './checks.ts';
 import { concludeFrom } from './decide.ts';

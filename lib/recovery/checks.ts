@@ -1,4 +1,10 @@
 // The questions that stand between an incident and a stop. Only a yes to all of them permits it.
+
+import { type Authority, probeAuthority } from '../claims/authority.ts';
+import { checkCustody } from '../claims/claims.ts';
+import { gateInputs } from '../claims/completion.ts';
+import { reservePipeline } from '../claims/reservation.ts';
+import { probeWorktree } from '../claims/worktree.ts';
 import { formatBudget, isSpent } from '../custody/budget.ts';
 import type { Identity } from '../custody/identity.ts';
 import { type Check, check, no, type Probe, unknown, yes } from '../custody/probe.ts';
@@ -10,10 +16,6 @@ import type { Warden } from '../relaunch/steps.ts';
 import type { Grounds, Transaction } from '../relaunch/transaction.schema.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
-import { type Authority, probeAuthority } from '../verdict/authority.ts';
-import { probeBinding } from '../verdict/binding.ts';
-import { gateInputs } from '../verdict/completion.ts';
-import { checkCustody, reservePipeline } from '../verdict/custody.ts';
 import type { Agent } from '../worker/agent.ts';
 import { readBinding } from '../worker/binding.ts';
 import type { Family } from '../worker/scan.ts';
@@ -30,7 +32,7 @@ export async function checkEligibility(
 ): Promise<Check[]> {
   const { clock } = context;
   const [binding, custody, launchable] = await Promise.all([
-    check(clock, 'binding', () => probeBinding(context, task, leaseId)),
+    check(clock, 'binding', () => probeWorktree(context, task, leaseId)),
     checkCustody(context, task),
     check(clock, 'preflight', async () =>
       yes(`${(await preflight(context, task)).executable} can be launched`),

@@ -1,3 +1,4 @@
+import { prepareAgent } from '../lifecycle/spawn/profile.ts';
 import type { Precondition } from '../relaunch/preconditions.ts';
 import { type ProfileChange, preflight } from '../relaunch/preflight.ts';
 import { requireStoppable } from '../relaunch/stop-worker.ts';
@@ -9,7 +10,6 @@ import {
   withLifecycleLocks,
 } from '../relaunch/transaction.ts';
 import { manualWarden, supersedeOpenTransaction } from '../relaunch/wardens.ts';
-import { prepareAgent } from '../spawn/profile.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
 import { loadTask } from '../task/task.ts';

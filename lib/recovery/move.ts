@@ -1,7 +1,7 @@
+import type { Authority } from '../claims/authority.ts';
 import type { Check } from '../custody/probe.ts';
 import type { Grounds } from '../relaunch/transaction.schema.ts';
 import type { Task } from '../task/task.ts';
-import type { Authority } from '../verdict/authority.ts';
 import type { Agent } from '../worker/agent.ts';
 import type { Conclusion } from './decide.ts';
 import type { Account } from './ledger.ts';

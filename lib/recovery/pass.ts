@@ -1,9 +1,9 @@
 // What `fm-control recover` runs: one pass, passes until the successor is judged, or a preview of one.
 
+import type { Authority } from '../claims/authority.ts';
 import type { Context } from '../task/home.ts';
 import { busyTurnLimitMs } from '../task/settings.ts';
 import { loadTask, type Task } from '../task/task.ts';
-import type { Authority } from '../verdict/authority.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import type { Conclusion } from './decide.ts';
 import { startDelivery } from './notices.ts';

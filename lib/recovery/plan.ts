@@ -1,4 +1,6 @@
 // Works out recovery's next move. It takes no lock and writes nothing, so `--dry-run` is this alone.
+
+import { type Authority, probeAuthority } from '../claims/authority.ts';
 import { locateRecord } from '../inbox/records.ts';
 import { exemptionOf, readStall, type Stall } from '../inbox/stall.ts';
 import { isCommitted } from '../relaunch/phases.ts';
@@ -7,7 +9,6 @@ import { findOpenTransaction, transactionFile } from '../relaunch/transaction.ts
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
-import { type Authority, probeAuthority } from '../verdict/authority.ts';
 import type { Agent } from '../worker/agent.ts';
 import { readTurn } from '../worker/turn.ts';
 import { assess } from './assess.ts';

@@ -1,4 +1,6 @@
 // Looks at what a successor has done. It takes no lock and changes nothing of ours.
+
+import { askGate, evidencedCriteria } from '../claims/completion.ts';
 import { readExpectation } from '../inbox/expectation.ts';
 import { locateRecord } from '../inbox/records.ts';
 import { readStall } from '../inbox/stall.ts';
@@ -8,7 +10,6 @@ import type { Context } from '../task/home.ts';
 import { busyTurnLimitMs, durationSetting } from '../task/settings.ts';
 import { isWorkerLine, statusLinesFrom } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
-import { askGate, evidencedCriteria } from '../verdict/completion.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/binding.ts';
 import { lookAtComposer } from '../worker/screen.ts';

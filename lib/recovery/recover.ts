@@ -1,5 +1,6 @@
 // One pass of recovery: plan without a lock, then make the move under the task's locks if nothing has changed.
 
+import type { Authority } from '../claims/authority.ts';
 import type { Check } from '../custody/probe.ts';
 import { preflight } from '../relaunch/preflight.ts';
 import {
@@ -16,7 +17,6 @@ import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { noteChecks, noteEvents } from '../task/timeline.ts';
-import type { Authority } from '../verdict/authority.ts';
 import { type Agent, lookAtAgent } from '../worker/agent.ts';
 import { wasExited } from '../worker/binding.ts';
 import { automaticWarden } from './checks.ts';

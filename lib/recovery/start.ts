@@ -1,6 +1,6 @@
+import { type Authority, delegate } from '../claims/authority.ts';
 import { type Identity, identify } from '../custody/identity.ts';
 import type { Context } from '../task/home.ts';
-import { type Authority, delegate } from '../verdict/authority.ts';
 import type { Due } from './due.ts';
 import { lookFile } from './records.ts';
 

@@ -1,10 +1,10 @@
-import { readBrief } from '../spawn/brief.ts';
-import { nextHarness, type Wish } from '../spawn/choice.ts';
-import { requirePrewalkable, withPrewalk } from '../spawn/prewalk.ts';
-import { admitAgent, type ProfileChoice, resolveProfile } from '../spawn/profile.ts';
+import { readBrief } from '../lifecycle/spawn/brief.ts';
+import { requirePrewalkable, withPrewalk } from '../lifecycle/spawn/prewalk.ts';
+import { admitAgent, nextHarness, resolveProfile } from '../lifecycle/spawn/profile.ts';
 import { Refusal } from '../system/errors.ts';
 import { describeFailure } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
+import type { ProfileChoice, Wish } from '../task/host.ts';
 import { metaLines, metaValue } from '../task/meta.ts';
 import { isLocalWorker, type Task } from '../task/task.ts';
 import type { Profile } from '../worker/binding.schema.ts';

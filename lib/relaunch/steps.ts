@@ -3,9 +3,9 @@
 import { type Check, check } from '../custody/probe.ts';
 import type { Journal } from '../custody/record.ts';
 import { resetLadder } from '../inbox/ladder.ts';
-import { bindAgent } from '../spawn/bind.ts';
-import { withGeneration } from '../spawn/generation.ts';
-import { launch } from '../spawn/launch.ts';
+import { bindAgent } from '../lifecycle/spawn/bind.ts';
+import { withGeneration } from '../lifecycle/spawn/generation.ts';
+import { launch } from '../lifecycle/spawn/launch.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
 import { evidenceLocks, metaLock } from '../task/locks.ts';

@@ -1,8 +1,10 @@
 // Replacing a worker in its worktree, as one journalled transaction:
 //   reserved -> quiesced -> stopping -> stopped -> published -> launched -> bound
 // Every function here is called under `withLifecycleLocks`.
+
+import { releasePipeline } from '../claims/reservation.ts';
 import { Journal, RecordFile } from '../custody/record.ts';
-import { newGeneration } from '../spawn/generation.ts';
+import { newGeneration } from '../lifecycle/spawn/generation.ts';
 import { timestamp } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import { reservationFile } from '../task/custody.ts';
@@ -12,7 +14,6 @@ import { metaValue } from '../task/meta.ts';
 import { taskPath } from '../task/paths.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
-import { releasePipeline } from '../verdict/custody.ts';
 import { type Agent, isGone, lookAtAgent } from '../worker/agent.ts';
 import type { Profile } from '../worker/binding.schema.ts';
 import { areGone, thaw } from '../worker/stop.ts';

@@ -1,9 +1,9 @@
+import { checkCustody } from '../claims/claims.ts';
+import { probeWorktree, readLeaseId } from '../claims/worktree.ts';
 import { type Check, check, no, yes } from '../custody/probe.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
-import { probeBinding, readLeaseId } from '../verdict/binding.ts';
-import { checkCustody } from '../verdict/custody.ts';
 import type { Warden } from './steps.ts';
 import { finishTransaction } from './transaction.ts';
 
@@ -13,7 +13,7 @@ const OVERRIDDEN = 'accepted for a manual relaunch: ';
 export function manualWarden(context: Context): Warden {
   const checkTask = async (task: Task): Promise<Check[]> => {
     const [binding, custody] = await Promise.all([
-      check(context.clock, 'binding', () => probeBinding(context, task, readLeaseId(context, task))),
+      check(context.clock, 'binding', () => probeWorktree(context, task, readLeaseId(context, task))),
       checkCustody(context, task),
     ]);
     const holds = custody

@@ -122,3 +122,13 @@ export async function findDefaultBranches(git: Git, directory: string): Promise<
     origin: rowOf(origin + name)[1],
   }));
 }
+
+/** Empty for something that is not there, for which Git exits 1 in silence. Any other failure throws. */
+export async function lookUp(
+  { git }: Pick<Place, 'git'>,
+  directory: string,
+  args: string[],
+): Promise<string> {
+  const outcome = await git.run(directory, args);
+  return outcome.exitCode === 1 && outcome.stderr === '' ? '' : outputOf('git', outcome).replace(/\n$/, '');
+}

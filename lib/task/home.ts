@@ -2,6 +2,8 @@ import { join, resolve } from 'node:path';
 import { Locks } from '../custody/locks.ts';
 import { Refusal } from '../system/errors.ts';
 import type { System } from '../system/system.ts';
+import type { Host } from './host.ts';
+import { ALONE } from './host.ts';
 
 /** Absolute paths. Symlinks stay as the user gave them, because FirstMate compares these as strings. */
 export interface Home {
@@ -10,7 +12,7 @@ export interface Home {
   readonly data: string;
   readonly config: string;
   readonly projects: string;
-  /** The FirstMate checkout whose shim started us, or the home itself if it is an installed one. */
+  /** The FirstMate checkout whose shim started us, or the home itself if it is an installed one. It decides the host. */
   readonly checkout: string | undefined;
 }
 
@@ -18,16 +20,22 @@ export interface Home {
 export interface Context extends System {
   readonly home: Home;
   readonly locks: Locks;
+  readonly host: Host;
 }
 
 /** A checkout has this file while fm-custody is installed in it. */
 export const SHIM_PATH = 'bin/.fm-custody/shim.sh';
 
-export function openHome(system: System): Context {
-  return { ...system, home: resolveHome(system), locks: new Locks(system) };
+/** The command line chooses the host, and it comes along with the system. */
+export function openHome(system: System & { readonly host?: Host }): Context {
+  const home = resolveHome(system);
+  const { host = ALONE } = system;
+  if (home.checkout !== undefined && host === ALONE)
+    throw new Error(`${home.directory} belongs to a FirstMate checkout, and was opened without that host`);
+  return { ...system, home, host, locks: new Locks(system) };
 }
 
-function resolveHome({ env, cwd, disk }: System): Home {
+export function resolveHome({ env, cwd, disk }: System): Home {
   const checkout = env.FM_CUSTODY_CHECKOUT
     ? resolve(cwd, env.FM_ROOT_OVERRIDE || env.FM_CUSTODY_CHECKOUT)
     : undefined;

@@ -127,3 +127,12 @@ export function endpointProblem({ id, meta, backend, window, worktree, damage }:
 function damaged(path: string, problem: string): Refusal {
   return damagedRecord(path, problem, 'refused');
 }
+
+export function temporaryDirectory({ id, meta }: Task): string {
+  return metaValue(meta, 'tasktmp') || `/tmp/fm-${id}`;
+}
+
+/** The name by which wakes and markers know the task's terminal. Empty if it has none. */
+export function targetOf({ backend, meta, window }: Task): string {
+  return (backend === 'orca' && metaValue(meta, 'terminal')) || window;
+}

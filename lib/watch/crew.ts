@@ -1,15 +1,32 @@
 // Whether a worker is at work, by the best evidence that this home has.
-import { askCrewState, type CrewState } from '../firstmate/crew-state.ts';
+import { askCrewState, PIPELINE } from '../firstmate/crew-state.ts';
 import { LAUNCH_SOURCE, readBusy } from '../harness/busy.ts';
 import type { Task } from '../task/task.ts';
 import { readTurn } from '../worker/turn.ts';
 import type { Watch } from './watch.ts';
 import { isReportedGone } from './workers/deaths.ts';
 
-/** A checkout knows about pipelines too. A home that stands alone has only the agent's hooks. */
-export async function crewState(watch: Watch, id: string, task: Task | undefined): Promise<CrewState> {
+export async function crewState(
+  watch: Watch,
+  id: string,
+  task: Task | undefined,
+): Promise<{
+  verdict: 'working' | 'paused' | 'run-done' | 'parked' | 'none';
+  fromPipeline: boolean;
+  line: string;
+}> {
   const asked = await askCrewState(watch, id);
-  if (asked) return asked;
+  if (asked) {
+    const { state, source, line } = asked;
+    const fromPipeline = source === PIPELINE;
+    if (
+      state === 'paused' ||
+      (state === 'working' && (fromPipeline || source === 'pane')) ||
+      (state === 'parked' && fromPipeline)
+    )
+      return { verdict: state, fromPipeline, line };
+    return { verdict: state === 'done' && fromPipeline ? 'run-done' : 'none', fromPipeline, line };
+  }
   const isWorking = task !== undefined && isInTurn(watch, task) && !isReportedGone(watch, task);
   return { verdict: isWorking ? 'working' : 'none', fromPipeline: false, line: '' };
 }

@@ -1,5 +1,5 @@
 // The home as one poll finds it: one listing, and each task record read once.
-import { targetOf } from '../firstmate/backends.ts';
+
 import { messageOf, Refusal } from '../system/errors.ts';
 import { taskPath } from '../task/paths.ts';
 import {
@@ -10,6 +10,7 @@ import {
   isTaskId,
   MAX_TASKS,
   type Task,
+  targetOf,
 } from '../task/task.ts';
 import { signallerOf } from './signals/files.ts';
 import type { Watch } from './watch.ts';

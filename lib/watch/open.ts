@@ -1,8 +1,8 @@
+import { proveAuthority } from '../claims/authority.ts';
 import { lineageOf } from '../firstmate/lineage.ts';
 import { migrateChecks } from '../firstmate/upkeep.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
-import { proveAuthority } from '../verdict/authority.ts';
 import { Agenda } from './agenda.ts';
 import { readWatchSettings } from './settings.ts';
 import type { Mode, Watch } from './watch.ts';

@@ -1,5 +1,3 @@
-// The watcher's knobs, with FirstMate's names and defaults. Times are in milliseconds.
-import { lineageOf } from '../firstmate/lineage.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import type { Environment } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
@@ -39,12 +37,12 @@ const POSIX_CLASSES: Readonly<Record<string, string>> = {
 
 export function readWatchSettings(context: Context): WatchSettings {
   const { env } = context;
-  const { graceFollowsPoll, pauseResurfaceSeconds } = lineageOf(context);
+  const defaults = context.host.defaults?.(context) ?? {};
   const poll = Math.min(Math.max(durationSetting(env, 'FM_POLL', 15), MIN_POLL_MS), MAX_TIMER_MS);
   const guardGrace = numberSetting(
     env,
     'FM_GUARD_GRACE',
-    Math.max(300, graceFollowsPoll ? poll / 1000 + 60 : 0),
+    defaults.FM_GUARD_GRACE ?? Math.max(300, poll / 1000 + 60),
   );
   return {
     poll,
@@ -55,7 +53,7 @@ export function readWatchSettings(context: Context): WatchSettings {
     checkTimeout: Math.min(positiveDuration(env, 'FM_CHECK_TIMEOUT', 30), MAX_TIMER_MS),
     staleEscalate: durationSetting(env, 'FM_STALE_ESCALATE_SECS', 240),
     busyTurnMax: busyTurnLimitMs(env),
-    pauseResurface: durationSetting(env, 'FM_PAUSE_RESURFACE_SECS', pauseResurfaceSeconds),
+    pauseResurface: durationSetting(env, 'FM_PAUSE_RESURFACE_SECS', defaults.FM_PAUSE_RESURFACE_SECS ?? 3600),
     beaconGrace: durationSetting(env, 'FM_WATCHER_STALE_GRACE', guardGrace),
     demandInspectionAt: numberSetting(env, 'FM_WEDGE_DEMAND_INSPECT_COUNT', 3),
     relevant: env.FM_CAPTAIN_RE ? compileExtended(env.FM_CAPTAIN_RE) : undefined,

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import type { HeldLock, LockSpec } from '../custody/locks.ts';
 import { readHolder } from '../custody/owner-lock.ts';
-import { checkoutBin } from '../firstmate/siblings.ts';
+import { checkoutBin } from '../firstmate/scripts.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context, Home } from '../task/home.ts';
 import { publishDowntime } from '../task/wake-queue.ts';

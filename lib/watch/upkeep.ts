@@ -5,7 +5,7 @@ import {
   tickIdleSleep,
   tickPendingReplies,
 } from '../firstmate/upkeep.ts';
-import { archiveEndedLives } from '../spawn/life.ts';
+import { archiveLeftovers } from '../lifecycle/spawn/leftovers.ts';
 import { metaValue } from '../task/meta.ts';
 import { observeBridgeOverdue } from './backstops/bridge.ts';
 import { observeOpenDecisions } from './backstops/decisions.ts';
@@ -36,7 +36,7 @@ const CHORES: readonly Chore[] = [
     subject: 'process events',
     observe: silently((watch, fleet) => reconcileProcessEvents(watch, hasRemotes(fleet))),
   },
-  { subject: 'ended tasks', observe: silently((watch, { names }) => archiveEndedLives(watch, names)) },
+  { subject: 'ended tasks', observe: silently((watch, { names }) => archiveLeftovers(watch, names)) },
   { subject: 'idle sleep', observe: observeIdleSleep },
 ];
 

@@ -1,8 +1,9 @@
 // What the watcher's observers are given, and what they hand back.
+
+import type { Authority } from '../claims/authority.ts';
 import type { Lineage } from '../firstmate/lineage.ts';
 import type { Context } from '../task/home.ts';
 import type { Wake } from '../task/wake-queue.ts';
-import type { Authority } from '../verdict/authority.ts';
 import type { Agenda } from './agenda.ts';
 import type { WatchSettings } from './settings.ts';
 

@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { appendFileSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { appendAnnouncedStatus, isSeen, markSeen, seenOffset } from '../../lib/firstmate/seen.ts';
+import { seenOffset } from '../../lib/firstmate/signals.ts';
+import { appendAnnouncedStatus, isSeen, markSeen } from '../../lib/task/seen.ts';
 import { scratchCheckout } from '../support/checkout.ts';
 import { scratchContext } from '../support/scratch.ts';
 

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { removeWiring } from '../../lib/harness/wiring.ts';
-import { admitAgent, resolveProfile } from '../../lib/spawn/profile.ts';
+import { admitAgent, resolveProfile } from '../../lib/lifecycle/spawn/profile.ts';
 import { scratchContext } from '../support/scratch.ts';
 import { put, taskOn } from './support.ts';
 

@@ -9,8 +9,8 @@ import { readFleetStatus } from '../../lib/operator/status/fleet.ts';
 import { renderStatus } from '../../lib/operator/status/render.ts';
 import { sweepFiles } from '../../lib/pr-sweep/store.ts';
 import { createGit } from '../../lib/system/git.ts';
+import { findRepository } from '../../lib/system/git-directory.ts';
 import { createTmux } from '../../lib/system/tmux.ts';
-import { findRepository } from '../../lib/verdict/git-directory.ts';
 import { scratchTask } from '../support/custody.ts';
 
 /** The same home, with each program that is started and each use of the disk counted. */

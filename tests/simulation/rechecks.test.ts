@@ -1,7 +1,7 @@
 // Recovery is killed in a phase, something changes, and the pass that resumes it has to notice.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { launch } from '../../lib/spawn/launch.ts';
+import { launch } from '../../lib/lifecycle/spawn/launch.ts';
 import { loadTask } from '../../lib/task/task.ts';
 import { lookAtAgent } from '../../lib/worker/agent.ts';
 import { lastProfile } from '../../lib/worker/binding.ts';

@@ -1,8 +1,8 @@
 // A schedule: a worker goes wrong with an instruction waiting, and the watcher looks on until all is at rest.
 import { sendInstruction } from '../../lib/inbox/send.ts';
-import { bindAgent } from '../../lib/spawn/bind.ts';
-import { newGeneration, withGeneration } from '../../lib/spawn/generation.ts';
-import { launch } from '../../lib/spawn/launch.ts';
+import { bindAgent } from '../../lib/lifecycle/spawn/bind.ts';
+import { newGeneration, withGeneration } from '../../lib/lifecycle/spawn/generation.ts';
+import { launch } from '../../lib/lifecycle/spawn/launch.ts';
 import { metaLines } from '../../lib/task/meta.ts';
 import { loadTask, publishRecord } from '../../lib/task/task.ts';
 import { DISTURBANCES } from './disturbances.ts';

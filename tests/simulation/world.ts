@@ -1,4 +1,6 @@
 // One simulated machine with one task on it, and the commands that people and the watcher run there.
+
+import { proveAuthority } from '../../lib/claims/authority.ts';
 import { tendLadder } from '../../lib/inbox/ladder.ts';
 import { recoveryDue } from '../../lib/recovery/due.ts';
 import { relaunchByHand } from '../../lib/recovery/manual.ts';
@@ -7,7 +9,6 @@ import { startRecovery } from '../../lib/recovery/start.ts';
 import { Refusal } from '../../lib/system/errors.ts';
 import { openHome } from '../../lib/task/home.ts';
 import { loadTask } from '../../lib/task/task.ts';
-import { proveAuthority } from '../../lib/verdict/authority.ts';
 import { lookAtAgent } from '../../lib/worker/agent.ts';
 import { MemoryDisk } from './disk.ts';
 import { DISTURBANCES } from './disturbances.ts';

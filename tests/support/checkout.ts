@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { FIRSTMATE } from '../../lib/firstmate/host.ts';
 import { scratchContext, scratchDirectory } from './scratch.ts';
 
 const WAKE_LIBRARY = {
@@ -13,5 +14,5 @@ export function scratchCheckout(t, lineage, siblings = {}, extraEnv = {}) {
   mkdirSync(join(checkout, 'bin'));
   for (const [name, text] of Object.entries({ 'fm-wake-lib.sh': WAKE_LIBRARY[lineage], ...siblings }))
     writeFileSync(join(checkout, 'bin', name), `#!/usr/bin/env bash\n${text}\n`, { mode: 0o755 });
-  return scratchContext(t, { FM_CUSTODY_CHECKOUT: checkout, ...extraEnv });
+  return scratchContext(t, { FM_CUSTODY_CHECKOUT: checkout, ...extraEnv }, FIRSTMATE);
 }

@@ -9,7 +9,8 @@ import { BIN, scratchContext } from './scratch.ts';
 
 /** The same home as another process would see it, with some variables changed. */
 export function withEnvironment(context, extra, cwd = context.cwd) {
-  return openHome(createSystem({ ...context.env, ...extra }, cwd, join(BIN, 'fm-custody')));
+  const system = createSystem({ ...context.env, ...extra }, cwd, join(BIN, 'fm-custody'));
+  return openHome({ ...system, host: context.host });
 }
 
 /** The same home for a rival line of work, which shares no locks with this one. */

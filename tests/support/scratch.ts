@@ -32,7 +32,8 @@ export function scratchEnvironment(directory, extra = {}) {
 }
 
 /** The real system, in a scratch home. */
-export function scratchContext(t, extraEnv = {}) {
+export function scratchContext(t, extraEnv = {}, host = undefined) {
   const directory = scratchDirectory(t);
-  return openHome(createSystem(scratchEnvironment(directory, extraEnv), directory, join(BIN, 'fm-custody')));
+  const system = createSystem(scratchEnvironment(directory, extraEnv), directory, join(BIN, 'fm-custody'));
+  return openHome({ ...system, host });
 }

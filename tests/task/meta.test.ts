@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { withGeneration } from '../../lib/spawn/generation.ts';
+import { withGeneration } from '../../lib/lifecycle/spawn/generation.ts';
 import { formatMeta, metaLines, metaValue, parseMeta } from '../../lib/task/meta.ts';
 import { endpointProblem, findTask, publishRecord, taskFrom } from '../../lib/task/task.ts';
 import { scratchContext } from '../support/scratch.ts';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
-import { archiveEndedLives } from '../../lib/spawn/life.ts';
+import { archiveLeftovers } from '../../lib/lifecycle/spawn/leftovers.ts';
 import { findArchive } from '../../lib/task/archive.ts';
 import { controlLock, metaLock, spawnLock } from '../../lib/task/locks.ts';
 import { acknowledgeWakes, readWakes } from '../../lib/task/wake-queue.ts';
@@ -168,7 +168,7 @@ test('our files of a task that was torn down are archived, and those of a live o
       !home.has(`a.${name}`) && home.watch.disk.stat(`${archive}/${name}`) && home.has(`a.b.${name}`),
     );
   // With nothing to archive it needs no disk.
-  await archiveEndedLives({ home: home.watch.home }, home.fleet().names);
+  await archiveLeftovers({ home: home.watch.home }, home.fleet().names);
 });
 
 test('nothing is archived from under a spawn, a teardown or a record that is newer than the listing', async (t) => {
@@ -178,10 +178,10 @@ test('nothing is archived from under a spawn, a teardown or a record that is new
   const { names } = home.fleet();
   for (const lock of [spawnLock, controlLock, metaLock]) {
     const held = await watch.locks.branch().acquire(lock(watch.home, 'a'));
-    await archiveEndedLives(watch, names);
+    await archiveLeftovers(watch, names);
     held.release();
   }
   home.addTask('a');
-  await archiveEndedLives(watch, names);
+  await archiveLeftovers(watch, names);
   assert.ok(home.has('a.launch/worker.json'));
 });

@@ -1,6 +1,5 @@
+import { proveAuthority, refuseGateAgent } from '../../claims/authority.ts';
 import { previewRecovery, recoverTask } from '../../recovery/pass.ts';
-import { proveAuthority } from '../../verdict/authority.ts';
-import { refuseGateAgent } from '../../verdict/caller.ts';
 import { openTask, showTaskProgress } from '../task.ts';
 import { defineVerb, EXIT_CODES } from '../verb.ts';
 import { printSummary } from './status.ts';

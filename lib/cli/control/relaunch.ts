@@ -1,7 +1,7 @@
+import { EFFORTS } from '../../lifecycle/spawn/profile.ts';
 import { relaunchByHand } from '../../recovery/manual.ts';
 import { borrowControlLock, type Precondition, requireStalledOn } from '../../relaunch/preconditions.ts';
 import { warningsOf } from '../../relaunch/wardens.ts';
-import { EFFORTS } from '../../spawn/profile.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';

@@ -1,8 +1,7 @@
-import { isNativeRelaunch, isNativeTask } from '../../spawn/native.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { System } from '../../system/system.ts';
 import type { Context } from '../../task/home.ts';
-import { findNamedTask, readCommand, route } from '../route.ts';
+import { type CheckoutCommands, findNamedTask, readCommand, route } from '../route.ts';
 import type { Verb } from '../verb.ts';
 import type { RELAUNCH_OPTIONS } from './relaunch.ts';
 
@@ -13,23 +12,28 @@ export function routeControl(
   argv: readonly string[],
   verb: Verb | undefined,
 ): Promise<number | undefined> {
-  return route(system, 'fm-control.sh', argv, (context) => {
+  return route(system, 'fm-control.sh', argv, (context, checkout) => {
     // As in FirstMate, the same id may be another task in another home, so control has no default one.
     if (!system.env.FM_HOME && argv.length > 1 && verb?.name !== 'stall-hook') {
       const reason = 'fm-control refuses to resolve a task without an explicit firstmate home';
       throw new Refusal('home-not-set', `FM_HOME is not set; ${reason}`, 'fault');
     }
     if (verb === undefined) return argv.length < 2;
-    return !FIRSTMATE_VERBS.includes(verb.name) || isNative(context, verb, argv.toSpliced(1, 1));
+    return !FIRSTMATE_VERBS.includes(verb.name) || isNative(context, checkout, verb, argv.toSpliced(1, 1));
   });
 }
 
-function isNative(context: Context, verb: Verb, argv: readonly string[]): boolean | Promise<boolean> {
+function isNative(
+  context: Context,
+  checkout: CheckoutCommands,
+  verb: Verb,
+  argv: readonly string[],
+): boolean | Promise<boolean> {
   const command = readCommand<typeof RELAUNCH_OPTIONS>(verb, argv);
   if (command?.words.length !== 1) return false;
   const task = findNamedTask(context, command.words[0]);
   if (task === undefined) return true;
   return verb.name === 'relaunch'
-    ? isNativeRelaunch(context, task, command.options.harness)
-    : isNativeTask(context, task);
+    ? checkout.isNativeRelaunch(context, task, command.options.harness)
+    : checkout.isNativeTask(context, task);
 }

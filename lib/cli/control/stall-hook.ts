@@ -1,11 +1,10 @@
 import { basename } from 'node:path';
+import { proveAuthority, refuseGateAgent } from '../../claims/authority.ts';
 import { listPending } from '../../inbox/records.ts';
 import { recoverTask } from '../../recovery/pass.ts';
 import { messageOf } from '../../system/errors.ts';
 import type { System } from '../../system/system.ts';
 import { oneLine } from '../../system/text.ts';
-import { proveAuthority } from '../../verdict/authority.ts';
-import { refuseGateAgent } from '../../verdict/caller.ts';
 import { print } from '../output.ts';
 import { printResult } from '../result.ts';
 import { openTask } from '../task.ts';

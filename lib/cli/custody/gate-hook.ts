@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
-import { refuseGateAgent } from '../../verdict/caller.ts';
-import { requireGate } from '../../verdict/gate.ts';
-import { type HookState, installHook, readHookState, removeHook } from '../../verdict/gate-hook.ts';
+import { refuseGateAgent } from '../../claims/authority.ts';
+import { requireGate } from '../../claims/gate.ts';
+import { type HookState, installHook, readHookState, removeHook } from '../../claims/gate-hook.ts';
 import { parseAction } from '../arguments.ts';
 import { print, printJson } from '../output.ts';
 import { defineVerb } from '../verb.ts';

@@ -1,8 +1,8 @@
+import { refuseGateAgent, withLeaseGuard } from '../../claims/authority.ts';
 import { Refusal } from '../../system/errors.ts';
 import { openHome } from '../../task/home.ts';
 import { metaValue } from '../../task/meta.ts';
 import { loadRecord } from '../../task/task.ts';
-import { refuseGateAgent, withLeaseGuard } from '../../verdict/caller.ts';
 import { parseAction } from '../arguments.ts';
 import { print, printJson } from '../output.ts';
 import { defineVerb } from '../verb.ts';

@@ -1,7 +1,6 @@
+import { grantUnattended, refuseGateAgent, revokeUnattended } from '../../claims/authority.ts';
 import { Refusal } from '../../system/errors.ts';
 import { openHome } from '../../task/home.ts';
-import { grantUnattended, revokeUnattended } from '../../verdict/authority.ts';
-import { refuseGateAgent } from '../../verdict/caller.ts';
 import { parseAction } from '../arguments.ts';
 import { diagnose, print, printJson } from '../output.ts';
 import { defineVerb } from '../verb.ts';

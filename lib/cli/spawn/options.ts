@@ -1,4 +1,4 @@
-import { EFFORTS } from '../../spawn/profile.ts';
+import { EFFORTS } from '../../lifecycle/spawn/profile.ts';
 import type { Arguments } from '../verb.ts';
 
 export const SPAWN_OPTIONS = {

@@ -1,13 +1,11 @@
 // `fm-spawn <id> --relaunch`: a new worker for a task whose agent has ended.
-import { vetDelivery } from '../../firstmate/briefs.ts';
-import { lineageOf } from '../../firstmate/lineage.ts';
 import type { RecordLines } from '../../harness/wirings/wiring.ts';
+import { readBrief } from '../../lifecycle/spawn/brief.ts';
+import { normalizeHarness } from '../../lifecycle/spawn/profile.ts';
+import type { Spawned } from '../../lifecycle/spawn/spawn.ts';
 import { relaunchByHand } from '../../recovery/manual.ts';
 import { borrowControlLock, requireAgentGone } from '../../relaunch/preconditions.ts';
 import { warningsOf } from '../../relaunch/wardens.ts';
-import { readBrief } from '../../spawn/brief.ts';
-import { normalizeHarness } from '../../spawn/choice.ts';
-import type { Spawned } from '../../spawn/spawn.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import { loadTask, type Task } from '../../task/task.ts';
@@ -16,7 +14,7 @@ import type { SpawnCommand } from './options.ts';
 
 export async function respawn(context: Context, command: SpawnCommand): Promise<Spawned> {
   const { options } = command;
-  requireRelaunchOptions(context, command);
+  await requireRelaunchOptions(context, command);
   const task = loadTask(context, command.words[0] ?? '');
   const change = {
     ...options,
@@ -30,12 +28,12 @@ export async function respawn(context: Context, command: SpawnCommand): Promise<
 }
 
 /** In the fork, a caller may repeat the first spawn's whole command line. What is in the record then wins. */
-function requireRelaunchOptions(context: Context, { words, options }: SpawnCommand): void {
+async function requireRelaunchOptions(context: Context, { words, options }: SpawnCommand): Promise<void> {
   const { brief, scout, mode, yolo, backend } = options;
   const repeatsSpawn =
     words.length > 1 || scout || mode || yolo || backend || options['accepted-local-base'][0];
-  if (!brief && !options['allow-duplicate-brief'] && (!repeatsSpawn || lineageOf(context).amendsOnRelaunch))
-    return;
+  const mayRepeat = context.home.checkout && (await import('../../firstmate/lineage.ts')).isFork(context);
+  if (!brief && !options['allow-duplicate-brief'] && (!repeatsSpawn || mayRepeat)) return;
   const rule = "the rest comes from the task's record";
   throw new Refusal(
     'bad-option',
@@ -48,7 +46,10 @@ async function amendments(context: Context, task: Task, { options }: SpawnComman
   const { mode, yolo, harness = task.harness } = options;
   if ((mode || yolo) && task.kind !== 'ship')
     throw new Refusal('bad-option', `--mode and --yolo apply only to a ship, not a ${task.kind}`, 'usage');
-  if (mode) await vetDelivery(context, task, mode, readBrief(context, task.id), diagnose);
+  if (mode) {
+    const { vetDelivery } = await import('../../firstmate/briefs.ts');
+    await vetDelivery(context, task, mode, readBrief(context, task.id), diagnose);
+  }
   const allowsExtensions = options['allow-project-omp-extensions'] && normalizeHarness(harness) === 'omp';
   return {
     ...(mode && { mode }),

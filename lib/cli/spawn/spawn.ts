@@ -1,13 +1,12 @@
 import { isAbsolute, resolve } from 'node:path';
-import { runSibling } from '../../firstmate/siblings.ts';
-import { MAX_BRIEF_BYTES } from '../../spawn/brief.ts';
-import type { SpawnRequest } from '../../spawn/plan.ts';
-import { type Spawned, spawnWorker } from '../../spawn/spawn.ts';
+import { refuseGateAgent, withLeaseGuard } from '../../claims/authority.ts';
+import { MAX_BRIEF_BYTES } from '../../lifecycle/spawn/brief.ts';
+import type { SpawnRequest } from '../../lifecycle/spawn/plan.ts';
+import { type Spawned, spawnWorker } from '../../lifecycle/spawn/spawn.ts';
 import { messageOf, Refusal } from '../../system/errors.ts';
 import { oneLine, printable } from '../../system/text.ts';
 import { type Context, openHome } from '../../task/home.ts';
 import { metaValue } from '../../task/meta.ts';
-import { refuseGateAgent, withLeaseGuard } from '../../verdict/caller.ts';
 import { readInput } from '../input.ts';
 import { diagnose } from '../output.ts';
 import { showProgress } from '../progress.ts';
@@ -134,11 +133,11 @@ function requireOverridesPresent({ cwd, disk, env }: Context): void {
   }
 }
 
-/** FirstMate's guard warns of a crew that nobody is watching. It never refuses. */
 async function relayGuard(context: Context): Promise<void> {
-  if (context.env.FM_SPAWN_NO_GUARD) return;
-  const { stdout, stderr } = await runSibling(context, 'fm-guard.sh', [], { timeoutMs: 30_000 });
-  if (stdout || stderr) process.stderr.write(printable(stdout + stderr));
+  if (context.home.checkout === undefined) return;
+  const { readGuardWarning } = await import('../../firstmate/commands.ts');
+  const warning = await readGuardWarning(context);
+  if (warning) process.stderr.write(printable(warning));
 }
 
 function report({ task, dialog }: Spawned, { options }: SpawnCommand): void {

@@ -1,5 +1,3 @@
-// A git that is killed leaves a lock that nobody can tell from a live one. So git edits a draft of its config or
-// index, and we put that in place under git's lock, which is a second name of the draft and so provably ours.
 import { basename, dirname, join } from 'node:path';
 import { waitFor } from '../../system/clock.ts';
 import type { FileInfo } from '../../system/disk.ts';

@@ -1,10 +1,8 @@
-// A shim is one line, added to FirstMate's own script, that reads bin/.fm-custody/shim.sh. The original stays
-// whole below it, under its own name, so it still finds its libraries and can still be sourced.
 import { dirname } from 'node:path';
 import type { System } from '../../system/system.ts';
 import { shellQuoted } from '../../system/text.ts';
 import { SHIM_PATH } from '../../task/home.ts';
-import { BASH_WANTED } from '../hand-over.ts';
+import { BASH_WANTED } from '../scripts.ts';
 
 export const SMUDGE_PATH = `${dirname(SHIM_PATH)}/smudge.sh`;
 export const LINE_MARK = '# added by fm-custody install';

@@ -1,14 +1,12 @@
 import { join } from 'node:path';
+import { reservationMode } from '../../claims/reservation.ts';
 import { readHolder } from '../../custody/owner-lock.ts';
-import { findCheckout } from '../../firstmate/find-checkout.ts';
-import { checkShims } from '../../firstmate/install/install.ts';
 import { requireHarness } from '../../harness/harness.ts';
 import { recoveryMode } from '../../inbox/stall.ts';
 import { listNotices, notifyPath } from '../../recovery/notices.ts';
 import { shellWord } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 import { configLine } from '../../task/settings.ts';
-import { reservationMode } from '../../verdict/reservation.ts';
 import { readNotifyScript } from '../notify.ts';
 import { describeWatcher, readWatcher, watcherRemedy } from '../status/watcher.ts';
 import type { Finding } from './finding.schema.ts';
@@ -99,9 +97,8 @@ export function examineNotices(context: Context): Finding[] {
 }
 
 export async function examineShims(context: Context): Promise<Finding[]> {
-  const checkout = findCheckout(context);
-  if (checkout === undefined) return [];
-  const { answer, reason } = await checkShims(context, checkout);
+  if (context.host.upkeep === undefined) return [];
+  const { answer, reason } = await context.host.upkeep.checkInstallation(context);
   return [
     answer === 'yes' ? ok('shims', reason) : problemFrom('shims', reason, 'fm-custody install <checkout>'),
   ];

@@ -1,4 +1,7 @@
 // Everything that can refuse a retirement. It changes nothing of the task's.
+
+import { checkCustody } from '../../claims/claims.ts';
+import { probeWorktree, readLeaseId } from '../../claims/worktree.ts';
 import { check, firstObstacle } from '../../custody/probe.ts';
 import { listPending } from '../../inbox/records.ts';
 import { Refusal, type RefusalKind } from '../../system/errors.ts';
@@ -6,8 +9,6 @@ import { isReserved, probeNoHold } from '../../task/custody.ts';
 import type { Context } from '../../task/home.ts';
 import { metaValue } from '../../task/meta.ts';
 import type { Task } from '../../task/task.ts';
-import { probeBinding, readLeaseId } from '../../verdict/binding.ts';
-import { checkCustody } from '../../verdict/custody.ts';
 import { judgeLandings, type Landing } from './landed.ts';
 import { findTips, findUnsaved } from './work.ts';
 
@@ -74,7 +75,7 @@ export function refuse({ id }: Task, code: string, cause: string, kind?: Refusal
 async function requireOwnWorktree(context: Context, task: Task): Promise<boolean> {
   const { clock } = context;
   const binding = await check(clock, 'binding', () =>
-    probeBinding(context, task, readLeaseId(context, task)),
+    probeWorktree(context, task, readLeaseId(context, task)),
   );
   if (binding.answer === 'yes') return true;
   if (binding.code === 'worktree-missing' || metaValue(task.meta, RETURNED_KEY) !== '') return false;

@@ -1,12 +1,11 @@
 // The effects of a retirement. Each may be repeated, and the task's record goes last, so a rerun finishes one.
 
 import { join } from 'node:path';
-import { returnSlot } from '../../firstmate/pool.ts';
+import { readSlot, returnSlot } from '../../claims/treehouse.ts';
 import type { Context } from '../../task/home.ts';
 import { metaLines } from '../../task/meta.ts';
 import type { Task } from '../../task/task.ts';
 import { publishRecord } from '../../task/task.ts';
-import { readSlot } from '../../verdict/treehouse.ts';
 import { type Clearance, RETURNED_KEY } from './clearance.ts';
 import { archiveIgnored } from './ignored.ts';
 import { findRegistration } from './work.ts';

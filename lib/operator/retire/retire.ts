@@ -1,19 +1,18 @@
 // Ending a task of a home that stands alone. It is cleared twice: first so that a refusal costs no worker,
 // and again under every lock once the worker is gone, because only that answer cannot change.
 
+import { readSlot } from '../../claims/treehouse.ts';
 import type { LockSpec } from '../../custody/locks.ts';
 import { repositoryLock, worktreeLock } from '../../custody/repository.ts';
-import { findCheckout } from '../../firstmate/find-checkout.ts';
 import { exitWorker } from '../../relaunch/exit.ts';
 import { requireLocalWorker } from '../../relaunch/preflight.ts';
 import { Refusal } from '../../system/errors.ts';
+import { findRepository } from '../../system/git-directory.ts';
 import { newArchivePath, pruneArchive } from '../../task/archive.ts';
 import type { Context } from '../../task/home.ts';
 import { controlLock, custodyLock, doorbellLock, metaLock, spawnLock } from '../../task/locks.ts';
 import { loadTask, realWorktree, type Task } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
-import { findRepository } from '../../verdict/git-directory.ts';
-import { readSlot } from '../../verdict/treehouse.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import { scanWriters } from '../../worker/scan.ts';
 import { readTurn, sessionOf } from '../../worker/turn.ts';
@@ -53,8 +52,9 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
 }
 
 function requireStandalone(context: Context, task: Task): void {
-  if (findCheckout(context) !== undefined)
-    throw refuse(task, 'firstmate-home', `this is a FirstMate home; run \`bin/fm-teardown.sh ${task.id}\``);
+  const teardown = context.host.upkeep?.teardown;
+  if (teardown !== undefined)
+    throw refuse(task, 'firstmate-home', `this is a FirstMate home; run \`${teardown} ${task.id}\``);
   requireLocalWorker(task);
   if (findRepository(context.disk, task.project) === undefined)
     throw refuse(task, 'project-missing', `the project ${task.project} is gone; restore it`);

@@ -1,5 +1,4 @@
 import { basename, isAbsolute } from 'node:path';
-import { findCheckout } from '../../firstmate/find-checkout.ts';
 import { sha256 } from '../../system/text.ts';
 import { type Context, requirePlainPath } from '../../task/home.ts';
 
@@ -24,7 +23,7 @@ export function describeJob(context: Context): Job {
     ...Object.fromEntries(Object.entries(env).filter(([name]) => CARRIED.test(name))),
     PATH: [...new Set(path)].join(':'),
     FM_HOME: home.directory,
-    FM_CUSTODY_CHECKOUT: findCheckout(context),
+    ...context.host.upkeep?.environment(context),
     FM_STATE_OVERRIDE: env.FM_STATE_OVERRIDE && home.state,
     FM_DATA_OVERRIDE: env.FM_DATA_OVERRIDE && home.data,
     FM_CONFIG_OVERRIDE: env.FM_CONFIG_OVERRIDE && home.config,

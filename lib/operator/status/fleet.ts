@@ -1,18 +1,16 @@
 // A home at a glance. It takes no lock, writes nothing, and starts no program for any one task.
-
 import { summarizeSync } from '../../base-sync/store.ts';
-import { findCheckout } from '../../firstmate/find-checkout.ts';
 import { shareLogSearches } from '../../harness/logs/session.ts';
 import { listPending, listRecords, recordPath } from '../../inbox/records.ts';
 import { summarizeSweep } from '../../pr-sweep/store.ts';
 import { summarize } from '../../recovery/summary.ts';
 import { messageOf } from '../../system/errors.ts';
+import { findRepository } from '../../system/git-directory.ts';
 import type { Context } from '../../task/home.ts';
 import { taskPath } from '../../task/paths.ts';
 import { lastStatusLine } from '../../task/status-log.ts';
 import { listTaskIds, loadRecord, type Task } from '../../task/task.ts';
 import { readWakes } from '../../task/wake-queue.ts';
-import { findRepository } from '../../verdict/git-directory.ts';
 import { type Agent, observeAgent, surveyFleet } from '../../worker/agent.ts';
 import { wasExited } from '../../worker/binding.ts';
 import { newsAmong } from '../news.ts';
@@ -80,7 +78,7 @@ function describeTask(
     task,
     exited: wasExited(context, task),
     answered: shown.last_status !== '' && wasAnswered(context, task.id),
-    standalone: findCheckout(context) === undefined,
+    standalone: context.host.upkeep === undefined,
   });
   return { task: task.id, ...verdict, ...shown };
 }

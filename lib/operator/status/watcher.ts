@@ -1,7 +1,6 @@
+import { readUnattendedGrant } from '../../claims/authority.ts';
 import { readHolder } from '../../custody/owner-lock.ts';
-import { findCheckout } from '../../firstmate/find-checkout.ts';
 import type { Context } from '../../task/home.ts';
-import { readUnattendedGrant } from '../../verdict/authority.ts';
 import { readWatchSettings } from '../../watch/settings.ts';
 import { beacon, watcherLock } from '../../watch/singleton.ts';
 import { formatAge } from '../format.ts';
@@ -14,8 +13,7 @@ export function readWatcher(context: Context): Watcher {
   const holder = readHolder(context, watcherLock(context.home).path);
   const ageMs = beacon(context).age();
   const last_pass_seconds = ageMs === Infinity ? null : Math.floor(ageMs / 1000);
-  // A follower would take the place of the watcher that wakes FirstMate's supervisor.
-  const start = findCheckout(context) ? 'have the supervisor run bin/fm-watch-arm.sh' : 'fm-watch --follow';
+  const start = context.host.upkeep?.startWatcher ?? 'fm-watch --follow';
   if (holder?.alive) {
     const isStuck = last_pass_seconds !== null && ageMs >= readWatchSettings(context).beaconGrace;
     return { state: isStuck ? 'stuck' : 'running', pid: holder.pid ?? null, last_pass_seconds, start };

@@ -1,6 +1,7 @@
 // What the watcher remembers of one window, in FirstMate's files.
-import { targetOf } from '../../firstmate/backends.ts';
+
 import type { Task } from '../../task/task.ts';
+import { targetOf } from '../../task/task.ts';
 import { type Marker, marker, markerKey } from '../marker.ts';
 import type { Watch } from '../watch.ts';
 

@@ -1,7 +1,8 @@
 // Looks at every task's terminal, once a poll.
-import { type PaneReading, targetOf } from '../../firstmate/backends.ts';
+import type { PaneReading } from '../../firstmate/backends.ts';
 import { isDeclaredWait, lastStatusLine } from '../../task/status-log.ts';
 import type { Task } from '../../task/task.ts';
+import { targetOf } from '../../task/task.ts';
 import type { Survey } from '../../worker/survey.ts';
 import { guarded } from '../trouble.ts';
 import type { Finding, Watch } from '../watch.ts';

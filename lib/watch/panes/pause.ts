@@ -1,6 +1,6 @@
 // A worker that has declared a wait is no wedge, but it is looked at again on a long cadence.
 import { isAgentGone } from '../../firstmate/backends.ts';
-import { signatureOf } from '../../firstmate/seen.ts';
+import { signatureOf } from '../../task/seen.ts';
 import { crewState } from '../crew.ts';
 import { marker } from '../marker.ts';
 import { type Finding, seconds, staleFinding, type Watch } from '../watch.ts';

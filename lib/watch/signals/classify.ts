@@ -1,5 +1,5 @@
 // What is new in a status log, and how urgent it is.
-import { seenOffset } from '../../firstmate/seen.ts';
+import { seenOffset } from '../../firstmate/signals.ts';
 import {
   type Decision,
   decisionIn,

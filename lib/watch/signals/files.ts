@@ -1,6 +1,7 @@
 // A task signals through two files: its status log, and the file that its hooks touch as a turn ends.
-import { isSeen } from '../../firstmate/seen.ts';
+
 import type { FileInfo } from '../../system/disk.ts';
+import { isSeen } from '../../task/seen.ts';
 import type { Task } from '../../task/task.ts';
 import { marker } from '../marker.ts';
 import type { Finding, Watch } from '../watch.ts';

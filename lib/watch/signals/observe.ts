@@ -1,6 +1,7 @@
 // Status lines and turn ends: wait for the turn, then surface, batch or absorb.
-import { markSeen } from '../../firstmate/seen.ts';
+
 import type { Instant } from '../../system/clock.ts';
+import { markSeen } from '../../task/seen.ts';
 import type { Task } from '../../task/task.ts';
 import { isTaskId } from '../../task/task.ts';
 import { readTurn } from '../../worker/turn.ts';

@@ -1,0 +1,80 @@
+import { join } from 'node:path';
+import { readCrewState, readEvidenced, readGateFiles } from '../firstmate/crew-state.ts';
+import { readLine } from '../system/disk.ts';
+import { messageOf } from '../system/errors.ts';
+import { findGitDirectory } from '../system/git-directory.ts';
+import { sha256 } from '../system/text.ts';
+import type { Context } from '../task/home.ts';
+import { taskPath } from '../task/paths.ts';
+import { isWorkerLine, lastStatusLine, statusVerb, workerLogEnd } from '../task/status-log.ts';
+import type { Task } from '../task/task.ts';
+
+export interface GateAnswer {
+  readonly passes: 'yes' | 'no' | 'unknown';
+  readonly reason: string;
+  /** `gateInputs` from just before the question. The answer stands for as long as they do. */
+  readonly inputs: string;
+}
+
+type Verdict = Omit<GateAnswer, 'inputs'>;
+
+const OUTDATED: Verdict = { passes: 'no', reason: 'the completion is older than the pending instruction' };
+
+/** Ask before taking the task's locks: a checkout's gate can wait for them. */
+export async function askGate(context: Context, task: Task, recordModifiedMs: number): Promise<GateAnswer> {
+  const { checkout } = context.home;
+  let inputs = '';
+  try {
+    inputs = gateInputs(context, task);
+    const verdict =
+      checkout === undefined
+        ? askStatusLog(context, task, recordModifiedMs)
+        : await askCheckout(context, task, recordModifiedMs);
+    return { ...verdict, inputs };
+  } catch (error) {
+    return { passes: 'unknown', reason: messageOf(error), inputs };
+  }
+}
+
+/** Changes when the gate's answer may have. It starts no program, so it is safe under any lock. */
+export function gateInputs(context: Context, task: Task): string {
+  const log = `${workerLogEnd(context, task.id)} ${lastStatusLine(context, task.id, isWorkerLine)}`;
+  if (context.home.checkout === undefined) return sha256(log);
+  return sha256([log, describeHead(context, task), ...readGateFiles(context, task.id)].join('\n'));
+}
+
+/** A gate that fails throws, so that its silence cannot make old evidence look new later. */
+export function evidencedCriteria(context: Context, task: Task): Promise<string[]> {
+  return readEvidenced(context, task.id);
+}
+
+function askStatusLog(context: Context, { id }: Task, afterMs: number): Verdict {
+  const line = lastStatusLine(context, id);
+  if (statusVerb(line) !== 'done') return { passes: 'no', reason: 'the last status line is not `done:`' };
+  const writtenMs = context.disk.stat(taskPath(context.home, id, 'status'))?.modifiedMs ?? 0;
+  return writtenMs > afterMs ? { passes: 'yes', reason: `the worker wrote ${line.slice(0, 200)}` } : OUTDATED;
+}
+
+async function askCheckout(context: Context, task: Task, afterMs: number): Promise<Verdict> {
+  const { state, source, line } = await readCrewState(context, task.id);
+  const reason = `FirstMate's gate says ${line}`;
+  const claimsDone = askStatusLog(context, task, afterMs).passes === 'yes';
+  // The gate says unknown of any task whose window is gone. That matters only if the worker claimed to be done.
+  if (state === 'unknown' && claimsDone)
+    return { passes: 'unknown', reason: `${reason}, after the worker wrote \`done:\`; review its work` };
+  if (state !== 'done') return { passes: 'no', reason };
+  // The gate gives no time, but a run cannot have passed before the commit that it validated was made.
+  const isNew = claimsDone || (source === 'run-step' && (await committedMs(context, task)) > afterMs);
+  return isNew ? { passes: 'yes', reason } : OUTDATED;
+}
+
+async function committedMs({ git }: Context, { worktree }: Task): Promise<number> {
+  const text = await git.output(worktree, ['rev-list', '-1', '--timestamp', 'HEAD', '--']);
+  return Number.parseInt(text, 10) * 1000;
+}
+
+function describeHead({ disk }: Context, { worktree }: Task): string {
+  const directory = findGitDirectory(disk, worktree);
+  if (directory === undefined) return '';
+  return `${readLine(disk, join(directory, 'HEAD'))} ${disk.stat(join(directory, 'logs', 'HEAD'))?.size}`;
+}

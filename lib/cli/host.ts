@@ -1,0 +1,25 @@
+// The one place where a home's host is chosen. FirstMate's code runs only for a home that has a checkout.
+
+import { join } from 'node:path';
+import type { System } from '../system/system.ts';
+import type { Home } from '../task/home.ts';
+import { resolveHome } from '../task/home.ts';
+import type { Host } from '../task/host.ts';
+import { ALONE } from '../task/host.ts';
+
+/** A home that cannot be opened has no host, and the verb that needs it says what is wrong. */
+export async function chooseHost(system: System): Promise<Host> {
+  const home = findHome(system);
+  if (home?.checkout) return (await import('../firstmate/host.ts')).FIRSTMATE;
+  if (home && system.disk.stat(join(home.directory, 'bin', 'fm-teardown.sh')))
+    return (await import('../firstmate/host.ts')).FIRSTMATE_WITHOUT_SHIMS;
+  return ALONE;
+}
+
+function findHome(system: System): Home | undefined {
+  try {
+    return resolveHome(system);
+  } catch {
+    return undefined;
+  }
+}

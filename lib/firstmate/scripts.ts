@@ -1,0 +1,87 @@
+// Calls into the bash that a FirstMate checkout keeps beside our shims. Each call has a deadline.
+import { join, resolve } from 'node:path';
+import { describeFailure, type Outcome, outputOf, type RunOptions } from '../system/programs.ts';
+import type { Environment } from '../system/system.ts';
+import type { Context } from '../task/home.ts';
+
+export interface LibraryCall extends RunOptions {
+  /** Names in the checkout's bin/, sourced in this order. */
+  readonly libraries: readonly string[];
+  /** Our own shell text, never a user's. Values reach it as `"$1"`, `"$2"` and so on. */
+  readonly script: string;
+  readonly args?: readonly string[];
+}
+
+/** Our answer to a shim that only asks whether the checkout's own script should run. */
+export const BASH_WANTED = 99;
+
+const LIBRARY_FAILED = 125;
+const ABSENT: Outcome = { end: 'not-started', exitCode: undefined, stdout: '', stderr: '' };
+
+/** The directory of the shim that started us. FM_ROOT_OVERRIDE moves FirstMate's root, but not its scripts. */
+export function checkoutBin({ env, cwd, home }: Context): string | undefined {
+  return home.checkout && resolve(cwd, env.FM_CUSTODY_CHECKOUT || home.checkout, 'bin');
+}
+
+/** Undefined in a home that stands alone, and in a checkout that has no such file. */
+export function siblingPath(context: Context, name: string): string | undefined {
+  const bin = checkoutBin(context);
+  return bin && context.disk.stat(join(bin, name)) ? join(bin, name) : undefined;
+}
+
+/** Runs `bin/<name>`, or the given absolute path. An absent script is `not-started`. */
+export async function runSibling(
+  context: Context,
+  name: string,
+  args: readonly string[],
+  options: RunOptions,
+): Promise<Outcome> {
+  const path = name.includes('/') ? name : siblingPath(context, name);
+  return path === undefined ? ABSENT : context.programs.run(path, args, inHome(context, options));
+}
+
+/** False if the checkout has no such script. One that fails throws. */
+export async function runIfPresent(
+  context: Context,
+  name: string,
+  args: string[],
+  env: Environment = {},
+): Promise<boolean> {
+  if (!siblingPath(context, name)) return false;
+  outputOf(name, await runSibling(context, name, args, { env, timeoutMs: 60_000 }));
+  return true;
+}
+
+/**
+ * Sources libraries in a new bash and runs a script there. An absent library is `not-started`.
+ * That bash waits for ever on a lock that we hold, so hold none that the script may take.
+ */
+export async function callLibrary(context: Context, call: LibraryCall): Promise<Outcome> {
+  const { libraries, script, args = [], ...options } = call;
+  const paths = libraries.flatMap((name) => siblingPath(context, name) ?? []);
+  if (paths.length < libraries.length) return ABSENT;
+  const text = `for library in "\${@:1:${paths.length}}"; do . "$library" || exit ${LIBRARY_FAILED}; done; shift ${paths.length}\n${script}`;
+  return context.programs.run(
+    'bash',
+    ['-c', text, 'fm-custody', ...paths, ...args],
+    inHome(context, options),
+  );
+}
+
+/** For a call whose exit code is its own business. One that was cut short must not pass for one with nothing to say. */
+export function requireFinished(name: string, outcome: Outcome): Outcome {
+  if (outcome.end === 'not-started' || (outcome.end === 'exited' && outcome.exitCode !== LIBRARY_FAILED))
+    return outcome;
+  throw new Error(describeFailure(name, outcome));
+}
+
+/** Names our home outright, and gives the call a process group, so that its deadline ends all of it. */
+function inHome({ home }: Context, options: RunOptions): RunOptions {
+  const places = {
+    FM_HOME: home.directory,
+    FM_STATE_OVERRIDE: home.state,
+    FM_DATA_OVERRIDE: home.data,
+    FM_CONFIG_OVERRIDE: home.config,
+  };
+  return { onGroup: () => {}, ...options, env: { ...places, ...options.env } };
+}

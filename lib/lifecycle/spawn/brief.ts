@@ -1,0 +1,57 @@
+import { Refusal } from '../../system/errors.ts';
+import { decodeText, oneLine } from '../../system/text.ts';
+import type { Context } from '../../task/home.ts';
+import { briefPath, taskPath } from '../../task/paths.ts';
+
+export const MAX_BRIEF_BYTES = 4 * 1024 * 1024;
+
+// Linux limits one argument to 128 KiB, so a longer brief is pointed to rather than passed.
+const MAX_INLINE_BYTES = 96 * 1024;
+const LAUNCH_PREFIX = '\u2063FIRSTMATE_OP: v1 launch-brief: ';
+
+export function readBrief({ disk, home }: Context, id: string): string {
+  const path = briefPath(home, id);
+  // Twice the limit leaves room for the progress notes that relaunches add.
+  if ((disk.stat(disk.realPath(path) ?? path)?.size ?? 0) > 2 * MAX_BRIEF_BYTES) {
+    throw new Refusal('brief-too-large', `${path} is over the limit of 8 MiB; shorten it`);
+  }
+  const bytes = disk.read(path);
+  if (bytes === undefined)
+    throw new Refusal('brief-missing', `no brief at ${path}; write one there, or give fm-spawn --brief FILE`);
+  return requireBrief(decodeText(bytes, path), path);
+}
+
+export function requireBrief(text: string, source: string): string {
+  if (text.includes('\0'))
+    throw new Refusal('not-utf8', `${source} holds NUL bytes; save it as UTF-8 text`, 'usage');
+  if (text.trim() === '')
+    throw new Refusal('brief-empty', `${source} is empty; say what the worker is to do`, 'usage');
+  return text;
+}
+
+export function launchPrompt(context: Context, id: string, byPath = false, opening = ''): string {
+  return `${LAUNCH_PREFIX}${opening}${promptText(context, id, byPath)}`;
+}
+
+/** One line, for an agent whose prompt has to be typed. */
+export function typedPrompt(context: Context, id: string): string {
+  return oneLine(promptText(context, id, true));
+}
+
+function promptText(context: Context, id: string, byPath: boolean): string {
+  const brief = readBrief(context, id).replace(/\n+$/, '');
+  const pointer = `Read the brief at ${briefPath(context.home, id)} and follow it exactly.`;
+  const needsProtocol = !context.host.launch?.briefsExplainStatus && !brief.includes(`${id}.status`);
+  const text = byPath || Buffer.byteLength(brief) > MAX_INLINE_BYTES ? pointer : brief;
+  return `${text}${needsProtocol ? protocol(context, id) : ''}`;
+}
+
+function protocol({ home }: Context, id: string): string {
+  return `
+
+## Working under supervision
+
+Nobody is watching this terminal. To report, append one line to ${taskPath(home, id, 'status')} that starts with \
+"working:", "needs-decision:", "blocked:", "paused:" (you are waiting on something outside), "failed:" or "done:". \
+Further instructions arrive as files in ${taskPath(home, id, 'inbox')}, and you will be told when one waits.`;
+}

@@ -1,0 +1,76 @@
+import { join } from 'node:path';
+import { bridgeOf } from '../../firstmate/agent-hooks.ts';
+import { isOrchestrated } from '../../firstmate/briefs.ts';
+import { equip } from '../../firstmate/launch.ts';
+import { renewWorktreeHooks } from '../../firstmate/worktree-hooks.ts';
+import { armBusy } from '../../harness/busy.ts';
+import { findHarness, launchArguments, requireHarness } from '../../harness/harness.ts';
+import { installWiring, removeWiring } from '../../harness/wiring.ts';
+import type { Wired } from '../../harness/wirings/wiring.ts';
+import type { Context } from '../../task/home.ts';
+import { briefPath, taskPath } from '../../task/paths.ts';
+import { realWorktree, type Task, temporaryDirectory } from '../../task/task.ts';
+import type { Profile } from '../../worker/binding.schema.ts';
+import type { Command } from '../../worker/launcher.ts';
+import { turnEndMarker } from '../../worker/turn.ts';
+import { launchPrompt } from './brief.ts';
+import type { Generation } from './generation.ts';
+import { fillCommand } from './raw.ts';
+
+export async function prepareCommand(context: Context, task: Task, generation: Generation): Promise<Command> {
+  const { disk, home } = context;
+  const { profile } = generation;
+  const goTemporary = join(temporaryDirectory(task), 'gotmp');
+  disk.makeDirectory(goTemporary);
+  disk.makeDirectory(taskPath(home, task.id, 'launch'));
+  const wired = await wire(context, task, generation);
+  await renewWorktreeHooks(context, task, wired);
+  const { argv, env } =
+    profile.command === undefined
+      ? agentCommand(context, task, profile, wired)
+      : { argv: [profile.executable, '-c', fillCommand(context, task, profile, profile.command)], env: {} };
+  const marks = {
+    FM_TASK_ID: task.id,
+    FM_TASK_INBOX: taskPath(home, task.id, 'inbox'),
+    GOTMPDIR: goTemporary,
+  };
+  const { through = [], leadsForeground = false } = wired;
+  return equip(context, task, {
+    argv: [...through, ...argv],
+    env: { ...profile.inherited, ...env, ...wired.env, ...marks },
+    leadsForeground,
+  });
+}
+
+async function wire(context: Context, task: Task, { busy, profile }: Generation): Promise<Wired> {
+  const harness = findHarness(context, profile.harness);
+  const isRaw = profile.command !== undefined;
+  removeWiring(context, task.id);
+  if (harness === undefined) return {};
+  // A raw command may not load our hooks, and then nothing would end the turn that a launch opens.
+  if (busy !== null) await armBusy(context, task.id, busy, { opensTurn: !isRaw });
+  const bridge = bridgeOf(context, profile);
+  if (bridge) return bridge.install(context, task);
+  return installWiring(context, harness, busy ?? '', {
+    task,
+    isRaw,
+    temporary: temporaryDirectory(task),
+    turnEndMarker: turnEndMarker(context, task),
+    env: { ...context.env, ...profile.inherited },
+  });
+}
+
+function agentCommand(context: Context, task: Task, profile: Profile, wired: Wired): Command {
+  const harness = requireHarness(context, profile.harness);
+  // This word in a prompt switches OMP's orchestration on.
+  const opening = isOrchestrated(context, task.id) ? 'orchestrate\n\n' : '';
+  const args = launchArguments(harness, {
+    ...profile,
+    // An agent files its logs under this spelling.
+    worktree: realWorktree(context, task),
+    brief: briefPath(context.home, task.id),
+    prompt: launchPrompt(context, task.id, harness.briefByPath, opening),
+    wiringArgs: [...(profile.args ?? []), ...(wired.args ?? [])],
+  });
+  return { argv: [profile.executable, ...args], env: harness.env ?? {} };
+}

@@ -1,0 +1,109 @@
+// Everything that can refuse a spawn, asked before anything is made.
+
+import { join, resolve } from 'node:path';
+import { Refusal } from '../../system/errors.ts';
+import type { Repository } from '../../system/git.ts';
+import { type Context, requirePlainPath } from '../../task/home.ts';
+import type { Assignment, Remark, Wish } from '../../task/host.ts';
+import { configLine } from '../../task/settings.ts';
+import { listTaskIds, MAX_TASKS, requireTaskId } from '../../task/task.ts';
+import type { Profile } from '../../worker/binding.schema.ts';
+import { readBrief, requireBrief } from './brief.ts';
+import { requirePrewalkable } from './prewalk.ts';
+import { chooseAgent, resolveProfile } from './profile.ts';
+import { requireLocalTip } from './worktree.ts';
+
+export interface SpawnRequest extends Assignment, Wish {
+  readonly kind: 'ship' | 'scout';
+  /** A scout has none. */
+  readonly yolo: string | undefined;
+  /** Text to save as the brief. Without it, the brief is already there. */
+  readonly brief: string | undefined;
+  readonly backend?: string | undefined;
+  readonly allowsProjectExtensions?: boolean;
+  /** The model that OMP changes to once it has planned. */
+  readonly prewalk?: string | undefined;
+  /** The tip of the project's local default branch, to start at instead of origin's. */
+  readonly acceptedBase?: string | undefined;
+}
+
+export interface Plan {
+  readonly project: string;
+  readonly repository: Repository;
+  readonly window: string;
+  readonly profile: Profile;
+  readonly tasktmp: string;
+  /** What the host does once the worker runs. */
+  readonly whenStarted: (() => Promise<void>) | undefined;
+}
+
+export async function planSpawn(context: Context, request: SpawnRequest, remark: Remark): Promise<Plan> {
+  const { id } = request;
+  const rules = context.host.spawn;
+  requireFreeId(context, requireTaskId(id));
+  await requireTmux(context, request.backend);
+  const choice = await chooseAgent(context, request);
+  const project = resolveProject(context, request.project);
+  if (request.brief !== undefined) requireBrief(request.brief, 'the brief');
+  else {
+    const brief = readBrief(context, id);
+    await rules?.vetBrief(context, { ...request, project }, brief, remark);
+  }
+  const [profile, repository, window, whenStarted] = await Promise.all([
+    resolveProfile(context, { id, meta: [] }, choice, context.env),
+    context.git.locate(project),
+    chooseWindow(context, id),
+    rules?.vetTask(context, id, request.kind),
+  ]);
+  if (request.prewalk !== undefined) requirePrewalkable(profile);
+  if (repository === undefined)
+    throw new Refusal('bad-project', `${project} is not a git working tree; name a project's checkout`);
+  if (request.acceptedBase !== undefined) await requireLocalTip(context, project, request.acceptedBase);
+  const tasktmp = rules?.temporaryDirectory(context, id) ?? join(context.home.state, `${id}.tmp`);
+  return { project, repository, window, profile, tasktmp, whenStarted };
+}
+
+export function requireFreeId(context: Context, id: string): void {
+  const ids = listTaskIds(context);
+  // Some file systems would give two such ids one set of files.
+  const taken = ids.find((other) => other.toLowerCase() === id.toLowerCase());
+  if (taken !== undefined) {
+    throw new Refusal(
+      'task-exists',
+      `task ${taken} already exists; choose another id, or restart it with \`fm-control ${taken} relaunch\``,
+    );
+  }
+  if (ids.length >= MAX_TASKS)
+    throw new Refusal('too-many-tasks', `this home is at its limit of ${MAX_TASKS} tasks; retire some first`);
+}
+
+export async function chooseBackend(context: Context, given: string | undefined): Promise<string> {
+  const named = given || context.env.FM_BACKEND || configLine(context, 'backend');
+  return named ? named.toLowerCase() : (context.host.spawn?.defaultBackend(context) ?? 'tmux');
+}
+
+async function requireTmux(context: Context, given: string | undefined): Promise<void> {
+  const backend = await chooseBackend(context, given);
+  if (backend === 'tmux') return;
+  const remedy = "use tmux, or spawn through a FirstMate checkout's bin/fm-spawn.sh";
+  throw new Refusal('unsupported-backend', `cannot start a worker on ${JSON.stringify(backend)}; ${remedy}`);
+}
+
+function resolveProject({ cwd, disk, home, host }: Context, given: string): string {
+  const inHome = given.startsWith('projects/')
+    ? join(home.projects, given.slice('projects/'.length))
+    : undefined;
+  return requirePlainPath(
+    resolve(cwd, inHome && (host.spawn?.keepsProjects || disk.stat(inHome)) ? inHome : given),
+  );
+}
+
+async function chooseWindow({ env, tmux }: Context, id: string): Promise<string> {
+  const [session, panes] = await Promise.all([env.TMUX ? tmux.ownSession() : 'firstmate', tmux.panes()]);
+  const window = `${session}:fm-${id}`;
+  if (!panes.some(({ target }) => target === window)) return window;
+  throw new Refusal(
+    'window-exists',
+    `the tmux window ${window} already exists; close it, or choose another id`,
+  );
+}

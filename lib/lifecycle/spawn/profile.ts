@@ -1,0 +1,136 @@
+// Which agent a task gets, and what exactly a launch will run.
+
+import { resolve } from 'node:path';
+import { findExecutable } from '../../harness/executable.ts';
+import { findHarness, requireHarness } from '../../harness/harness.ts';
+import { laterArguments, releaseProblem } from '../../harness/release.ts';
+import { wiringOf } from '../../harness/wiring.ts';
+import { Refusal } from '../../system/errors.ts';
+import type { Environment } from '../../system/system.ts';
+import type { Context } from '../../task/home.ts';
+import type { ProfileChoice, Wish } from '../../task/host.ts';
+import { metaLines } from '../../task/meta.ts';
+import { configLine } from '../../task/settings.ts';
+import type { Task } from '../../task/task.ts';
+import type { Profile } from '../../worker/binding.schema.ts';
+import { lastProfile } from '../../worker/binding.ts';
+import { isRawCommand, resolveRawCommand } from './raw.ts';
+
+export const EFFORTS = ['default', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
+
+const DIRECTORY = /_(HOME|DIR|ROOT_OVERRIDE)$/;
+
+export async function chooseAgent(context: Context, wish: Wish): Promise<ProfileChoice> {
+  const harness = await chooseHarness(context, wish.harness);
+  if (harness === undefined) {
+    const remedy = 'choose an agent with --harness, such as claude or pi, or name one in config/crew-harness';
+    throw new Refusal('no-harness', remedy, 'usage');
+  }
+  const usual = { harness, model: wish.model ?? 'default', effort: wish.effort ?? 'default' };
+  return context.host.spawn?.substitute(context, wish, usual) ?? usual;
+}
+
+/** A harness's name, or a raw command. Undefined if nothing names one. */
+export async function chooseHarness(
+  context: Context,
+  given: string | undefined,
+): Promise<string | undefined> {
+  if (given !== undefined) return normalizeHarness(given);
+  const line = configLine(context, 'crew-harness')?.toLowerCase();
+  const configured = line === 'default' ? undefined : line;
+  return context.host.spawn?.defaultHarness(context, configured) ?? configured;
+}
+
+/** The raw command that we last started the task with, unless it has changed agents since. */
+export function lastCommand(context: Context, { id, harness }: Task): string | undefined {
+  const last = lastProfile(context, id);
+  return last?.harness === harness ? last.command : undefined;
+}
+
+/** What a relaunch starts: a harness's name, or a raw command. */
+export function nextHarness(context: Context, task: Task, given: string | undefined): string {
+  return given ? normalizeHarness(given) : (lastCommand(context, task) ?? task.harness);
+}
+
+export function normalizeHarness(given: string): string {
+  return isRawCommand(given) ? given : given.trim().toLowerCase();
+}
+
+/** Settles what a launch will run, and refuses now whatever would make it fail later. */
+export async function resolveProfile(
+  context: Context,
+  { id, meta }: Pick<Task, 'id' | 'meta'>,
+  { lines, ...choice }: ProfileChoice,
+  env: Environment,
+): Promise<Profile> {
+  const program = await (isRawCommand(choice.harness)
+    ? resolveRawCommand(context, choice.harness, env)
+    : resolveAgent(context, choice, env));
+  const chosen: Omit<Profile, 'inherited'> = { ...choice, ...program };
+  const { launch } = context.host;
+  const hooks = launch?.hooksFor(context, chosen);
+  if (hooks === undefined && chosen.command === undefined) requireOwnSignals(context, chosen.harness);
+  const hooked = await hooks?.identify(context, id, { ...chosen, env });
+  const identity = { ...chosen.identity, ...hooked, ...launch?.recordLines(context, meta), ...lines };
+  return { ...chosen, inherited: inheritance(context, chosen.harness, env), identity };
+}
+
+function requireOwnSignals(context: Context, name: string): void {
+  if (findHarness(context, name)?.signals !== 'hermes-bridge') return;
+  const need = 'a FirstMate checkout that has bin/fm-hermes-turnend-hook.sh';
+  throw new Refusal('harness-unsupported', `hermes reports its turns only in ${need}; choose another agent`);
+}
+
+/** Refuses a task, or a worktree, in which this agent must not be started. It changes nothing. */
+export async function admitAgent(context: Context, task: Task, profile: Profile): Promise<void> {
+  await context.host.launch?.admit(context, task, profile);
+  await wiringOf(findHarness(context, profile.harness))?.admit?.(context, task);
+}
+
+/** Runs the host's installers for the agent, which may refuse. So it comes before any stop, and any record. */
+export async function prepareAgent(context: Context, task: Task, profile: Profile): Promise<() => void> {
+  const hooks = context.host.launch?.hooksFor(context, profile);
+  const asPublished = { ...task, meta: [...task.meta, ...metaLines(profile.identity ?? {})] };
+  await hooks?.prepare(context, asPublished);
+  return () => hooks?.remove(context, asPublished);
+}
+
+/** A pane has the environment of the tmux server, not ours, and starts in another directory. */
+function inheritance(context: Context, harness: string, env: Environment): Record<string, string> {
+  const inherited: Record<string, string> = {};
+  for (const name of ['PATH', ...(findHarness(context, harness)?.inherit ?? [])]) {
+    const value = env[name];
+    if (value)
+      inherited[name] = DIRECTORY.test(name) && !/^[/~]/.test(value) ? resolve(context.cwd, value) : value;
+  }
+  return inherited;
+}
+
+function requireModelName(model: string): string {
+  if (/^[^-\s\p{Cc}]\P{Cc}{0,255}$/u.test(model)) return model;
+  const rule = 'up to 256 characters on one line, not starting with a dash';
+  throw new Refusal(
+    'bad-model',
+    `invalid model name ${JSON.stringify(model.slice(0, 80))}: use ${rule}`,
+    'usage',
+  );
+}
+
+async function resolveAgent(
+  context: Context,
+  choice: ProfileChoice,
+  env: Environment,
+): Promise<Pick<Profile, 'harness' | 'model' | 'executable' | 'args' | 'identity'>> {
+  const harness = requireHarness(context, choice.harness);
+  const model = requireModelName((choice.model === 'default' && harness.defaultModel) || choice.model);
+  const executable = await findExecutable(context, harness, env);
+  if (executable === undefined) {
+    const remedy = 'install it, or choose another agent with --harness';
+    throw new Refusal('harness-missing', `${harness.executable} is not on PATH; ${remedy}`);
+  }
+  const problem = await releaseProblem(context, harness, executable);
+  if (problem !== undefined) throw new Refusal('harness-unsupported', problem);
+  const identity = (await wiringOf(harness)?.identify?.(context, { executable, model, env })) ?? {};
+  const args = await laterArguments(context, harness, executable);
+  return { harness: harness.name, model, executable, args, identity };
+}
