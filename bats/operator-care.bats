@@ -35,6 +35,32 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
   run ! fix_for standing.json
 }
 
+@test "doctor names each kind of record that is damaged, and its fix clears it" {
+  spawn one
+  mkdir -p "$STATE"/one.{inbox,recovery/{incidents,snapshots,transactions}}
+  for name in .unattended-grant one.launch/worker one.inbox/.ladder one.recovery/{look,branch,{incidents,snapshots,transactions}/x}; do
+    echo '{' >"$STATE/$name.json"
+    run -4 fm-custody doctor
+    [[ $output != *'none damaged'* ]]
+    eval "$(fix_for "$STATE/$name.json is damaged")"
+    fm-custody doctor
+  done
+}
+
+@test "what cannot be read is never shown as all being well" {
+  spawn one
+  mkdir "$STATE/.notices" && echo '{' >"$STATE/.notices/lost.json"
+  run -75 fm-custody notify retry
+  [[ $output == *'lost.json is damaged'* ]]
+  mkdir -p "$STATE/one.recovery/timeline.1.jsonl"
+  [[ $(fm-custody report) == *'1 needs you'*'its timeline cannot be read'* ]]
+  fix_for 'one.recovery cannot be read'
+  real=$(readlink "$SCRATCH/bin/tmux") && rm "$SCRATCH/bin/tmux"
+  printf '#!/bin/sh\ncase $* in *capture-pane*) echo broken >&2; exit 1 ;; esac\nexec %s "$@"\n' "$real" >"$SCRATCH/bin/tmux"
+  chmod +x "$SCRATCH/bin/tmux"
+  [[ $(fm-custody status) == *'1 task, 1 unknown'*'its screen could not be read'* ]]
+}
+
 @test "doctor finds an interrupted relaunch, and its fix finishes it" {
   spawn one
   mood one ignore-term deaf

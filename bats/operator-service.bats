@@ -55,9 +55,9 @@ cron_pass_recovers() { as_cron "$1" && disposition_is one recovered; }
   [[ $output != *crew.service* ]]
   run -0 env XDG_RUNTIME_DIR="$SCRATCH" SYSTEMD_LOG_LEVEL=debug systemd-analyze --user --man=no verify "$SCRATCH/crew.service"
   grep -qF "Environment: FM_HOME=$FM_HOME" <<<"$output"
-  # systemd prints the command quoted for a shell, and halves each $$ only as it runs it.
   eval "words=($(sed -n 's/.*Command Line: \(.*--follow\)$/\1/p' <<<"$output"))"
-  [[ ${words[2]//\$\$/\$} == "${CUSTODY%/*}/fm-watch" ]]
+  [[ ${words[*]} == '/usr/bin/env fm-watch --follow' ]]
+  grep -qF "Environment: PATH=${CUSTODY%/*}:" <<<"$output"
 }
 
 @test "the plist parses, and holds its paths as they were meant" {
@@ -65,7 +65,8 @@ cron_pass_recovers() { as_cron "$1" && disposition_is one recovered; }
   move_executables
   plist=$("$CUSTODY" service launchd | python3 -c 'import json, plistlib, sys; print(json.dumps(plistlib.loads(sys.stdin.buffer.read())))')
   [[ $(jq -r .EnvironmentVariables.FM_HOME <<<"$plist") == "$FM_HOME" ]]
-  [[ $(jq -r '.ProgramArguments[1:] | join(" ")' <<<"$plist") == "${CUSTODY%/*}/fm-watch --follow" ]]
+  [[ $(jq -r '.ProgramArguments | join(" ")' <<<"$plist") == '/usr/bin/env fm-watch --follow' ]]
+  [[ $(jq -r .EnvironmentVariables.PATH <<<"$plist") == "${CUSTODY%/*}:"* ]]
 }
 
 @test "a follower that is killed and restarted carries on with the same instruction" {

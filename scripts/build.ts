@@ -1,9 +1,9 @@
 // Builds dist/, the executables in bin/ that load it, and schemas/.
 //
 // Start-up is most of what a command costs, so each program, library and validator is a chunk of its own,
-// read only when it is used, with V8's compiled code stored beside it.
+// read only when it is used, with V8's compiled code stored beside it. All are in one file, so versions never mix.
 import { fs, glob, path } from 'zx';
-import { bundle, writeChunk, writeInPlace } from './chunks.ts';
+import { bundle, packChunks, writeInPlace } from './chunks.ts';
 import { licenceNotices } from './notices.ts';
 import { deferSchemas, findSchemas, validatorCode, writeSchemaFiles } from './schemas.ts';
 
@@ -24,7 +24,7 @@ const libraries = await bundle(programs.packages, {
   alias: { 'string-width': './scripts/ascii-width.ts' },
 });
 const validators = await Promise.all(schemas.map(validatorCode));
-for (const chunk of [...programs.chunks, ...libraries.chunks, ...validators]) await writeChunk(chunk);
+await writeInPlace('dist/chunks.pack', packChunks([...programs.chunks, ...libraries.chunks, ...validators]));
 
 const [loader] = (await bundle(['scripts/loader.ts'])).chunks;
 for (const { name } of programs.chunks)

@@ -1,10 +1,8 @@
-import { createHash } from 'node:crypto';
 import { isBuiltin } from 'node:module';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { type BuildOptions, build } from 'esbuild';
 import { fs, path } from 'zx';
-import { chunkPath, STAMP_LENGTH } from './chunk-format.ts';
 
 export interface Chunk {
   /** What `require` is called with to get it. */
@@ -49,16 +47,35 @@ export async function bundle(entries: readonly string[], options: BuildOptions =
   };
 }
 
-export async function writeChunk({ name, code }: Chunk): Promise<void> {
-  const stamp = createHash('sha256').update(code).digest('hex').slice(0, STAMP_LENGTH);
-  const source = `(function (module, exports, require, moduleUrl) {${code}\n})\n// ${stamp}`;
+/** Counted from the end of the index. */
+export type Extent = [offset: number, length: number];
+export type PackIndex = Record<string, { source: Extent; cache: Extent }>;
+
+/** One file: the length of its index in four bytes, the index as JSON, then each chunk's source and cache. */
+export function packChunks(chunks: readonly Chunk[]): Buffer {
+  const parts: Buffer[] = [];
+  let end = 0;
+  const add = (bytes: Buffer): Extent => {
+    parts.push(bytes);
+    end += bytes.length;
+    return [end - bytes.length, bytes.length];
+  };
+  const index: PackIndex = {};
+  for (const { name, code } of chunks) {
+    const source = `(function (module, exports, require, moduleUrl) {${code}\n})`;
+    index[name] = { source: add(Buffer.from(source)), cache: add(compile(source)) };
+  }
+  const head = Buffer.from(`\0\0\0\0${JSON.stringify(index)}`);
+  head.writeUInt32BE(head.length - 4);
+  return Buffer.concat([head, ...parts]);
+}
+
+function compile(source: string): Buffer {
   // Compile every function now. V8 accepts the result only under its usual flags, so those come back first.
   setFlagsFromString('--no-lazy');
   const script = new Script(source);
   setFlagsFromString('--lazy');
-  const file = chunkPath('dist', name);
-  await writeInPlace(`${file}.cache`, Buffer.concat([Buffer.from(stamp), script.createCachedData()]));
-  await writeInPlace(file, source);
+  return script.createCachedData();
 }
 
 /** By a rename, because a running fleet may start an executable at any moment. */

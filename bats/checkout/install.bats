@@ -105,7 +105,7 @@ is_clean() { [[ -z $(git status --porcelain) ]]; }
   "$SCRATCH/it's ours/bin/fm-custody" install .
   is_ours bin/fm-watch.sh
   rm -r "$SCRATCH/it's ours"
-  run -0 --separate-stderr bin/fm-watch.sh
+  PATH=${PATH//$FM_BIN:} run -0 --separate-stderr bin/fm-watch.sh
   [[ $output == 'bash fm-watch.sh <>' && $stderr == *'run fm-custody install again' ]]
   [[ $(fm-custody install . --json | jq -r '.edits[].path') == bin/.fm-custody/shim.sh ]]
 }

@@ -117,7 +117,7 @@ function tokenFor({ pid, start, boot }: Identity): string {
   return sha256(`${pid}\n${start}\n${boot}`).slice(0, 32);
 }
 
-function grantFile({ disk, home }: Context): RecordFile<Grant> {
+export function grantFile({ disk, home }: Context): RecordFile<Grant> {
   return new RecordFile(disk, join(home.state, '.unattended-grant.json'), grantSchema);
 }
 

@@ -90,7 +90,10 @@ function isBeingPushed({ disk, processes }: Context, gate: string, ref: string):
   });
 }
 
-function reservationRecord({ disk, home }: Context, { id }: Pick<Task, 'id'>): RecordFile<BranchReservation> {
+export function reservationRecord(
+  { disk, home }: Context,
+  { id }: Pick<Task, 'id'>,
+): RecordFile<BranchReservation> {
   return new RecordFile(disk, taskPath(home, id, 'recovery', 'branch.json'), branchReservationSchema);
 }
 

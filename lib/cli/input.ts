@@ -1,15 +1,27 @@
 import { createReadStream } from 'node:fs';
+import { resolve } from 'node:path';
 import { hasCode, messageOf, Refusal } from '../system/errors.ts';
+import type { System } from '../system/system.ts';
 import { decodeText } from '../system/text.ts';
 
 /** The text of a file that the user named, or of stdin for `-`. */
-export async function readInput(path: string, what: string, maxBytes: number): Promise<string> {
-  return decodeText(await readBounded(path, what, maxBytes), sourceOf(path));
+export async function readInput(
+  { cwd }: System,
+  path: string,
+  what: string,
+  maxBytes: number,
+): Promise<string> {
+  return decodeText(await readBounded(cwd, path, what, maxBytes), sourceOf(path));
 }
 
 /** The same, byte for byte. It still has to be text. */
-export async function readInputBytes(path: string, what: string, maxBytes: number): Promise<Buffer> {
-  const bytes = await readBounded(path, what, maxBytes);
+export async function readInputBytes(
+  { cwd }: System,
+  path: string,
+  what: string,
+  maxBytes: number,
+): Promise<Buffer> {
+  const bytes = await readBounded(cwd, path, what, maxBytes);
   decodeText(bytes, sourceOf(path));
   return bytes;
 }
@@ -19,12 +31,12 @@ function sourceOf(path: string): string {
 }
 
 /** Reading stops as soon as it is too long. */
-async function readBounded(path: string, what: string, maxBytes: number): Promise<Buffer> {
+async function readBounded(cwd: string, path: string, what: string, maxBytes: number): Promise<Buffer> {
   const source = sourceOf(path);
   const chunks: Buffer[] = [];
   let size = 0;
   try {
-    for await (const chunk of path === '-' ? process.stdin : createReadStream(path)) {
+    for await (const chunk of path === '-' ? process.stdin : createReadStream(resolve(cwd, path))) {
       size += chunk.length;
       if (size > maxBytes) break;
       chunks.push(chunk);

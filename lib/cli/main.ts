@@ -1,4 +1,4 @@
-import { hasCode, messageOf, Refusal } from '../system/errors.ts';
+import { hasCode, messageOf, Refusal, unless } from '../system/errors.ts';
 import { createSystem } from '../system/system.ts';
 import { parseArguments } from './arguments.ts';
 import { failureSchema } from './failure.schema.ts';
@@ -31,7 +31,7 @@ async function run(program: Program, argv: string[]): Promise<number> {
   const { verb, rest } = selectVerb(program, argv);
   try {
     // A copy, because each look into `process.env` calls into the C library.
-    const bare = createSystem({ ...process.env }, process.cwd(), process.argv[1] ?? '');
+    const bare = createSystem({ ...process.env }, startDirectory(), process.argv[1] ?? '');
     const system = { ...bare, host: await chooseHost(bare) };
     if (argv[0] === COMPLETE_FLAG) {
       const words = (await import('./complete.ts')).complete(program, argv.slice(1), system);
@@ -59,6 +59,15 @@ async function run(program: Program, argv: string[]): Promise<number> {
     else if (next) print(`Next: ${next}`);
     return verb?.exitCodes?.[code] ?? verb?.exitCodes?.[kind] ?? EXIT_CODES[kind];
   }
+}
+
+/** A shell can be left in a directory that was removed, such as the worktree of a retired task. */
+function startDirectory(): string {
+  const directory = unless(['ENOENT'], () => process.cwd());
+  if (directory !== undefined) return directory;
+  // Libraries ask for it as they load.
+  process.chdir('/');
+  return process.env.PWD?.startsWith('/') ? process.env.PWD : '/(removed)';
 }
 
 function selectVerb({ verbs, idFirst }: Program, argv: string[]): { verb: Verb | undefined; rest: string[] } {

@@ -83,5 +83,5 @@ function inHome({ home }: Context, options: RunOptions): RunOptions {
     FM_DATA_OVERRIDE: home.data,
     FM_CONFIG_OVERRIDE: home.config,
   };
-  return { onGroup: () => {}, ...options, env: { ...places, ...options.env } };
+  return { cwd: home.directory, onGroup: () => {}, ...options, env: { ...places, ...options.env } };
 }

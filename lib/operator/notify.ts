@@ -1,4 +1,5 @@
 // Handing escalations to the command in config/notify.
+import { basename } from 'node:path';
 import type { RecordFile } from '../custody/record.ts';
 import type { Escalation, Notice } from '../recovery/notice.schema.ts';
 import { isDue, listNotices, noticeLock, noticePath, notifyPath } from '../recovery/notices.ts';
@@ -26,9 +27,14 @@ export async function deliverNotices(context: Context, which: 'due' | 'all'): Pr
     for (let files = listNotices(context); files.length > 0; ) {
       for (const file of files) {
         seen.add(file.path);
-        const notice = file.readIfSound();
-        if (notice && (which === 'all' || isDue(context, notice)))
-          deliveries.push(await deliver(context, file, notice));
+        const found = file.inspect();
+        if (found?.problem !== undefined)
+          deliveries.push({
+            id: basename(file.path, '.json'),
+            problem: `${file.path} is damaged: ${found.problem}`,
+          });
+        else if (found && (which === 'all' || isDue(context, found.value)))
+          deliveries.push(await deliver(context, file, found.value));
       }
       files = listNotices(context).filter(({ path }) => !seen.has(path));
     }

@@ -71,7 +71,7 @@ export async function startDelivery(context: Context): Promise<void> {
   if (!notices.some((notice) => isDue(context, notice))) return;
   if (!context.disk.stat(notifyPath(context)) || context.locks.isHeld(noticeLock(context))) return;
   const [program, ...args] = context.ownCommand('fm-custody');
-  await context.programs.detach(program, [...args, 'notify', 'due'], context.cwd);
+  await context.programs.detach(program, [...args, 'notify', 'due'], context.home.directory);
 }
 
 function noticeFile(context: Context, name: string): RecordFile<Notice> {

@@ -1,4 +1,4 @@
-import { type Authority, delegate } from '../claims/authority.ts';
+import { type Authority, delegate, refuseGateAgent } from '../claims/authority.ts';
 import { type Identity, identify } from '../custody/identity.ts';
 import type { Context } from '../task/home.ts';
 import type { Due } from './due.ts';
@@ -11,11 +11,17 @@ export async function startRecovery(
   authority: Authority,
   { signs }: Due,
 ): Promise<Identity | undefined> {
-  const { clock, cwd, processes, programs } = context;
-  lookFile(context, id).write({ version: 1, signs, at: clock.mark() });
+  const { clock, home, processes, programs } = context;
+  // The pass starts in the home, and so cannot see for itself where we were started.
+  await refuseGateAgent(context);
   const [program, ...args] = context.ownCommand('fm-control');
+  lookFile(context, id).write({ version: 1, signs, at: clock.mark() });
   return identify(
     processes,
-    await programs.detach(program, [...args, id, 'recover', `--on-behalf=${delegate(authority)}`], cwd),
+    await programs.detach(
+      program,
+      [...args, id, 'recover', `--on-behalf=${delegate(authority)}`],
+      home.directory,
+    ),
   );
 }

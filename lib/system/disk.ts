@@ -75,7 +75,7 @@ export function createDisk(): Disk {
     rename,
     move,
     makeDirectory,
-    remove: (path) => fs.rmSync(path, { recursive: true, force: true, maxRetries: 2, retryDelay: 5 }),
+    remove,
     watch,
     tryDirectoryLock,
   };
@@ -139,24 +139,33 @@ function publish(
 ): void {
   const temporary = join(dirname(path), `.${basename(path)}.${process.pid}.tmp`);
   // A crashed process with our pid may have left this name as a second link to a published file.
-  fs.rmSync(temporary, { force: true });
+  remove(temporary);
   try {
     fs.writeFileSync(temporary, data, { mode, flag: 'wx', flush: durable });
     if (mode !== 0o600) fs.chmodSync(temporary, mode);
     putInPlace(temporary, path);
   } finally {
-    fs.rmSync(temporary, { force: true });
+    remove(temporary);
   }
   if (durable) withFile(dirname(path), 'r', fs.fsyncSync);
 }
 
-function rename(from: string, to: string): boolean {
+function remove(path: string): void {
+  const kind = stat(path)?.kind;
+  // In Node 23 to 24.12, rmSync follows a link, and takes one that dangles for absent.
+  if (kind === 'directory') fs.rmSync(path, { recursive: true, force: true, maxRetries: 2, retryDelay: 5 });
+  else if (kind !== undefined) unless(ABSENT, () => fs.unlinkSync(path));
+}
+
+function rename(from: string, to: string, tries = 3): boolean {
   try {
     fs.renameSync(from, to);
     return true;
   } catch (error) {
-    // The same code means that the target's directory is missing.
-    if (hasCode(error, 'ENOENT') && stat(from) === undefined) return false;
+    if (!hasCode(error, 'ENOENT')) throw error;
+    if (stat(from) === undefined) return false;
+    // Either the target's directory is missing, or the source has only just appeared.
+    if (tries > 1) return rename(from, to, tries - 1);
     throw error;
   }
 }
@@ -165,7 +174,7 @@ function move(from: string, to: string): void {
   if (succeeds('EXDEV', () => rename(from, to))) return;
   const filter = (path: string): boolean => stat(path)?.kind !== 'other';
   fs.cpSync(from, to, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter });
-  fs.rmSync(from, { recursive: true });
+  remove(from);
 }
 
 function makeDirectory(path: string): boolean {

@@ -6,6 +6,7 @@ import { withoutLogin } from './text.ts';
 
 export interface RunOptions {
   readonly timeoutMs: number;
+  /** `/` unless given, since the directory that we were started in can be removed at any time. */
   readonly cwd?: string;
   /** Added to our own environment; undefined removes a variable. */
   readonly env?: Environment;
@@ -46,6 +47,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export function createPrograms(baseEnv: Environment): Programs {
   const complete = (options: RunOptions): RunOptions => ({
     ...options,
+    cwd: options.cwd ?? '/',
     env: { ...baseEnv, ...options.env },
     timeoutMs: Math.min(options.timeoutMs, LONGEST_TIMER_MS),
   });

@@ -13,7 +13,7 @@ import { observePanes } from './panes/observe.ts';
 import { TransitionObserver } from './panes/transitions.ts';
 import { QueueObserver } from './queue.ts';
 import { SignalObserver } from './signals/observe.ts';
-import { forgetPastTrouble, guarded, troubleWith } from './trouble.ts';
+import { forgetPastTrouble, guarded, observeInstallation, troubleWith } from './trouble.ts';
 import { observeCheckout, observeInactiveOutcomes } from './upkeep.ts';
 import type { Finding, Watch } from './watch.ts';
 import { forgetRemovedTasks } from './workers/deaths.ts';
@@ -42,6 +42,7 @@ export class Rounds {
   /** Workers and checks come before signals, or a talkative fleet would keep a blocking watcher from them. */
   async *poll(): AsyncGenerator<Finding> {
     const { watch } = this;
+    yield* observeInstallation(watch);
     yield* await startDelivery(watch).then(
       () => [],
       (error) => troubleWith(watch, 'the notices', messageOf(error)),

@@ -31,7 +31,7 @@ export async function takeWatcherLock(watch: Watch): Promise<HeldLock | undefine
   disk.append(join(spec.path, 'fm-home'), `${given}\n`);
   disk.append(
     join(spec.path, 'watcher-path'),
-    `${bin ? join(bin, 'fm-watch.sh') : watch.ownCommand('fm-watch')[1]}\n`,
+    `${bin ? join(bin, 'fm-watch.sh') : watch.ownCommand('fm-watch').at(-1)}\n`,
   );
   const pid = marker(watch, '.watch.lock/pid');
   return { ...lock, isOurs: () => lock.isOurs() && pid.number() === watch.processes.self };

@@ -1,11 +1,13 @@
 // What keeps the watcher from seeing something. It never stops the rest, and is reported once while it lasts.
 import { messageOf } from '../system/errors.ts';
 import { oneLine } from '../system/text.ts';
+import type { Context } from '../task/home.ts';
 import { logTriage } from './logs.ts';
 import { marker } from './marker.ts';
 import { checkFinding, type Finding, type Findings, type Watch } from './watch.ts';
 
 const PREFIX = '.trouble-';
+const RECOVERIES = 'recoveries';
 const REPORTED = 'reported';
 /** A fault that passes by itself, such as a record caught half-written, is not worth a supervisor's turn. */
 const PATIENCE_MS = 60_000;
@@ -38,6 +40,19 @@ export function troubleWith(watch: Watch, subject: string, cause: string): Findi
   }
   if (note.age() < PATIENCE_MS || note.text() === REPORTED) return [];
   return [checkFinding(`trouble:${key}`, text, () => note.write(`${REPORTED}\n`))];
+}
+
+/** An upgrade that leaves us unable to start a recovery is reported before one is needed. */
+export function observeInstallation(watch: Watch): AsyncGenerator<Finding> {
+  return guarded(watch, RECOVERIES, () => {
+    watch.ownCommand('fm-control');
+    return [];
+  });
+}
+
+/** Whether the watcher's last pass found Node or this package missing. */
+export function lacksInstallation(context: Context): boolean {
+  return marker(context, PREFIX + RECOVERIES).exists();
 }
 
 /** After a whole pass over these names in state/: trouble that it did not meet is over. */

@@ -32,6 +32,6 @@ export function amendBinding(context: Context, task: Task, change: Partial<Bindi
   bindingFile(context, task.id).write({ ...current, ...change });
 }
 
-function bindingFile({ disk, home }: Context, id: string): RecordFile<Binding> {
+export function bindingFile({ disk, home }: Context, id: string): RecordFile<Binding> {
   return new RecordFile(disk, taskPath(home, id, 'launch', 'worker.json'), bindingSchema);
 }

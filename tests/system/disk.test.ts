@@ -83,3 +83,24 @@ test('a tree moves to another file system with its modes and links', (t) => {
   assert.equal(disk.readLink(join(directory, 'near/link')), '../absent');
   assert.equal(disk.stat(far), undefined);
 });
+
+test('a link that dangles is removed', (t) => {
+  const { directory, path } = setUp(t);
+  disk.symlink('absent', `${path}.link`);
+  disk.remove(`${path}.link`);
+  assert.deepEqual(disk.list(directory), ['file']);
+});
+
+test('a source that appears just after a failed rename is moved', (t) => {
+  const { path } = setUp(t);
+  const { renameSync } = fs;
+  t.mock.method(fs, 'renameSync').mock.mockImplementationOnce((from, to) => {
+    try {
+      renameSync(from, to);
+    } finally {
+      fs.writeFileSync(from, 'late');
+    }
+  });
+  assert.equal(disk.rename(`${path}.late`, path), true);
+  assert.equal(`${disk.read(path)}`, 'late');
+});

@@ -12,7 +12,7 @@ export const importVerb = defineVerb({
   options: WORKPLACE_OPTIONS,
   async run({ words: [file = ''], options }, system) {
     const path = resolve(system.cwd, file);
-    const text = await readInput(path, 'run record', 64 * 2 ** 20);
+    const text = await readInput(system, path, 'run record', 64 * 2 ** 20);
     const place = await workplaceFrom(system, options);
     return reportingRefusals(place, options.json, async () =>
       printRun(await importRun(place, path, text), options.json),

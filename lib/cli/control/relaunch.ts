@@ -37,7 +37,7 @@ export const relaunch = defineVerb({
   exitCodes: { ...CONTROL_EXIT_CODES, 'record-resolved': 3 },
   run: ({ words, options }, system) =>
     changeTask(system, words, 'relaunch', async (context, task) => {
-      const note = await readNote(options.note, options['note-file']);
+      const note = await readNote(context, options.note, options['note-file']);
       const precondition = readConditions(context, task, options);
       showTaskProgress(context, task.id, `relaunching ${task.id}`);
       const { from, to, checks, dialog } = await relaunchByHand(
@@ -78,10 +78,16 @@ function readConditions(
   return record === undefined ? undefined : requireStalledOn(context, record);
 }
 
-async function readNote(text: string | undefined, file: string | undefined): Promise<string> {
+async function readNote(
+  context: Context,
+  text: string | undefined,
+  file: string | undefined,
+): Promise<string> {
   if (text !== undefined && file !== undefined)
     throw new Refusal('bad-option', 'give --note or --note-file, not both', 'usage');
-  const note = (file === undefined ? (text ?? '') : await readInput(file, 'note', MAX_NOTE_BYTES)).trim();
+  const note = (
+    file === undefined ? (text ?? '') : await readInput(context, file, 'note', MAX_NOTE_BYTES)
+  ).trim();
   if (note !== '' && !note.includes('\0')) return note;
   throw new Refusal(
     'note-missing',

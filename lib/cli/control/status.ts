@@ -2,10 +2,11 @@ import { summarizeSync } from '../../base-sync/store.ts';
 import { formatBudget } from '../../custody/budget.ts';
 import { summarizeSweep } from '../../pr-sweep/store.ts';
 import { summarize } from '../../recovery/summary.ts';
+import { messageOf } from '../../system/errors.ts';
 import { listPaths } from '../../system/git-status.ts';
 import { oneLine } from '../../system/text.ts';
 import { lookAtAgent } from '../../worker/agent.ts';
-import { print, printJson } from '../output.ts';
+import { diagnose, print, printJson } from '../output.ts';
 import { openTask } from '../task.ts';
 import { defineVerb } from '../verb.ts';
 import { type TaskStatus, taskStatusSchema } from './status.schema.ts';
@@ -18,7 +19,10 @@ export const status = defineVerb({
   async run({ words, options }, system): Promise<void> {
     const { context, task } = openTask(system, words);
     // A worktree that Git cannot open is no reason to say nothing about the agent.
-    const located = context.git.locate(task.worktree).catch(() => undefined);
+    const located = context.git.locate(task.worktree).catch((error) => {
+      diagnose('warning', `its base sync and sweep are unknown: ${messageOf(error)}`);
+      return undefined;
+    });
     const summary = summarize(context, task, await lookAtAgent(context, task));
     const repository = await located;
     const sync = repository && summarizeSync(context, repository);

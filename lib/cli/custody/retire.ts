@@ -1,4 +1,4 @@
-import { print, printJson } from '../output.ts';
+import { diagnose, print, printJson } from '../output.ts';
 import { showProgress } from '../progress.ts';
 import { defineVerb } from '../verb.ts';
 import { retireSchema } from './output.schema.ts';
@@ -18,7 +18,10 @@ export const retire = defineVerb({
     const { retireTask } = await import('../../operator/retire/retire.ts');
     await changeTask(system, words, 'control', async (context, task) => {
       showProgress(() => `retiring ${task.id}`);
-      const { archive, kept } = await retireTask(context, task, { keepUnlanded: options['keep-unlanded'] });
+      const { archive, kept, windowProblem } = await retireTask(context, task, {
+        keepUnlanded: options['keep-unlanded'],
+      });
+      if (windowProblem) diagnose('warning', `its window may still be open: ${windowProblem}`);
       if (options.json) return printJson(retireSchema, { task: task.id, archive, kept });
       print(`Retired ${task.id}. Its records are in ${archive}`);
       for (const ref of kept) print(`Its original commits stay reachable at ${ref}`);

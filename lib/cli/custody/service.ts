@@ -25,17 +25,20 @@ export const service = defineVerb({
     await refuseGateAgent(system);
     if (system.env.FM_TASK_ID || (system.env.FM_SUPERVISION_ACTOR || 'main') !== 'main')
       throw new Refusal('not-operator', "nothing was changed; run this from your own shell, not an agent's");
+    const { describeJob, jobPathFile } = await import('../../operator/service/job.ts');
     if (action === 'revoke') {
       revokeUnattended(context);
+      context.disk.remove(jobPathFile(context));
       if (options.json) return printJson(serviceSchema, { granted: false, text: null, install: [] });
       return print(
         `Revoked. ${REVOKED}\nRemove the cron line, unit or plist yourself to stop the watching too.`,
       );
     }
-    const { describeJob } = await import('../../operator/service/job.ts');
     const { MANAGERS } = await import('../../operator/service/managers.ts');
-    const { text, install } = MANAGERS[action](describeJob(context));
+    const job = describeJob(context);
+    const { text, install } = MANAGERS[action](job);
     grantUnattended(context);
+    context.disk.replace(jobPathFile(context), `${new Map(job.env).get('PATH')}\n`);
     if (options.json) return printJson(serviceSchema, { granted: true, text, install });
     print(text);
     diagnose('notice', GRANTED);

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { fleetStatusSchema, type Site } from '../../operator/status/fleet.schema.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { System } from '../../system/system.ts';
@@ -28,8 +29,9 @@ export const status = defineVerb({
       throw new Refusal('bad-usage', `status shows the whole fleet; ${remedy}`, 'usage');
     }
     const hosts = [...options.host, ...words];
+    const config = options['ssh-config'];
     const ssh = {
-      config: options['ssh-config'],
+      config: config === undefined || config === 'none' ? config : resolve(system.cwd, config),
       timeoutMs: parseNumber('timeout', options.timeout ?? '15') * 1000,
     };
     const look = async (): Promise<Site[]> => {

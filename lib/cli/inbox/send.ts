@@ -1,5 +1,6 @@
 import { MAX_INSTRUCTION_BYTES, sendInstruction } from '../../inbox/send.ts';
 import { Refusal } from '../../system/errors.ts';
+import type { System } from '../../system/system.ts';
 import { readInputBytes } from '../input.ts';
 import { diagnose, print, printJson } from '../output.ts';
 import { changeTask } from '../task.ts';
@@ -23,7 +24,7 @@ export const send = defineVerb({
   },
   examples: [['fm-task-inbox send login --expect commit "Commit what you have"', 'Send an instruction']],
   async run({ words, options }, system): Promise<void> {
-    const body = await readBody(words.slice(1), options.file);
+    const body = await readBody(system, words.slice(1), options.file);
     await changeTask(system, words, 'send', async (context, task) => {
       const message = {
         body,
@@ -45,11 +46,15 @@ export const send = defineVerb({
   },
 });
 
-async function readBody(words: readonly string[], file: string | undefined): Promise<string | Buffer> {
+async function readBody(
+  system: System,
+  words: readonly string[],
+  file: string | undefined,
+): Promise<string | Buffer> {
   const text = words.join(' ');
   if (file !== undefined && text !== '')
     throw new Refusal('bad-usage', 'give the instruction as words or with --file, not both', 'usage');
   return file !== undefined || text === '-'
-    ? readInputBytes(file ?? '-', 'instruction', MAX_INSTRUCTION_BYTES)
+    ? readInputBytes(system, file ?? '-', 'instruction', MAX_INSTRUCTION_BYTES)
     : text;
 }

@@ -14,9 +14,9 @@ export const recordVerb = defineGuardedVerb({
   summary: 'Save a decision for every item, and the files that the fixes may change.',
   options: { plan: { type: 'text', describe: 'A JSON file outside the worktree, or - for standard input' } },
   examples: [[EXAMPLE, 'A plan. A disposition is addressed, non-actionable or blocked.']],
-  async read({ options }, { cwd }) {
+  async read({ options }, system) {
     const file = required('--plan', options.plan);
-    return readInput(file === '-' ? file : resolve(cwd, file), 'plan', MAX_SWEEP_BYTES);
+    return readInput(system, file === '-' ? file : resolve(system.cwd, file), 'plan', MAX_SWEEP_BYTES);
   },
   act: (sweep, _args, plan) => recordPlan(sweep, plan),
 });

@@ -95,7 +95,7 @@ async function readShared(context: Context, command: SpawnCommand): Promise<Shar
     prewalk: options['prewalk-into'],
     twin: options['allow-duplicate-brief'],
     allowsProjectExtensions: options['allow-project-omp-extensions'],
-    brief: brief === undefined ? undefined : await readInput(brief, 'brief', MAX_BRIEF_BYTES),
+    brief: brief === undefined ? undefined : await readInput(context, brief, 'brief', MAX_BRIEF_BYTES),
   };
 }
 

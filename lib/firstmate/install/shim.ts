@@ -54,7 +54,10 @@ fm_node=${shellQuoted(node)} fm_name=\${0##*/}
 fm_program=${shellQuoted(dirname(control))}/\${fm_name%.sh}
 [ "$fm_name" != fm-stall-recovery.sh ] || fm_program=${shellQuoted(control)}
 [ -x "$fm_node" ] || fm_node=node
-if ! command -v "$fm_node" >/dev/null || [ ! -f "$fm_program" ]; then
+fm_command=("$fm_node" "$fm_program")
+# After an upgrade that moved the package, PATH leads to it.
+[ -f "$fm_program" ] || fm_command=("\${fm_program##*/}")
+if ! command -v "$fm_node" >/dev/null || ! command -v "\${fm_command[0]}" >/dev/null; then
   echo "warning: fm-custody or Node has moved, so FirstMate's own $fm_name runs; run fm-custody install again" >&2
   return 0
 fi
@@ -68,13 +71,13 @@ case "$fm_name $* " in
   'fm-stall-recovery.sh '*) set -- "\${1-}" stall-hook "\${@:2}" ;;
   # The bash inherits a lock from its direct parent alone, and Node cannot exec, so here we ask first.
   fm-spawn.sh*' --relaunch '* | fm-control.sh*' --lock-preheld '*)
-    FM_CUSTODY_ASKING=1 FM_CUSTODY_CHECKOUT=$fm_checkout "$fm_node" "$fm_program" "$@" </dev/null >/dev/null 2>&1
+    FM_CUSTODY_ASKING=1 FM_CUSTODY_CHECKOUT=$fm_checkout "\${fm_command[@]}" "$@" </dev/null >/dev/null 2>&1
     if [ $? = ${BASH_WANTED} ]; then
       export FM_CUSTODY_HANDED_BY=$$
       return 0
     fi
     ;;
 esac
-FM_CUSTODY_CHECKOUT=$fm_checkout exec "$fm_node" "$fm_program" "$@"
+FM_CUSTODY_CHECKOUT=$fm_checkout exec "\${fm_command[@]}" "$@"
 `;
 }

@@ -10,6 +10,7 @@ import {
   examineLayout,
   examineLocks,
   examineNotices,
+  examineService,
   examineShims,
   examineWatcher,
 } from './home.ts';
@@ -22,6 +23,7 @@ const LOOKS = {
   records: examineTasks,
   locks: examineLocks,
   watcher: examineWatcher,
+  service: examineService,
   notify: examineNotices,
   shims: examineShims,
 };

@@ -4,14 +4,18 @@ import { readHolder } from '../../custody/owner-lock.ts';
 import { requireHarness } from '../../harness/harness.ts';
 import { recoveryMode } from '../../inbox/stall.ts';
 import { listNotices, notifyPath } from '../../recovery/notices.ts';
+import { readLine } from '../../system/disk.ts';
+import { findOnPath } from '../../system/installation.ts';
 import { shellWord } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 import { configLine } from '../../task/settings.ts';
+import { lacksInstallation } from '../../watch/trouble.ts';
 import { readNotifyScript } from '../notify.ts';
+import { jobPathFile } from '../service/job.ts';
 import { describeWatcher, readWatcher, watcherRemedy } from '../status/watcher.ts';
 import type { Finding } from './finding.schema.ts';
 import { examine, ok, orElse, problem, problemFrom, warning } from './finding.ts';
-import { examineFile } from './tasks.ts';
+import { examineFile } from './records.ts';
 
 export function examineLayout({ disk, home }: Context): Finding[] {
   const faults = [home.state, home.data, home.config].flatMap((path) => {
@@ -77,8 +81,21 @@ export function examineLocks(context: Context): Finding[] {
 export function examineWatcher(context: Context): Finding[] {
   const watcher = readWatcher(context);
   const remedy = watcherRemedy(watcher);
+  if (remedy === undefined && lacksInstallation(context)) {
+    const detail = 'the watcher can start no recovery, as Node or fm-custody has moved out of its reach';
+    return [problem('watcher', detail, `end it, then from a shell that finds both: ${watcher.start}`)];
+  }
   if (remedy === undefined) return [ok('watcher', describeWatcher(watcher))];
   return [(watcher.state === 'stuck' ? problem : warning)('watcher', describeWatcher(watcher), remedy)];
+}
+
+export function examineService(context: Context): Finding[] {
+  const path = readLine(context.disk, jobPathFile(context));
+  if (path === '') return [];
+  const lost = ['node', 'fm-watch'].filter((name) => findOnPath(context.disk, path, name) === undefined);
+  if (lost.length === 0) return [ok('service', 'its PATH leads to node and fm-watch')];
+  const fix = 'print and install it again: fm-custody service <cron|systemd|launchd>';
+  return [problem('service', `its PATH no longer leads to ${lost.join(' or ')}`, fix)];
 }
 
 export function examineNotices(context: Context): Finding[] {

@@ -1,4 +1,3 @@
-import type { RecordFile, Versioned } from '../../custody/record.ts';
 import { readAccount } from '../../recovery/ledger.ts';
 import { standingFile } from '../../recovery/records.ts';
 import { findOpenTransaction } from '../../relaunch/transaction.ts';
@@ -12,13 +11,18 @@ import { isLocalWorker, listTaskIds, loadRecord } from '../../task/task.ts';
 import { countOf } from '../format.ts';
 import type { Finding } from './finding.schema.ts';
 import { ok, orElse, problem, warning } from './finding.ts';
+import { examineFile, examineGrant, examineStoredRecords, examineWorktreeRecords } from './records.ts';
 
 export function examineTasks(context: Context): Finding[] {
   const ids = listTaskIds(context);
   const records = ids.flatMap((id) => [...examineRecord(context, id), ...examineRecovery(context, id)]);
   const open = ids.flatMap((id) => (isReserved(context, id) ? examineTransaction(context, id) : []));
   return [
-    ...orElse(records, 'records', `${countOf(ids.length, 'task')}, none damaged`),
+    ...orElse(
+      [...records, ...examineGrant(context)],
+      'records',
+      `${countOf(ids.length, 'task')}, none damaged`,
+    ),
     ...orElse(open, 'relaunch', 'none is open'),
   ];
 }
@@ -37,9 +41,8 @@ function examineRecord(context: Context, id: string): Finding[] {
           `restore it, or: fm-custody retire ${id}`,
         ),
       ];
-    return disk.realPath(brief)
-      ? []
-      : [warning('records', `${id} has no brief to relaunch from`, `write ${brief}`)];
+    const briefless = warning('records', `${id} has no brief to relaunch from`, `write ${brief}`);
+    return [...(disk.realPath(brief) ? [] : [briefless]), ...examineWorktreeRecords(context, task)];
   } catch (error) {
     return [problem('records', messageOf(error), `mend the file, then: fm-custody meta validate ${id}`)];
   }
@@ -52,15 +55,7 @@ function examineRecovery(context: Context, id: string): Finding[] {
     ...(ledger === undefined ? [] : [problem('records', ledger, ledgerFix)]),
     ...examineFile(standingFile(context, id), 'the next recovery works it out again'),
     ...examineFile(holdFile(context, id), 'do so once no tool is at work on the task'),
-  ];
-}
-
-/** For a record that can be spared. */
-export function examineFile<T extends Versioned>(file: RecordFile<T>, note: string): Finding[] {
-  const damage = file.inspect()?.problem;
-  if (damage === undefined) return [];
-  return [
-    problem('records', `${file.path} is damaged: ${damage}`, `rm -r ${shellWord(file.path)}  # ${note}`),
+    ...examineStoredRecords(context, id),
   ];
 }
 

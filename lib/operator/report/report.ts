@@ -1,29 +1,33 @@
 import { incidentFile } from '../../recovery/records.ts';
 import { timestamp } from '../../system/clock.ts';
-import { unless } from '../../system/errors.ts';
+import { messageOf } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import type { TimelineEvent } from '../../task/task.schema.ts';
 import { readTimeline } from '../../task/timeline.ts';
 import { isPassedCheck, renderLog } from '../log.ts';
 import { type Page, paint } from '../paint.ts';
-import { readFleetStatus } from '../status/fleet.ts';
+import { byUrgency, readFleetStatus, unreadable } from '../status/fleet.ts';
 import { renderStatus } from '../status/render.ts';
 import type { Report, Story } from './report.schema.ts';
 
 export async function readReport(context: Context): Promise<Report> {
   const fleet = await readFleetStatus(context);
-  const stories = fleet.tasks.flatMap(({ task }) => {
-    const events = unless(['EACCES', 'EISDIR'], () => readTimeline(context, task)) ?? [];
-    return tellStories(
-      task,
-      events,
-      (incident) => incidentFile(context, task, incident).readIfSound()?.record,
-    );
+  const stories: Story[] = [];
+  const tasks = fleet.tasks.map((row) => {
+    const { task } = row;
+    const recordOf = (incident: string): string | undefined =>
+      incidentFile(context, task, incident).readIfSound()?.record;
+    try {
+      stories.push(...tellStories(task, readTimeline(context, task), recordOf));
+      return row;
+    } catch (error) {
+      return unreadable(task, `its timeline cannot be read: ${messageOf(error)}`);
+    }
   });
   const endOf = ({ events }: Story): number => Date.parse(events.at(-1)?.at ?? '');
   return {
     at: timestamp(context.clock),
-    fleet,
+    fleet: { ...fleet, tasks: tasks.sort(byUrgency) },
     incidents: stories.sort((one, other) => endOf(other) - endOf(one)),
   };
 }

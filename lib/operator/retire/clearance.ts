@@ -48,6 +48,12 @@ export async function clearForRetirement(
   await requireFreeCustody(context, task, ownsWorktree);
 
   const worktree = ownsWorktree ? await context.git.locate(task.worktree) : undefined;
+  if (ownsWorktree && worktree === undefined)
+    throw refuse(
+      task,
+      'worktree-unreadable',
+      `git cannot open ${task.worktree}, so its work is unknown; mend that`,
+    );
   const unsaved = worktree && (await findUnsaved(context, task, worktree));
   if (unsaved) throw refuse(task, 'work-uncommitted', unsaved);
   const landings = await judgeLandings(

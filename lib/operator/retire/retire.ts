@@ -1,12 +1,11 @@
 // Ending a task of a home that stands alone. It is cleared twice: first so that a refusal costs no worker,
 // and again under every lock once the worker is gone, because only that answer cannot change.
-
 import { readSlot } from '../../claims/treehouse.ts';
 import type { LockSpec } from '../../custody/locks.ts';
 import { repositoryLock, worktreeLock } from '../../custody/repository.ts';
 import { exitWorker } from '../../relaunch/exit.ts';
 import { requireLocalWorker } from '../../relaunch/preflight.ts';
-import { Refusal } from '../../system/errors.ts';
+import { messageOf, Refusal } from '../../system/errors.ts';
 import { findRepository } from '../../system/git-directory.ts';
 import { newArchivePath, pruneArchive } from '../../task/archive.ts';
 import type { Context } from '../../task/home.ts';
@@ -24,6 +23,8 @@ export interface Retired {
   readonly archive: string;
   /** Refs that hold commits which the main line does not have under their own ids. */
   readonly kept: string[];
+  /** Why its window could not be closed, if it could not. */
+  readonly windowProblem?: string;
 }
 
 const LOCK_WAIT_MS = 10_000;
@@ -47,8 +48,8 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
     });
   pruneArchive(context);
   // Last, since we may be running in it.
-  if (agent.pane) await context.tmux.closeWindow(agent.pane.windowId).catch(() => {});
-  return retired;
+  const closing = agent.pane && context.tmux.closeWindow(agent.pane.windowId);
+  return { ...retired, windowProblem: await closing?.then(() => undefined, messageOf) };
 }
 
 function requireStandalone(context: Context, task: Task): void {

@@ -75,7 +75,7 @@ function launchd({ name, command, env }: Job): Service {
   <key>Label</key>${string(name)}
   <key>ProgramArguments</key>
   <array>
-    ${[...command, '--follow'].map(string).join('\n    ')}
+    ${['/usr/bin/env', ...command, '--follow'].map(string).join('\n    ')}
   </array>
   <key>EnvironmentVariables</key>
   <dict>

@@ -1,25 +1,34 @@
 import { readComposer } from '../../harness/composer.ts';
 import { findHarness } from '../../harness/harness.ts';
+import { messageOf } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';
 import type { Agent } from '../../worker/agent.ts';
 
-/** What each agent that waits in a dialog is asking. The screens come in a few tmux calls for all of them. */
-export async function findDialogs(
-  context: Context,
-  agents: ReadonlyMap<Task, Agent>,
-): Promise<Map<Task, string>> {
+export interface Dialogs {
+  /** What each agent that waits in a dialog is asking. */
+  readonly questions: Map<Task, string>;
+  /** Why the screens could not be read, if they could not. */
+  readonly problem?: string;
+}
+
+/** The screens come in a few tmux calls for all of the agents. */
+export async function findDialogs(context: Context, agents: ReadonlyMap<Task, Agent>): Promise<Dialogs> {
   const live = [...agents].flatMap(([task, { state, pane }]) =>
     state === 'alive' && pane ? { task, pane: pane.id } : [],
   );
   const panes = live.map(({ pane }) => pane);
-  const screens = await context.tmux.capture(panes, { styled: true }).catch(() => undefined);
-  const dialogs = new Map<Task, string>();
-  for (const { task, pane } of live) {
-    const question = dialogOn(context, task, screens?.get(pane) ?? '');
-    if (question !== undefined) dialogs.set(task, question);
+  const questions = new Map<Task, string>();
+  try {
+    const screens = await context.tmux.capture(panes, { styled: true });
+    for (const { task, pane } of live) {
+      const question = dialogOn(context, task, screens.get(pane) ?? '');
+      if (question !== undefined) questions.set(task, question);
+    }
+    return { questions };
+  } catch (error) {
+    return { questions, problem: messageOf(error) };
   }
-  return dialogs;
 }
 
 function dialogOn(context: Context, task: Task, screen: string): string | undefined {

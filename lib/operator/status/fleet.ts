@@ -3,6 +3,7 @@ import { summarizeSync } from '../../base-sync/store.ts';
 import { shareLogSearches } from '../../harness/logs/session.ts';
 import { listPending, listRecords, recordPath } from '../../inbox/records.ts';
 import { summarizeSweep } from '../../pr-sweep/store.ts';
+import { attachCommand } from '../../recovery/next-action.ts';
 import { summarize } from '../../recovery/summary.ts';
 import { messageOf } from '../../system/errors.ts';
 import { findRepository } from '../../system/git-directory.ts';
@@ -45,8 +46,13 @@ export async function readFleetStatus(context: Context): Promise<Fleet> {
   const dialogs = await findDialogs(onServer, agents);
   for (const [task, agent] of agents) {
     const recoveryUnread = unread.has(`recovery:${task.id}`);
-    const known = { dialog: dialogs.get(task), recoveryUnread, watched: isWatching(watcher) };
-    guarded(task.id, () => tasks.push(describeTask(context, task, agent, known)));
+    const known = { dialog: dialogs.questions.get(task), recoveryUnread, watched: isWatching(watcher) };
+    guarded(task.id, () => {
+      const row = describeTask(context, task, agent, known);
+      const mayBeAsking = dialogs.problem !== undefined && agent.state === 'alive' && row.state === 'ok';
+      const why = `its screen could not be read: ${dialogs.problem}`;
+      tasks.push(mayBeAsking ? { ...row, state: 'unknown', why, next_action: attachCommand(task) } : row);
+    });
   }
   return { home: context.home.directory, watcher, wakes: wakes.length, tasks: tasks.sort(byUrgency) };
 }
@@ -90,7 +96,7 @@ function wasAnswered(context: Context, id: string): boolean {
   return sentNs !== undefined && sentNs > (disk.stat(taskPath(home, id, 'status'))?.modifiedNs ?? 0n);
 }
 
-function unreadable(task: string, why: string): FleetTask {
+export function unreadable(task: string, why: string): FleetTask {
   const nothing = { worker: null, pending_seconds: null, last_status: '', base_sync: null, pr_sweep: null };
   return { task, state: 'needs-you', why, next_action: 'fm-custody doctor', ...nothing };
 }

@@ -32,9 +32,14 @@ export function renderStatus(sites: readonly Site[], page: Page): string {
 }
 
 export function headline({ tasks }: Fleet): string {
-  const needy = tasks.filter(({ state }) => state === 'needs-you').length;
+  const count = (wanted: Row['state']): number => tasks.filter(({ state }) => state === wanted).length;
+  const [needy, unknown] = [count('needs-you'), count('unknown')];
   if (tasks.length === 0) return 'no tasks yet';
-  return `${countOf(tasks.length, 'task')}, ${needy || 'none'} need${needy > 1 ? '' : 's'} you`;
+  // While a task is unknown, nobody can say that none needs you.
+  const needs = needy > 0 || unknown === 0 ? `${needy || 'none'} need${needy > 1 ? '' : 's'} you` : '';
+  return [countOf(tasks.length, 'task'), needs, unknown > 0 && `${unknown} unknown`]
+    .filter(Boolean)
+    .join(', ');
 }
 
 function renderSite({ host, fleet, problem }: Site, page: Page): string[] {

@@ -28,6 +28,7 @@ export async function runCheck(
 ): Promise<string> {
   const text = `exec bash ${shellCommand(command)} 2>/dev/null`;
   const options = {
+    cwd: home.directory,
     timeoutMs: settings.checkTimeout,
     env: { FM_HOME: home.directory },
     onGroup: (): void => {},
