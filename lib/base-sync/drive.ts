@@ -1,5 +1,4 @@
 // One pass: from the record and the world alone to a stop, an outage or the end of the run.
-
 import { isDeepStrictEqual } from 'node:util';
 import { isSpent } from '../custody/budget.ts';
 import { contains } from '../system/git.ts';
@@ -44,7 +43,7 @@ export async function drive(pass: Pass, state: OnBranch, seen?: RemoteView): Pro
     if (outage === undefined) throw error;
     journal.save((run, at) => recordOutage(run, outage.cause, outage.message, at));
   } finally {
-    journal.save(closePass);
+    journal.save((run) => closePass(run, 'recorded'));
     await deliverMessages(pass);
   }
   return journal.run;
@@ -141,11 +140,7 @@ async function retryPush(pass: Pass, remote: RemoteView): Promise<RemoteView | u
 }
 
 /** Reserves a slot and rebases. False if the run stopped. */
-async function synchronize(
-  pass: Pass,
-  { tip, branchTip }: RemoteView,
-  comparison: Comparison,
-): Promise<boolean> {
+async function synchronize(pass: Pass, remote: RemoteView, comparison: Comparison): Promise<boolean> {
   const { place, journal } = pass;
   const { picks, merges, behind, related } = comparison;
   const { branch, head } = journal.run;
@@ -167,7 +162,7 @@ async function synchronize(
   await requireWorkerAtRest(place);
   journal.save((run) => {
     const scratch = scratchPath(place.repository, run, nextOperationId(run));
-    reserve(run, { head, tip, picks, remote_head: branchTip, scratch, adopted: false });
+    reserve(run, { head, tip: remote.tip, picks, remote_head: remote.branchTip, scratch, adopted: false });
   });
   return (await rebase(pass)) === 'completed';
 }
@@ -179,10 +174,8 @@ export async function deliverMessages({ place: { owner }, journal }: Pass): Prom
   const markTold = (): void => journal.save((run) => run.outbox.shift());
   for (const { id, to, text } of journal.run.outbox) {
     if (to === 'supervisor') {
-      await tellSupervisor(context, {
-        untold: [{ key: id, text: `base-sync ${task.id} ${text}` }],
-        markTold,
-      });
+      const untold = [{ key: id, text: `base-sync ${task.id} ${text}` }];
+      await tellSupervisor(context, { untold, markTold });
     } else {
       const { sendInstruction } = await import('../inbox/send.ts');
       await sendInstruction(context, task, { body: text, deliveryId: id });

@@ -1,5 +1,4 @@
 // A pass's Git commands that write or use the network. Their failures that are outages are thrown as such.
-
 import { DEFAULT_BRANCH, readRemoteBranches } from '../branch/remote.ts';
 import type { Workplace } from '../branch/workplace.ts';
 import { repositoryLock } from '../custody/repository.ts';
@@ -80,20 +79,15 @@ export interface RemoteView {
 type RemoteTarget = Pick<Run, 'remote' | 'branch'> & { readonly base: string | undefined };
 
 /** One round trip that changes nothing. Without a base, it finds the remote's default branch. */
-export async function lookAtRemote(
-  place: Workplace,
-  { remote, branch, base }: RemoteTarget,
-): Promise<RemoteView> {
+export async function lookAtRemote(place: Workplace, target: RemoteTarget): Promise<RemoteView> {
+  const { remote, branch, base } = target;
   const answer = await readRemoteBranches(place, remote, [base ?? DEFAULT_BRANCH, branch]);
   if ('failure' in answer) throw unreachable(remote, answer.failure);
   const [theirs, ours] = answer.branches;
   if (theirs) return { base: theirs.name, tip: theirs.tip, branchTip: ours?.tip ?? null };
   const missing = base === undefined ? 'default branch' : `branch ${base}`;
-  throw new SyncRefusal(
-    'no-base',
-    `${remote} has no ${missing}; name the base with \`fm-base-sync run --base\``,
-    'usage',
-  );
+  const message = `${remote} has no ${missing}; name the base with \`fm-base-sync run --base\``;
+  throw new SyncRefusal('no-base', message, 'usage');
 }
 
 /** Looks again, and fetches. If nothing has moved since an earlier view, that very view is returned. */
@@ -109,10 +103,7 @@ export async function refetch(pass: Pass, fetched?: RemoteView): Promise<RemoteV
  */
 export async function fetchView(pass: Pass, view: RemoteView): Promise<RemoteView> {
   const { remote } = pass.journal.run;
-  const wanted = [
-    `+${view.tip}:refs/remotes/${remote}/${view.base}`,
-    ...(view.branchTip ? [view.branchTip] : []),
-  ];
+  const wanted = [`+${view.tip}:refs/remotes/${remote}/${view.base}`, view.branchTip ?? []].flat();
   const options = ['--quiet', '--no-tags', '--no-prune', '--no-write-fetch-head', '--no-recurse-submodules'];
   const args = ['fetch', ...options, '--no-auto-maintenance', '--', remote, ...wanted];
   const outcome = await withRepositoryLock(pass, () => tryGit(pass, args));

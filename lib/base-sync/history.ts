@@ -1,6 +1,7 @@
 // Questions about commits. They use plumbing, whose output no setting of the user's can change.
 
 import type { Workplace } from '../branch/workplace.ts';
+import { askGit } from '../system/git.ts';
 import { sha256 } from '../system/text.ts';
 import { SyncRefusal } from './refusal.ts';
 import type { PickedCommit } from './run.schema.ts';
@@ -74,27 +75,16 @@ function formerTips(place: Workplace, branch: string): Promise<string[]> {
 }
 
 /** The tree that merging two commits would give. Undefined for a conflict or unrelated histories. */
-export async function mergedTree(
-  { git, repository }: Workplace,
-  one: string,
-  other: string,
-): Promise<string | undefined> {
-  const outcome = await git.run(repository.topLevel, [
-    'merge-tree',
-    '--write-tree',
-    '--no-messages',
-    one,
-    other,
-  ]);
+export async function mergedTree(place: Workplace, one: string, other: string): Promise<string | undefined> {
+  const args = ['merge-tree', '--write-tree', '--no-messages', one, other];
+  const outcome = await place.git.run(place.repository.topLevel, args);
   if (/^usage: git merge-tree|unknown rev --write-tree/m.test(outcome.stderr))
     throw new SyncRefusal('old-git', 'fm-base-sync needs Git 2.38 or later; nothing was rebased', 'usage');
   return outcome.exitCode === 0 ? outcome.stdout.trim() : undefined;
 }
 
-async function revList({ git, repository }: Workplace, args: string[], input?: string): Promise<string[]> {
-  return (await git.output(repository.topLevel, ['rev-list', ...args, '--'], { input }))
-    .split('\n')
-    .filter(Boolean);
+async function revList(place: Workplace, args: string[], input?: string): Promise<string[]> {
+  return (await askGit(place, ['rev-list', ...args, '--'], { input })).split('\n').filter(Boolean);
 }
 
 /**
@@ -116,9 +106,9 @@ export async function findAmended(
   return commits.filter((id) => neverHeld.has(id) && !ours.has(digests.get(id)));
 }
 
-async function digestsOf({ git, repository }: Workplace, commits: string[]): Promise<Map<string, string>> {
+async function digestsOf(place: Workplace, commits: string[]): Promise<Map<string, string>> {
   const options = { input: `${commits.join('\n')}\n`, encoding: 'latin1' } as const;
-  const text = await git.output(repository.topLevel, [...DIFF, '--format=%x00%H%n%an <%ae>%n%B'], options);
+  const text = await askGit(place, [...DIFF, '--format=%x00%H%n%an <%ae>%n%B'], options);
   const entries = `\n${text}`.split('\n\0').map((entry): [string, string] => {
     const [id = '', ...lines] = entry.split('\n');
     return [id, sha256(lines.filter((line) => !INCIDENTAL.test(line)).join('\n'))];

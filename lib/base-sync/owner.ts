@@ -1,5 +1,4 @@
 // The owner's verbs: the only ones that widen a budget or give up an operation.
-
 import type { Workplace } from '../branch/workplace.ts';
 import type { Refusal } from '../system/errors.ts';
 import { drive } from './drive.ts';
@@ -91,18 +90,15 @@ async function asOwner(
 ): Promise<Run> {
   if (place.env.FM_BASE_SYNC_RUN !== undefined) {
     const why = 'FM_BASE_SYNC_RUN is set, so this was started by a run';
-    throw new SyncRefusal(
-      'not-the-owner',
-      `\`${verb}\` is the owner's to give, and ${why}; nothing was changed`,
-    );
+    const message = `\`${verb}\` is the owner's to give, and ${why}; nothing was changed`;
+    throw new SyncRefusal('not-the-owner', message);
   }
   return withAccess(place, verb, async (access, latest) => {
     const run = requireRun(access.place, id);
-    if (run.id !== latest?.id)
-      throw new SyncRefusal(
-        'not-latest',
-        `run ${run.id} is not the latest, ${latest?.id} is; nothing was changed`,
-      );
+    if (run.id !== latest?.id) {
+      const message = `run ${run.id} is not the latest, ${latest?.id} is; nothing was changed`;
+      throw new SyncRefusal('not-latest', message);
+    }
     requireSameOwner(access.place, run);
     return withLease(access, run.id, async (pass) => {
       await work(pass);
@@ -134,15 +130,11 @@ async function requireCleanAt(pass: Pass, head: string | undefined): Promise<OnB
 
 function requireSameGrant(earlier: RepairGrant, request: GrantRequest): void {
   if (Object.entries(request).every(([name, value]) => earlier[name as keyof RepairGrant] === value)) return;
-  throw new SyncRefusal(
-    'request-reused',
-    `request ${request.request} was already granted with other arguments; nothing was changed, use a new --request`,
-  );
+  const message = `request ${request.request} was already granted with other arguments; nothing was changed, use a new --request`;
+  throw new SyncRefusal('request-reused', message);
 }
 
 function wrongState(run: Run, problem: string): Refusal {
-  return new SyncRefusal(
-    'wrong-state',
-    `run ${run.id} ${problem}, so nothing was changed. ${nextAction(run)}`,
-  );
+  const message = `run ${run.id} ${problem}, so nothing was changed. ${nextAction(run)}`;
+  return new SyncRefusal('wrong-state', message);
 }

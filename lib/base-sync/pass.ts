@@ -3,7 +3,6 @@
 
 import { ownerIn, type Workplace, withWorkplace } from '../branch/workplace.ts';
 import { type Driver, identify, ownIdentity, probeDriverGone } from '../custody/identity.ts';
-import { Locks } from '../custody/locks.ts';
 import { no, type Probe } from '../custody/probe.ts';
 import { waitFor } from '../system/clock.ts';
 import { readWorktree, type WorktreeState, whyUnclean } from '../system/git-status.ts';
@@ -62,7 +61,7 @@ export async function withAccess<T>(
 export function withLease<T>(access: Access, id: string, work: (pass: Pass) => Promise<T>): Promise<T> {
   const { place } = access;
   const lease = { rank: 'run', path: runPath(place.repository, id, 'lease'), waitMs: LOCK_WAIT_MS } as const;
-  return place.locks.with(lease, () => work({ ...access, journal: RunJournal.resume(place, id) }));
+  return place.locks.with(lease, () => work({ ...access, journal: new RunJournal(place, id) }));
 }
 
 /** Where a run's task lives, so that a later pass without FM_HOME still takes its custody. */
@@ -80,40 +79,28 @@ export function isTransferred({ owner }: Workplace, { task }: Run): boolean {
 export function requireSameOwner(place: Workplace, run: Run): void {
   if (!isTransferred(place, run)) return;
   const now = place.owner ? `now belongs to task ${place.owner.task.id}` : 'no longer belongs to it';
-  throw new SyncRefusal(
-    'other-task',
-    `run ${run.id} is for task ${run.task}, but ${run.worktree} ${now}; nothing was changed, \`fm-base-sync run --new\` replaces the run`,
-  );
+  const message = `run ${run.id} is for task ${run.task}, but ${run.worktree} ${now}; nothing was changed, \`fm-base-sync run --new\` replaces the run`;
+  throw new SyncRefusal('other-task', message);
 }
 
 function recallOwner(place: Workplace): Workplace {
   const home = place.owner ? undefined : readLatestRun(place)?.home;
   if (!home) return place;
-  const context = {
-    ...place,
-    home: { ...home, checkout: home.checkout ?? undefined },
-    locks: new Locks(place),
-    // Custody and wakes are the same under every host.
-    host: ALONE,
-  };
-  return { ...place, locks: context.locks, owner: ownerIn(context, place.repository) };
+  // Custody and wakes are the same under every host.
+  const context = { ...place, home: { ...home, checkout: home.checkout ?? undefined }, host: ALONE };
+  return { ...place, owner: ownerIn(context, place.repository) };
 }
 
 export function openPass(run: Run, { processes }: System, at: string): void {
-  closeAbandonedPass(run);
+  closePass(run, 'unrecorded');
   const opened = { index: lastPass(run) + 1, started_at: at, end: null };
   run.passes = [...run.passes, opened].slice(-PASSES_KEPT);
   run.driver = { identity: ownIdentity(processes), children: [] };
 }
 
-export function closePass(run: Run): void {
-  for (const pass of run.passes) pass.end ??= 'recorded';
-  run.driver = null;
-}
-
-/** For a run whose driver is proven gone. */
-export function closeAbandonedPass(run: Run): void {
-  for (const pass of run.passes) pass.end ??= 'unrecorded';
+/** `unrecorded` is for a pass whose driver is proven gone. */
+export function closePass(run: Run, end: 'recorded' | 'unrecorded'): void {
+  for (const pass of run.passes) pass.end ??= end;
   run.driver = null;
 }
 
@@ -133,24 +120,18 @@ async function requireDriverGone(system: System, { id, driver, worktree }: Run):
   if (driver === null) return;
   const probe = (): Probe => probeAllGone(system, driver, worktree);
   if (await waitFor(system.clock, STRAGGLER_WAIT_MS, () => probe().answer === 'yes')) return;
-  throw new SyncRefusal(
-    'driver-alive',
-    `an earlier pass of run ${id} may still write: ${probe().reason}; nothing was changed, wait for it or end it`,
-  );
+  const message = `an earlier pass of run ${id} may still write: ${probe().reason}; nothing was changed, wait for it or end it`;
+  throw new SyncRefusal('driver-alive', message);
 }
 
 function probeAllGone({ processes }: System, driver: Driver, worktree: string): Probe {
   const recorded = probeDriverGone(processes, driver);
   if (recorded.answer !== 'yes' || driver.identity.boot !== processes.boot()) return recorded;
   const living = processes.list().filter(({ state }) => state !== 'zombie');
-  const details = processes.inspect(
-    living.map(({ pid }) => pid),
-    worktree,
-  );
-  const straggler = living.find(
-    (entry) =>
-      details.get(entry.pid)?.environment.get(MARK) === markOf(driver) && !isSharedDaemon(processes, entry),
-  );
+  const pids = living.map(({ pid }) => pid);
+  const details = processes.inspect(pids, worktree);
+  const marked = living.filter(({ pid }) => details.get(pid)?.environment.get(MARK) === markOf(driver));
+  const straggler = marked.find((entry) => !isSharedDaemon(processes, entry));
   if (straggler === undefined) return recorded;
   return no('driver-alive', `pid ${straggler.pid} (${straggler.name}), which it started, is still running`);
 }
@@ -173,11 +154,8 @@ export async function requireWorkerAtRest({ owner, processes }: Workplace): Prom
 
   const state = turn.state === 'busy' ? 'is in a turn' : `may be in a turn (${turn.reason})`;
   const remedy = 'run this again once it is idle or has exited, or have the worker run it';
-  throw new SyncRefusal(
-    'worker-busy',
-    `the worker of task ${task.id} ${state}, so its files were not changed; ${remedy}`,
-    'later',
-  );
+  const message = `the worker of task ${task.id} ${state}, so its files were not changed; ${remedy}`;
+  throw new SyncRefusal('worker-busy', message, 'later');
 }
 
 export function requireBranch(worktree: string, state: WorktreeState): OnBranch {
@@ -185,10 +163,8 @@ export function requireBranch(worktree: string, state: WorktreeState): OnBranch 
   if (head !== null && branch !== null) return { ...state, head, branch };
   const detached = operation ? `a ${operation} is under way` : 'HEAD is detached';
   const problem = branch === null ? detached : `${branch} has no commit yet`;
-  throw new SyncRefusal(
-    'no-branch',
-    `${worktree} was left as it is, because ${problem}; check out a branch with commits`,
-  );
+  const message = `${worktree} was left as it is, because ${problem}; check out a branch with commits`;
+  throw new SyncRefusal('no-branch', message);
 }
 
 export async function readRunBranch({ place, journal }: Pass): Promise<OnBranch> {
@@ -199,10 +175,8 @@ export function requireRunBranch(run: Run, state: WorktreeState): OnBranch {
   const found = requireBranch(run.worktree, state);
   if (found.branch === run.branch) return found;
   const remedy = `switch back, or replace the run with \`fm-base-sync run --new\``;
-  throw new SyncRefusal(
-    'other-branch',
-    `run ${run.id} is for ${run.branch}, but ${run.worktree} is on ${found.branch} and was left as it is; ${remedy}`,
-  );
+  const message = `run ${run.id} is for ${run.branch}, but ${run.worktree} is on ${found.branch} and was left as it is; ${remedy}`;
+  throw new SyncRefusal('other-branch', message);
 }
 
 export function requireClean(worktree: string, state: WorktreeState, when = ''): void {

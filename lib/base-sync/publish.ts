@@ -23,10 +23,9 @@ import { readRunsOfBranch } from './store.ts';
 const CLOSE = 'mutation Close($id:ID!){closePullRequest(input:{pullRequestId:$id}){pullRequest{state}}}';
 
 /** The commits that a push would destroy, oldest first. */
-export async function findForeignCommits(
-  { place, journal: { run } }: Pass,
-  remoteHead: string | null,
-): Promise<string[]> {
+export async function findForeignCommits(pass: Pass, remoteHead: string | null): Promise<string[]> {
+  const { place } = pass;
+  const { run } = pass.journal;
   if (remoteHead === null || remoteHead === run.head) return [];
   // Cheapest first: most passes are settled by the first question.
   const unreached = await commitsBeyond(place, remoteHead, [run.head, ...formerHeads(run)]);
@@ -41,10 +40,7 @@ export async function findForeignCommits(
 
 /** A rebase can change patches, so what was ours before it has to be remembered. */
 function formerHeads({ base_sync_recovery }: Run): string[] {
-  return base_sync_recovery.operations.flatMap(({ head, remote_head }) => [
-    head,
-    ...(remote_head ? [remote_head] : []),
-  ]);
+  return base_sync_recovery.operations.flatMap(({ head, remote_head }) => [head, remote_head ?? head]);
 }
 
 /** Pushes HEAD over the remote commit that was found to be ours. False if the run stopped. */
@@ -55,10 +51,8 @@ export async function publish(pass: Pass, { branchTip: lease }: RemoteView): Pro
     journal.save((run) => Object.assign(run, { push: { head, lease, done: false } }));
     const outcome = await pushBranch((args) => tryGit(pass, args), { remote, branch, head, lease });
     if (outcome.exitCode !== 0) {
-      journal.stop({
-        kind: 'publication',
-        detail: `could not push to ${remote}/${branch}: ${describeFailure('git', outcome)}`,
-      });
+      const detail = `could not push to ${remote}/${branch}: ${describeFailure('git', outcome)}`;
+      journal.stop({ kind: 'publication', detail });
       return false;
     }
   }

@@ -1,5 +1,4 @@
 // What is said of a run: to a person, in JSON, and to its task's supervisor and worker.
-
 import { formatBudget } from '../custody/budget.ts';
 import { oneLine, shellCommand } from '../system/text.ts';
 import type { Run, RunMessage, Stop, SyncReport } from './run.schema.ts';

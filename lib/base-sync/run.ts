@@ -6,7 +6,7 @@ import { deliverMessages, drive } from './drive.ts';
 import { lookAtRemote } from './git.ts';
 import {
   type Access,
-  closeAbandonedPass,
+  closePass,
   isTransferred,
   type OnBranch,
   ownership,
@@ -20,8 +20,8 @@ import {
 import { Outage, SyncRefusal } from './refusal.ts';
 import type { Run } from './run.schema.ts';
 import { readInstruction, requireChecks, requireRemote } from './settings.ts';
-import { finishRun, isFinal, newRun } from './state/run.ts';
-import { newRunId, RunJournal, requireRun } from './store.ts';
+import { finishRun, isFinal, newRun, type RunAim } from './state/run.ts';
+import { newRunId, requireRun, runFile } from './store.ts';
 
 export interface RunRequest {
   readonly resume?: string;
@@ -34,7 +34,7 @@ export interface RunRequest {
   readonly replace?: boolean;
 }
 
-type Aim = Pick<Run, 'remote' | 'branch' | 'pr' | 'instruction_file'> & { readonly base: string | undefined };
+type Aim = Omit<RunAim, 'base'> & { readonly base: string | undefined };
 
 export function runSync(given: Workplace, request: RunRequest): Promise<Run> {
   return withAccess(given, 'run', async (access, latest) => {
@@ -47,10 +47,8 @@ export function runSync(given: Workplace, request: RunRequest): Promise<Run> {
     if (latest === undefined || isFinal(latest)) return startRun(access, request, state, latest);
     if (!request.replace) return continueRun(access, request, state, latest);
     if (isForOtherWork(place, latest, state)) return startRun(access, request, state, latest);
-    throw new SyncRefusal(
-      'run-unfinished',
-      `run ${latest.id} is still for this branch and task, so --new would only reset its budget; nothing was changed, run this without --new`,
-    );
+    const message = `run ${latest.id} is still for this branch and task, so --new would only reset its budget; nothing was changed, run this without --new`;
+    throw new SyncRefusal('run-unfinished', message);
   });
 }
 
@@ -69,12 +67,7 @@ async function continueRun(access: Access, request: RunRequest, state: OnBranch,
   });
 }
 
-async function startRun(
-  access: Access,
-  request: RunRequest,
-  state: OnBranch,
-  previous: Run | undefined,
-): Promise<Run> {
+async function startRun(access: Access, request: RunRequest, state: OnBranch, previous?: Run): Promise<Run> {
   const { place, settings } = access;
   const { topLevel: worktree } = place.repository;
   const forerunner = previous && !isForOtherWork(place, previous, state) ? previous : undefined;
@@ -95,7 +88,7 @@ async function startRun(
   const id = newRunId(place, ordinal);
   if (previous && !isFinal(previous)) await supersede(access, previous, id);
   const origin = { ...aim, ...ownership(place), id, ordinal, worktree, base, head: state.head };
-  RunJournal.begin(place, newRun({ ...origin, limits: settings.limits }));
+  runFile(place, id).write(newRun({ ...origin, limits: settings.limits }));
   return withLease(access, id, (pass) => drive(pass, state, seen));
 }
 
@@ -104,39 +97,27 @@ function isForOtherWork(place: Workplace, run: Run, { branch }: OnBranch): boole
 }
 
 /** What is not given stays as the branch's last run had it, so that a plain `run` never changes the base. */
-function aimOf(
-  { place, settings }: Access,
-  request: RunRequest,
-  state: OnBranch,
-  earlier: Run | undefined,
-): Aim {
+function aimOf({ place, settings }: Access, request: RunRequest, state: OnBranch, earlier?: Run): Aim {
   const remote = request.remote ?? earlier?.remote ?? 'origin';
   const base = request.base ?? earlier?.base;
   const instruction_file = request.instructionFile ?? earlier?.instruction_file ?? null;
   requireRemote(settings, remote);
   if (base !== undefined) requireOtherBranch(base, state);
   readInstruction(place, instruction_file);
-  return {
-    remote,
-    base,
-    branch: state.branch,
-    pr: request.pr ?? place.owner?.pr ?? earlier?.pr ?? null,
-    instruction_file,
-  };
+  const pr = request.pr ?? place.owner?.pr ?? earlier?.pr ?? null;
+  return { remote, base, branch: state.branch, pr, instruction_file };
 }
 
 function requireOtherBranch(base: string | undefined, { branch }: OnBranch): string {
   if (base !== undefined && base !== branch) return base;
-  throw new SyncRefusal(
-    'branch-is-base',
-    `${branch} is the base itself; check out the branch to be rebased onto it`,
-  );
+  const message = `${branch} is the base itself; check out the branch to be rebased onto it`;
+  throw new SyncRefusal('branch-is-base', message);
 }
 
 /** A crash can come between a run's last step and the end of its pass. */
 function tidy(access: Access, { id }: Run): Promise<Run> {
   return withLease(access, id, async (pass) => {
-    pass.journal.save(closeAbandonedPass);
+    pass.journal.save((run) => closePass(run, 'unrecorded'));
     await deliverMessages(pass);
     return pass.journal.run;
   });

@@ -1,5 +1,4 @@
 // What a run is told by its user: the settings, and the instruction that says what the branch is for.
-
 import { badSetting, ToolSettings } from '../branch/settings.ts';
 import type { Workplace } from '../branch/workplace.ts';
 import { readGitConfig } from '../system/git.ts';
@@ -86,11 +85,8 @@ export function readInstruction({ disk, owner }: Workplace, file: string | null)
   if (path === undefined || (found === undefined && file === null)) return Buffer.alloc(0);
   const bytes = found?.kind === 'file' && found.size <= MAX_INSTRUCTION_BYTES && disk.read(path);
   if (bytes) return bytes;
-  throw new SyncRefusal(
-    'bad-instruction',
-    `the instruction ${path} must be a file of at most 4 MiB; restore it, or name another with --instruction-file`,
-    'usage',
-  );
+  const message = `the instruction ${path} must be a file of at most 4 MiB; restore it, or name another with --instruction-file`;
+  throw new SyncRefusal('bad-instruction', message, 'usage');
 }
 
 export function hashInstruction(place: Workplace, run: Run): string {

@@ -1,5 +1,4 @@
 // Runs are kept with the repository, by worktree, so that -C and --task find the same ones.
-
 import { dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { Journal, RecordFile } from '../custody/record.ts';
@@ -10,9 +9,9 @@ import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';
 import { randomToken, type System } from '../system/system.ts';
 import { SyncRefusal } from './refusal.ts';
-import { messagesFor, nextAction } from './report.ts';
+import { messagesFor, reportOn } from './report.ts';
 import { type Run, runSchema, type SyncSummary } from './run.schema.ts';
-import { currentEpisode, raiseStop, type StopCause, statusOf } from './state/run.ts';
+import { raiseStop, type StopCause, statusOf } from './state/run.ts';
 
 export interface RunStore {
   readonly disk: Disk;
@@ -83,19 +82,15 @@ function runsDirectory(repository: Repository): string {
 
 /** A run's journal. Each save is numbered, and carries the messages that it gives rise to. */
 export class RunJournal {
-  private constructor(
-    private readonly journal: Journal<Run>,
-    private readonly clock: Clock,
-  ) {}
+  private readonly journal: Journal<Run>;
 
-  static begin(place: RunStore & { readonly clock: Clock }, run: Run): RunJournal {
-    return new RunJournal(Journal.begin(runFile(place, run.id), run), place.clock);
-  }
-
-  static resume(place: RunStore & { readonly clock: Clock }, id: string): RunJournal {
+  constructor(
+    private readonly place: RunStore & { readonly clock: Clock },
+    id: string,
+  ) {
     const journal = Journal.resume(runFile(place, id));
     if (journal === undefined) throw new Error(`the record of run ${id} has gone`);
-    return new RunJournal(journal, place.clock);
+    this.journal = journal;
   }
 
   get run(): Run {
@@ -106,7 +101,7 @@ export class RunJournal {
   save(edit: (run: Run, at: string) => void): void {
     const next = structuredClone(this.run);
     next.seq++;
-    edit(next, timestamp(this.clock));
+    edit(next, timestamp(this.place.clock));
     if (isDeepStrictEqual({ ...next, seq: this.run.seq }, this.run)) return;
     next.status = statusOf(next);
     next.outbox.push(...messagesFor(this.run, next));
@@ -129,9 +124,8 @@ export function summarizeSync(
   try {
     const run = readLatestRun({ disk, repository });
     if (run === undefined) return undefined;
-    const { id: episode, used, limit } = currentEpisode(run);
-    const lifetime = run.base_sync.attempts;
-    return { run: run.id, status: run.status, episode, used, limit, lifetime, next_action: nextAction(run) };
+    const { status, episode, used, limit, lifetime, next_action } = reportOn(run);
+    return { run: run.id, status, episode, used, limit, lifetime, next_action };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     const noCounts = { episode: null, used: null, limit: null, lifetime: null };

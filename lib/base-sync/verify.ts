@@ -1,5 +1,4 @@
 // Verifying HEAD: the review, e2e and gate checks in turn, with a round of the fixer for one that is red.
-
 import { isSpent } from '../custody/budget.ts';
 import { contains } from '../system/git.ts';
 import { describeFailure } from '../system/programs.ts';
@@ -77,22 +76,16 @@ async function requireUndisturbed(pass: Pass, name: CheckName): Promise<void> {
   const state = await readRunBranch(pass);
   requireClean(run.worktree, state, ` after the ${name}, whose verdict therefore does not count,`);
   if (state.head === run.head) return;
-  throw new SyncRefusal(
-    'head-moved',
-    `HEAD moved from ${short(run.head)} to ${short(state.head)} during the ${name}, so its verdict does not count; run this again`,
-  );
+  const message = `HEAD moved from ${short(run.head)} to ${short(state.head)} during the ${name}, so its verdict does not count; run this again`;
+  throw new SyncRefusal('head-moved', message);
 }
 
 /** Gives the fixer one round at a red check, and commits what it changed. */
 async function repair(pass: Pass, name: CheckName, red: Red): Promise<'advanced' | 'stopped'> {
   const { place, journal, settings } = pass;
   const kind = name === 'review' ? 'review' : 'gate';
-  const stop = (reason: string): 'stopped' =>
-    stopVerification(
-      pass,
-      name,
-      `the ${name} ${red.summary}${red.log ? ` (see ${red.log})` : ''}, and ${reason}`,
-    );
+  const found = `the ${name} ${red.summary}${red.log ? ` (see ${red.log})` : ''}`;
+  const stop = (reason: string): 'stopped' => stopVerification(pass, name, `${found}, and ${reason}`);
   if (settings.fixer === undefined) return stop('no fixer is configured');
   if (isSpent(kind === 'review' ? reviewFixBudget(journal.run) : checkFixBudget(journal.run)))
     return stop('the fixer has no round left');
@@ -121,11 +114,8 @@ function stopVerification({ journal, settings }: Pass, name: CheckName, detail: 
 }
 
 /** Says what went wrong, if anything did. A fixer that made the commit itself has done no harm. */
-async function commitEdits(
-  pass: Pass,
-  name: CheckName,
-  { code, log }: CommandVerdict,
-): Promise<string | undefined> {
+async function commitEdits(pass: Pass, name: CheckName, fix: CommandVerdict): Promise<string | undefined> {
+  const { code, log } = fix;
   const before = pass.journal.run.head;
   const { head, changes, operation } = await readRunBranch(pass);
   if (code === null) return `the fixer timed out (see ${log}); ${KEPT}`;

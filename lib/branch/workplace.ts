@@ -35,8 +35,12 @@ export async function openWorkplace(system: System, { directory, task }: Whereab
   if (directory !== undefined && task !== undefined)
     throw new Refusal('bad-usage', 'give -C or --task, not both', 'usage');
   const named = task === undefined ? undefined : namedOwner(openHome(system), task);
-  const repository = await locate(system, named?.task.worktree ?? resolve(system.cwd, directory ?? '.'));
-  const owner = named ?? findOwner(system, repository);
+  const path = named?.task.worktree ?? resolve(system.cwd, directory ?? '.');
+  const repository = await system.git.locate(path);
+  if (repository === undefined)
+    throw new Refusal('not-a-worktree', `${path} is not in a Git worktree; name one with -C`, 'usage');
+  const hasHome = system.env.FM_HOME || system.env.FM_CUSTODY_CHECKOUT;
+  const owner = named ?? (hasHome ? ownerIn(openHome(system), repository) : undefined);
   return { ...system, repository, owner, locks: owner?.context.locks ?? new Locks(system) };
 }
 
@@ -46,18 +50,6 @@ function namedOwner(context: Context, id: string): Owner {
 
 function ownerOf(context: Context, task: Task): Owner {
   return { context, task, pr: metaValue(task.meta, 'pr') || undefined };
-}
-
-async function locate({ git }: System, directory: string): Promise<Repository> {
-  const repository = await git.locate(directory);
-  if (repository) return repository;
-  throw new Refusal('not-a-worktree', `${directory} is not in a Git worktree; name one with -C`, 'usage');
-}
-
-/** The task of the current home, if there is a home, whose worktree this is. */
-function findOwner(system: System, repository: Repository): Owner | undefined {
-  const hasHome = system.env.FM_HOME || system.env.FM_CUSTODY_CHECKOUT;
-  return hasHome ? ownerIn(openHome(system), repository) : undefined;
 }
 
 /** A record that does not say where its task works may be this worktree's, unless a sound one claims that. */

@@ -1,6 +1,6 @@
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
-import { type LockSystem, readHolder, tryOwnerLock } from './owner-lock.ts';
+import { type LockSystem, type OwnerLock, readHolder, tryOwnerLock } from './owner-lock.ts';
 
 /** Outermost first. Taking a lock while holding it or a later one is an error. */
 export const LOCK_ORDER = [
@@ -40,12 +40,7 @@ export interface LockSpec {
   readonly beforeReclaim?: () => void;
 }
 
-export interface HeldLock {
-  /** A dead owner was displaced to get the lock. */
-  readonly reclaimed: boolean;
-  isOurs(): boolean;
-  release(): void;
-}
+export type HeldLock = Omit<OwnerLock, 'directory'>;
 
 /** The locks of one line of work. Work that runs beside it takes its own with `branch`. */
 export class Locks {

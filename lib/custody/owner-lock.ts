@@ -27,15 +27,6 @@ export interface Holder {
 const UNCLAIMED_GRACE_MS = 2000;
 const MAX_STEAL_DEPTH = 8;
 
-/** One try. `beforeReclaim` runs once a dead owner's lock is certain to be removed. */
-export function tryOwnerLock(
-  system: LockSystem,
-  path: string,
-  beforeReclaim?: () => void,
-): OwnerLock | undefined {
-  return tryAtDepth(system, path, 0, beforeReclaim);
-}
-
 /** Undefined if nobody has the lock. */
 export function readHolder({ disk, clock, processes }: LockSystem, path: string): Holder | undefined {
   const found = disk.stat(path);
@@ -43,11 +34,8 @@ export function readHolder({ disk, clock, processes }: LockSystem, path: string)
   const directory = resolve(dirname(path), disk.readLink(path) ?? path);
   const text = readLine(disk, join(directory, 'pid'));
   if (!/^\d+$/.test(text)) {
-    return {
-      directory,
-      pid: undefined,
-      alive: Math.abs(clock.now() - found.modifiedMs) < UNCLAIMED_GRACE_MS,
-    };
+    const alive = Math.abs(clock.now() - found.modifiedMs) < UNCLAIMED_GRACE_MS;
+    return { directory, pid: undefined, alive };
   }
   const pid = Number(text);
   const recorded = readLine(disk, join(directory, 'pid-identity'));
@@ -56,18 +44,19 @@ export function readHolder({ disk, clock, processes }: LockSystem, path: string)
   return { directory, pid, alive };
 }
 
-function tryAtDepth(
+/** One try. `beforeReclaim` runs once a dead owner's lock is certain to be removed. */
+export function tryOwnerLock(
   system: LockSystem,
   path: string,
-  depth: number,
   beforeReclaim?: () => void,
+  depth = 0,
 ): OwnerLock | undefined {
   const created = create(system, path, false);
   if (created) return created;
   const seen = readHolder(system, path);
   if (seen?.alive || depth === MAX_STEAL_DEPTH) return undefined;
 
-  const steal = tryAtDepth(system, `${path}.steal`, depth + 1);
+  const steal = tryOwnerLock(system, `${path}.steal`, undefined, depth + 1);
   if (steal === undefined) return undefined;
   try {
     const holder = readHolder(system, path);

@@ -29,12 +29,8 @@ export class RecordRefusal extends Refusal {
 }
 
 export function damagedRecord(path: string, problem: string, kind: RefusalKind = 'person'): RecordRefusal {
-  return new RecordRefusal(
-    'record-damaged',
-    `${path} is damaged and was left as it is: ${problem}`,
-    kind,
-    path,
-  );
+  const message = `${path} is damaged and was left as it is: ${problem}`;
+  return new RecordRefusal('record-damaged', message, kind, path);
 }
 
 /** One private JSON file, checked against its schema on every read and write. It is never repaired. */

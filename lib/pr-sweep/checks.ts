@@ -1,6 +1,5 @@
 // `validate`, and running a list of checks once for each HEAD. A check may have effects, so one that was cut
 // short is not run again without a person's word.
-
 import { isDeepStrictEqual } from 'node:util';
 import { endingOf, runChecks } from '../branch/checks.ts';
 import { formatBudget, isSpent } from '../custody/budget.ts';
@@ -13,7 +12,7 @@ import { confirmUnchanged } from './pull-request.ts';
 import type { CheckList, CheckRun, Invocation } from './record.schema.ts';
 import { COMMIT, NEW_INVOCATION, type NextStep, SweepRefusal } from './refusal.ts';
 import { requireClean, requireDescent, requireNoPendingScope } from './scope.ts';
-import { requirePhase, type Sweep, type VerbResult } from './sweep.ts';
+import { recordFor, type Sweep, type VerbResult } from './sweep.ts';
 
 interface CheckRequest {
   readonly head: string;
@@ -44,11 +43,10 @@ const SAFE_REPEAT: NextStep = {
 
 /** With no checks given, it runs the invocation's own list. */
 export async function validate(sweep: Sweep, given: CheckList): Promise<VerbResult> {
-  const record = sweep.journal.state;
-  requirePhase(record, 'validate', 'recorded');
+  const record = recordFor(sweep, 'validate', 'recorded');
   requireNoPendingScope(record);
   const { worktree, config } = await confirmUnchanged(sweep);
-  const head = await requireDescent(sweep, record, requireClean(worktree));
+  const head = await requireDescent(sweep, requireClean(worktree));
   const checks = given.length > 0 ? given : (currentInvocation(sweep).state.frozenChecks ?? []);
   const repair = { ...COMMIT, when: 'once the fault is mended' };
   await passChecks(sweep, { head, checks, repair, first: () => checkDiff(sweep, config, head) });
@@ -105,10 +103,8 @@ function requireAllowed(invocation: Invocation, request: CheckRequest, earlier: 
   const { frozenChecks, safeRepeat } = invocation;
   if (frozenChecks && !isSameChecks(frozenChecks, request.checks)) {
     const list = checkOptions(frozenChecks).trim() || 'none';
-    throw new SweepRefusal(
-      'checks-frozen',
-      `the checks are fixed until a new invocation (${list}); none was run`,
-    );
+    const message = `the checks are fixed until a new invocation (${list}); none was run`;
+    throw new SweepRefusal('checks-frozen', message);
   }
   if (earlier?.outcome === 'failed') throw failed(request);
   const mayRepeat = safeRepeat && (earlier === undefined || earlier.inherited);
@@ -119,11 +115,8 @@ function requireAllowed(invocation: Invocation, request: CheckRequest, earlier: 
   throw new SweepRefusal('repairs-spent', reason, { kind: 'person', next: NEW_INVOCATION });
 }
 
-async function runAll(
-  sweep: Sweep,
-  { head, checks, first }: CheckRequest,
-  timeoutMs: number,
-): Promise<Fault | undefined> {
+async function runAll(sweep: Sweep, request: CheckRequest, timeoutMs: number): Promise<Fault | undefined> {
+  const { head, checks, first } = request;
   const { repository, onGroup } = sweep;
   const own = await first?.();
   if (own && endingOf(own) !== 'passed') return faultOf('git diff --check', own);

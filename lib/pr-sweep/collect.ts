@@ -1,9 +1,7 @@
 // Reads feedback whole or not at all. Each request asks for the next page of every list that has one.
-
 import { Refusal } from '../system/errors.ts';
 import { type GitHubSystem, queryGitHub } from '../system/github.ts';
-import type { Comment, Feedback, Review, Thread } from './feedback.schema.ts';
-import type { PullRequestLink } from './record.schema.ts';
+import type { Comment, Feedback, PullRequestLink, Review, Thread } from './record.schema.ts';
 import { MAX_ITEMS } from './record.ts';
 import { SweepRefusal } from './refusal.ts';
 
@@ -43,12 +41,9 @@ export async function collectFeedback(system: GitHubSystem, authority: PullReque
   const snapshot: Feedback = { pullRequest, conversationComments: [], reviews: [], reviewThreads: [] };
   const pager = new Pager(system, host);
   const first = { parentId: id, after: null };
-  pager.add<Comment>({
-    ...first,
-    list: 'comments',
-    take: (node) => snapshot.conversationComments.push(node),
-  });
-  pager.add<Review>({ ...first, list: 'reviews', take: (node) => snapshot.reviews.push(node) });
+  const { conversationComments, reviews } = snapshot;
+  pager.add<Comment>({ ...first, list: 'comments', take: (node) => conversationComments.push(node) });
+  pager.add<Review>({ ...first, list: 'reviews', take: (node) => reviews.push(node) });
   pager.add<Omit<Thread, 'comments'> & { comments: Page<Comment> }>({
     ...first,
     list: 'threads',
@@ -159,14 +154,11 @@ function ask(round: readonly Reading[]): { query: string; variables: Record<stri
 }
 
 function tooMuch(limit: string): SweepRefusal {
-  return new SweepRefusal(
-    'feedback-too-large',
-    `the feedback is over the limit of ${limit}; none of it was saved`,
-  );
+  const message = `the feedback is over the limit of ${limit}; none of it was saved`;
+  return new SweepRefusal('feedback-too-large', message);
 }
 
 function inconsistent(what: string): SweepRefusal {
-  return new SweepRefusal('feedback-inconsistent', `GitHub gave ${what}; no feedback was saved, try again`, {
-    kind: 'later',
-  });
+  const message = `GitHub gave ${what}; no feedback was saved, try again`;
+  return new SweepRefusal('feedback-inconsistent', message, { kind: 'later' });
 }

@@ -1,29 +1,29 @@
 // All that is known of pi-pr. Its records, versions 1 and 2, are given our shape as they are imported. They keep
 // their version only while they owe checks: pi-pr ran those last, and we run them before the push.
-
 import { resolve } from 'node:path';
 import { RecordFile } from '../custody/record.ts';
 import { sha256 } from '../system/text.ts';
 import { checkOptions, isSameChecks, passChecks } from './checks.ts';
-import { project } from './projection.ts';
 import { type AttemptState, type CheckList, type SweepRecord, sweepRecordSchema } from './record.schema.ts';
-import { findFlaw, isUncertain } from './record.ts';
+import { findFlaw, isUncertain, project } from './record.ts';
 import { NEW_INVOCATION, SweepRefusal } from './refusal.ts';
 import {
   completeImport,
+  findSweep,
   MAX_SWEEP_BYTES,
-  openJournal,
   readSettled,
   requireKnownVersion,
+  type Sweep,
+  type SweepPlace,
+  type VerbResult,
   worktreeOf,
-} from './store.ts';
-import type { Sweep, SweepPlace, VerbResult } from './sweep.ts';
+} from './sweep.ts';
 
 type Stored = Partial<SweepRecord> & { approved?: unknown; approvalGeneration?: unknown };
 
 /** A second import would bring back attempts that have since been made. */
 export function importRecord(place: SweepPlace, file: string): VerbResult {
-  if (openJournal(place))
+  if (findSweep(place))
     throw new SweepRefusal('sweep-open', 'this worktree already has an open sweep; nothing was imported');
   const record = readSource(place, resolve(place.cwd, file));
   const settled = { ...readSettled(place), importing: sha256(JSON.stringify(record)) };
@@ -45,11 +45,8 @@ function readSource({ disk, repository }: SweepPlace, path: string): SweepRecord
 }
 
 function fillIn(stored: unknown): unknown {
-  const {
-    approved: _approved,
-    approvalGeneration: _generation,
-    ...record
-  } = (requireKnownVersion(stored) ?? {}) as Stored;
+  requireKnownVersion(stored);
+  const { approved: _approved, approvalGeneration: _generation, ...record } = (stored ?? {}) as Stored;
   const { version, attempts } = record;
   if (!Array.isArray(attempts?.resolutions)) return stored;
   if (version === 3)
@@ -93,11 +90,10 @@ export async function passOwedChecks(sweep: Sweep, given: CheckList): Promise<vo
   const { attempts, publicationHead, original } = sweep.journal.state;
   const saved = attempts.finalize;
   const isOpenToChoice = saved.state === 'none' && given.length > 0;
-  if (!isOpenToChoice && given.length > 0 && !isSameChecks(given, saved.checks))
-    throw new SweepRefusal(
-      'checks-saved',
-      `only the saved checks may be tried again:${checkOptions(saved.checks) || ' none'}`,
-    );
+  if (!isOpenToChoice && given.length > 0 && !isSameChecks(given, saved.checks)) {
+    const message = `only the saved checks may be tried again:${checkOptions(saved.checks) || ' none'}`;
+    throw new SweepRefusal('checks-saved', message);
+  }
   const checks = isOpenToChoice ? given : saved.checks;
   const save = (state: AttemptState): void =>
     void sweep.journal.store({ attempts: { ...attempts, finalize: { state, checks } } });

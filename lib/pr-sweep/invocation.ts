@@ -1,5 +1,4 @@
 // One go-ahead and its limits. It outlives each sweep, so that a loop of sweeps comes to an end.
-
 import { ToolSettings } from '../branch/settings.ts';
 import type { Budget } from '../custody/budget.ts';
 import { Journal } from '../custody/record.ts';
@@ -10,6 +9,8 @@ import { linkageOf, type PullRequestView } from './pull-request.ts';
 import type { Invocation, PullRequestLink, RouteTicket } from './record.schema.ts';
 import { ROUTE, SweepRefusal } from './refusal.ts';
 import type { SweepPlace } from './sweep.ts';
+
+type TicketAction = RouteTicket['action'];
 
 export interface GoAhead {
   readonly isNew: boolean;
@@ -46,11 +47,8 @@ export function currentInvocation({ files }: SweepPlace): Journal<Invocation> {
   throw new SweepRefusal('no-invocation', 'nothing has been routed in this worktree yet', { next: ROUTE });
 }
 
-export function budgetsOf({
-  limits,
-  publishedHeads,
-  executed,
-}: Invocation): Record<'publications' | 'repairs', Budget> {
+export function budgetsOf(invocation: Invocation): Record<'publications' | 'repairs', Budget> {
+  const { limits, publishedHeads, executed } = invocation;
   const failures = executed.filter(({ outcome, inherited }) => outcome !== 'passed' && !inherited);
   return {
     publications: { used: publishedHeads.length, limit: limits.maxPublicationCycles },
@@ -75,25 +73,13 @@ function readLimits(config: GitConfig): Invocation['limits'] {
 }
 
 /** A ticket carries what `route` saw to `start` or `resume`, once. */
-export function issueTicket(
-  place: SweepPlace,
-  action: RouteTicket['action'],
-  authority: PullRequestLink,
-): RouteTicket {
-  return {
-    token: randomToken(place, 12),
-    action,
-    pullRequestUrl: authority.url,
-    authority: digestOfLink(authority),
-  };
+export function issueTicket(place: SweepPlace, action: TicketAction, link: PullRequestLink): RouteTicket {
+  return { token: randomToken(place, 12), action, pullRequestUrl: link.url, authority: digestOfLink(link) };
 }
 
 /** Uses the ticket up, whatever comes of the command. */
-export function redeemTicket(
-  invocation: Journal<Invocation>,
-  action: RouteTicket['action'],
-  token: string,
-): RouteTicket {
+export function redeemTicket(place: SweepPlace, action: TicketAction, token: string): RouteTicket {
+  const invocation = currentInvocation(place);
   const { ticket } = invocation.state;
   if (ticket?.token !== token) throw badTicket('it is used, or is not the latest that route issued');
   if (ticket.action !== action) throw badTicket(`it is for ${ticket.action}, not ${action}`);
@@ -107,9 +93,8 @@ export function requireAsRouted(ticket: RouteTicket, authority: PullRequestLink)
 }
 
 export function badTicket(reason: string): SweepRefusal {
-  return new SweepRefusal('bad-ticket', `the ticket is refused: ${reason}; the sweep was not changed`, {
-    next: ROUTE,
-  });
+  const message = `the ticket is refused: ${reason}; the sweep was not changed`;
+  return new SweepRefusal('bad-ticket', message, { next: ROUTE });
 }
 
 function digestOfLink(authority: PullRequestLink): string {

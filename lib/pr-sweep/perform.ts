@@ -1,5 +1,4 @@
 // What surrounds each command: the lock, the guard, and a report of where the sweep stands, even on failure.
-
 import { type Workplace, withWorkplace } from '../branch/workplace.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import { oneLine, sha256 } from '../system/text.ts';
@@ -8,8 +7,7 @@ import { guardOf } from './record.ts';
 import { ROUTE, SweepRefusal } from './refusal.ts';
 import type { SweepReport } from './report.schema.ts';
 import { buildReport } from './report.ts';
-import { openJournal, sweepFiles } from './store.ts';
-import type { Sweep, SweepPlace, VerbResult } from './sweep.ts';
+import { findSweep, type Sweep, type SweepPlace, sweepFiles, type VerbResult } from './sweep.ts';
 
 export interface SweepCommand {
   readonly verb: string;
@@ -55,20 +53,20 @@ export async function perform(
 
 /** The open sweep, for a caller that holds its current guard. */
 export function enter(place: SweepPlace, guard: string): Sweep {
-  const journal = openJournal(place);
-  if (journal === undefined)
+  const sweep = findSweep(place);
+  if (sweep === undefined)
     throw new SweepRefusal('no-sweep', 'this worktree has no open sweep', { next: ROUTE });
-  if (guard !== guardOf(journal.state)) {
+  if (guard !== guardOf(sweep.journal.state)) {
     const reason =
       'the guard is not the latest that was printed; nothing was changed, resume to get a new one';
     throw new SweepRefusal('stale-guard', reason, { next: ROUTE });
   }
-  place.admit(journal.state.runId);
-  return { ...place, journal };
+  place.admit(sweep.journal.state.runId);
+  return sweep;
 }
 
 export function status(place: SweepPlace): VerbResult {
-  return { message: openJournal(place) ? 'A sweep is open.' : 'No sweep is open.' };
+  return { message: findSweep(place) ? 'A sweep is open.' : 'No sweep is open.' };
 }
 
 /** Wakes a task's supervisor once for each distinct stop, however often the worker runs into it. */

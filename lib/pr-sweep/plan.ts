@@ -1,21 +1,17 @@
 // `show` and `record`: the frozen feedback goes out, and a decision for each item comes back. Each complaint
 // about a plan names the item and field at fault.
-
 import { join } from 'node:path';
 import { checkValue } from '../custody/schema.ts';
 import { messageOf } from '../system/errors.ts';
 import { contains, resolveCommit } from '../system/git.ts';
 import { listPaths } from '../system/git-status.ts';
-import type { Item } from './feedback.schema.ts';
-import { project } from './projection.ts';
 import { confirmUnchanged } from './pull-request.ts';
-import type { ItemDecision } from './record.schema.ts';
-import { isOpenThread, listItems } from './record.ts';
+import type { Item, ItemDecision } from './record.schema.ts';
+import { isOpenThread, listItems, project } from './record.ts';
 import { type NextStep, SweepRefusal } from './refusal.ts';
 import { planSchema, type SweepPlan } from './report.schema.ts';
 import { requireClean } from './scope.ts';
-import { findUnsettled } from './store.ts';
-import { requirePhase, type Sweep, type VerbResult } from './sweep.ts';
+import { findUnsettled, recordFor, type Sweep, type VerbResult } from './sweep.ts';
 
 type Entry = SweepPlan['ledger'][number];
 
@@ -51,17 +47,14 @@ export function show(sweep: Sweep, ids: readonly string[]): VerbResult {
 
 /** Saves the decisions, once. No later command replaces them. */
 export async function recordPlan(sweep: Sweep, text: string): Promise<VerbResult> {
-  const record = sweep.journal.state;
-  requirePhase(record, 'record', 'triage', 'refresh-pending');
+  const record = recordFor(sweep, 'record', 'triage', 'refresh-pending');
   const isFirst = record.phase === 'triage';
   const plan = parsePlan(text, listItems(record.feedback.snapshot));
   if (!isFirst && plan.ownedPaths)
     throw badPlan('/ownedPaths must be left out, as this sweep has been published');
   const ownedPaths = isFirst ? checkPaths(sweep, plan.ownedPaths) : record.ownedPaths;
-  const head = requireClean(
-    (await confirmUnchanged(sweep)).worktree,
-    record.publicationHead ?? record.original.head,
-  );
+  const { worktree } = await confirmUnchanged(sweep);
+  const head = requireClean(worktree, record.publicationHead ?? record.original.head);
   const ledger = await expandCommits(sweep, plan.ledger, head);
   sweep.journal.store(
     isFirst ? { phase: 'recorded', ledger, ownedPaths } : project({ ...record, phase: 'refreshed', ledger }),
@@ -121,13 +114,11 @@ function parsePlan(text: string, items: readonly Item[]): SweepPlan {
   const plan = parsed.value;
 
   const waiting = new Map(items.map((item) => [item.id, item]));
+  const whyAbsent = ({ id }: Entry): string =>
+    items.some((item) => item.id === id) ? 'id is in the ledger twice' : 'id is not in the frozen feedback';
   for (const [index, entry] of plan.ledger.entries()) {
     const item = waiting.get(entry.id);
-    const absence = (): string =>
-      items.some(({ id }) => id === entry.id)
-        ? 'id is in the ledger twice'
-        : 'id is not in the frozen feedback';
-    const problem = item === undefined ? absence() : checkEntry(entry, item);
+    const problem = item ? checkEntry(entry, item) : whyAbsent(entry);
     if (problem !== undefined) throw badPlan(`item ${entry.id}: /ledger/${index}/${problem}`);
     waiting.delete(entry.id);
   }

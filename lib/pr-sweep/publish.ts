@@ -9,16 +9,15 @@ import { confirmUnchanged, type Destination, readRemoteHead } from './pull-reque
 import type { AttemptState, SweepRecord } from './record.schema.ts';
 import { NEW_INVOCATION, ROUTE, SweepRefusal } from './refusal.ts';
 import { findOutsidePaths, requireClean, requireDescent, requireNoPendingScope } from './scope.ts';
-import { requirePhase, type Sweep, type VerbResult } from './sweep.ts';
+import { recordFor, type Sweep, type VerbResult } from './sweep.ts';
 
 const LAG_DELAYS_MS = [1000, 2000];
 
 export async function publish(sweep: Sweep): Promise<VerbResult> {
-  const record = sweep.journal.state;
-  requirePhase(record, 'publish', 'recorded');
+  const record = recordFor(sweep, 'publish', 'recorded');
   requireNoPendingScope(record);
   const { worktree, destination } = await confirmUnchanged(sweep);
-  const head = await requireDescent(sweep, record, requireClean(worktree));
+  const head = await requireDescent(sweep, requireClean(worktree));
   if (head === record.original.head) {
     sweep.journal.store({ phase: 'published', publicationHead: head });
     return { message: 'There is no new commit, so nothing was pushed.' };
@@ -39,7 +38,7 @@ export function asPublished({ attempts }: SweepRecord, head: string): Partial<Sw
 
 async function requirePublishable(sweep: Sweep, head: string): Promise<void> {
   const record = sweep.journal.state;
-  const outside = await findOutsidePaths(sweep, record, head);
+  const outside = await findOutsidePaths(sweep, head);
   if (outside.length > 0) {
     const reason = `the commits change ${listPaths(outside)}, outside the plan; nothing was pushed, resume to review them`;
     throw new SweepRefusal('unowned-commits', reason, { next: ROUTE });
@@ -60,28 +59,25 @@ async function push(sweep: Sweep, destination: Destination, head: string): Promi
     void journal.store({ attempts: { ...attempts, push: { state, head } } });
   const order = { remote: destination.remote, branch: destination.target.ref, head, lease: original.lease };
   const options = { timeoutMs: HOOK_TIMEOUT_MS, onGroup };
+  const inDoubt = (message: string): SweepRefusal => {
+    save('unknown');
+    return new SweepRefusal('push-unknown', message, { kind: 'person', next: ROUTE });
+  };
 
   save('attempting');
   const outcome = await pushBranch((args) => git.run(repository.topLevel, args, options), order);
   const found = await readRemoteHead(sweep, destination).catch((error: unknown) => {
-    save('unknown');
-    throw new SweepRefusal('push-unknown', `the push of ${head} may have arrived: ${messageOf(error)}`, {
-      kind: 'person',
-      next: ROUTE,
-    });
+    throw inDoubt(`the push of ${head} may have arrived: ${messageOf(error)}`);
   });
   if (found === head) {
     countPublication(currentInvocation(sweep), head);
     return void journal.store(asPublished(journal.state, head));
   }
   const wasRejected = found === original.lease && outcome.end === 'exited' && outcome.exitCode !== 0;
-  save(wasRejected ? 'blocked' : 'unknown');
   const said = describeFailure('git', outcome);
-  if (wasRejected) throw new SweepRefusal('push-failed', `nothing was pushed: ${said}`);
-  throw new SweepRefusal('push-unknown', `after the push of ${head}, the remote is at ${found}: ${said}`, {
-    kind: 'person',
-    next: ROUTE,
-  });
+  if (!wasRejected) throw inDoubt(`after the push of ${head}, the remote is at ${found}: ${said}`);
+  save('blocked');
+  throw new SweepRefusal('push-failed', `nothing was pushed: ${said}`);
 }
 
 async function awaitPullRequest(sweep: Sweep, head: string): Promise<void> {

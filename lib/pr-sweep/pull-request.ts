@@ -13,8 +13,8 @@ import {
   resolveRemoteUrl,
 } from '../system/github-pulls.ts';
 import { withoutLogin } from '../system/text.ts';
-import type { PullRequestLink, SweepRecord } from './record.schema.ts';
-import { findOpenAttempt } from './record.ts';
+import type { PullRequestLink } from './record.schema.ts';
+import { expectedRemoteHead, findOpenAttempt } from './record.ts';
 import { ROUTE, SweepRefusal } from './refusal.ts';
 import { cannotGoOn, type Sweep, type SweepPlace } from './sweep.ts';
 
@@ -66,10 +66,8 @@ export async function lookAt(
   const headRepository = pull.headRepository?.nameWithOwner;
   if (headRepository === undefined || remoteOid === null)
     throw mismatch(`has no branch ${target.ref} at ${target.remote}`);
-  if (
-    !isSameRepository({ ...target, repository: headRepository }, target) ||
-    pull.headRefName !== target.ref
-  ) {
+  const isOurs = isSameRepository({ ...target, repository: headRepository }, target);
+  if (!isOurs || pull.headRefName !== target.ref) {
     const pushed = `${target.branch} is pushed to ${target.repository}:${target.ref}`;
     throw mismatch(`comes from ${headRepository}:${pull.headRefName}, but ${pushed}`);
   }
@@ -87,19 +85,16 @@ export async function lookAt(
 }
 
 /** As `lookAt`, and blocks unless all but the commits is as the record has it. */
-export async function lookAgain(
-  place: SweepPlace,
-  { authority }: SweepRecord,
-  named?: PullRequestAddress,
-): Promise<PullRequestView> {
+export async function lookAgain(sweep: Sweep, named?: PullRequestAddress): Promise<PullRequestView> {
+  const { authority } = sweep.journal.state;
   const { host, base, number } = authority;
   const address = named ?? { host, repository: base.repository, number };
-  const seen = await lookAt(place, await lookLocally(place), address).catch((error: unknown) => {
+  const seen = await lookAt(sweep, await lookLocally(sweep), address).catch((error: unknown) => {
     const isMismatch = error instanceof Refusal && error.kind === 'refused';
-    throw isMismatch ? cannotGoOn(place, 'authority-changed', error.message) : error;
+    throw isMismatch ? cannotGoOn(sweep, 'authority-changed', error.message) : error;
   });
   const change = findChange(authority, seen.authority);
-  if (change !== undefined) throw cannotGoOn(place, 'authority-changed', change);
+  if (change !== undefined) throw cannotGoOn(sweep, 'authority-changed', change);
   return seen;
 }
 
@@ -111,11 +106,9 @@ export async function confirmUnchanged(sweep: Sweep): Promise<PullRequestView> {
     const reason = `the last ${attempt} has not been settled; nothing was changed, resume the sweep first`;
     throw new SweepRefusal('attempt-open', reason, { next: ROUTE });
   }
-  const seen = await lookAgain(sweep, record);
-  const [expected, found] = [
-    record.publicationHead ?? record.original.lease,
-    seen.authority.target.remoteOid,
-  ];
+  const seen = await lookAgain(sweep);
+  const expected = expectedRemoteHead(record);
+  const found = seen.authority.target.remoteOid;
   if (found !== expected) {
     const reason = `the remote branch is at ${found}, not at ${expected}; nothing was changed`;
     throw new SweepRefusal('remote-moved', reason, { next: ROUTE });
@@ -178,15 +171,11 @@ async function findDestination(
 }
 
 /** Null if the remote has no such branch. */
-export async function readRemoteHead(
-  place: Workplace,
-  { source, target }: Destination,
-): Promise<string | null> {
-  const answer = await readRemoteBranches(place, source, [target.ref]);
+export async function readRemoteHead(place: Workplace, to: Destination): Promise<string | null> {
+  const answer = await readRemoteBranches(place, to.source, [to.target.ref]);
   if ('branches' in answer) return answer.branches[0]?.tip ?? null;
-  throw new SweepRefusal('remote-unreadable', `cannot read ${target.remote}, try again: ${answer.failure}`, {
-    kind: 'later',
-  });
+  const message = `cannot read ${to.target.remote}, try again: ${answer.failure}`;
+  throw new SweepRefusal('remote-unreadable', message, { kind: 'later' });
 }
 
 function noDestination(reason: string): SweepRefusal {

@@ -1,21 +1,17 @@
 // After the push: `refresh` freezes the feedback again, and `finalize` ends the sweep if it is still so.
-
 import { collectFeedback } from './collect.ts';
 import { owesChecks, passOwedChecks, requireImported } from './import.ts';
 import { currentInvocation } from './invocation.ts';
-import { hasNews, idsOfBlocked, listOwedReplies, takeIn } from './projection.ts';
 import { confirmUnchanged } from './pull-request.ts';
 import type { CheckList, PullRequestLink, SweepRecord } from './record.schema.ts';
-import { freeze, PUBLISHED_PHASES } from './record.ts';
+import { freeze, hasNews, idsOfBlocked, listOwedReplies, PUBLISHED_PHASES, takeIn } from './record.ts';
 import { REFRESH, SweepRefusal } from './refusal.ts';
 import { requireClean } from './scope.ts';
-import { markSettled } from './store.ts';
-import { requirePhase, type Sweep, type VerbResult } from './sweep.ts';
+import { markSettled, recordFor, type Sweep, type VerbResult } from './sweep.ts';
 
 /** Freezes the feedback again, on the published head and the base as it now is. */
 export async function refresh(sweep: Sweep): Promise<VerbResult> {
-  const record = sweep.journal.state;
-  requirePhase(record, 'refresh', ...PUBLISHED_PHASES);
+  const record = recordFor(sweep, 'refresh', ...PUBLISHED_PHASES);
   const authority = await confirmPublished(sweep);
   const snapshot = await collectFeedback(sweep, authority);
   if ((await confirmPublished(sweep)).base.oid !== authority.base.oid) {
@@ -27,12 +23,9 @@ export async function refresh(sweep: Sweep): Promise<VerbResult> {
     sweep.journal.store({ authority, feedback: freeze(snapshot, generation) });
     return { message: 'Froze the feedback again. It has no plan yet.' };
   }
-  const refreshed = sweep.journal.store(
-    takeIn({ ...record, authority, phase: 'refreshed' }, snapshot, generation),
-  );
-  return {
-    message: `Froze the feedback again. Threads to answer and resolve: ${listOwedReplies(refreshed).length}.`,
-  };
+  sweep.journal.store(takeIn({ ...record, authority, phase: 'refreshed' }, snapshot, generation));
+  const owed = listOwedReplies(sweep.journal.state).length;
+  return { message: `Froze the feedback again. Threads to answer and resolve: ${owed}.` };
 }
 
 /** The record with GitHub's feedback as it now is, provided that nothing has happened since `refresh`. */
@@ -49,9 +42,8 @@ export async function confirmFresh(sweep: Sweep): Promise<SweepRecord> {
 }
 
 export function feedbackChanged(): SweepRefusal {
-  return new SweepRefusal('feedback-changed', 'the feedback has changed since the last refresh', {
-    next: REFRESH,
-  });
+  const message = 'the feedback has changed since the last refresh';
+  return new SweepRefusal('feedback-changed', message, { next: REFRESH });
 }
 
 async function confirmPublished(sweep: Sweep): Promise<PullRequestLink> {
@@ -62,15 +54,13 @@ async function confirmPublished(sweep: Sweep): Promise<PullRequestLink> {
 
 /** Ends the sweep. The record goes last, so that a crash on the way leaves a sweep that can end again. */
 export async function finalize(sweep: Sweep, checks: CheckList): Promise<VerbResult> {
-  const record = sweep.journal.state;
-  requirePhase(record, 'finalize', 'refreshed', 'resolved');
+  const record = recordFor(sweep, 'finalize', 'refreshed', 'resolved');
   if (checks.length > 0) requireImported(record);
   const owed = listOwedReplies(record).length;
-  if (owed > 0)
-    throw new SweepRefusal(
-      'threads-owed',
-      `some threads (${owed}) are still to be resolved; nothing was changed`,
-    );
+  if (owed > 0) {
+    const message = `some threads (${owed}) are still to be resolved; nothing was changed`;
+    throw new SweepRefusal('threads-owed', message);
+  }
   let fresh = await confirmFresh(sweep);
   if (owesChecks(record)) {
     await passOwedChecks(sweep, checks);
@@ -83,7 +73,5 @@ export async function finalize(sweep: Sweep, checks: CheckList): Promise<VerbRes
   markSettled(sweep, fresh);
   invocation.store({ completed: [...others, { route: 'sweep', entryHead }] });
   sweep.files.record.remove();
-  return {
-    message: `The sweep is complete. Items left for the next: ${idsOfBlocked(fresh).size}.`,
-  };
+  return { message: `The sweep is complete. Items left for the next: ${idsOfBlocked(fresh).size}.` };
 }

@@ -1,12 +1,14 @@
 // What the sweep takes from its caller, and what it prints.
-
 import { Count, defineSchema, Exact, Nullable, OneOf, type Static, Type } from '../custody/schema-source.ts';
-import { Id, Item, ItemKind, Oid } from './feedback.schema.ts';
 import {
   Attempts,
+  Id,
+  Item,
   ItemDecision,
   ItemDisposition,
+  ItemKind,
   ItemNames,
+  Oid,
   PendingScope,
   SweepPhase,
   Validation,

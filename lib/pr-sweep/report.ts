@@ -1,5 +1,4 @@
 // Where a sweep stands, and the command that moves it on.
-
 import type { Workplace } from '../branch/workplace.ts';
 import { RecordRefusal } from '../custody/record.ts';
 import { Refusal } from '../system/errors.ts';
@@ -7,9 +6,8 @@ import { readWorktree } from '../system/git-status.ts';
 import { shellCommand, shellWord } from '../system/text.ts';
 import { needsCheckList } from './import.ts';
 import { budgetsOf } from './invocation.ts';
-import { listOwedReplies } from './projection.ts';
-import type { Invocation, SweepRecord } from './record.schema.ts';
-import { findOpenAttempt, guardOf, nameItems } from './record.ts';
+import type { SweepRecord } from './record.schema.ts';
+import { findOpenAttempt, guardOf, listOwedReplies, nameItems } from './record.ts';
 import { COMMIT, type NextStep, REFRESH, ROUTE, SweepRefusal } from './refusal.ts';
 import type { SweepReport } from './report.schema.ts';
 import type { SweepPlace, VerbResult } from './sweep.ts';
@@ -27,9 +25,10 @@ export async function buildReport(
   const record = isDamaged ? undefined : place.files.record.readIfSound();
   const invocation = place.files.invocation.readIfSound();
   const guard = record && record.runId === runId ? guardOf(record) : null;
+  const hasChecks = Boolean(invocation?.frozenChecks);
   let step = chosenStep(outcome);
   if (step === undefined)
-    step = record && guard ? await nextStep(place, record, invocation).catch(() => ROUTE) : ROUTE;
+    step = record && guard ? await nextStep(place, record, hasChecks).catch(() => ROUTE) : ROUTE;
   return {
     message: outcome instanceof Refusal ? '' : outcome.message,
     phase: record?.phase ?? null,
@@ -69,20 +68,14 @@ function describe(refusal: Refusal): SweepReport['error'] {
   return { code, message, path, ...(output && { output }) };
 }
 
-async function nextStep(
-  place: Workplace,
-  record: SweepRecord,
-  invocation: Invocation | undefined,
-): Promise<NextStep> {
+async function nextStep(place: Workplace, record: SweepRecord, hasChecks: boolean): Promise<NextStep> {
   if (findOpenAttempt(record) !== undefined) return ROUTE;
   switch (record.phase) {
     case 'triage':
     case 'refresh-pending':
       return { verb: 'show' };
     case 'recorded':
-      return record.pendingScope
-        ? adoption(record.pendingScope)
-        : towardsPublication(place, record, invocation);
+      return record.pendingScope ? adoption(record.pendingScope) : towardsPush(place, record, hasChecks);
     case 'published':
       return REFRESH;
     case 'refreshed':
@@ -97,18 +90,11 @@ function adoption({ head, exactOutsidePaths }: NonNullable<SweepRecord['pendingS
   const paths = exactOutsidePaths.map(
     (path) => `--path${path.startsWith('-') ? '=' : ' '}${shellWord(path)}`,
   );
-  return {
-    verb: 'adopt',
-    args: `--head ${head} ${paths.join(' ')}`,
-    when: 'only if all of that work is intended',
-  };
+  const when = 'only if all of that work is intended';
+  return { verb: 'adopt', args: `--head ${head} ${paths.join(' ')}`, when };
 }
 
-async function towardsPublication(
-  place: Workplace,
-  record: SweepRecord,
-  invocation: Invocation | undefined,
-): Promise<NextStep> {
+async function towardsPush(place: Workplace, record: SweepRecord, hasChecks: boolean): Promise<NextStep> {
   const { head, changes } = await readWorktree(place, place.repository);
   if (changes.length > 0) return COMMIT;
   if (head === record.original.head)
@@ -116,5 +102,5 @@ async function towardsPublication(
       ? { ...COMMIT, when: 'once the fixes are made' }
       : { verb: 'publish' };
   if (head === record.validation?.head) return { verb: 'publish' };
-  return invocation?.frozenChecks ? { verb: 'validate' } : { verb: 'validate', args: CHECK };
+  return hasChecks ? { verb: 'validate' } : { verb: 'validate', args: CHECK };
 }

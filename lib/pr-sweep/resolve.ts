@@ -1,25 +1,38 @@
 // Answering and resolving threads. What became of each write is read from its thread, straight after it or
 // after a crash alike.
-
 import { isDeepStrictEqual } from 'node:util';
 import type { Instant } from '../system/clock.ts';
 import type { Refusal } from '../system/errors.ts';
 import { type Mutation, mutateGitHub } from '../system/github.ts';
 import { readThread, type ThreadState } from './collect.ts';
-import type { Thread } from './feedback.schema.ts';
-import { listOwedReplies, type OwedReply, project, takeIn, verifiedReplies } from './projection.ts';
-import type { SweepRecord, ThreadWrite } from './record.schema.ts';
-import { isOpenWrite, listItems, MAX_ITEMS } from './record.ts';
+import type { SweepRecord, Thread, ThreadWrite } from './record.schema.ts';
+import {
+  isOpenWrite,
+  listItems,
+  listOwedReplies,
+  MAX_ITEMS,
+  type OwedReply,
+  project,
+  takeIn,
+  verifiedReplies,
+} from './record.ts';
 import { confirmFresh, feedbackChanged } from './refresh.ts';
 import { REFRESH, ROUTE, SweepRefusal } from './refusal.ts';
-import { MAX_SWEEP_BYTES } from './store.ts';
-import { requirePhase, type Sweep, type SweepPlace, type VerbResult } from './sweep.ts';
+import { MAX_SWEEP_BYTES, recordFor, type Sweep, type SweepPlace, type VerbResult } from './sweep.ts';
 
 const MUTATIONS = {
   reply: `mutation Reply($id:ID!,$body:String!){
     addPullRequestReviewThreadReply(input:{pullRequestReviewThreadId:$id,body:$body}){comment{id body}}}`,
   resolve: 'mutation Resolve($id:ID!){resolveReviewThread(input:{threadId:$id}){thread{id isResolved}}}',
 };
+
+type Write = Pick<ThreadWrite, 'threadId' | 'step' | 'body'>;
+
+/** Each mutation gives its own part of this. */
+interface Payload {
+  readonly comment?: { id: string; body: string } | null;
+  readonly thread?: { isResolved: boolean } | null;
+}
 
 // GitHub asks for a second between writes.
 const WRITE_GAP_MS = 1000;
@@ -29,7 +42,7 @@ const BYTES_PER_THREAD = 2048;
 /** Answers each thread and then resolves it. With no IDs, it takes every eligible thread. */
 export async function resolve(sweep: Sweep, threadIds: readonly string[]): Promise<VerbResult> {
   const { journal, clock } = sweep;
-  requirePhase(journal.state, 'resolve', 'refreshed', 'resolving');
+  recordFor(sweep, 'resolve', 'refreshed', 'resolving');
   const owed = choose(journal.state, threadIds);
   const answered = new Set(verifiedReplies(journal.state).map(({ threadId }) => threadId));
   requireRoom(journal.state, owed, answered);
@@ -59,10 +72,8 @@ function choose(record: SweepRecord, threadIds: readonly string[]): OwedReply[] 
 function requireRoom(record: SweepRecord, owed: readonly OwedReply[], answered: ReadonlySet<string>): void {
   const sizeOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
   const replies = owed.filter(({ thread }) => !answered.has(thread.id));
-  const bytes = owed.reduce(
-    (sum, due) => sum + 2 * sizeOf([due.reply, record.authority.url]) + BYTES_PER_THREAD,
-    0,
-  );
+  const growth = ({ reply }: OwedReply): number => 2 * sizeOf([reply, record.authority.url]);
+  const bytes = owed.reduce((sum, due) => sum + growth(due) + BYTES_PER_THREAD, 0);
   const isTooMany = listItems(record.feedback.snapshot).length + 2 * replies.length > MAX_ITEMS;
   if (!isTooMany && sizeOf(record) + bytes <= MAX_SWEEP_BYTES) return;
   const limit = isTooMany ? `the feedback past ${MAX_ITEMS} items` : 'the record past 1 MiB';
@@ -70,19 +81,10 @@ function requireRoom(record: SweepRecord, owed: readonly OwedReply[], answered: 
   throw new SweepRefusal('replies-too-large', `the replies would take ${limit}; nothing was sent`, { next });
 }
 
-async function reply(
-  sweep: Sweep,
-  record: SweepRecord,
-  { thread, reply: body }: OwedReply,
-): Promise<SweepRecord> {
+async function reply(sweep: Sweep, record: SweepRecord, due: OwedReply): Promise<SweepRecord> {
   const { journal, clock } = sweep;
-  const sent = await send<{ comment: { id: string; body: string } | null }>(
-    sweep,
-    record,
-    'reply',
-    thread.id,
-    body,
-  );
+  const { thread, reply: body } = due;
+  const sent = await send(sweep, record, { threadId: thread.id, step: 'reply', body });
   const answeredAt = clock.mark();
   const comment = sent.payload?.comment;
   if (!comment) throw replyUnknown(update(sweep, { state: 'unknown' }), latest(sweep));
@@ -99,13 +101,7 @@ async function reply(
 }
 
 async function resolveThread(sweep: Sweep, record: SweepRecord, { thread }: OwedReply): Promise<void> {
-  const sent = await send<{ thread: { isResolved: boolean } | null }>(
-    sweep,
-    record,
-    'resolve',
-    thread.id,
-    null,
-  );
+  const sent = await send(sweep, record, { threadId: thread.id, step: 'resolve', body: null });
   if (sent.state !== 'applied') throw inDoubt(sweep, sent.refusal.message);
   if (!sent.payload.thread?.isResolved) throw inDoubt(sweep, 'GitHub did not say that it is resolved');
   sweep.journal.store(settleAttempt(sweep.journal.state, latest(sweep), { ...thread, isResolved: true }));
@@ -119,38 +115,25 @@ function inDoubt(sweep: Sweep, why: string): SweepRefusal {
 }
 
 /** Journals a write and sends it. One that GitHub turned away is thrown, and a later try takes its place. */
-async function send<T>(
-  sweep: Sweep,
-  record: SweepRecord,
-  step: ThreadWrite['step'],
-  threadId: string,
-  body: string | null,
-): Promise<Mutation<T>> {
+async function send(sweep: Sweep, record: SweepRecord, write: Write): Promise<Mutation<Payload>> {
+  const { threadId, step, body } = write;
   const { attempts, feedback, authority } = record;
   const others = attempts.resolutions.filter(
     (each) => each.state !== 'blocked' || each.threadId !== threadId,
   );
   const attempt: ThreadWrite = {
     generation: feedback.generation,
-    threadId,
-    step,
-    body,
+    ...write,
     replyId: null,
     state: 'attempting',
     beforeFingerprint: feedback.fingerprint,
     afterFingerprint: null,
   };
-  sweep.journal.store({
-    ...record,
-    phase: 'resolving',
-    attempts: { ...attempts, resolutions: [...others, attempt] },
-  });
-  const request = {
-    host: authority.host,
-    query: MUTATIONS[step],
-    variables: { id: threadId, ...(body && { body }) },
-  };
-  const sent = await mutateGitHub<T>(sweep, request, sweep.onGroup);
+  const resolutions = [...others, attempt];
+  sweep.journal.store({ ...record, phase: 'resolving', attempts: { ...attempts, resolutions } });
+  const variables = { id: threadId, ...(body && { body }) };
+  const request = { host: authority.host, query: MUTATIONS[step], variables };
+  const sent = await mutateGitHub<Payload>(sweep, request, sweep.onGroup);
   if (sent.state !== 'blocked') return sent;
   update(sweep, { state: 'blocked' });
   throw sent.refusal;
@@ -195,11 +178,8 @@ function settleAttempt(
       comments: [...thread.comments.filter(({ id }) => id !== reply.id), reply],
     }));
   if (live && !live.isResolved) throw replyUnknown(record, attempt);
-  return {
-    ...amend(record, attempt, { state: 'unknown', setAside: true }),
-    phase: 'published',
-    projection: null,
-  };
+  const setAside = amend(record, attempt, { state: 'unknown', setAside: true });
+  return { ...setAside, phase: 'published', projection: null };
 }
 
 function amend(record: SweepRecord, attempt: ThreadWrite, change: Partial<ThreadWrite>): SweepRecord {
@@ -215,9 +195,8 @@ function replyUnknown({ feedback, authority }: SweepRecord, { threadId, replyId 
   const doubt =
     replyId === null ? 'may or may not have been posted' : `is not there as GitHub accepted it (${replyId})`;
   const remedy = `it will not be sent again, so a person must answer that thread if need be and resolve it: ${url}`;
-  return new SweepRefusal('reply-unknown', `the reply to thread ${threadId} ${doubt}; ${remedy}`, {
-    kind: 'person',
-  });
+  const message = `the reply to thread ${threadId} ${doubt}; ${remedy}`;
+  return new SweepRefusal('reply-unknown', message, { kind: 'person' });
 }
 
 function applied(record: SweepRecord, attempt: ThreadWrite, update: (thread: Thread) => Thread): SweepRecord {

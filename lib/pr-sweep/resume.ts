@@ -1,19 +1,17 @@
 // Taking up an interrupted sweep, from its record and from what is there to be seen.
-
-import { contains } from '../system/git.ts';
+import { askGit, contains } from '../system/git.ts';
 import { listPaths, whyUnclean } from '../system/git-status.ts';
 import { randomToken } from '../system/system.ts';
 import { settleCommit } from './commit.ts';
 import { settleImport } from './import.ts';
-import { badTicket, currentInvocation, redeemTicket, requireAsRouted } from './invocation.ts';
+import { badTicket, redeemTicket, requireAsRouted } from './invocation.ts';
 import { asPublished } from './publish.ts';
 import { lookAgain, type PullRequestView, requireCaughtUp } from './pull-request.ts';
 import type { SweepRecord } from './record.schema.ts';
-import { findOpenAttempt, isUncertain } from './record.ts';
+import { expectedRemoteHead, findOpenAttempt, isUncertain } from './record.ts';
 import { settleThreads } from './resolve.ts';
-import { findOutsidePaths, listCommits, requireOwnedEdits } from './scope.ts';
-import { openJournal } from './store.ts';
-import { cannotGoOn, type SweepPlace, type VerbResult } from './sweep.ts';
+import { findOutsidePaths, requireOwnedEdits } from './scope.ts';
+import { cannotGoOn, findSweep, type Sweep, type SweepPlace, type VerbResult } from './sweep.ts';
 
 /** How the remote branch came to be where it is. */
 type PushState = 'as-recorded' | 'pushed' | 'pushed-by-hand';
@@ -26,30 +24,28 @@ const MESSAGES: Record<PushState, string> = {
 
 /** Settles each open attempt by looking at what happened, and repeats none. It saves all of that or nothing. */
 export async function resume(place: SweepPlace, token: string): Promise<VerbResult> {
-  const journal = openJournal(place);
-  if (journal === undefined) throw badTicket('this worktree has no open sweep');
-  const ticket = redeemTicket(currentInvocation(place), 'resume', token);
-  const seen = await lookAgain(place, journal.state);
-  const pushState = await accountForRemote(place, journal.state, seen);
+  const sweep = findSweep(place);
+  if (sweep === undefined) throw badTicket('this worktree has no open sweep');
+  const { journal } = sweep;
+  const ticket = redeemTicket(place, 'resume', token);
+  const seen = await lookAgain(sweep);
+  const pushState = await accountForRemote(sweep, seen);
   requireAsRouted(ticket, seen.authority);
   requireOwnedEdits(journal.state, seen.worktree);
 
-  let record = await settleCommit(place, journal.state, seen.worktree.head);
+  let record = await settleCommit(sweep, seen.worktree.head);
   record = settleImport(settlePush(record, pushState, seen));
   record = await settleThreads(place, record);
-  const pendingScope = await findPendingScope(place, record, seen);
-  const { runId } = journal.store({
-    ...record,
-    pendingScope,
-    epoch: record.epoch + 1,
-    runId: randomToken(place, 16),
-  });
+  const pendingScope = record.phase === 'recorded' ? await findPendingScope(sweep, seen) : null;
+  const runId = randomToken(place, 16);
+  journal.store({ ...record, pendingScope, epoch: record.epoch + 1, runId });
   place.admit(runId);
 
   if (pendingScope === null) return { message: MESSAGES[pushState] };
-  const commits = await listCommits(place, record, pendingScope.head);
+  const range = `${record.original.head}..${pendingScope.head}`;
+  const listing = await askGit(place, ['rev-list', '--reverse', '--pretty=oneline', range, '--']);
   const diff = `git diff --no-renames ${record.original.head} ${pendingScope.head}`;
-  return { message: MESSAGES[pushState], extra: { scopeReview: { commits, diff } } };
+  return { message: MESSAGES[pushState], extra: { scopeReview: { commits: listing.split('\n'), diff } } };
 }
 
 function settlePush(record: SweepRecord, pushState: PushState, { authority }: PullRequestView): SweepRecord {
@@ -62,53 +58,36 @@ function settlePush(record: SweepRecord, pushState: PushState, { authority }: Pu
   return { ...record, attempts: { ...attempts, push: { ...attempts.push, state } } };
 }
 
-async function findPendingScope(
-  place: SweepPlace,
-  record: SweepRecord,
-  { worktree }: PullRequestView,
-): Promise<SweepRecord['pendingScope']> {
-  const { head } = worktree;
-  if (record.phase !== 'recorded' || head === null || whyUnclean(worktree) !== undefined) return null;
-  if (!(await contains(place, head, record.original.head))) return null;
-  const exactOutsidePaths = await findOutsidePaths(place, record, head);
+async function findPendingScope(sweep: Sweep, seen: PullRequestView): Promise<SweepRecord['pendingScope']> {
+  const { head } = seen.worktree;
+  if (head === null || whyUnclean(seen.worktree) !== undefined) return null;
+  if (!(await contains(sweep, head, sweep.journal.state.original.head))) return null;
+  const exactOutsidePaths = await findOutsidePaths(sweep, head);
   return exactOutsidePaths.length === 0 ? null : { head, exactOutsidePaths };
 }
 
 /** Refuses if the branch is anywhere else. `route` asks, and `resume` asks again under the lock. */
-export async function accountForRemote(
-  place: SweepPlace,
-  record: SweepRecord,
-  seen: PullRequestView,
-): Promise<PushState> {
-  const pushState = await findPushState(place, record, seen);
+export async function accountForRemote(sweep: Sweep, seen: PullRequestView): Promise<PushState> {
+  const pushState = await findPushState(sweep, seen);
   requireCaughtUp(seen.authority);
   return pushState;
 }
 
-async function findPushState(
-  place: SweepPlace,
-  record: SweepRecord,
-  seen: PullRequestView,
-): Promise<PushState> {
+async function findPushState(sweep: Sweep, seen: PullRequestView): Promise<PushState> {
+  const record = sweep.journal.state;
   const { remoteOid } = seen.authority.target;
-  const expected = record.publicationHead ?? record.original.lease;
+  const expected = expectedRemoteHead(record);
   if (remoteOid === expected) return 'as-recorded';
   // Even a push that seemed to fail can have arrived late.
   if (record.phase === 'recorded' && remoteOid === record.attempts.push.head) return 'pushed';
-  const objection = await objectToManualPush(place, record, seen);
+  const objection = await objectToManualPush(sweep, seen);
   if (objection === undefined) return 'pushed-by-hand';
-  throw cannotGoOn(
-    place,
-    'remote-moved',
-    `the remote branch moved from ${expected} to ${remoteOid}, and ${objection}`,
-  );
+  const move = `the remote branch moved from ${expected} to ${remoteOid}`;
+  throw cannotGoOn(sweep, 'remote-moved', `${move}, and ${objection}`);
 }
 
-async function objectToManualPush(
-  place: SweepPlace,
-  record: SweepRecord,
-  seen: PullRequestView,
-): Promise<string | undefined> {
+async function objectToManualPush(sweep: Sweep, seen: PullRequestView): Promise<string | undefined> {
+  const record = sweep.journal.state;
   const { remoteOid } = seen.authority.target;
   if (record.phase !== 'recorded') return `a sweep in the phase ${record.phase} cannot take up a push`;
   const attempt = findOpenAttempt(record);
@@ -116,8 +95,8 @@ async function objectToManualPush(
   const unclean = whyUnclean(seen.worktree);
   if (unclean !== undefined) return `the worktree is not clean: ${unclean}`;
   if (seen.worktree.head !== remoteOid) return 'HEAD is not that commit';
-  if (!(await contains(place, remoteOid, record.original.head)))
+  if (!(await contains(sweep, remoteOid, record.original.head)))
     return 'that does not descend from the original head';
-  const outside = await findOutsidePaths(place, record, remoteOid);
+  const outside = await findOutsidePaths(sweep, remoteOid);
   return outside.length === 0 ? undefined : `that changes ${listPaths(outside)}, which the plan does not own`;
 }

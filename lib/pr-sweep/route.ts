@@ -1,5 +1,4 @@
 // `route` says whether there is anything to do, and `start` begins a sweep on its word.
-
 import {
   findOpenPullRequests,
   type PullRequestAddress,
@@ -7,11 +6,9 @@ import {
 } from '../system/github-pulls.ts';
 import { randomToken } from '../system/system.ts';
 import { collectFeedback } from './collect.ts';
-import type { Feedback } from './feedback.schema.ts';
 import {
   badTicket,
   countPublication,
-  currentInvocation,
   enterInvocation,
   type GoAhead,
   issueTicket,
@@ -19,20 +16,19 @@ import {
   requireAsRouted,
 } from './invocation.ts';
 import {
-  type LocalView,
+  type Destination,
   lookAgain,
   lookAt,
   lookLocally,
   type PullRequestView,
   requireCaughtUp,
 } from './pull-request.ts';
-import type { PullRequestLink, RouteTicket, SweepRecord } from './record.schema.ts';
+import type { Feedback, PullRequestLink, RouteTicket, SweepRecord } from './record.schema.ts';
 import { freeze, listItems } from './record.ts';
 import { NEW_INVOCATION, SweepRefusal } from './refusal.ts';
 import { accountForRemote } from './resume.ts';
 import { requireClean } from './scope.ts';
-import { findUnsettled, openJournal, worktreeOf } from './store.ts';
-import type { SweepPlace, VerbResult } from './sweep.ts';
+import { findSweep, findUnsettled, type SweepPlace, type VerbResult, worktreeOf } from './sweep.ts';
 
 const MESSAGES = {
   start: 'start: there is feedback to work through',
@@ -46,17 +42,22 @@ export async function route(
   url: string | undefined,
   goAhead: GoAhead,
 ): Promise<VerbResult> {
-  const record = openJournal(place)?.state;
-  const given = url ?? (record ? undefined : place.owner?.pr);
+  const sweep = findSweep(place);
+  const given = url ?? (sweep ? undefined : place.owner?.pr);
   const named = given === undefined ? undefined : addressOf(given);
-  const seen = record ? await lookAgain(place, record, named) : await discover(place, named);
-  if (record) await accountForRemote(place, record, seen);
-  const unsettled = await countUnsettled(place, seen, record !== undefined);
+  const seen = sweep ? await lookAgain(sweep, named) : await discover(place, named);
+  if (sweep) await accountForRemote(sweep, seen);
+  const feedback = await collectFeedback(place, seen.authority).catch((error: unknown) => {
+    // Feedback that has outgrown the limit must not keep an open sweep from publishing its work.
+    if (sweep && error instanceof SweepRefusal && error.code === 'feedback-too-large') return null;
+    throw error;
+  });
+  const unsettled = feedback && findUnsettled(place, feedback).length;
 
   const { authority, pull } = seen;
   const invocation = enterInvocation(place, seen, goAhead);
   countPublication(invocation, authority.head.oid);
-  const action = record ? 'resume' : unsettled === 0 ? 'idle' : 'start';
+  const action = sweep ? 'resume' : unsettled === 0 ? 'idle' : 'start';
   const isRepeat =
     action === 'start' && invocation.state.completed.some((key) => key.entryHead === authority.head.oid);
   const ticket = action === 'idle' || isRepeat ? null : issueTicket(place, action, authority);
@@ -65,12 +66,8 @@ export async function route(
     const reason = `a sweep from ${authority.head.oid} has already been completed, and feedback is still unsettled (${unsettled})`;
     throw new SweepRefusal('no-progress', reason, { kind: 'person', next: NEW_INVOCATION });
   }
-  const readiness = {
-    draft: pull.isDraft,
-    mergeable: pull.mergeable,
-    reviewDecision: pull.reviewDecision,
-    unsettled,
-  };
+  const { isDraft: draft, mergeable, reviewDecision } = pull;
+  const readiness = { draft, mergeable, reviewDecision, unsettled };
   return {
     message: MESSAGES[action],
     next: ticket && { verb: ticket.action, args: `--ticket ${ticket.token}` },
@@ -87,15 +84,12 @@ function addressOf(url: string): PullRequestAddress {
 
 async function discover(place: SweepPlace, named: PullRequestAddress | undefined): Promise<PullRequestView> {
   const local = await lookLocally(place);
-  const seen = await lookAt(place, local, named ?? (await findOnly(place, local)));
+  const seen = await lookAt(place, local, named ?? (await findOnly(place, local.destination)));
   requireCaughtUp(seen.authority);
   return seen;
 }
 
-async function findOnly(
-  place: SweepPlace,
-  { destination: { target } }: LocalView,
-): Promise<PullRequestAddress> {
+async function findOnly(place: SweepPlace, { target }: Destination): Promise<PullRequestAddress> {
   const [only, another] = await findOpenPullRequests(place, target, target.ref);
   const branch = `${target.repository}:${target.ref}`;
   if (only === undefined) {
@@ -108,24 +102,10 @@ async function findOnly(
   throw new SweepRefusal('many-pull-requests', reason, { next: { verb: 'route', args: '--pr <url>' } });
 }
 
-/** Feedback that has outgrown the limit must not keep an open sweep from publishing its work. */
-async function countUnsettled(
-  place: SweepPlace,
-  { authority }: PullRequestView,
-  isOpen: boolean,
-): Promise<number | null> {
-  try {
-    return findUnsettled(place, await collectFeedback(place, authority)).length;
-  } catch (error) {
-    if (isOpen && error instanceof SweepRefusal && error.code === 'feedback-too-large') return null;
-    throw error;
-  }
-}
-
 /** Freezes the feedback at a clean HEAD that is also the pull request's head and the remote's. */
 export async function start(place: SweepPlace, token: string): Promise<VerbResult> {
-  if (openJournal(place)) throw badTicket('this worktree already has an open sweep');
-  const ticket = redeemTicket(currentInvocation(place), 'start', token);
+  if (findSweep(place)) throw badTicket('this worktree already has an open sweep');
+  const ticket = redeemTicket(place, 'start', token);
   const authority = await confirmStart(place, ticket);
   const snapshot = await collectFeedback(place, authority);
   await confirmStart(place, ticket);
@@ -136,11 +116,8 @@ export async function start(place: SweepPlace, token: string): Promise<VerbResul
 }
 
 async function confirmStart(place: SweepPlace, ticket: RouteTicket): Promise<PullRequestLink> {
-  const { authority, worktree } = await lookAt(
-    place,
-    await lookLocally(place),
-    addressOf(ticket.pullRequestUrl),
-  );
+  const address = addressOf(ticket.pullRequestUrl);
+  const { authority, worktree } = await lookAt(place, await lookLocally(place), address);
   requireAsRouted(ticket, authority);
   requireClean(worktree, authority.head.oid);
   return authority;

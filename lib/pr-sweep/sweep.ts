@@ -1,11 +1,30 @@
-// What every verb works with, and what it gives back.
+// What every verb works with: a worktree's open sweep, its invocation, and what finished sweeps left for the next.
+
+import { join } from 'node:path';
 import type { Workplace } from '../branch/workplace.ts';
-import type { Journal } from '../custody/record.ts';
+import { damagedRecord, Journal, RecordFile } from '../custody/record.ts';
+import { recordsDirectory, worktreeId } from '../custody/repository.ts';
+import type { Disk } from '../system/disk.ts';
+import type { Repository } from '../system/git.ts';
 import type { RunOptions } from '../system/programs.ts';
-import type { SweepPhase, SweepRecord } from './record.schema.ts';
+import type { System } from '../system/system.ts';
+import { shellCommand } from '../system/text.ts';
+import {
+  type Announced,
+  announcedSchema,
+  type Feedback,
+  type Invocation,
+  type Item,
+  invocationSchema,
+  type Settled,
+  type SweepPhase,
+  type SweepRecord,
+  settledSchema,
+  sweepRecordSchema,
+} from './record.schema.ts';
+import { digestOf, findFlaw, idsOfBlocked, isOpenThread, listItems } from './record.ts';
 import { type NextStep, type SweepCode, SweepRefusal } from './refusal.ts';
-import type { SweepReport } from './report.schema.ts';
-import type { SweepFiles } from './store.ts';
+import type { SweepReport, SweepSummary } from './report.schema.ts';
 
 /** A worktree and its sweep files, for the length of one command. */
 export interface SweepPlace extends Workplace {
@@ -28,17 +47,88 @@ export interface VerbResult {
   readonly extra?: Partial<SweepReport>;
 }
 
-export function requirePhase({ phase }: SweepRecord, verb: string, ...phases: SweepPhase[]): void {
-  if (phases.includes(phase)) return;
-  const rule = `${verb} works in the phase ${phases.join(' or ')}, and this sweep is in ${phase}`;
+export interface SweepFiles {
+  readonly record: RecordFile<SweepRecord>;
+  readonly invocation: RecordFile<Invocation>;
+  readonly settled: RecordFile<Settled>;
+  readonly announced: RecordFile<Announced>;
+}
+
+export const MAX_SWEEP_BYTES = 1024 * 1024;
+
+export function sweepFiles(disk: Disk, repository: Repository): SweepFiles {
+  const path = (name: string): string => join(recordsDirectory(repository, 'pr-sweep'), name);
+  const options = { maxBytes: MAX_SWEEP_BYTES, upgrade: requireKnownVersion };
+  return {
+    record: new RecordFile(disk, path('state.json'), sweepRecordSchema, options),
+    invocation: new RecordFile(disk, path('invocation.json'), invocationSchema),
+    settled: new RecordFile(disk, path('settled.json'), settledSchema),
+    announced: new RecordFile(disk, path('announced.json'), announcedSchema, { durable: false }),
+  };
+}
+
+export function requireKnownVersion(stored: unknown): unknown {
+  const { version } = (stored ?? {}) as Partial<SweepRecord>;
+  if (version === undefined || [1, 2, 3].includes(version)) return stored;
+  throw new Error(`its version, ${JSON.stringify(version)}, is not supported`);
+}
+
+/** Undefined if no sweep is open. A record that cannot be trusted is refused by name. */
+export function findSweep(place: SweepPlace): Sweep | undefined {
+  const journal = Journal.resume(place.files.record);
+  const flaw = journal && findFlaw(journal.state, worktreeOf(place.repository));
+  if (flaw === undefined) return journal && { ...place, journal };
+  throw damagedRecord(place.files.record.path, flaw);
+}
+
+/** The record, if the verb works in its phase. */
+export function recordFor({ journal: { state } }: Sweep, verb: string, ...phases: SweepPhase[]): SweepRecord {
+  if (phases.includes(state.phase)) return state;
+  const rule = `${verb} works in the phase ${phases.join(' or ')}, and this sweep is in ${state.phase}`;
   throw new SweepRefusal('wrong-phase', `${rule}; nothing was changed`);
 }
 
 /** The world differs from the record, and only a person can say why. */
 export function cannotGoOn({ files }: SweepPlace, code: SweepCode, reason: string): SweepRefusal {
   const { path } = files.record;
-  return new SweepRefusal(code, `${reason}; the sweep is kept as it was in ${path}`, {
-    kind: 'person',
-    path,
-  });
+  const message = `${reason}; the sweep is kept as it was in ${path}`;
+  return new SweepRefusal(code, message, { kind: 'person', path });
+}
+
+export function worktreeOf(repository: Repository): SweepRecord['worktree'] {
+  return { id: worktreeId(repository), root: repository.topLevel };
+}
+
+/** For other tools: it takes no lock, uses no network and writes nothing. Undefined when no sweep is open. */
+export function summarizeSweep(
+  { disk }: Pick<System, 'disk'>,
+  repository: Repository,
+): SweepSummary | undefined {
+  const found = sweepFiles(disk, repository).record.inspect();
+  if (found === undefined) return undefined;
+  const resume = shellCommand(['fm-pr-sweep', 'route', '-C', repository.topLevel]);
+  if (found.problem !== undefined) return { phase: 'damaged', pull_request: null, resume };
+  return { phase: found.value.phase, pull_request: found.value.authority.url, resume };
+}
+
+export function readSettled({ files }: SweepPlace): Settled {
+  return files.settled.read() ?? { version: 1, items: [], imports: [], importing: null };
+}
+
+/** A thread that someone has reopened is unsettled again. */
+export function findUnsettled(place: SweepPlace, snapshot: Feedback): Item[] {
+  const settled = new Set(readSettled(place).items);
+  return listItems(snapshot).filter((item) => isOpenThread(item) || !settled.has(digestOf(item)));
+}
+
+export function markSettled(place: SweepPlace, record: SweepRecord): void {
+  const blocked = idsOfBlocked(record);
+  const items = listItems(record.feedback.snapshot).filter(({ id }) => !blocked.has(id));
+  place.files.settled.write({ ...completeImport(readSettled(place)), items: items.map(digestOf) });
+}
+
+/** An import that was killed after making its record is completed before that record goes. */
+export function completeImport(settled: Settled): Settled {
+  const { imports, importing } = settled;
+  return importing === null ? settled : { ...settled, imports: [...imports, importing], importing: null };
 }

@@ -1,4 +1,4 @@
-import { summarizeSweep } from '../pr-sweep/store.ts';
+import { summarizeSweep } from '../pr-sweep/sweep.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 

@@ -83,6 +83,15 @@ interface Place {
   readonly repository: Repository;
 }
 
+/** The output of a command that has to succeed, in the place's worktree. */
+export function askGit(
+  place: Place,
+  args: readonly string[],
+  options?: Partial<RunOptions>,
+): Promise<string> {
+  return place.git.output(place.repository.topLevel, args, options);
+}
+
 export async function resolveCommit({ git, repository }: Place, name: string): Promise<string | undefined> {
   const args = ['rev-parse', '--quiet', '--verify', '--end-of-options', `${name}^{commit}`];
   const outcome = await git.run(repository.topLevel, args);

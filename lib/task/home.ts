@@ -2,8 +2,7 @@ import { join, resolve } from 'node:path';
 import { Locks } from '../custody/locks.ts';
 import { Refusal } from '../system/errors.ts';
 import type { System } from '../system/system.ts';
-import type { Host } from './host.ts';
-import { ALONE } from './host.ts';
+import { ALONE, type Host } from './host.ts';
 
 /** Absolute paths. Symlinks stay as the user gave them, because FirstMate compares these as strings. */
 export interface Home {

@@ -9,16 +9,13 @@ export interface SupervisorMessage {
   readonly text: string;
 }
 
-export interface Outbox<M extends SupervisorMessage> {
-  readonly untold: readonly M[];
+export interface Outbox {
+  readonly untold: readonly SupervisorMessage[];
   /** Saves that it has been told. After a crash just before this, a wake that is still queued is not added again. */
-  markTold(message: M): void;
+  markTold(message: SupervisorMessage): void;
 }
 
-export async function tellSupervisor<M extends SupervisorMessage>(
-  context: Context,
-  outbox: Outbox<M>,
-): Promise<void> {
+export async function tellSupervisor(context: Context, outbox: Outbox): Promise<void> {
   for (const message of outbox.untold) {
     await queueWakeOnce(context, { kind: 'check', key: message.key, payload: `check: ${message.text}` });
     outbox.markTold(message);

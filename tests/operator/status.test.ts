@@ -7,7 +7,7 @@ import fc from 'fast-check';
 import { runPath } from '../../lib/base-sync/store.ts';
 import { readFleetStatus } from '../../lib/operator/status/fleet.ts';
 import { renderStatus } from '../../lib/operator/status/render.ts';
-import { sweepFiles } from '../../lib/pr-sweep/store.ts';
+import { sweepFiles } from '../../lib/pr-sweep/sweep.ts';
 import { createGit } from '../../lib/system/git.ts';
 import { findRepository } from '../../lib/system/git-directory.ts';
 import { createTmux } from '../../lib/system/tmux.ts';

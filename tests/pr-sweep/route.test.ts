@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { Locks } from '../../lib/custody/locks.ts';
 import { worktreeLock } from '../../lib/custody/repository.ts';
-import { summarizeSweep } from '../../lib/pr-sweep/store.ts';
+import { summarizeSweep } from '../../lib/pr-sweep/sweep.ts';
 import { FAULTS, NEEDS_GH } from '../support/github.ts';
 import { sweepWorld } from '../support/sweep.ts';
 

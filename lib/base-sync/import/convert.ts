@@ -47,6 +47,7 @@ function timesIn({ base_sync_recovery: recovery }: MagiRun): number[] {
 function convertRepairs(magi: MagiRun): Partial<Run> {
   const outcomes = (magi.gate ?? []).map(({ command, code }) => ({ command, code: code ?? null, log: null }));
   const commands = outcomes.map(({ command }) => command);
+  const spentRound = { head: null, finished: true, error: null, outage: null };
   const head = magi.gate_ran ? magi.gate_head : null;
   return {
     // Nothing shows that the tree was clean after magi's gate, so its verdict is history.
@@ -58,12 +59,7 @@ function convertRepairs(magi: MagiRun): Partial<Run> {
       log: null,
       seq: 0,
     })),
-    gate_fixes: (magi.gate_fixes ?? []).map(() => ({
-      head: null,
-      finished: true,
-      error: null,
-      outage: null,
-    })),
+    gate_fixes: (magi.gate_fixes ?? []).map(() => spentRound),
     rebase_fixes: (magi.rebase_fixes ?? []).map(({ stop, paths, finished, error, outage }) => ({
       operation: null,
       stop: typeof stop === 'string' && COMMIT.test(stop) ? stop : null,

@@ -1,5 +1,4 @@
 // Adopting a run of magi's. Only this folder knows of magi; what leaves it is a run like any other.
-
 import { dirname, join } from 'node:path';
 import type { Workplace } from '../../branch/workplace.ts';
 import { parseJson } from '../../custody/schema.ts';
@@ -16,7 +15,7 @@ import type { Run } from '../run.schema.ts';
 import { readInstruction } from '../settings.ts';
 import { reserve } from '../state/episodes.ts';
 import { isFinal, pendingOperation, type RunOrigin } from '../state/run.ts';
-import { isOwnId, RunJournal, runFile, runPath } from '../store.ts';
+import { isOwnId, runFile, runPath } from '../store.ts';
 import { convertRun } from './convert.ts';
 import { type MagiRun, magiRunSchema } from './magi.schema.ts';
 
@@ -48,7 +47,8 @@ export async function importRun(given: Workplace, path: string, text: string): P
     disk.makeDirectory(runPath(repository, run.id));
     disk.replace(runPath(repository, run.id, 'imported.json'), text, { durable: true });
     if (run.instruction_file) disk.replace(run.instruction_file, magi.instruction ?? '', { durable: true });
-    return RunJournal.begin(place, run).run;
+    runFile(place, run.id).write(run);
+    return run;
   });
 }
 
@@ -84,12 +84,7 @@ async function isDriverGone({ processes, programs }: Workplace, magi: MagiRun): 
   return Date.parse(`${stdout.trim()} UTC`) > Number(startedAt) * 1000 + CLOCK_SLACK_MS;
 }
 
-function originOf(
-  { place, settings }: Access,
-  magi: MagiRun,
-  state: OnBranch,
-  latest: Run | undefined,
-): RunOrigin {
+function originOf({ place, settings }: Access, magi: MagiRun, state: OnBranch, latest?: Run): RunOrigin {
   const { review_rounds, gate_fix_rounds } = magi.config?.graph ?? {};
   const { conflict, review, gate } = settings.limits;
   const hasBrief = readInstruction(place, null).length > 0;

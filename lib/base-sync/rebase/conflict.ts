@@ -32,13 +32,7 @@ export async function stepThroughConflict(
   if (settings.fixer === undefined) return { givenUp: `${conflict}, and no fixer is configured` };
   if (isSpent(conflictBudget(journal.run, commit)))
     return { givenUp: `${conflict}, and the fixer has no round left${lastError ? ` (${lastError})` : ''}` };
-  await fixConflict(
-    pass,
-    scratch,
-    pause,
-    settings.fixer,
-    [conflict, ...(lastError ? [lastError] : [])].join('\n'),
-  );
+  await fixConflict(pass, scratch, pause, settings.fixer, lastError ? `${conflict}\n${lastError}` : conflict);
   return { finished: false };
 }
 

@@ -1,5 +1,4 @@
 // What a scratch holds, read from Git's own files, since a crash may have come at any point.
-
 import { join } from 'node:path';
 import type { Workplace } from '../../branch/workplace.ts';
 import { type Disk, readLine } from '../../system/disk.ts';

@@ -2,6 +2,7 @@
 
 import { dirname, join } from 'node:path';
 import type { Workplace } from '../../branch/workplace.ts';
+import { askGit } from '../../system/git.ts';
 import { listPaths, readWorktree, whyUnclean } from '../../system/git-status.ts';
 import { outputOf } from '../../system/programs.ts';
 import { runGit, tryGit } from '../git.ts';
@@ -27,10 +28,8 @@ export async function moveWorktree(pass: Pass, result: string): Promise<string |
   if (await isIndexAt(place, state, result)) {
     if (state.head !== result) requireClean(journal.run.worktree, withoutStaged(state));
   } else {
-    requireClean(
-      journal.run.worktree,
-      (await isIndexAt(place, state, head)) ? { ...state, changes: [] } : state,
-    );
+    const isAtStart = await isIndexAt(place, state, head);
+    requireClean(journal.run.worktree, isAtStart ? { ...state, changes: [] } : state);
     await moveFiles(pass, withoutStaged(state), differences, result);
   }
   await dropScratchBranch(pass, `update refs/heads/${state.branch} ${result} ${state.head}`);
@@ -59,14 +58,10 @@ async function moveFiles(
   const ours = new Set<string>();
   for (const path of moving ? [...state.changes.map((each) => each.path), ...obstacles] : [])
     if (differences.has(path) && (await isPartOf(place, result, path))) ours.add(path);
-  requireClean(journal.run.worktree, {
-    ...state,
-    changes: state.changes.filter(({ path }) => !ours.has(path)),
-  });
-  requireNoObstacles(
-    journal.run.worktree,
-    obstacles.filter((path) => !ours.has(path)),
-  );
+  const changes = state.changes.filter(({ path }) => !ours.has(path));
+  requireClean(journal.run.worktree, { ...state, changes });
+  const inTheWay = obstacles.filter((path) => !ours.has(path));
+  requireNoObstacles(journal.run.worktree, inTheWay);
 
   await takeBack(pass, [...ours], differences);
   journal.save((run) => Object.assign(operationOf(run), { moving: true }));
@@ -80,10 +75,8 @@ async function moveFiles(
 
 function requireNoObstacles(worktree: string, paths: readonly string[]): void {
   if (paths.length === 0) return;
-  throw new SyncRefusal(
-    'ignored-file',
-    `${worktree} was left as it is, because the rebase would overwrite ignored files (${listPaths(paths)}); move them away and run this again`,
-  );
+  const message = `${worktree} was left as it is, because the rebase would overwrite ignored files (${listPaths(paths)}); move them away and run this again`;
+  throw new SyncRefusal('ignored-file', message);
 }
 
 /** Undoes what an earlier try wrote. A reset would also take edits that `--assume-unchanged` hides. */
@@ -100,29 +93,22 @@ function withoutStaged(state: OnBranch): OnBranch {
   return { ...state, changes: state.changes.filter(({ kind }) => kind !== 'staged') };
 }
 
-async function isIndexAt({ git, repository }: Workplace, state: OnBranch, commit: string): Promise<boolean> {
+async function isIndexAt(place: Workplace, state: OnBranch, commit: string): Promise<boolean> {
   if (state.changes.length === 0) return state.head === commit;
-  return (await git.output(repository.topLevel, ['diff-index', '--cached', commit, '--'])) === '';
+  return (await askGit(place, ['diff-index', '--cached', commit, '--'])) === '';
 }
 
-async function readDifferences(
-  { git, repository }: Workplace,
-  from: string,
-  to: string,
-): Promise<Differences> {
-  const listing = await git.output(repository.topLevel, ['diff-tree', '-r', '-z', '--name-status', from, to]);
+async function readDifferences(place: Workplace, from: string, to: string): Promise<Differences> {
+  const listing = await askGit(place, ['diff-tree', '-r', '-z', '--name-status', from, to]);
   return new Map(
     [...listing.matchAll(/(\w)\0([^\0]+)\0/g)].map(([, letter = '', path = '']) => [path, letter]),
   );
 }
 
 /** Files that Git does not track, and would overwrite without a word, where the move adds a path. */
-async function findObstacles(
-  { disk, git, repository }: Workplace,
-  differences: Differences,
-): Promise<string[]> {
+async function findObstacles(place: Workplace, differences: Differences): Promise<string[]> {
   const occupant = (path: string, isParent = false): string[] => {
-    const found = path === '.' ? undefined : disk.stat(join(repository.topLevel, path));
+    const found = path === '.' ? undefined : place.disk.stat(join(place.repository.topLevel, path));
     if (found) return isParent && found.kind === 'directory' ? [] : [path];
     return path === '.' ? [] : occupant(dirname(path), true);
   };
@@ -131,15 +117,9 @@ async function findObstacles(
   ];
   const listings = [];
   while (occupied.length > 0) {
-    const args = [
-      '--literal-pathspecs',
-      'ls-files',
-      '--others',
-      '-z',
-      '--',
-      ...occupied.splice(0, PATHS_PER_COMMAND),
-    ];
-    listings.push(await git.output(repository.topLevel, args));
+    const paths = occupied.splice(0, PATHS_PER_COMMAND);
+    const args = ['--literal-pathspecs', 'ls-files', '--others', '-z', '--', ...paths];
+    listings.push(await askGit(place, args));
   }
   return listings.join('').split('\0').filter(Boolean);
 }

@@ -110,10 +110,8 @@ async function giveUp(pass: Pass, detail: string): Promise<Ending> {
 
 function stopAtStrangeScratch(pass: Pass, problem: string): Ending {
   const { scratch } = operationOf(pass.journal.run);
-  pass.journal.stop({
-    kind: 'unknown',
-    detail: `the scratch ${scratch} was left as it is, because ${problem}`,
-  });
+  const detail = `the scratch ${scratch} was left as it is, because ${problem}`;
+  pass.journal.stop({ kind: 'unknown', detail });
   return 'stopped';
 }
 

@@ -1,7 +1,7 @@
 // Whether a finished scratch holds the operation that was reserved, and nothing else.
 
 import type { Workplace } from '../../branch/workplace.ts';
-import { resolveCommit } from '../../system/git.ts';
+import { askGit, resolveCommit } from '../../system/git.ts';
 import { readWorktree, whyUnclean } from '../../system/git-status.ts';
 import { compare, mergedTree } from '../history.ts';
 import type { Operation, PickedCommit, Run } from '../run.schema.ts';
@@ -66,7 +66,7 @@ async function findStrayCommit(
 /** Whether picking the commit there would be empty, as when the base took it as part of a squash. */
 async function changesNothing(place: Workplace, pick: PickedCommit, onto: string): Promise<boolean> {
   const { git, repository } = place;
-  const tree = await git.output(repository.topLevel, ['rev-parse', `${onto}^{tree}`]);
+  const tree = await askGit(place, ['rev-parse', `${onto}^{tree}`]);
   // Given the pick's own parent, a commit of that tree merges with the pick as a cherry-pick would.
   const args = ['commit-tree', '--no-gpg-sign', '-m', 'probe', '-p', `${pick.id}^`, tree];
   const standIn = await git.run(repository.topLevel, args);
@@ -84,8 +84,8 @@ async function findAddedMarker(
   return added.some((line) => !known.has(line)) ? 'conflict markers were committed in it' : undefined;
 }
 
-async function addedMarkers({ git, repository }: Workplace, range: string): Promise<string[]> {
+async function addedMarkers(place: Workplace, range: string): Promise<string[]> {
   const plain = ['--format=', '--no-color', '--no-ext-diff', '--no-textconv', '--no-show-signature'];
   const args = ['log', ...plain, '--find-renames', '--patch', '--unified=0', `-G^${MARKER}`, range, '--'];
-  return (await git.output(repository.topLevel, args)).match(new RegExp(`^\\+${MARKER}.*`, 'gm')) ?? [];
+  return (await askGit(place, args)).match(new RegExp(`^\\+${MARKER}.*`, 'gm')) ?? [];
 }

@@ -3,21 +3,10 @@ import type { Approval, Episode, Operation, Run, Stop } from '../run.schema.ts';
 
 export const SLOTS_PER_EPISODE = 4;
 
-export type RunOrigin = Pick<
-  Run,
-  | 'id'
-  | 'ordinal'
-  | 'task'
-  | 'home'
-  | 'worktree'
-  | 'branch'
-  | 'head'
-  | 'remote'
-  | 'base'
-  | 'pr'
-  | 'instruction_file'
-  | 'limits'
->;
+/** What the options of `run` choose. */
+export type RunAim = Pick<Run, 'remote' | 'base' | 'branch' | 'pr' | 'instruction_file'>;
+export type RunOrigin = RunAim &
+  Pick<Run, 'id' | 'ordinal' | 'task' | 'home' | 'worktree' | 'head' | 'limits'>;
 
 export function newRun(origin: RunOrigin): Run {
   return {

@@ -1,6 +1,6 @@
 import { summarizeSync } from '../../base-sync/store.ts';
 import { formatBudget } from '../../custody/budget.ts';
-import { summarizeSweep } from '../../pr-sweep/store.ts';
+import { summarizeSweep } from '../../pr-sweep/sweep.ts';
 import { summarize } from '../../recovery/summary.ts';
 import { messageOf } from '../../system/errors.ts';
 import { listPaths } from '../../system/git-status.ts';

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { recordPlan } from '../../pr-sweep/plan.ts';
-import { MAX_SWEEP_BYTES } from '../../pr-sweep/store.ts';
+import { MAX_SWEEP_BYTES } from '../../pr-sweep/sweep.ts';
 import { required } from '../arguments.ts';
 import { readInput } from '../input.ts';
 import { defineGuardedVerb } from './verb.ts';

@@ -1,6 +1,5 @@
 import { formatBudget } from '../../custody/budget.ts';
-import type { Item } from '../../pr-sweep/feedback.schema.ts';
-import type { ItemDecision } from '../../pr-sweep/record.schema.ts';
+import type { Item, ItemDecision } from '../../pr-sweep/record.schema.ts';
 import { isOpenWrite, isUncertain } from '../../pr-sweep/record.ts';
 import type { SweepReport } from '../../pr-sweep/report.schema.ts';
 import { oneLine } from '../../system/text.ts';

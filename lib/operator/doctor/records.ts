@@ -4,7 +4,7 @@ import { grantFile } from '../../claims/authority.ts';
 import { reservationRecord } from '../../claims/reservation.ts';
 import type { RecordFile, Versioned } from '../../custody/record.ts';
 import { ladderFile } from '../../inbox/stall.ts';
-import { summarizeSweep } from '../../pr-sweep/store.ts';
+import { summarizeSweep } from '../../pr-sweep/sweep.ts';
 import { incidentFile, lookFile, snapshotFile } from '../../recovery/records.ts';
 import { transactionFile } from '../../relaunch/transaction.ts';
 import { messageOf } from '../../system/errors.ts';

@@ -2,7 +2,7 @@
 import { summarizeSync } from '../../base-sync/store.ts';
 import { shareLogSearches } from '../../harness/logs/session.ts';
 import { listPending, listRecords, recordPath } from '../../inbox/records.ts';
-import { summarizeSweep } from '../../pr-sweep/store.ts';
+import { summarizeSweep } from '../../pr-sweep/sweep.ts';
 import { attachCommand } from '../../recovery/next-action.ts';
 import { summarize } from '../../recovery/summary.ts';
 import { messageOf } from '../../system/errors.ts';
