@@ -1,5 +1,3 @@
-// Agents whose hooks only the fork's scripts can install.
-
 import { dirname, join } from 'node:path';
 import type { HarnessRow } from '../harness/harness.schema.ts';
 import { findHarness } from '../harness/harness.ts';

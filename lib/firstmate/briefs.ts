@@ -1,5 +1,3 @@
-// What FirstMate asks of a brief before a worker is started on it.
-
 import { basename } from 'node:path';
 import { Refusal } from '../system/errors.ts';
 import { describeFailure } from '../system/programs.ts';

@@ -1,5 +1,3 @@
-// What a checkout's own scripts say about a task: its state, its evidence, and the captain's holds.
-
 import { join } from 'node:path';
 import { Refusal } from '../system/errors.ts';
 import type { Outcome } from '../system/programs.ts';
@@ -45,6 +43,12 @@ export async function readCrewState(context: Context, id: string): Promise<CrewS
 export async function askCrewState(context: Context, id: string): Promise<CrewState | undefined> {
   const outcome = await runSibling(context, context.env.FM_CREW_STATE_BIN || SCRIPT, [id], WATCHER_CALL);
   return outcome.end === 'not-started' ? undefined : parseCrewState(outcome);
+}
+
+/** What a pipeline that waits at one of its steps says of that. Empty for any other task. */
+export async function parkedDetails(context: Context, id: string): Promise<readonly string[]> {
+  const crew = await askCrewState(context, id);
+  return crew?.state === 'parked' && crew.source === PIPELINE ? crew.details : [];
 }
 
 function parseCrewState({ exitCode, stdout }: Outcome): CrewState {

@@ -1,5 +1,3 @@
-// The doorbell for a terminal or an agent that only the checkout's bash can read.
-
 import { describeFailure } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
 import type { HostDoorbell } from '../task/host.ts';

@@ -1,5 +1,3 @@
-// A FirstMate checkout as the host of a home. What it asks of the watcher is in watch/duties.ts.
-
 import type { Probe } from '../custody/probe.ts';
 import type { Host, HostUpkeep } from '../task/host.ts';
 import { COMPLETION } from './crew-state.ts';

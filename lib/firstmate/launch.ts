@@ -1,5 +1,3 @@
-// What a checkout gives each worker besides its agent: a private directory, guards and environment.
-
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { readLine } from '../system/disk.ts';

@@ -70,9 +70,12 @@ export async function callLibrary(context: Context, call: LibraryCall): Promise<
 
 /** For a call whose exit code is its own business. One that was cut short must not pass for one with nothing to say. */
 export function requireFinished(name: string, outcome: Outcome): Outcome {
-  if (outcome.end === 'not-started' || (outcome.end === 'exited' && outcome.exitCode !== LIBRARY_FAILED))
-    return outcome;
-  throw new Error(describeFailure(name, outcome));
+  if (wasCutShort(outcome)) throw new Error(describeFailure(name, outcome));
+  return outcome;
+}
+
+export function wasCutShort({ end, exitCode }: Outcome): boolean {
+  return end === 'timed-out' || end === 'signalled' || exitCode === LIBRARY_FAILED;
 }
 
 /** Names our home outright, and gives the call a process group, so that its deadline ends all of it. */
@@ -84,4 +87,9 @@ function inHome({ home }: Context, options: RunOptions): RunOptions {
     FM_CONFIG_OVERRIDE: home.config,
   };
   return { cwd: home.directory, onGroup: () => {}, ...options, env: { ...places, ...options.env } };
+}
+
+/** A feature that a home turns on by creating `config/<name>`. */
+export function isSwitchedOn({ disk, home }: Context, name: string): boolean {
+  return disk.stat(join(home.config, name)) !== undefined;
 }

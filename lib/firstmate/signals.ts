@@ -1,5 +1,3 @@
-// The fork ties a turn's end to its generation, and remembers how far each status log has been read.
-
 import type { FileInfo } from '../system/disk.ts';
 import { readLine } from '../system/disk.ts';
 import type { Context } from '../task/home.ts';

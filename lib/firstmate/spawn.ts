@@ -1,5 +1,3 @@
-// FirstMate's say in a new task: its terminal and its agent, and what has to be vetted.
-
 import { join } from 'node:path';
 import { requireHarness } from '../harness/harness.ts';
 import { Refusal } from '../system/errors.ts';

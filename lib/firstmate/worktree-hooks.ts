@@ -1,6 +1,3 @@
-// The hooks that FirstMate keeps for some agents, in the worktree or globally. A global one finds its task by a
-// pointer in the worktree, which names a token in a registry. Teardown finds the token through state/.
-
 import { randomBytes } from 'node:crypto';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Wired } from '../harness/wirings/wiring.ts';

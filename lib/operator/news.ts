@@ -3,8 +3,8 @@ import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import { lastStatusLine } from '../task/status-log.ts';
 import type { QueuedWake } from '../task/wake-queue.ts';
-import { reasonOf } from '../watch/herald.ts';
-import { signallerOf } from '../watch/signals/files.ts';
+import { reasonOf } from '../watch/deliver.ts';
+import { signallerOf } from '../watch/signal-files.ts';
 import { localTime } from './format.ts';
 import { type Page, paint, paragraph } from './paint.ts';
 

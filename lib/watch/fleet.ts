@@ -1,5 +1,5 @@
-// The home as one poll finds it: one listing, and each task record read once.
-
+// The home as one poll finds it: one listing, each task record read once, and which workers are at work.
+import { LAUNCH_SOURCE, readBusy } from '../harness/busy.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import { taskPath } from '../task/paths.ts';
 import {
@@ -12,8 +12,10 @@ import {
   type Task,
   targetOf,
 } from '../task/task.ts';
-import { signallerOf } from './signals/files.ts';
+import { readTurn } from '../worker/turn.ts';
+import { signallerOf } from './signal-files.ts';
 import type { Watch } from './watch.ts';
+import { isReportedGone } from './workers/deaths.ts';
 
 export interface Fleet {
   /** Everything in state/, sorted. */
@@ -25,6 +27,9 @@ export interface Fleet {
   /** The ids that have a status log or a turn-end file, with a record or without. */
   readonly signalling: readonly string[];
 }
+
+/** Only a host can know of a pause, or of a pipeline that has finished. A status line is no proof of work. */
+export type Activity = 'working' | 'paused' | 'run-done' | 'none';
 
 export function readFleet(watch: Watch): Fleet {
   const names = watch.disk.list(watch.home.state).sort();
@@ -60,4 +65,17 @@ export function soundTask(watch: Watch, id: string): Task | undefined {
 
 export function hasTerminal(task: Task): boolean {
   return targetOf(task) !== '';
+}
+
+/** By the best evidence that this home has. */
+export async function activityOf(watch: Watch, id: string, task: Task | undefined): Promise<Activity> {
+  const asked = await watch.duties.askActivity?.(watch, id);
+  return asked ?? (task && isInTurn(watch, task) && !isReportedGone(watch, task) ? 'working' : 'none');
+}
+
+export function isInTurn(watch: Watch, task: Task): boolean {
+  const { state } = readTurn(watch, task);
+  if (state !== 'unknown' || !watch.duties.panes?.believesLaunch) return state === 'busy';
+  const record = readBusy(watch, task.id);
+  return record?.source === LAUNCH_SOURCE && record.state === 'busy';
 }

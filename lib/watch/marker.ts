@@ -1,5 +1,3 @@
-// The watcher's memory is small files in state/. FirstMate's other scripts read and delete them, so none is cached.
-import { join } from 'node:path';
 import { epochSeconds } from '../system/clock.ts';
 import { readLine } from '../system/disk.ts';
 import type { Context } from '../task/home.ts';
@@ -66,17 +64,7 @@ export function marker(context: Context, name: string): Marker {
   return new Marker(context, `${context.home.state}/${name}`);
 }
 
-/** A window or a task id as part of a marker's name. FirstMate's form cannot tell `a.b` from `a_b`. */
-export function markerKey({ home }: Context, text: string): string {
-  return text.replace(home.checkout ? /[:/.]/g : /[:/]/g, '_');
-}
-
 /** The away-mode daemon is doing the triage, so it wants every wake. */
 export function isAway(context: Context): boolean {
   return marker(context, '.afk').exists();
-}
-
-/** A feature that a home turns on by creating `config/<name>`. */
-export function isSwitchedOn({ disk, home }: Context, name: string): boolean {
-  return disk.stat(join(home.config, name)) !== undefined;
 }

@@ -1,10 +1,15 @@
-// What keeps the watcher from seeing something. It never stops the rest, and is reported once while it lasts.
+// What did not become a wake. Trouble, which keeps the watcher from seeing something, never stops the rest and is
+// reported once while it lasts. The triage log decides nothing, so a failure to write it stops nothing.
+
+import { join } from 'node:path';
 import { messageOf } from '../system/errors.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
-import { logTriage } from './logs.ts';
+import { numberSetting } from '../task/settings.ts';
+import { cleanField } from '../task/wake-queue.ts';
 import { marker } from './marker.ts';
-import { checkFinding, type Finding, type Findings, type Watch } from './watch.ts';
+import type { Finding, Findings, Watch } from './watch.ts';
+import { checkFinding } from './watch.ts';
 
 const PREFIX = '.trouble-';
 const RECOVERIES = 'recoveries';
@@ -60,4 +65,38 @@ export function forgetPastTrouble(watch: Watch, names: readonly string[]): void 
   const met = metSinceSweep.get(watch);
   metSinceSweep.delete(watch);
   for (const name of names) if (name.startsWith(PREFIX) && !met?.has(name)) marker(watch, name).remove();
+}
+
+/** Why something did not become a wake. */
+export function logTriage(context: Context, text: string): void {
+  const maxBytes = numberSetting(context.env, 'FM_WATCH_TRIAGE_LOG_MAX_BYTES', 262_144);
+  const line = `[${localTime(context.clock.now())}] ${cleanField(text)}`;
+  appendBounded(context, '.watch-triage.log', line, maxBytes, 2000);
+}
+
+/** A full log keeps at most half its limit, or every later line would have it rewritten. */
+export function appendBounded(
+  { disk, home }: Context,
+  name: string,
+  line: string,
+  maxBytes: number,
+  keepLines: number,
+): void {
+  const path = join(home.state, name);
+  try {
+    disk.append(path, `${line}\n`);
+    const size = disk.stat(path)?.size ?? 0;
+    if (size < maxBytes) return;
+    const tail = disk.readRange(path, size - Math.floor(maxBytes / 2), size)?.toString() ?? '';
+    const kept = tail.split('\n').slice(1, -1).slice(-keepLines);
+    disk.replace(path, `${kept.length > 0 ? kept.join('\n') : line}\n`);
+  } catch {
+    // The wake itself is in the queue.
+  }
+}
+
+function localTime(now: number): string {
+  const minutes = -new Date(now).getTimezoneOffset();
+  const offset = new Date(Math.abs(minutes) * 60_000).toISOString().slice(11, 16).replace(':', '');
+  return `${new Date(now + minutes * 60_000).toISOString().slice(0, 19)}${minutes < 0 ? '-' : '+'}${offset}`;
 }

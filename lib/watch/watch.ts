@@ -1,10 +1,10 @@
 // What the watcher's observers are given, and what they hand back.
 
 import type { Authority } from '../claims/authority.ts';
-import type { Lineage } from '../firstmate/lineage.ts';
 import type { Context } from '../task/home.ts';
 import type { Wake } from '../task/wake-queue.ts';
-import type { Agenda } from './agenda.ts';
+import type { Duties } from './duties.ts';
+import type { Agenda } from './schedule.ts';
 import type { WatchSettings } from './settings.ts';
 
 /** `block` ends at the first wake, `once` after one pass, and `follow` when it is stopped. */
@@ -12,7 +12,7 @@ export type Mode = 'block' | 'once' | 'follow';
 
 export interface Watch extends Context {
   readonly mode: Mode;
-  readonly lineage: Lineage;
+  readonly duties: Duties;
   readonly settings: WatchSettings;
   readonly agenda: Agenda;
   readonly authority: Authority;
@@ -24,6 +24,8 @@ export interface Watch extends Context {
 export interface Finding {
   /** The line to print. It starts with `signal:`, `stale:`, `check:` or `heartbeat`. */
   readonly reason: string;
+  /** Its first row's, unless this is given. Without either it is a check. */
+  readonly kind?: Wake['kind'];
   /** The rows to queue. None if they are queued already. */
   readonly wakes: readonly Wake[];
   /** Keeps it from being found again. It runs after the rows are queued, so a crash repeats and never loses. */

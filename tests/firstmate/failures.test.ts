@@ -5,12 +5,13 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { bridgeOf } from '../../lib/firstmate/agent-hooks.ts';
 import { requireDispatchable } from '../../lib/firstmate/backlog.ts';
+import { observeChores } from '../../lib/firstmate/watch/chores.ts';
+import { dutiesOf } from '../../lib/firstmate/watch/duties.ts';
 import { renewWorktreeHooks } from '../../lib/firstmate/worktree-hooks.ts';
 import { findBase } from '../../lib/lifecycle/spawn/worktree.ts';
-import { openWatch } from '../../lib/watch/open.ts';
 import { observePanes } from '../../lib/watch/panes/observe.ts';
-import { SignalObserver } from '../../lib/watch/signals/observe.ts';
-import { observeCheckout } from '../../lib/watch/upkeep.ts';
+import { openWatch } from '../../lib/watch/run.ts';
+import { SignalObserver } from '../../lib/watch/signals.ts';
 import { scratchCheckout } from '../support/checkout.ts';
 import { scratchTask } from '../support/custody.ts';
 import { epochAgo, scratchWatch } from '../support/watch.ts';
@@ -47,7 +48,7 @@ test('a chore that is cut short is trouble, and an alarm that was not sounded is
   home.write('pending-replies/abc');
   home.write('.wake-queue', `${epochAgo(400)}\t7\tcheck\tk\tcheck: x\n`);
   for (const name of ['ext-bridge', 'idle-sleep']) home.switchOn(name);
-  for (let poll = 0; poll < 2; poll++) await home.reasons(observeCheckout(home.watch, home.fleet()));
+  for (let poll = 0; poll < 2; poll++) await home.reasons(observeChores(home.watch, home.fleet()));
   assert.deepEqual(
     home.warnings.map((text) => text.split(':')[0]),
     ['pending replies', 'undelivered wakes', 'the bridge', 'idle sleep'].map(
@@ -69,7 +70,9 @@ test('a check migration that cannot be started blocks the watcher', async (t) =>
   const context = scratchCheckout(t, 'upstream', { 'fm-pr-check-migrate.sh': '' });
   chmodSync(join(context.home.checkout, 'bin/fm-pr-check-migrate.sh'), 0o644);
   writeFileSync(join(context.home.state, 'a.check.sh'), '');
-  await assert.rejects(openWatch(context, 'block', assert.fail), { code: 'check-migration-blocked' });
+  await assert.rejects(openWatch(context, { duties: dutiesOf(context) }), {
+    code: 'check-migration-blocked',
+  });
 });
 
 test('a backlog row that does not say whether it is held is not started', async (t) => {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { lineageOf } from '../../lib/firstmate/lineage.ts';
+import { isFork } from '../../lib/firstmate/lineage.ts';
 import { callLibrary, runSibling } from '../../lib/firstmate/scripts.ts';
 import { scratchCheckout } from '../support/checkout.ts';
 import { scratchContext } from '../support/scratch.ts';
@@ -8,13 +8,13 @@ import { scratchContext } from '../support/scratch.ts';
 const timeoutMs = 60_000;
 
 test('the lineage is read from the wake library', (t) => {
-  assert.equal(lineageOf(scratchContext(t)).name, 'alone');
-  assert.equal(lineageOf(scratchCheckout(t, 'upstream')).name, 'upstream');
-  assert.equal(lineageOf(scratchCheckout(t, 'dnth')).name, 'dnth');
+  assert.equal(isFork(scratchContext(t)), false);
+  assert.equal(isFork(scratchCheckout(t, 'upstream')), false);
+  assert.equal(isFork(scratchCheckout(t, 'dnth')), true);
   const both = {
     'fm-wake-lib.sh': 'fm_wake_signal_seen_current() { :; }\nfm_wake_status_seen_commit() { :; }',
   };
-  assert.equal(lineageOf(scratchCheckout(t, 'upstream', both)).name, 'upstream');
+  assert.equal(isFork(scratchCheckout(t, 'upstream', both)), false);
 });
 
 test('a sibling runs in our home, even when the root is moved', async (t) => {

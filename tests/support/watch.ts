@@ -1,8 +1,9 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { chooseDuties } from '../../lib/cli/host.ts';
 import { deliver } from '../../lib/watch/deliver.ts';
 import { readFleet } from '../../lib/watch/fleet.ts';
-import { openWatch } from '../../lib/watch/open.ts';
+import { openWatch } from '../../lib/watch/run.ts';
 import { scratchCheckout } from './checkout.ts';
 import { scratchContext } from './scratch.ts';
 
@@ -21,7 +22,8 @@ export async function scratchWatch(t, { lineage = 'alone', siblings = {}, env = 
     capture: async (ids) => new Map(ids.map((id) => [id, screens.get(id)])),
   };
   const warnings = [];
-  const watch = await openWatch({ ...context, tmux }, mode, (text) => warnings.push(text));
+  const duties = await chooseDuties(context);
+  const watch = await openWatch({ ...context, tmux }, { mode, duties, warn: (text) => warnings.push(text) });
   const path = (name) => join(watch.home.state, name);
   const write = (name, text = '', fileMode = 0o600) => {
     mkdirSync(dirname(path(name)), { recursive: true });

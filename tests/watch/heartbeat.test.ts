@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { observeHeartbeat } from '../../lib/watch/heartbeat.ts';
+import { observeHeartbeat } from '../../lib/watch/status.ts';
 import { scratchWatch } from '../support/watch.ts';
 
 function beatAfter(home, seconds) {

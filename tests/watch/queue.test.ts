@@ -9,16 +9,19 @@ import {
   readWakes,
 } from '../../lib/task/wake-queue.ts';
 import { announceQueue } from '../../lib/watch/deliver.ts';
-import { QueueObserver } from '../../lib/watch/queue.ts';
 import { scratchWatch } from '../support/watch.ts';
 
 const queue = (home, key, payload) => queueWakes(home.watch, [{ kind: 'check', key, payload }]);
 
-/** A new watcher's observer, and a way to ask it what there is to say. */
+/** A new watcher's observers, and a way to ask them what there is to say of the queue. */
 async function start(home, reclaimed = false) {
-  const observer = new QueueObserver(home.watch);
-  await observer.begin(reclaimed);
-  return () => home.reasons(observer.observe());
+  const observers = home.watch.duties.observers?.(home.watch) ?? [];
+  for (const observer of observers) await observer.begin?.(reclaimed);
+  return async () => {
+    const reasons = [];
+    for (const observer of observers) reasons.push(...(await home.reasons(observer.queueChanged?.() ?? [])));
+    return reasons;
+  };
 }
 
 async function announced({ watch }) {

@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { MAX_TASKS } from '../../lib/task/task.ts';
-import { logTriage } from '../../lib/watch/logs.ts';
-import { forgetPastTrouble, guarded } from '../../lib/watch/trouble.ts';
+import { forgetPastTrouble, guarded, logTriage } from '../../lib/watch/trouble.ts';
 import { scratchWatch } from '../support/watch.ts';
 
 test('a fault is a warning at first, one wake when it lasts, and forgotten when it ends', async (t) => {

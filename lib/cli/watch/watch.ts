@@ -3,8 +3,17 @@ import { openHome } from '../../task/home.ts';
 import { type WatchEvent, watchEventSchema } from '../../watch/event.schema.ts';
 import { runWatcher } from '../../watch/run.ts';
 import type { Mode } from '../../watch/watch.ts';
+import { chooseDuties } from '../host.ts';
 import { diagnose, print, printJson } from '../output.ts';
 import { defineVerb } from '../verb.ts';
+
+/** These refusals stand as they are, with no prefix of ours, for the scripts that match them. */
+const FIRSTMATE_LINES = [
+  'caller-is-worker',
+  'check-migration-blocked',
+  'watcher-stuck',
+  'downtime-unrecorded',
+];
 
 export const watch = defineVerb({
   name: '',
@@ -30,7 +39,9 @@ export const watch = defineVerb({
     };
     const warn = (text: string): void => diagnose('warning', text);
     try {
-      const end = await runWatcher(openHome(system), { mode, report, warn, stopped: whenStopped() });
+      const context = openHome(system);
+      const duties = await chooseDuties(context);
+      const end = await runWatcher(context, { mode, duties, report, warn, stopped: whenStopped() });
       // Being stopped is how a follower ends. To FirstMate's callers it is a failure, since no reason was printed.
       if (end === 'stopped') process.exit(mode === 'follow' ? 0 : 1);
       return process.stdout.errored ? 1 : 0;
@@ -50,7 +61,6 @@ function whenStopped(): Promise<void> {
   });
 }
 
-/** These stand as they are, with no prefix of ours, for the scripts that match them. */
 function isFirstMateLine(error: unknown): error is Refusal {
-  return error instanceof Refusal && error.kind === 'fault' && error.message.startsWith('watcher: ');
+  return error instanceof Refusal && FIRSTMATE_LINES.includes(error.code);
 }

@@ -1,8 +1,8 @@
 import { readUnattendedGrant } from '../../claims/authority.ts';
 import { readHolder } from '../../custody/owner-lock.ts';
 import type { Context } from '../../task/home.ts';
+import { beacon, watcherLock } from '../../watch/lock.ts';
 import { readWatchSettings } from '../../watch/settings.ts';
-import { beacon, watcherLock } from '../../watch/singleton.ts';
 import { formatAge } from '../format.ts';
 import type { Watcher } from './fleet.schema.ts';
 

@@ -1,29 +1,37 @@
 // Looks at every task's terminal, once a poll.
-import type { PaneReading } from '../../firstmate/backends.ts';
+
+import { createHash } from 'node:crypto';
 import { isDeclaredWait, lastStatusLine } from '../../task/status-log.ts';
 import type { Task } from '../../task/task.ts';
 import { targetOf } from '../../task/task.ts';
 import type { Survey } from '../../worker/survey.ts';
+import { surveyFleet } from '../../worker/survey.ts';
+import { isInTurn } from '../fleet.ts';
 import { guarded } from '../trouble.ts';
 import type { Finding, Watch } from '../watch.ts';
-import { clearAll, type Window, windowMarkers } from './markers.ts';
-import { probeOpenWork, readInFlight } from './open-work.ts';
 import { keepPauseCadence } from './pause.ts';
-import { hashScreen, readIdleScreens } from './screens.ts';
-import { judgeSecondmate } from './secondmates.ts';
+import type { Verdict } from './stale.ts';
 import { judgeScreen } from './stale.ts';
+import { clearAll, type Window, windowMarkers } from './window.ts';
 
-export interface PaneRound {
+export interface PaneReading {
+  readonly screen: string;
+  readonly busy: boolean;
+}
+
+/** By task id. */
+export type Readings = ReadonlyMap<string, PaneReading>;
+
+const HISTORY_LINES = 40;
+
+interface Panes {
   readonly tasks: readonly Task[];
   /** Tasks whose agent has ended, which has been reported or was asked for. */
   readonly gone: ReadonlySet<string>;
   readonly survey?: Survey;
 }
 
-export async function* observePanes(
-  watch: Watch,
-  { tasks, gone, survey }: PaneRound,
-): AsyncGenerator<Finding> {
+export async function* observePanes(watch: Watch, { tasks, gone, survey }: Panes): AsyncGenerator<Finding> {
   const owners = new Map(tasks.toReversed().map((task) => [targetOf(task), task]));
   const watched = tasks.filter((task) => targetOf(task) !== '' && owners.get(targetOf(task)) === task);
   const screens = await readIdleScreens(
@@ -31,14 +39,13 @@ export async function* observePanes(
     watched.filter(({ id, kind }) => kind !== 'secondmate' && !gone.has(id)),
     survey,
   );
-  let board: Set<string> | undefined;
-  const inFlight = (): Set<string> => (board ??= readInFlight(watch));
+  const judgeIdle = watch.duties.panes?.idleJudge?.(watch);
   for (const task of watched) {
     yield* guarded(watch, `the pane of ${task.id}`, async function* () {
       const window = windowOf(watch, task);
       const finding = gone.has(task.id)
         ? judgeEmpty(watch, window)
-        : await judge(watch, window, screens.get(task.id), inFlight);
+        : await judge(watch, window, screens.get(task.id), judgeIdle);
       if (finding) yield finding;
     });
   }
@@ -64,12 +71,73 @@ async function judge(
   watch: Watch,
   window: Window,
   reading: PaneReading | undefined,
-  inFlight: () => Set<string>,
-): Promise<Finding | undefined> {
-  if (window.task.kind === 'secondmate') return judgeSecondmate(watch, window);
+  judgeIdle: ((window: Window) => Verdict) | undefined,
+): Verdict {
+  if (window.task.kind === 'secondmate') return watch.duties.panes?.judgeSecondmate(watch, window);
   if (!window.isHeld && window.paused.exists()) clearAll(window);
   if (reading === undefined) return undefined;
-  const openWork =
-    watch.lineage.hasBackstops && !reading.busy && (await probeOpenWork(watch, window, inFlight));
-  return openWork || judgeScreen(watch, window, hashScreen(reading.screen), reading.busy);
+  const found = !reading.busy && (await judgeIdle?.(window));
+  return found || judgeScreen(watch, window, hashScreen(reading.screen), reading.busy);
+}
+
+/** A pane that cannot be read is left out. */
+export async function readScreens(
+  watch: Watch,
+  tasks: readonly Task[],
+  survey?: Survey,
+): Promise<Map<string, PaneReading>> {
+  const screens = await captureTmux(
+    watch,
+    tasks.filter(({ backend }) => backend === 'tmux'),
+    survey,
+  );
+  const ours = new Map<string, PaneReading>();
+  for (const task of tasks) {
+    const screen = screens.get(task.id);
+    if (screen !== undefined) ours.set(task.id, { screen, busy: isInTurn(watch, task) });
+  }
+  return new Map([...ours, ...((await watch.duties.panes?.read(watch, tasks, ours)) ?? [])]);
+}
+
+/** For a poll, where the screen of a worker in a turn decides nothing. Each capture costs tmux a walk of its windows. */
+async function readIdleScreens(
+  watch: Watch,
+  tasks: readonly Task[],
+  survey?: Survey,
+): Promise<Map<string, PaneReading>> {
+  const busy = new Set(
+    tasks.filter(
+      (task) => task.backend === 'tmux' && survey?.panesOf(task.window).length && isInTurn(watch, task),
+    ),
+  );
+  const readings = await readScreens(
+    watch,
+    tasks.filter((task) => !busy.has(task)),
+    survey,
+  );
+  for (const { id } of busy) readings.set(id, { screen: '', busy: true });
+  return readings;
+}
+
+export function hashScreen(screen: string): string {
+  return createHash('md5').update(screen).digest('hex');
+}
+
+async function captureTmux(
+  watch: Watch,
+  tasks: readonly Task[],
+  survey?: Survey,
+): Promise<Map<string, string>> {
+  if (tasks.length === 0) return new Map();
+  const { panesOf } = survey ?? (await surveyFleet(watch));
+  // Of a window that someone has split, the first pane is the worker's.
+  const owners = new Map(
+    tasks.flatMap(({ id, window }) =>
+      panesOf(window)
+        .slice(0, 1)
+        .map((pane) => [pane.id, id]),
+    ),
+  );
+  const texts = await watch.tmux.capture([...owners.keys()], { history: HISTORY_LINES });
+  return new Map([...texts].map(([paneId, text]) => [owners.get(paneId) ?? '', text.trimEnd()]));
 }

@@ -1,32 +1,25 @@
 // A worker that has declared a wait is no wedge, but it is looked at again on a long cadence.
-import { isAgentGone } from '../../firstmate/backends.ts';
-import { signatureOf } from '../../task/seen.ts';
-import { crewState } from '../crew.ts';
+import type { Activity } from '../fleet.ts';
+import { activityOf } from '../fleet.ts';
 import { marker } from '../marker.ts';
 import { type Finding, seconds, staleFinding, type Watch } from '../watch.ts';
-import { resetTimer, type Window } from './markers.ts';
+import { resetTimer, type Window } from './window.ts';
 
 export const NOT_A_WEDGE = 'rechecked on a long cadence not a wedge';
 
-export type PauseClass = 'working' | 'paused' | 'run-done' | 'none';
-
 /** A live agent that says it is waiting gets one look from the supervisor, in case it waits for an answer. */
-export async function pauseClass(watch: Watch, window: Window): Promise<PauseClass> {
+export async function recheckPause(watch: Watch, window: Window): Promise<Activity> {
   const { task, isHeld, pauseRechecked } = window;
-  const { verdict } = await crewState(watch, task.id, task);
-  if (verdict === 'working' || !isHeld) pauseRechecked.remove();
+  const activity = await activityOf(watch, task.id, task);
+  if (activity === 'working' || !isHeld) pauseRechecked.remove();
   else pauseRechecked.stamp();
-  if (verdict === 'working') return verdict;
+  if (activity === 'working' || !isHeld || task.kind === 'secondmate') return activity;
   // A tmux agent that has gone never gets this far.
-  const isPaused =
-    isHeld && task.kind !== 'secondmate'
-      ? task.backend !== 'tmux' && (await isAgentGone(watch, task))
-      : verdict === 'paused';
-  if (isPaused) return 'paused';
-  return verdict === 'run-done' && watch.lineage.defersWedges ? verdict : 'none';
+  if (task.backend !== 'tmux' && (await watch.duties.panes?.isAgentGone(watch, task))) return 'paused';
+  return activity === 'paused' ? 'none' : activity;
 }
 
-/** Asking for the crew's state takes a bash script, so a wait is believed for a while. */
+/** Asking a host may take a script, so a wait is believed for a while. */
 export function isPauseFresh(watch: Watch, { isHeld, paused, pauseRechecked }: Window): boolean {
   return isHeld && paused.exists() && pauseRechecked.age() < watch.settings.staleEscalate;
 }
@@ -36,7 +29,8 @@ export function keepPauseCadence(watch: Watch, window: Window, hash: string): Fi
   holdAsPaused(window, hash);
   const declared = marker(watch, `${task.id}.status`);
   const age = Number.isFinite(declared.age()) ? declared.age() : 0;
-  const isNewWait = pauseResurfaced.exists() && !holdsDeclaration(watch, window);
+  const wait = watch.duties.panes?.nameWait?.(watch, window);
+  const isNewWait = wait !== undefined && pauseResurfaced.exists() && pauseResurfaced.text() !== wait;
   if (!isNewWait && Math.min(age, pauseResurfaced.age()) < watch.settings.pauseResurface) return undefined;
   const detail = `paused ${seconds(age)}, awaiting external - declared pause, ${NOT_A_WEDGE}; confirm the wait still holds`;
   return staleFinding(task.id, target, detail, () => notePauseSurfaced(watch, window));
@@ -48,22 +42,17 @@ export function holdAsPaused(window: Window, hash: string): void {
   resetTimer(window);
 }
 
-/** Whether this very declaration has woken the supervisor of late, in a lineage that keeps track. */
+/** Whether this very wait has woken the supervisor of late, under a host that tells waits apart. */
 export function wasPauseSurfaced(watch: Watch, window: Window): boolean {
-  const isRecent = window.pauseResurfaced.age() < watch.settings.pauseResurface;
-  return watch.lineage.defersWedges && isRecent && holdsDeclaration(watch, window);
+  const { pauseResurfaced } = window;
+  return (
+    pauseResurfaced.age() < watch.settings.pauseResurface &&
+    pauseResurfaced.text() === watch.duties.panes?.nameWait?.(watch, window)
+  );
 }
 
 export function notePauseSurfaced(watch: Watch, window: Window): void {
-  if (watch.lineage.defersWedges) window.pauseResurfaced.write(declarationOf(watch, window));
-  else window.pauseResurfaced.stamp();
-}
-
-function holdsDeclaration(watch: Watch, window: Window): boolean {
-  return !watch.lineage.defersWedges || window.pauseResurfaced.text() === declarationOf(watch, window);
-}
-
-function declarationOf(watch: Watch, { task }: Window): string {
-  const found = watch.disk.stat(marker(watch, `${task.id}.status`).path);
-  return `declared:${found ? signatureOf(watch, found) : ''}`;
+  const wait = watch.duties.panes?.nameWait?.(watch, window);
+  if (wait === undefined) window.pauseResurfaced.stamp();
+  else window.pauseResurfaced.write(wait);
 }

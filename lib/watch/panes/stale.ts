@@ -1,16 +1,22 @@
 // A pane that is not busy and shows the same screen poll after poll has finished, is waiting, or is stuck.
-import { readTurn } from '../../worker/turn.ts';
-import { crewState } from '../crew.ts';
-import { logTriage } from '../logs.ts';
-import { isAway } from '../marker.ts';
-import { turnAge } from '../signals/files.ts';
-import { isRelevant, markSurfaced, wasSurfaced } from '../status.ts';
-import { type Finding, staleFinding, type Watch } from '../watch.ts';
-import { clearAll, clearDeferrals, clearPause, clearStale, resetTimer, type Window } from './markers.ts';
-import { isPauseFresh, keepPauseCadence, notePauseSurfaced, pauseClass, wasPauseSurfaced } from './pause.ts';
-import { runWedgeTimer, startWedgeTimer } from './wedge.ts';
 
-type Verdict = Promise<Finding | undefined>;
+import { readTurn } from '../../worker/turn.ts';
+import { activityOf } from '../fleet.ts';
+import { isAway } from '../marker.ts';
+import { turnAge } from '../signal-files.ts';
+import { isRelevant, markSurfaced, wasSurfaced } from '../status.ts';
+import { logTriage } from '../trouble.ts';
+import { type Finding, seconds, staleFinding, type Watch } from '../watch.ts';
+import {
+  isPauseFresh,
+  keepPauseCadence,
+  notePauseSurfaced,
+  recheckPause,
+  wasPauseSurfaced,
+} from './pause.ts';
+import { clearAll, clearDeferrals, clearPause, clearStale, resetTimer, type Window } from './window.ts';
+
+export type Verdict = Promise<Finding | undefined>;
 
 const STALE_AT_COUNT = 2;
 
@@ -56,9 +62,9 @@ async function judgeChanging(watch: Watch, window: Window, hash: string, isNew: 
     if (window.paused.exists()) clearAll(window);
     return undefined;
   }
-  const standing = await pauseClass(watch, window);
+  const standing = await recheckPause(watch, window);
   if (standing === 'paused') return keepPauseCadence(watch, window, hash);
-  if (standing === 'working' || !watch.lineage.defersWedges) clearPause(window);
+  if (standing === 'working' || !watch.duties.panes?.nameWait) clearPause(window);
   clearStale(window);
   return undefined;
 }
@@ -66,17 +72,16 @@ async function judgeChanging(watch: Watch, window: Window, hash: string, isNew: 
 /** The last line says that the worker has stopped, but a pipeline that it then started may still be running. */
 async function judgeFinished(watch: Watch, window: Window, hash: string): Verdict {
   const { task, last } = window;
-  const { verdict } = await crewState(watch, task.id, task);
-  if (verdict === 'working') return absorbWorking(watch, window, hash);
-  if (verdict === 'run-done' && watch.lineage.defersWedges)
-    return absorbDone(watch, window, hash, 'run-step done');
-  if (!watch.lineage.doubtsIdleWorkers && wasSurfaced(watch, task.id, last))
+  const activity = await activityOf(watch, task.id, task);
+  if (activity === 'working') return absorbWorking(watch, window, hash);
+  if (activity === 'run-done') return absorbDone(watch, window, hash, 'run-step done');
+  if (!watch.duties.panes?.doubtsIdleWorkers && wasSurfaced(watch, task.id, last))
     return absorbDone(watch, window, hash, 'already reported');
   return surface(window, hash, () => markSurfaced(watch, task.id, last));
 }
 
 async function judgeSilent(watch: Watch, window: Window, hash: string): Verdict {
-  switch (await pauseClass(watch, window)) {
+  switch (await recheckPause(watch, window)) {
     case 'working':
       clearAll(window);
       return absorbWorking(watch, window, hash);
@@ -96,11 +101,11 @@ async function judgeSilent(watch: Watch, window: Window, hash: string): Verdict 
 
 async function judgeStillSilent(watch: Watch, window: Window, hash: string): Verdict {
   if (window.isHeld) {
-    if (isPauseFresh(watch, window) || (await pauseClass(watch, window)) !== 'working')
+    if (isPauseFresh(watch, window) || (await recheckPause(watch, window)) !== 'working')
       return keepPauseCadence(watch, window, hash);
     clearPause(window);
   }
-  const isAtRest = !watch.lineage.doubtsIdleWorkers && readTurn(watch, window.task).state === 'idle';
+  const isAtRest = !watch.duties.panes?.doubtsIdleWorkers && readTurn(watch, window.task).state === 'idle';
   return isAtRest ? undefined : runWedgeTimer(watch, window);
 }
 
@@ -122,5 +127,34 @@ function surface(window: Window, hash: string, also?: () => void): Finding {
     window.timer.remove();
     clearDeferrals(window);
     also?.();
+  });
+}
+
+/** A pane that stays as it is raises the alarm again and again. Nothing is stopped on the evidence of a screen. */
+async function runWedgeTimer(watch: Watch, window: Window): Verdict {
+  const idle = window.timer.stampAge();
+  if (idle === undefined) {
+    startWedgeTimer(window);
+    logTriage(watch, `absorbed stale, timer reset: ${window.target}`);
+    return undefined;
+  }
+  if (idle < watch.settings.staleEscalate) return undefined;
+  const deferred = await watch.duties.panes?.deferWedge?.(watch, window, idle);
+  return deferred ? deferred.reminder : escalate(watch, window, idle);
+}
+
+function startWedgeTimer(window: Window): void {
+  window.timer.stamp();
+  clearDeferrals(window);
+}
+
+function escalate(watch: Watch, window: Window, idle: number): Finding {
+  const count = (window.escalations.number() ?? 0) + 1;
+  const demand = `, demand-deep-inspection: same pane has wedge-escalated ${count} times in a row - do not re-absorb on the run-step/pane state alone`;
+  const detail = `idle ${seconds(idle)}, possible wedge, escalation ${count}${count >= watch.settings.demandInspectionAt ? demand : ''}`;
+  return staleFinding(window.task.id, window.target, detail, () => {
+    window.escalations.write(`${count}\n`);
+    window.timer.remove();
+    clearDeferrals(window);
   });
 }

@@ -1,10 +1,8 @@
-// Looks at agents' processes: reports deaths, climbs each inbox's ladder, and starts the recoveries that are due.
 import { tendLadder } from '../../inbox/ladder.ts';
 import { endpointProblem, isLocalWorker, type Task } from '../../task/task.ts';
 import { type Agent, isGone, observeAgent, type Survey } from '../../worker/agent.ts';
 import { markLoggedTurnEnd } from '../../worker/turn.ts';
-import { logTriage } from '../logs.ts';
-import { guarded } from '../trouble.ts';
+import { guarded, logTriage } from '../trouble.ts';
 import type { Finding, Watch } from '../watch.ts';
 import { findDeath, forgetDeath, isInTransition, launchGraceLeft } from './deaths.ts';
 import type { Recoveries } from './recoveries.ts';

@@ -5,7 +5,7 @@ import { startRecovery } from '../../recovery/start.ts';
 import { waitFor } from '../../system/clock.ts';
 import type { Task } from '../../task/task.ts';
 import type { Agent } from '../../worker/agent.ts';
-import { logTriage } from '../logs.ts';
+import { logTriage } from '../trouble.ts';
 import type { Watch } from '../watch.ts';
 
 /** A pass that has just released the control lock, which is a file event, is about to end. */

@@ -1,0 +1,194 @@
+// The watcher's loop. A poll runs every observer, and between polls only those run that have come due.
+
+import type { HeldLock } from '../custody/locks.ts';
+import { shareLogSearches } from '../harness/logs/session.ts';
+import { startDelivery } from '../recovery/notices.ts';
+import { messageOf } from '../system/errors.ts';
+import type { Task } from '../task/task.ts';
+import type { Survey } from '../worker/survey.ts';
+import { surveyFleet } from '../worker/survey.ts';
+import { observeChecks, removeCheckCopies } from './checks.ts';
+import type { Delivery } from './deliver.ts';
+import { announceQueue, deliver } from './deliver.ts';
+import type { Observer } from './duties.ts';
+import type { WatchEvent } from './event.schema.ts';
+import { FileEvents } from './file-events.ts';
+import type { Fleet } from './fleet.ts';
+import { hasTerminal, readFleet, soundTask } from './fleet.ts';
+import { beacon } from './lock.ts';
+import { observePanes } from './panes/observe.ts';
+import type { Agenda } from './schedule.ts';
+import { SignalObserver } from './signals.ts';
+import { observeHeartbeat, startHeartbeat } from './status.ts';
+import { forgetPastTrouble, guarded, observeInstallation, troubleWith } from './trouble.ts';
+import type { Finding, Watch } from './watch.ts';
+import { forgetRemovedTasks } from './workers/deaths.ts';
+import type { Presence } from './workers/observe.ts';
+import { WorkerObserver } from './workers/observe.ts';
+import { Recoveries } from './workers/recoveries.ts';
+
+export class WatchLoop {
+  readonly recoveries: Recoveries;
+  hasReported = false;
+  private readonly observers: readonly Observer[];
+  private readonly signals: SignalObserver;
+  private readonly workers: WorkerObserver;
+  private readonly background: Background;
+  private readonly files: FileEvents;
+  /** A stop may find the loop in the middle of a lock, so leaving takes its own. */
+  private readonly leaving: Watch;
+  private readonly over = new AbortController();
+
+  constructor(
+    private readonly watch: Watch,
+    private readonly lock: HeldLock,
+    private readonly report: (event: WatchEvent) => boolean,
+  ) {
+    this.recoveries = new Recoveries(watch);
+    this.observers = watch.duties.observers?.(watch) ?? [];
+    this.signals = new SignalObserver(watch);
+    this.workers = new WorkerObserver(watch, this.recoveries);
+    this.background = new Background(watch.agenda);
+    this.files = new FileEvents(watch);
+    this.leaving = { ...watch, locks: watch.locks.branch() };
+  }
+
+  async run(): Promise<void> {
+    const { watch } = this;
+    for await (const { whenPrinted, ...event } of this.events()) {
+      if (this.over.signal.aborted) return;
+      this.hasReported = true;
+      if (this.report(event)) whenPrinted?.();
+      await watch.duties.queue?.afterPrinted(watch, event.reason);
+      if (watch.mode === 'block') return;
+    }
+  }
+
+  /** Leaves things as the next watcher expects them. */
+  async leave(): Promise<void> {
+    const { leaving, lock } = this;
+    this.over.abort();
+    this.files.close();
+    // Ends the loop's wait.
+    leaving.agenda.add('poll');
+    if (!lock.isOurs()) return;
+    removeCheckCopies(leaving);
+    for (const observer of this.observers) await observer.leave?.(leaving);
+    lock.release();
+  }
+
+  private async *events(): AsyncGenerator<Delivery> {
+    const { watch, lock } = this;
+    const { agenda } = watch;
+    for (const observer of this.observers) await observer.begin?.(lock.reclaimed);
+    startHeartbeat(watch);
+    agenda.add('poll');
+    // If the lock is no longer ours, another watcher has the home.
+    while (!this.over.signal.aborted && lock.isOurs()) {
+      const isPoll = agenda.take('poll').length > 0;
+      if (isPoll) beacon(watch).touch();
+      if (isPoll && watch.mode !== 'once') this.files.listen();
+      yield* deliver(watch, isPoll ? this.poll() : this.attend());
+      yield* announceQueue(watch);
+      if (watch.mode === 'once') return;
+      if (isPoll) agenda.add('poll', '', watch.settings.poll);
+      await agenda.wait();
+    }
+  }
+
+  /** Workers and checks come before signals, or a talkative fleet would keep a blocking watcher from them. */
+  private async *poll(): AsyncGenerator<Finding> {
+    const { watch } = this;
+    yield* observeInstallation(watch);
+    yield* await startDelivery(watch).then(
+      () => [],
+      (error) => troubleWith(watch, 'the notices', messageOf(error)),
+    );
+    shareLogSearches(watch);
+    const fleet = readFleet(watch);
+    for (const observer of this.observers) yield* observer.poll?.(fleet) ?? [];
+    for (const [id, problem] of fleet.damaged) yield* troubleWith(watch, `task ${id}`, problem);
+
+    const tasks = [...fleet.tasks.values()].filter(hasTerminal);
+    const presence = new Map<string, Presence>();
+    const survey = tasks.length > 0 ? await surveyFleet(watch) : undefined;
+    if (survey) yield* this.workers.observe(tasks, survey, presence);
+    yield* this.background.collect();
+    // Any other watcher may end at its next wake, which would cut a check short and lose what it prints.
+    if (watch.mode === 'follow') this.background.startUnlessRunning(() => this.runScripts(fleet));
+    else yield* this.runScripts(fleet);
+    // Looking at a worker may have marked its first turn's end, since the listing.
+    yield* this.signals.observe([...new Set([...fleet.signalling, ...presence.keys()])], fleet.tasks);
+    if (survey) yield* this.lookAtPanes(tasks, survey, presence);
+    yield* guarded(watch, 'status logs', () => observeHeartbeat(watch, fleet));
+
+    forgetPastTrouble(watch, fleet.names);
+    forgetRemovedTasks(watch, fleet.names);
+    for (const observer of this.observers) observer.afterPoll?.(fleet);
+  }
+
+  private async *attend(): AsyncGenerator<Finding> {
+    const { watch } = this;
+    shareLogSearches(watch);
+    yield* this.background.collect();
+    if (watch.agenda.take('queue').length > 0)
+      for (const observer of this.observers) yield* observer.queueChanged?.() ?? [];
+    if (watch.agenda.take('host').length > 0)
+      for (const observer of this.observers) yield* observer.attend?.() ?? [];
+    yield* this.signals.observe(watch.agenda.take('signals'));
+    const tasks = watch.agenda
+      .take('worker')
+      .flatMap((id) => soundTask(watch, id) ?? [])
+      .filter(hasTerminal);
+    const only = tasks.length === 1 ? tasks[0] : undefined;
+    if (tasks.length > 0) yield* this.workers.observe(tasks, await surveyFleet(watch, only));
+  }
+
+  private async *runScripts(fleet: Fleet): AsyncGenerator<Finding> {
+    const watch = { ...this.watch, locks: this.watch.locks.branch() };
+    for (const observer of this.observers) yield* observer.background?.(watch) ?? [];
+    yield* observeChecks(watch, fleet, this.over.signal);
+  }
+
+  /** A task whose signal is about to be surfaced would otherwise be reported twice. */
+  private lookAtPanes(
+    all: readonly Task[],
+    survey: Survey,
+    presence: Map<string, Presence>,
+  ): AsyncGenerator<Finding> {
+    const tasks = all.filter(({ id }) => presence.get(id) !== 'changing' && !this.signals.isWaiting(id));
+    const gone = new Set(tasks.flatMap(({ id }) => (presence.get(id) === 'gone' ? id : [])));
+    return guarded(this.watch, 'the panes', () => observePanes(this.watch, { tasks, gone, survey }));
+  }
+}
+
+/** A slow observer that runs beside the loop, so that events and polls need not wait for it. */
+class Background {
+  /** Undefined while none runs. */
+  private source: AsyncIterator<Finding> | undefined;
+  private step: Promise<IteratorResult<Finding>> | undefined;
+
+  constructor(private readonly agenda: Agenda) {}
+
+  startUnlessRunning(observe: () => AsyncIterator<Finding>): void {
+    if (this.source) return;
+    this.source = observe();
+    this.advance();
+  }
+
+  /** What the observer has come back with, if anything. It goes on only once that has been delivered. */
+  async *collect(): AsyncGenerator<Finding> {
+    if (this.agenda.take('background').length === 0) return;
+    const result = await this.step;
+    if (result?.done === false) {
+      yield result.value;
+      this.advance();
+    } else this.source = undefined;
+  }
+
+  private advance(): void {
+    const comeBack = (): void => this.agenda.add('background');
+    this.step = this.source?.next();
+    this.step?.then(comeBack, comeBack);
+  }
+}
