@@ -31,9 +31,8 @@ for (const { name } of programs.chunks)
   await writeInPlace(`bin/${name}`, `#!/usr/bin/env node\n${loader?.code}`, 0o755);
 
 // Agents load this one themselves, as an ordinary module. It calls nothing that needs a package.
-const [extension] = (
-  await bundle(['lib/harness/extension/index.ts'], { format: 'esm', packages: 'external' })
-).chunks;
+const [extension] = (await bundle(['lib/agents/extension/index.ts'], { format: 'esm', packages: 'external' }))
+  .chunks;
 await writeInPlace('dist/agent-extension.mjs', extension?.code ?? '');
 
 await writeInPlace('dist/LICENSES.txt', await licenceNotices(libraries.inputs));

@@ -18,7 +18,12 @@ export interface GateAnswer {
 
 type Verdict = Omit<GateAnswer, 'inputs'>;
 
-const OUTDATED: Verdict = { passes: 'no', reason: 'the completion is older than the pending instruction' };
+// A `done:` line says nothing of an instruction that the worker has not handled.
+const NO_GATE: Verdict = { passes: 'no', reason: 'a home that stands alone has no completion gate' };
+const OUTDATED: Verdict = {
+  passes: 'no',
+  reason: 'the completion does not cover the instructions that wait',
+};
 
 /** Ask before taking the task's locks: a checkout's gate can wait for them. */
 export async function askGate(context: Context, task: Task, recordModifiedMs: number): Promise<GateAnswer> {
@@ -26,10 +31,7 @@ export async function askGate(context: Context, task: Task, recordModifiedMs: nu
   let inputs = '';
   try {
     inputs = gateInputs(context, task);
-    const verdict =
-      checkout === undefined
-        ? askStatusLog(context, task, recordModifiedMs)
-        : await askCheckout(context, task, recordModifiedMs);
+    const verdict = checkout === undefined ? NO_GATE : await askCheckout(context, task, recordModifiedMs);
     return { ...verdict, inputs };
   } catch (error) {
     return { passes: 'unknown', reason: messageOf(error), inputs };

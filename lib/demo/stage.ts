@@ -1,7 +1,7 @@
 // Where the demo plays: a scratch home, project and tmux server that share nothing with the user's own.
 import { join } from 'node:path';
-import type { HarnessRow } from '../harness/harness.schema.ts';
-import { ROWS } from '../harness/rows.ts';
+import type { HarnessRow } from '../agents/row.schema.ts';
+import { ROWS } from '../agents/table.ts';
 import { Refusal } from '../system/errors.ts';
 import { outputOf } from '../system/programs.ts';
 import { createSystem, randomToken, type System } from '../system/system.ts';

@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path';
-import type { HarnessRow } from '../harness/harness.schema.ts';
-import { findHarness } from '../harness/harness.ts';
+import type { HarnessRow } from '../agents/row.schema.ts';
+import { findHarness } from '../agents/table.ts';
 import { Refusal } from '../system/errors.ts';
 import { outputOf } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';

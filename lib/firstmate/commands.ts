@@ -1,7 +1,6 @@
 import { join } from 'node:path';
-import { findExecutable } from '../harness/executable.ts';
-import { findHarness, findRow } from '../harness/harness.ts';
-import { releaseProblem } from '../harness/release.ts';
+import { findExecutable, releaseProblem } from '../agents/installation.ts';
+import { findHarness, findRow } from '../agents/table.ts';
 import { chooseBackend } from '../lifecycle/spawn/plan.ts';
 import { chooseHarness, lastCommand, nextHarness } from '../lifecycle/spawn/profile.ts';
 import { isRawCommand } from '../lifecycle/spawn/raw.ts';

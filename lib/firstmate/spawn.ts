@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { requireHarness } from '../harness/harness.ts';
+import { requireHarness } from '../agents/table.ts';
 import { Refusal } from '../system/errors.ts';
 import { outputOf } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { basename, dirname, join, resolve } from 'node:path';
-import type { Wired } from '../harness/wirings/wiring.ts';
+import type { Wired } from '../agents/adapter.ts';
 import { readLine } from '../system/disk.ts';
 import { outputOf } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';

@@ -1,11 +1,10 @@
 // The doorbell tells the agent to look in its inbox. It carries no instruction, so it is safe to repeat.
+
+import type { ComposerReading } from '../agents/screen.ts';
+import { findHarness } from '../agents/table.ts';
 import { bridgeOf } from '../firstmate/agent-hooks.ts';
 import { checksInputBox, ringThroughCheckout } from '../firstmate/doorbell.ts';
-import type { ComposerReading } from '../harness/composer.ts';
-import { findHarness } from '../harness/harness.ts';
-import { wiringOf } from '../harness/wiring.ts';
-import type { NativeDoorbell } from '../harness/wirings/wiring.ts';
-import { messageOf } from '../system/errors.ts';
+import { messageOf, unless } from '../system/errors.ts';
 import { shellQuoted } from '../system/text.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
@@ -15,7 +14,7 @@ import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import { keyboardOf, lookAtComposer, terminalOf } from '../worker/screen.ts';
-import { requestTurn } from './native-doorbell.ts';
+import { nativeDoorbellOf, requestTurn } from './native-doorbell.ts';
 import { paste } from './paste.ts';
 import { listPending, recordPath } from './records.ts';
 import { type Ring, skipped } from './ring.ts';
@@ -23,6 +22,9 @@ import { type Ring, skipped } from './ring.ts';
 export type { Ring };
 
 const RECEIPT_MS = 2000;
+const RUNG = '.rung';
+// An extension sends the line a second time, 8 s after the first.
+const ECHO_MS = 20_000;
 
 /** The leading colon makes the line harmless should it ever reach a shell. */
 export function doorbellLine({ home }: Context, id: string): string {
@@ -42,6 +44,8 @@ export async function ring(context: Context, task: Task, waitMs: number, record?
   const result = await context.locks
     .with(lock, () => press(context, task, Math.min(waitMs, RECEIPT_MS), record))
     .catch((error) => skipped(messageOf(error)));
+  if (result.outcome !== 'skipped')
+    unless(['ENOENT', 'ENOSPC'], () => context.disk.touch(taskPath(context.home, task.id, 'inbox', RUNG)));
   noteEvents(context, task.id, { kind: 'ring', text: `${result.outcome}: ${result.detail}` });
   return result;
 }
@@ -70,9 +74,10 @@ async function press(context: Context, task: Task, waitMs: number, named: string
   return { outcome: answer.receipt === 'refused' ? 'skipped' : 'rang', ...answer };
 }
 
-function nativeDoorbellOf(context: Context, task: Task): NativeDoorbell | undefined {
-  const doorbell = wiringOf(findHarness(context, task.harness))?.doorbell?.(context.home, task.id);
-  return doorbell?.orPaste && context.disk.stat(doorbell.marker) === undefined ? undefined : doorbell;
+/** Changes with each doorbell, whoever rings it. Undefined while the agent may still be drawing the last. */
+export function settledRing({ clock, disk, home }: Context, id: string): string | undefined {
+  const last = disk.stat(taskPath(home, id, 'inbox', RUNG));
+  return last && Math.abs(clock.now() - last.modifiedMs) < ECHO_MS ? undefined : `${last?.modifiedNs ?? ''}`;
 }
 
 /** The checkout's doorbell does not ask whether a turn is under way, which no hook may have reported. */

@@ -5,13 +5,26 @@ const Ladder = Exact(
     version: Type.Literal(1),
     record: Type.String(),
     generation: Type.String(),
-    mark: Type.String({ description: "The agent's process and turn count when last seen." }),
+    mark: Type.String({ description: "The agent's process and its last model call when last seen." }),
     since: InstantShape,
     waitMs: Type.Number({ description: 'How long after `since` the next step is due.' }),
     unanswered: Count,
     answered: Count,
     skipped: Count,
-    cause: Type.String({ description: 'Why the last ring was skipped.' }),
+    cause: Type.String({ description: 'Why the last ring was skipped, or proved nothing.' }),
+    screen: Type.Optional(
+      Exact(
+        {
+          digest: Type.String(),
+          rung: Type.String({ description: 'Names the last ring before it.' }),
+          since: InstantShape,
+        },
+        'What stood above the input box, once that ring had been drawn.',
+      ),
+    ),
+    pausedAt: Type.Optional(
+      Type.Number({ description: 'Where the status log ended before an instruction came after it.' }),
+    ),
     reported: Type.Boolean(),
   },
   'The rings made for the oldest unhandled record, and what came of them.',

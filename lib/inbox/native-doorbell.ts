@@ -1,12 +1,14 @@
 // The asking side of FirstMate's native doorbell: a request file and a signal to an extension inside the agent.
-// Its other side, with the states of a request, is harness/extension/doorbell.ts.
+// Its other side, with the states of a request, is agents/extension/doorbell.ts.
 import { join } from 'node:path';
+import type { NativeDoorbell } from '../agents/adapter.ts';
+import { findHarness, wiringOf } from '../agents/table.ts';
 import { identityOf, signalIfAlive } from '../custody/identity.ts';
-import type { NativeDoorbell } from '../harness/wirings/wiring.ts';
 import { waitFor } from '../system/clock.ts';
 import { readLine } from '../system/disk.ts';
 import { ancestorsOf, type ProcessInfo } from '../system/processes.ts';
 import type { Context } from '../task/home.ts';
+import type { Task } from '../task/task.ts';
 import type { LiveAgent } from '../worker/agent.ts';
 
 export interface Receipt {
@@ -54,6 +56,20 @@ export async function requestTurn(
   const receipt = await waitFor(clock, waitMs, () => takeReceipt(context, path));
   return (
     receipt ?? { receipt: 'queued', detail: 'the agent has the request, and has started no turn for it yet' }
+  );
+}
+
+export function nativeDoorbellOf(context: Context, task: Task): NativeDoorbell | undefined {
+  const doorbell = wiringOf(findHarness(context, task.harness))?.doorbell?.(context.home, task.id);
+  return doorbell?.orPaste && context.disk.stat(doorbell.marker) === undefined ? undefined : doorbell;
+}
+
+/** Whether the last ring for this record reached the model, which is so whatever the busy record says. */
+export function wasReceived(context: Context, task: Task, record: string): boolean {
+  const doorbell = nativeDoorbellOf(context, task);
+  const request = doorbell && join(`${doorbell.marker}.requests`, `request.${record}.pending`);
+  return (
+    request !== undefined && ['.delivered', '.acked'].some((state) => context.disk.stat(request + state))
   );
 }
 

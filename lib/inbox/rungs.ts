@@ -11,10 +11,12 @@ export interface LadderRules {
 export type Rung =
   | 'wait'
   | 'ring'
-  /** Enough doorbells went out, each with time to start a turn, and none did. */
+  /** Enough doorbells went out, each with time to be answered, and no model was called. */
   | 'unanswered'
   /** The worker took turns and still left the record. */
   | 'ignored';
+
+export const SCREEN_MOVES = 'the screen changes by itself';
 
 // However short the grace is set, an agent needs a moment to start a turn and say so.
 const LEAST_ANSWER_MS = 1000;
@@ -25,10 +27,28 @@ export function newLadder(
   return { version: 1, ...start, unanswered: 0, answered: 0, skipped: 0, cause: '', reported: false };
 }
 
-/** Any turn, and any other process, restarts the count of unanswered rings. */
+/** Any model call, and any other process, restarts the count of unanswered rings. */
 export function withMark(ladder: Ladder, mark: string): Ladder {
-  if (mark === ladder.mark) return ladder;
-  return { ...ladder, mark, unanswered: 0, answered: ladder.answered + Math.sign(ladder.unanswered) };
+  return mark === ladder.mark ? ladder : { ...withAnswer(ladder), mark, screen: undefined };
+}
+
+export function withAnswer(ladder: Ladder): Ladder {
+  return ladder.unanswered === 0
+    ? ladder
+    : { ...ladder, unanswered: 0, answered: ladder.answered + 1, cause: '' };
+}
+
+/** The worker may be at work after all, so the rings that it has not answered prove nothing. */
+export function withDoubt(ladder: Ladder, cause: string): Ladder {
+  const { unanswered, skipped } = ladder;
+  return unanswered === 0 ? ladder : { ...ladder, unanswered: 0, skipped: skipped + unanswered, cause };
+}
+
+/** A screen that differs from one that was seen after the same ring has changed by itself. */
+export function withScreen(ladder: Ladder, screen: NonNullable<Ladder['screen']>): Ladder {
+  const earlier = ladder.screen?.rung === screen.rung ? ladder.screen : undefined;
+  if (earlier?.digest === screen.digest) return ladder;
+  return { ...(earlier ? withDoubt(ladder, SCREEN_MOVES) : ladder), screen };
 }
 
 export function withRing(
@@ -47,7 +67,7 @@ export function withRing(
     };
   const unanswered = ladder.unanswered + 1;
   const waitMs = unanswered < rules.rings ? rules.graceMs : Math.max(rules.graceMs, LEAST_ANSWER_MS);
-  return { ...ladder, unanswered, cause: '', since: now, waitMs };
+  return { ...ladder, unanswered, cause: '', since: now, waitMs, screen: undefined };
 }
 
 export function nextRung(ladder: Ladder, busy: boolean, waitedMs: number, { rings }: LadderRules): Rung {

@@ -1,5 +1,6 @@
 // The questions that stand between an incident and a stop. Only a yes to all of them permits it.
 
+import { isReport } from '../agents/hooks.ts';
 import { type Authority, probeAuthority } from '../claims/authority.ts';
 import { checkCustody } from '../claims/claims.ts';
 import { gateInputs } from '../claims/completion.ts';
@@ -8,19 +9,21 @@ import { probeWorktree } from '../claims/worktree.ts';
 import { formatBudget, isSpent } from '../custody/budget.ts';
 import type { Identity } from '../custody/identity.ts';
 import { type Check, check, no, type Probe, unknown, yes } from '../custody/probe.ts';
-import { isReport } from '../harness/reporter.ts';
+import { wasReceived } from '../inbox/native-doorbell.ts';
 import { listPending } from '../inbox/records.ts';
+import { SCREEN_MOVES } from '../inbox/rungs.ts';
 import { exemptionOf, recoveryMode } from '../inbox/stall.ts';
 import { preflight, requireLocalWorker } from '../relaunch/preflight.ts';
 import type { Warden } from '../relaunch/steps.ts';
 import type { Grounds, Transaction } from '../relaunch/transaction.schema.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
+import { readTurn, SIDE_WORK } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
 import { readBinding } from '../worker/binding.ts';
 import type { Family } from '../worker/scan.ts';
+import { lookAboveBox } from '../worker/screen.ts';
 import { areGone } from '../worker/stop.ts';
-import { readTurn } from '../worker/turn.ts';
 import { type Account, reserveAttempt } from './ledger.ts';
 
 /** Asked before the reservation, and again under it with the worker frozen. */
@@ -50,6 +53,7 @@ export function probeStalled(context: Context, task: Task, agent: Agent): Probe 
   if (agent.state !== 'alive') return yes(agent.reason);
   const turn = readTurn(context, task);
   if (turn.state === 'busy') return no('turn-started', 'the worker is in a turn');
+  if (turn.sideWork) return no('worker-active', SIDE_WORK[turn.sideWork]);
   if (turn.state === 'idle') return yes(`${agent.reason} and out of a turn: ${turn.reason}`);
   return unknown(
     'no-turn-signal',
@@ -103,19 +107,25 @@ export function automaticWarden(context: Context, authority: Authority, grounds:
   };
 }
 
-function probeUnchanged(
+async function probeUnchanged(
   context: Context,
   task: Task,
   agent: Agent,
   grounds: Grounds,
   { frozen, family }: Transaction,
-): Probe {
+): Promise<Probe> {
+  // First, because it takes time.
+  const screen = agent.state === 'alive' && agent.pane && (await lookAboveBox(context, task, agent.pane));
   if (listPending(context, task.id)[0]?.name !== grounds.record)
     return no('record-handled', `${grounds.record} has been handled`);
-  if (agent.state === 'alive' && readTurn(context, task).mark !== grounds.turnMark)
+  if (
+    agent.state === 'alive' &&
+    (readTurn(context, task).mark !== grounds.turnMark || wasReceived(context, task, grounds.record))
+  )
     return no('turn-started', 'the worker has started a turn after all');
   const hook = agent.state === 'alive' && findHook(context, family);
   if (hook) return no('hook-running', `the worker's hook (pid ${hook.pid}) may be about to report a turn`);
+  if (screen && screen.digest !== grounds.screen) return no('worker-active', SCREEN_MOVES);
   const exemption = exemptionOf(context, task);
   if (exemption) return no(exemption.code, exemption.reason);
   if (gateInputs(context, task) !== grounds.gateInputs)

@@ -21,6 +21,8 @@ export interface Progress {
   readonly gatePassed: string | undefined;
   readonly handled: 'no' | 'by-successor' | 'before-launch';
   readonly effect: string | undefined;
+  /** Its turn has ended on this `failed` or `blocked` line. */
+  readonly gaveUp: string | undefined;
   readonly gone: boolean;
   readonly dialog: string | undefined;
   readonly rung: Stall['rung'] | undefined;
@@ -32,6 +34,7 @@ export interface Progress {
 const CANCELLING = [
   'record-handled',
   'turn-started',
+  'worker-active',
   'worker-replaced',
   'gate-inputs-changed',
   'superseded',
@@ -44,6 +47,7 @@ const PASSING = ['custody-held', 'hook-running', 'push-under-way', 'task-leased'
 const OUTCOMES = {
   verifying: 'open',
   recovered: 'recovered',
+  completed: 'settled',
   settled: 'settled',
   cancelled: 'cancelled',
   'retry-eligible': 'failed',
@@ -81,7 +85,7 @@ export function judgeEnding(
     : judgement('escalated', code, reason);
 }
 
-/** A live successor is not a recovery. Only the handled instruction with its effect is, or the completion gate. */
+/** A live successor is not a recovery. Only the handled instruction with its effect is. */
 export function judgeProgress(seen: Progress, record: string, budget: Budget): Judgement {
   if (seen.replaced)
     return judgement('cancelled', 'worker-replaced', 'the successor was relaunched or ended by hand');
@@ -93,8 +97,14 @@ export function judgeProgress(seen: Progress, record: string, budget: Budget): J
     );
   if (seen.handled === 'by-successor' && seen.effect)
     return judgement('recovered', 'effect-seen', `the successor handled ${record}, and ${seen.effect}`);
-  if (seen.gatePassed) return judgement('recovered', 'completion-passed', seen.gatePassed);
+  if (seen.gatePassed) return judgement('completed', 'completion-passed', seen.gatePassed);
   if (seen.handled === 'no') return judgeUnhandled(seen, record, budget);
+  if (seen.gaveUp)
+    return judgement(
+      'settled',
+      'successor-gave-up',
+      `the successor handled ${record}, and wrote ${seen.gaveUp}`,
+    );
   return seen.outOfTime || seen.gone
     ? judgement('settled', 'no-effect-seen', `the successor handled ${record}, but no effect of it has shown`)
     : judgement(

@@ -1,4 +1,5 @@
 // Whether a recovery pass has anything to do. The watcher asks on every look, so it starts no program.
+import { listPending } from '../inbox/records.ts';
 import { readStall } from '../inbox/stall.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
@@ -6,8 +7,8 @@ import { controlLock, spawnLock } from '../task/locks.ts';
 import { taskPath } from '../task/paths.ts';
 import { statusSize } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
+import { readTurn } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
-import { readTurn } from '../worker/turn.ts';
 import { readAccount } from './ledger.ts';
 import { isCandidate, whyOutdated } from './plan.ts';
 import { verifyWindowMs } from './progress.ts';
@@ -42,7 +43,15 @@ export function recoveryDue(context: Context, task: Task, agent: Agent): Due {
     return { ...NOTHING, dueInMs: SOON_MS };
 
   const progress = isVerifying ? [readTurn(context, task).mark, statusSize(context, id)] : [];
-  const matter = [task.generation, agent.state, stall?.record.name, stall?.rung, standing?.disposition];
+  const matter = [
+    task.generation,
+    agent.state,
+    stall?.record.name,
+    stall?.rung,
+    stall?.ladder.skipped,
+    listPending(context, id).length,
+    standing?.disposition,
+  ];
   const signs = JSON.stringify([...matter, isUnfinished, isOutdated, ...progress]);
   const last = lookFile(context, id).readIfSound();
   const cadenceMs = isUnfinished ? SOON_MS * 2 : cadenceOf(context, standing, isVerifying);

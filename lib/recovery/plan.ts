@@ -9,8 +9,8 @@ import { findOpenTransaction, transactionFile } from '../relaunch/transaction.ts
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
+import { readTurn } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
-import { readTurn } from '../worker/turn.ts';
 import { assess } from './assess.ts';
 import { concludeFrom, isUnresolved, judgeEnding, judgeProgress, withinPatience } from './decide.ts';
 import { readAccount } from './ledger.ts';
@@ -38,8 +38,8 @@ export async function planMove(
   return { ...move, finding: withinPatience(move.finding, standing, isLate) };
 }
 
-export function isCandidate(context: Context, task: Task, { rung }: Stall): boolean {
-  return (rung === 'gone' || rung === 'unanswered') && exemptionOf(context, task) === undefined;
+export function isCandidate(context: Context, task: Task, { rung, ladder }: Stall): boolean {
+  return (rung === 'gone' || rung === 'unanswered') && exemptionOf(context, task, ladder) === undefined;
 }
 
 /** Why an incident that was still waiting for something no longer is. */

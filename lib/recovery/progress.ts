@@ -2,18 +2,19 @@
 
 import { askGate, evidencedCriteria } from '../claims/completion.ts';
 import { readExpectation } from '../inbox/expectation.ts';
-import { locateRecord } from '../inbox/records.ts';
+import { listPending, locateRecord, recordPath } from '../inbox/records.ts';
 import { readStall } from '../inbox/stall.ts';
 import { digestOfFile } from '../relaunch/preserve.ts';
 import type { Transaction } from '../relaunch/transaction.schema.ts';
+import { listPaths } from '../system/git-status.ts';
 import type { Context } from '../task/home.ts';
 import { busyTurnLimitMs, durationSetting } from '../task/settings.ts';
-import { isWorkerLine, statusLinesFrom } from '../task/status-log.ts';
+import { isWorkerLine, statusLinesFrom, statusVerb } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
+import { readTurn } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/binding.ts';
 import { lookAtComposer } from '../worker/screen.ts';
-import { readTurn } from '../worker/turn.ts';
 import type { Progress } from './decide.ts';
 
 /** What a transaction that reached `bound` is sure to hold. */
@@ -34,11 +35,16 @@ export async function observeProgress(
   const { grounds, preserved } = state;
   // Time is read first, so that whatever happened before it ran out is seen below.
   const waitedMs = context.clock.since(state.boundAt);
-  const limitMs = readTurn(context, task).state === 'busy' ? busyTurnLimitMs(context.env) : 0;
+  const isBusy = readTurn(context, task).state === 'busy';
+  const limitMs = isBusy ? busyTurnLimitMs(context.env) : 0;
   const stall = readStall(context, task, agent);
   const isHandled = locateRecord(context, task.id, grounds.record)?.handled;
   const wasPending = preserved.pending.some(({ name }) => name === grounds.record);
-  const gate = await askGate(context, task, grounds.recordWrittenMs);
+  const gate = await askGate(
+    context,
+    task,
+    Math.max(grounds.recordWrittenMs, pendingSince(context, task, grounds.record)),
+  );
   const composer =
     !isHandled &&
     agent.state === 'alive' &&
@@ -47,9 +53,10 @@ export async function observeProgress(
   return {
     // A record that someone deleted is withdrawn, not handled.
     replaced: task.generation !== state.to.id || wasExited(context, task) || isHandled === undefined,
-    gatePassed: gate.passes === 'yes' ? gate.reason : undefined,
+    gatePassed: gate.passes === 'yes' ? gate.reason + describeUnread(context, task) : undefined,
     handled: isHandled ? (wasPending ? 'by-successor' : 'before-launch') : 'no',
     effect: isHandled ? await findEffect(context, task, state).catch(() => undefined) : undefined,
+    gaveUp: isBusy && !isGone(agent) ? undefined : findGivingUp(newLines(context, task, state)),
     gone: isGone(agent),
     dialog: composer && composer.state === 'dialog' ? composer.text : undefined,
     rung: stall?.rung,
@@ -58,16 +65,40 @@ export async function observeProgress(
   };
 }
 
+/**
+ * The time that a completion has to be newer than: that of the newest instruction that waits. None will do
+ * while the target, or any that waits, expects an effect.
+ */
+export function pendingSince(context: Context, { id }: Task, target: string): number {
+  const pending = listPending(context, id);
+  if ([target, ...pending.map(({ name }) => name)].some((name) => readExpectation(context, id, name)))
+    return Number.POSITIVE_INFINITY;
+  return pending.reduce(
+    (newest, ref) => Math.max(newest, context.disk.stat(recordPath(context, id, ref))?.modifiedMs ?? 0),
+    0,
+  );
+}
+
+export function describeUnread(context: Context, { id }: Task): string {
+  const names = listPending(context, id).map(({ name }) => name);
+  return names.length === 0 ? '' : `; unread: ${listPaths(names)}`;
+}
+
+function newLines(context: Context, { id }: Task, { preserved }: Bound): string[] {
+  return statusLinesFrom(context, id, preserved.statusSize).filter(isWorkerLine);
+}
+
+function findGivingUp(lines: readonly string[]): string | undefined {
+  const last = lines.at(-1) ?? '';
+  return ['failed', 'blocked'].includes(statusVerb(last)) ? last.slice(0, 500) : undefined;
+}
+
 /** Timestamps, restamped commits and a changing screen are no effect. */
-async function findEffect(
-  context: Context,
-  task: Task,
-  { grounds, preserved }: Bound,
-): Promise<string | undefined> {
+async function findEffect(context: Context, task: Task, state: Bound): Promise<string | undefined> {
+  const { grounds, preserved } = state;
   const { git, programs } = context;
   const expectation = readExpectation(context, task.id, grounds.record);
-  const newLines = (): string[] =>
-    statusLinesFrom(context, task.id, preserved.statusSize).filter(isWorkerLine);
+  const lines = newLines(context, task, state);
   const when = (isSo: boolean, effect: string): string | undefined => (isSo ? effect : undefined);
   switch (expectation?.kind) {
     case 'file': {
@@ -76,7 +107,7 @@ async function findEffect(
     }
     case 'status':
       return when(
-        newLines().some((line) => expectation.pattern.test(line)),
+        lines.some((line) => expectation.pattern.test(line)),
         'it wrote the expected status line',
       );
     case 'commit':
@@ -92,8 +123,10 @@ async function findEffect(
       return when(exitCode === 0, 'the expected command succeeds');
     }
     case undefined:
+      // Work that was begun and given up is no success, and nor is a line that says so.
+      if (findGivingUp(lines) !== undefined) return undefined;
       return (
-        when(newLines().length > 0, 'it wrote a status line') ??
+        when(lines.length > 0, 'it wrote a status line') ??
         when(
           (await git.fingerprint(task.worktree)).content !== preserved.fingerprint.content,
           'the worktree changed',

@@ -1,8 +1,9 @@
 // A conclusion is stored first and applied afterwards, so that a crash between the two repeats neither.
+import { doubtLadder } from '../inbox/ladder.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
-import { readTurn } from '../worker/turn.ts';
+import { readTurn } from '../worker/activity.ts';
 import { announce, closeBlocker } from './announce.ts';
 import { writeEvidence } from './evidence.ts';
 import { closeAttempt } from './ledger.ts';
@@ -16,6 +17,8 @@ const ENDS: readonly Disposition[] = ['completed', 'recovered', 'settled', 'esca
 export function isNews(context: Context, task: Task, finding: Finding): boolean {
   const standing = standingFile(context, task.id).read();
   if (standing === undefined || standing.generation !== task.generation) return true;
+  // It has to take the rings back each time.
+  if (finding.reason === 'worker-active') return true;
   const { attempt = standing.attempt, disposition, reason, incident } = finding;
   const isSame =
     standing.disposition === disposition &&
@@ -67,6 +70,7 @@ function isSameMatter(earlier: Standing, { incident, attempt }: Finding): boolea
 export async function applyStanding(context: Context, task: Task, standing: Standing): Promise<void> {
   const { attempt, disposition, reason, detail, told } = standing;
   if (attempt) closeAttempt(context, task.id, attempt.id, attempt.outcome, detail);
+  if (reason === 'worker-active') doubtLadder(context, task.id, detail);
   const news = `${disposition} ${reason}`;
   const isEnd = ENDS.includes(disposition);
   const isUntold = isEnd && !told.includes(news);

@@ -5,9 +5,9 @@ import { transactionFile } from '../relaunch/transaction.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
+import { readTurn } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/binding.ts';
-import { readTurn } from '../worker/turn.ts';
 import { type Conclusion, concludeFrom } from './decide.ts';
 import { readAccount } from './ledger.ts';
 import { nextAction, relaunchCommand } from './next-action.ts';
@@ -80,10 +80,10 @@ function conclusionOf(
 function whyNoIncident(context: Context, task: Task, agent: Agent): Omit<Conclusion, 'disposition'> {
   const stall = readStall(context, task, agent);
   if (stall === undefined) return { reason: 'nothing-pending', detail: 'no instruction is waiting' };
-  const exemption = exemptionOf(context, task);
+  if (agent.state === 'unknown') return { reason: 'agent-unknown', detail: agent.reason };
+  const exemption = exemptionOf(context, task, stall.ladder);
   if (exemption) return { reason: exemption.code, detail: exemption.reason };
   const { name } = stall.record;
-  if (agent.state === 'unknown') return { reason: 'agent-unknown', detail: agent.reason };
   if (stall.rung === 'gone' || stall.rung === 'unanswered')
     return { reason: 'recovery-due', detail: `the next pass opens an incident for ${name}` };
   if (isGone(agent)) return { reason: 'within-grace', detail: `${name} is still inside its grace` };

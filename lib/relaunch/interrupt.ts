@@ -1,7 +1,7 @@
-import { applyBusy, type BusyRecord, LAUNCH_SOURCE, readBusy } from '../harness/busy.ts';
-import { findHarness, type Harness } from '../harness/harness.ts';
-import type { Session } from '../harness/logs/session.ts';
-import { wiringOf } from '../harness/wiring.ts';
+import { applyBusy, type BusyRecord, LAUNCH_SOURCE, readBusy } from '../agents/busy-record.ts';
+import type { ComposerReading } from '../agents/screen.ts';
+import { findHarness, type Harness, wiringOf } from '../agents/table.ts';
+import { doorbellLine } from '../inbox/doorbell.ts';
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Pane } from '../system/tmux.ts';
@@ -11,10 +11,11 @@ import { controlLock } from '../task/locks.ts';
 import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
+import { type Activity, readTurn } from '../worker/activity.ts';
 import { type Agent, lookAtAgent } from '../worker/agent.ts';
 import { type Keyboard, keyboardOf, lookAtComposer } from '../worker/screen.ts';
 import { areGone } from '../worker/stop.ts';
-import { sessionOf } from '../worker/turn.ts';
+import { clearBox, holdsLaunchPrompt, isFreeFor } from '../worker/typing.ts';
 
 // Two Escapes in one write read as Alt+Escape.
 const KEY_GAP_MS = 200;
@@ -50,24 +51,31 @@ export function interruptWorker(context: Context, task: Task): Promise<'confirme
 async function cancelTurn(context: Context, task: Task, harness: Harness, pane: Pane): Promise<boolean> {
   const { clock, tmux } = context;
   const { interruptKeys, clearKey, working } = harness;
-  const before = readBusy(context, task.id);
-  const logged = wiringOf(harness)?.log?.showsCancels ? sessionOf(context, task) : undefined;
-  const holdsDraft = async (): Promise<boolean> =>
-    (await lookAtComposer(context, task, pane)).state === 'draft';
+  const record = readBusy(context, task.id);
+  const before = readTurn(context, task);
+  const findDraft = async (): Promise<ComposerReading | false> => {
+    const composer = await lookAtComposer(context, task, pane);
+    return composer.state === 'draft' && composer;
+  };
   // A draft that is there already is someone's own.
-  const clears = clearKey !== undefined && logged?.state !== 'idle' && !(await holdsDraft());
+  const clears = clearKey !== undefined && before.state !== 'idle' && !(await findDraft());
   for (const [index, key] of interruptKeys.entries()) {
     if (index > 0) await clock.sleep(KEY_GAP_MS);
     await tmux.pressKeys(pane.id, [key]);
   }
   noteEvents(context, task.id, { kind: 'control', text: 'the worker was interrupted' });
-  if (working && before?.state === 'busy' && before.source !== LAUNCH_SOURCE)
-    await noteTurnEnd(context, task, pane, before);
-  const isCancelled = logged?.state === 'busy' && (await awaitCancel(context, task, logged));
-  if (clears) {
-    await waitFor(clock, RESTORE_MS, holdsDraft);
-    await tmux.pressKeys(pane.id, [clearKey]);
-  }
+  if (working && record?.state === 'busy' && record.source !== LAUNCH_SOURCE)
+    await noteTurnEnd(context, task, pane, record);
+  const isLogged = wiringOf(harness)?.store?.showsCancels === true && before.state === 'busy';
+  const isCancelled = isLogged && (await awaitCancel(context, task, before));
+  if (!clears) return isCancelled;
+  // With a busy record, the screen has been watched until it came to rest.
+  const draft = await waitFor(clock, record === undefined ? RESTORE_MS : 0, findDraft);
+  const isOurs = (found: ComposerReading): boolean =>
+    record === undefined ||
+    holdsLaunchPrompt(before, found) ||
+    isFreeFor(doorbellLine(context, task.id), found);
+  if (draft && isOurs(draft)) await clearBox(context, task, pane);
   return isCancelled;
 }
 
@@ -87,16 +95,16 @@ async function interruptibleKeyboard(
     : { obstacle: `it shows no turn, and outside one the key would end ${task.harness}` };
 }
 
-async function awaitCancel(context: Context, task: Task, before: Session): Promise<boolean> {
+async function awaitCancel(context: Context, task: Task, before: Activity): Promise<boolean> {
   const after = await waitFor(
     context.clock,
     durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT', 5),
     () => {
-      const session = sessionOf(context, task);
-      return session?.mark !== before.mark && session;
+      const activity = readTurn(context, task);
+      return activity.ending !== before.ending && activity;
     },
   );
-  return (after?.cancels ?? 0) > before.cancels;
+  return after?.ending?.why === 'interrupted';
 }
 
 /** Some agents fire no hook for a cancelled turn. Once the screen shows none, the record is told so. */

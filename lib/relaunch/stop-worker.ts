@@ -1,7 +1,7 @@
+import { retireBusy } from '../agents/busy-record.ts';
+import { findHarness } from '../agents/table.ts';
 import { findAlive, isSame } from '../custody/identity.ts';
 import { type Check, check, no, type Probe, unknown, yes } from '../custody/probe.ts';
-import { retireBusy } from '../harness/busy.ts';
-import { findHarness } from '../harness/harness.ts';
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import { ancestorsOf } from '../system/processes.ts';

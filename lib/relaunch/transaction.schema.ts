@@ -31,6 +31,7 @@ const Grounds = Exact(
     record: Type.String(),
     recordWrittenMs: Type.Number(),
     turnMark: Type.String(),
+    screen: Type.Optional(Type.String({ description: 'A digest of what stood above the input box.' })),
     gateInputs: Type.String(),
     leaseId: Nullable(Type.String()),
     homeHolder: Nullable(IdentityShape),

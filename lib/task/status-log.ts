@@ -18,12 +18,15 @@ export function statusVerb(line: string): string {
 }
 
 /** The worker has said that it is waiting on something outside itself. */
-export function isDeclaredWait({ env }: Pick<Context, 'env'>, line: string): boolean {
-  const waits = [
-    env.FM_CLASSIFY_PAUSED_VERB || 'paused',
-    env.FM_CLASSIFY_CAPTAIN_HELD_VERB || 'captain-held',
-  ];
-  return waits.includes(statusVerb(line));
+export function isDeclaredWait(context: Pick<Context, 'env'>, line: string): boolean {
+  return (
+    isPause(context, line) ||
+    statusVerb(line) === (context.env.FM_CLASSIFY_CAPTAIN_HELD_VERB || 'captain-held')
+  );
+}
+
+export function isPause({ env }: Pick<Context, 'env'>, line: string): boolean {
+  return statusVerb(line) === (env.FM_CLASSIFY_PAUSED_VERB || 'paused');
 }
 
 export function isWorkerLine(line: string): boolean {

@@ -1,5 +1,5 @@
 // The home as one poll finds it: one listing, each task record read once, and which workers are at work.
-import { LAUNCH_SOURCE, readBusy } from '../harness/busy.ts';
+import { LAUNCH_SOURCE, readBusy } from '../agents/busy-record.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import { taskPath } from '../task/paths.ts';
 import {
@@ -12,7 +12,7 @@ import {
   type Task,
   targetOf,
 } from '../task/task.ts';
-import { readTurn } from '../worker/turn.ts';
+import { readTurn } from '../worker/activity.ts';
 import { signallerOf } from './signal-files.ts';
 import type { Watch } from './watch.ts';
 import { isReportedGone } from './workers/deaths.ts';

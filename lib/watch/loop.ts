@@ -1,7 +1,7 @@
 // The watcher's loop. A poll runs every observer, and between polls only those run that have come due.
 
+import { shareLogSearches } from '../agents/session-logs.ts';
 import type { HeldLock } from '../custody/locks.ts';
-import { shareLogSearches } from '../harness/logs/session.ts';
 import { startDelivery } from '../recovery/notices.ts';
 import { messageOf } from '../system/errors.ts';
 import type { Task } from '../task/task.ts';

@@ -6,7 +6,7 @@ import { markSeen } from '../task/seen.ts';
 import { lastStatusLine } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { isTaskId } from '../task/task.ts';
-import { readTurn } from '../worker/turn.ts';
+import { readTurn } from '../worker/activity.ts';
 import { activityOf, soundTask } from './fleet.ts';
 import { isAway, marker } from './marker.ts';
 import type { SignalFile } from './signal-files.ts';

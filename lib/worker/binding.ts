@@ -4,20 +4,21 @@ import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
 import { type Binding, bindingSchema, type Profile } from './binding.schema.ts';
 
-/** Undefined for a generation that FirstMate's own scripts started. */
+/** Undefined for a generation that FirstMate's own scripts started. A damaged record is refused. */
 export function readBinding(context: Context, { id, generation }: Task): Binding | undefined {
-  const binding = bindingFile(context, id).readIfSound();
+  const binding = bindingFile(context, id).read();
   return binding?.generation === generation ? binding : undefined;
 }
 
-/** A generation that was ended on purpose is neither reported dead nor recovered. */
-export function wasExited(context: Context, task: Task): boolean {
-  return readBinding(context, task)?.exited ?? false;
+/** A generation that was ended on purpose is neither reported dead nor recovered. Damage makes its agent unknown. */
+export function wasExited(context: Context, { id, generation }: Task): boolean {
+  const binding = bindingFile(context, id).readIfSound();
+  return binding?.generation === generation && binding.exited;
 }
 
 /** What the task was last launched with, in any generation. */
 export function lastProfile(context: Context, id: string): Profile | undefined {
-  return bindingFile(context, id).readIfSound()?.profile ?? undefined;
+  return bindingFile(context, id).read()?.profile ?? undefined;
 }
 
 export function amendBinding(context: Context, task: Task, change: Partial<Binding>): void {

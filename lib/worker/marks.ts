@@ -1,7 +1,6 @@
 // What tells a worker's processes from everyone else's.
 import { basename } from 'node:path';
-import { findHarness } from '../harness/harness.ts';
-import { SHARED_SERVER } from '../harness/rows.ts';
+import { findHarness, isSharedServer } from '../agents/table.ts';
 import type { ProcessDetails, Processes, ProcessInfo } from '../system/processes.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
@@ -22,7 +21,7 @@ export function isShell({ name }: ProcessInfo): boolean {
 export function isSharedDaemon(processes: Processes, { pid, name }: ProcessInfo): boolean {
   const [program = name, ...args] = processes.arguments(pid);
   const command = [program.replace(/^\S*\//, ''), ...args].join(' ');
-  return SHARED_DAEMON.test(name) || SHARED_DAEMON.test(command) || SHARED_SERVER.test(command);
+  return SHARED_DAEMON.test(name) || SHARED_DAEMON.test(command) || isSharedServer(command);
 }
 
 /** Tells whether a process looks like the task's kind of agent. A name is never proof that it is this task's. */

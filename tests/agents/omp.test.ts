@@ -116,7 +116,7 @@ test("omp in a FirstMate checkout leads its foreground group, uses the checkout'
   crew.write(
     join(checkout, '.omp/extensions/lib/fm-task-inbox-doorbell.ts'),
     `import { writeFileSync } from 'node:fs';
-    import { installDoorbell } from ${JSON.stringify(join(import.meta.dirname, '../../lib/harness/extension/doorbell.ts'))};
+    import { installDoorbell } from ${JSON.stringify(join(import.meta.dirname, '../../lib/agents/extension/doorbell.ts'))};
     export function installTaskInboxDoorbell(omp, options) {
       writeFileSync(process.env.HOME + '/options.json', JSON.stringify(options));
       return installDoorbell(omp, options);

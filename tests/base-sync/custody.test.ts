@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { applyBusy, armBusy } from '../../lib/agents/busy-record.ts';
 import { nextAction } from '../../lib/base-sync/report.ts';
 import { identify } from '../../lib/custody/identity.ts';
-import { applyBusy, armBusy } from '../../lib/harness/busy.ts';
 import { probeNoHold, reservationFile } from '../../lib/task/custody.ts';
 import { openHome } from '../../lib/task/home.ts';
 import { loadTask } from '../../lib/task/task.ts';

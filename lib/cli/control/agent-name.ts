@@ -1,4 +1,4 @@
-import { findHarness } from '../../harness/harness.ts';
+import { findHarness } from '../../agents/table.ts';
 import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';
 

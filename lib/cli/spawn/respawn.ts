@@ -1,8 +1,9 @@
 // `fm-spawn <id> --relaunch`: a new worker for a task whose agent has ended.
-import type { RecordLines } from '../../harness/wirings/wiring.ts';
+import type { RecordLines } from '../../agents/adapter.ts';
 import { readBrief } from '../../lifecycle/spawn/brief.ts';
 import { normalizeHarness } from '../../lifecycle/spawn/profile.ts';
 import type { Spawned } from '../../lifecycle/spawn/spawn.ts';
+
 import { relaunchByHand } from '../../recovery/manual.ts';
 import { borrowControlLock, requireAgentGone } from '../../relaunch/preconditions.ts';
 import { warningsOf } from '../../relaunch/wardens.ts';

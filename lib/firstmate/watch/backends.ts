@@ -12,7 +12,7 @@ import { isPaused, markSurfaced } from '../../watch/status.ts';
 import { logTriage } from '../../watch/trouble.ts';
 import type { Finding, Watch } from '../../watch/watch.ts';
 import { staleFinding } from '../../watch/watch.ts';
-import { sessionOf } from '../../worker/turn.ts';
+import { readSignals } from '../../worker/signals.ts';
 import { callLibrary, requireFinished } from '../scripts.ts';
 
 interface Transition {
@@ -64,7 +64,9 @@ export async function readPanes(context: Context, all: readonly Task[], ours: Re
 
 /** FirstMate believes nothing about claude and pi but their busy record, which we read ourselves. */
 function isSurelyOutOfTurn(context: Context, task: Task): boolean {
-  return ['claude', 'pi'].includes(task.harness) || sessionOf(context, task)?.state === 'idle';
+  if (['claude', 'pi'].includes(task.harness)) return true;
+  const { word, logs } = readSignals(context, task);
+  return word === undefined && logs.latest.state === 'idle';
 }
 
 /** True only if the backend says that the agent is dead or its terminal missing. */

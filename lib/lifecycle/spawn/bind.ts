@@ -1,17 +1,17 @@
+import { findRow } from '../../agents/table.ts';
 import { findAlive } from '../../custody/identity.ts';
-import { findRow } from '../../harness/harness.ts';
 import { waitFor } from '../../system/clock.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Pane } from '../../system/tmux.ts';
 import type { Context } from '../../task/home.ts';
 import { durationSetting } from '../../task/settings.ts';
 import type { Task } from '../../task/task.ts';
+import { readTurn } from '../../worker/activity.ts';
 import { lookAtAgent } from '../../worker/agent.ts';
 import type { Profile } from '../../worker/binding.schema.ts';
 import { amendBinding } from '../../worker/binding.ts';
 import { exitStatusOf, findLaunch } from '../../worker/launcher.ts';
 import { captureScreen, lookAtComposer } from '../../worker/screen.ts';
-import { hasTakenTurn } from '../../worker/turn.ts';
 import { typePrompt } from './typed-prompt.ts';
 
 const START_MS = 30_000;
@@ -42,7 +42,7 @@ export async function bindAgent(context: Context, task: Task, profile: Profile):
   const firstTurnSeconds = profile.command ? undefined : harness?.firstTurnSeconds;
   const settleMs = durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', firstTurnSeconds ?? 5);
   const settled = await waitFor(clock, settleMs, async () => {
-    if (hasEnded() || hasTakenTurn(context, task)) return { dialog: undefined };
+    if (hasEnded() || readTurn(context, task).hasBegun) return { dialog: undefined };
     const reading = pane && (await lookAtComposer(context, task, pane).catch(() => undefined));
     if (reading?.state === 'dialog') return { dialog: reading.text };
     const isAtBox = reading?.state === 'empty' || reading?.state === 'draft';

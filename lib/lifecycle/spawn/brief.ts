@@ -2,12 +2,13 @@ import { Refusal } from '../../system/errors.ts';
 import { decodeText, oneLine } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 import { briefPath, taskPath } from '../../task/paths.ts';
+import { LAUNCH_MARK } from '../../worker/typing.ts';
 
 export const MAX_BRIEF_BYTES = 4 * 1024 * 1024;
 
 // Linux limits one argument to 128 KiB, so a longer brief is pointed to rather than passed.
 const MAX_INLINE_BYTES = 96 * 1024;
-const LAUNCH_PREFIX = '\u2063FIRSTMATE_OP: v1 launch-brief: ';
+const LAUNCH_PREFIX = `\u2063${LAUNCH_MARK}`;
 
 export function readBrief({ disk, home }: Context, id: string): string {
   const path = briefPath(home, id);

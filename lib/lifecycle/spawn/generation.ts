@@ -1,7 +1,6 @@
 // One incarnation of a worker, as the task record states it.
 
-import { findHarness } from '../../harness/harness.ts';
-import { busySource } from '../../harness/wiring.ts';
+import { busySource, findHarness } from '../../agents/table.ts';
 import { epochSeconds } from '../../system/clock.ts';
 import type { Context } from '../../task/home.ts';
 import { type Meta, metaLines, metaValue } from '../../task/meta.ts';

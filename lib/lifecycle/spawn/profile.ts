@@ -1,10 +1,8 @@
 // Which agent a task gets, and what exactly a launch will run.
 
 import { resolve } from 'node:path';
-import { findExecutable } from '../../harness/executable.ts';
-import { findHarness, requireHarness } from '../../harness/harness.ts';
-import { laterArguments, releaseProblem } from '../../harness/release.ts';
-import { wiringOf } from '../../harness/wiring.ts';
+import { findExecutable, laterArguments, releaseProblem } from '../../agents/installation.ts';
+import { findHarness, requireHarness, wiringOf } from '../../agents/table.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Environment } from '../../system/system.ts';
 import type { Context } from '../../task/home.ts';

@@ -1,14 +1,14 @@
-// A raw command is shell text given in place of a harness's name.
 import { basename } from 'node:path';
-import { choiceArguments, findHarness } from '../../harness/harness.ts';
-import { extensionPath } from '../../harness/wirings/pi.ts';
+import { choiceArguments } from '../../agents/arguments.ts';
+import { extensionPath } from '../../agents/kinds/pi.ts';
+import { findHarness } from '../../agents/table.ts';
 import type { Environment } from '../../system/system.ts';
 import { shellCommand, shellQuoted } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 import { briefPath } from '../../task/paths.ts';
 import type { Task } from '../../task/task.ts';
 import type { Profile } from '../../worker/binding.schema.ts';
-import { turnEndMarker } from '../../worker/turn.ts';
+import { turnEndMarker } from '../../worker/signals.ts';
 
 const BEFORE_PROGRAM = /^([A-Za-z_]\w*=.*|command|-p|--)$/;
 

@@ -1,9 +1,9 @@
 // Starting a new task: plan it, make its worktree and record, and launch its worker.
 
 import { dirname } from 'node:path';
+import { retireBusy } from '../../agents/busy-record.ts';
+import { removeWiring } from '../../agents/table.ts';
 import { shelveRecords } from '../../custody/repository.ts';
-import { retireBusy } from '../../harness/busy.ts';
-import { removeWiring } from '../../harness/wiring.ts';
 import { messageOf, Refusal } from '../../system/errors.ts';
 import { sha256 } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';

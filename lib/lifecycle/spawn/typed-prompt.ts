@@ -1,11 +1,12 @@
-import { effortOf, type Harness } from '../../harness/harness.ts';
+import { effortOf } from '../../agents/arguments.ts';
+import type { Harness } from '../../agents/table.ts';
 import { waitFor } from '../../system/clock.ts';
 import type { Pane } from '../../system/tmux.ts';
 import type { Context } from '../../task/home.ts';
 import { durationSetting } from '../../task/settings.ts';
 import type { Task } from '../../task/task.ts';
+import { readTurn } from '../../worker/activity.ts';
 import { captureScreen, lookAtComposer } from '../../worker/screen.ts';
-import { hasTakenTurn } from '../../worker/turn.ts';
 import { enterLine } from '../../worker/typing.ts';
 import { typedPrompt } from './brief.ts';
 
@@ -25,7 +26,7 @@ export async function typePrompt(
   const { harness, pane, hasEnded } = newcomer;
   const { ready = '', taken, effort: setting } = harness.typedPrompt ?? {};
   const waitMs = durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT', 60);
-  const isOver = (): boolean => hasEnded() || hasTakenTurn(context, task);
+  const isOver = (): boolean => hasEnded() || readTurn(context, task).hasBegun;
   const screen = (): Promise<string> => captureScreen(context, pane, 0);
   const settle = (): Promise<string | undefined> =>
     waitFor(context.clock, waitMs, async () => {

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
+import { requireHarness } from '../../agents/table.ts';
 import { reservationMode } from '../../claims/reservation.ts';
 import { readHolder } from '../../custody/owner-lock.ts';
-import { requireHarness } from '../../harness/harness.ts';
 import { recoveryMode } from '../../inbox/stall.ts';
 import { listNotices, notifyPath } from '../../recovery/notices.ts';
 import { readLine } from '../../system/disk.ts';

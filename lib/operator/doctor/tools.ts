@@ -1,4 +1,4 @@
-import { ROWS } from '../../harness/rows.ts';
+import { ROWS } from '../../agents/table.ts';
 import { describeFailure } from '../../system/programs.ts';
 import type { System } from '../../system/system.ts';
 import type { Finding } from './finding.schema.ts';

@@ -12,9 +12,9 @@ import type { Context } from '../../task/home.ts';
 import { controlLock, custodyLock, doorbellLock, metaLock, spawnLock } from '../../task/locks.ts';
 import { loadTask, realWorktree, type Task } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
+import { mayBeAtWork, readTurn } from '../../worker/activity.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import { scanWriters } from '../../worker/scan.ts';
-import { readTurn, sessionOf } from '../../worker/turn.ts';
 import { familyOf, probeNoWriter } from '../../worker/writers.ts';
 import { clearForRetirement, type RetireOptions, refuse } from './clearance.ts';
 import { archiveState, keepCommits, removeBranch, removeWorktree } from './remove.ts';
@@ -33,10 +33,9 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
   const { id } = task;
   requireStandalone(context, task);
   const agent = await lookAtAgent(context, task);
-  const mayBeInTurn = sessionOf(context, task)?.hasOpenTurn ?? readTurn(context, task).state === 'busy';
-  if (agent.state === 'alive' && mayBeInTurn) {
+  if (agent.state === 'alive' && mayBeAtWork(readTurn(context, task))) {
     const remedy = `wait, or end it with \`fm-control ${id} exit\``;
-    throw refuse(task, 'worker-busy', `its worker is in a turn; ${remedy}`, 'later');
+    throw refuse(task, 'worker-busy', `its worker may be in a turn; ${remedy}`, 'later');
   }
   if ((await clearForRetirement(context, task, options)).ownsWorktree) requireNoVisitor(context, task, agent);
   await exitWorker(context, id);

@@ -1,5 +1,5 @@
-import { readComposer } from '../../harness/composer.ts';
-import { findHarness } from '../../harness/harness.ts';
+import { readComposer } from '../../agents/screen.ts';
+import { findHarness } from '../../agents/table.ts';
 import { messageOf } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';

@@ -1,6 +1,8 @@
 // A home at a glance. It takes no lock, writes nothing, and starts no program for any one task.
+
+import { shareLogSearches } from '../../agents/session-logs.ts';
 import { summarizeSync } from '../../base-sync/store.ts';
-import { shareLogSearches } from '../../harness/logs/session.ts';
+
 import { listPending, listRecords, recordPath } from '../../inbox/records.ts';
 import { summarizeSweep } from '../../pr-sweep/sweep.ts';
 import { attachCommand } from '../../recovery/next-action.ts';

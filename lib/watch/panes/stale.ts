@@ -1,6 +1,5 @@
 // A pane that is not busy and shows the same screen poll after poll has finished, is waiting, or is stuck.
-
-import { readTurn } from '../../worker/turn.ts';
+import { readTurn } from '../../worker/activity.ts';
 import { activityOf } from '../fleet.ts';
 import { isAway } from '../marker.ts';
 import { turnAge } from '../signal-files.ts';

@@ -1,8 +1,9 @@
 import { tendLadder } from '../../inbox/ladder.ts';
+import { messageOf } from '../../system/errors.ts';
 import { endpointProblem, isLocalWorker, type Task } from '../../task/task.ts';
 import { type Agent, isGone, observeAgent, type Survey } from '../../worker/agent.ts';
-import { markLoggedTurnEnd } from '../../worker/turn.ts';
-import { guarded, logTriage } from '../trouble.ts';
+import { tendSignals } from '../../worker/signals.ts';
+import { guarded, logTriage, troubleWith } from '../trouble.ts';
 import type { Finding, Watch } from '../watch.ts';
 import { findDeath, forgetDeath, isInTransition, launchGraceLeft } from './deaths.ts';
 import type { Recoveries } from './recoveries.ts';
@@ -45,7 +46,8 @@ export class WorkerObserver {
     if (agent.state === 'alive') {
       this.seenAlive.set(task.id, task.generation);
       forgetDeath(watch, task.id);
-      if (!isChanging) markLoggedTurnEnd(watch, task);
+      const fault = isChanging ? undefined : await tendSignals(watch, task).catch(messageOf);
+      if (fault) yield* troubleWith(watch, `the turns of ${task.id}`, fault);
     }
     const graceLeft =
       this.seenAlive.get(task.id) === task.generation ? 0 : launchGraceLeft(watch, task, agent);

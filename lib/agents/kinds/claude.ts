@@ -1,0 +1,111 @@
+import { join } from 'node:path';
+import type { Disk } from '../../system/disk.ts';
+import { type ForeignJson, parseJson } from '../../system/text.ts';
+import { taskPath } from '../../task/paths.ts';
+import type { OwnStatus, Wired, Wiring } from '../adapter.ts';
+import { asking, type Session, type TurnEvent } from '../events.ts';
+import { type Hook, hookCommand } from '../hooks.ts';
+import type { HarnessRow } from '../row.schema.ts';
+
+const ROW: HarnessRow = {
+  version: 1,
+  executable: 'claude',
+  releases: { packages: ['@anthropic-ai/claude-code'], oldest: '2.1.0' },
+  args: ['--dangerously-skip-permissions'],
+  modelArgs: ['--model', '{model}'],
+  effortArgs: ['--effort', '{effort}'],
+  env: { CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: 'false' },
+  inherit: ['CLAUDE_CONFIG_DIR', 'IS_SANDBOX'],
+  signals: 'claude-hooks',
+  processName: 'claude',
+  interruptKeys: ['Escape'],
+  clearKey: 'C-c',
+  exitCommand: '/exit',
+  composer: {
+    above: '^─{8,}',
+    prompt: '^\\s*[❯>]',
+    below: '^─{8,}',
+    placeholder: '^Press up to edit queued messages$',
+  },
+  working: 'esc to interrupt|^[·✢✳✶✻✽*●] \\p{Lu}[^\\n…]*…',
+  dialog:
+    '[Ee]nter to (confirm|select)|[Tt]rust this folder|Select login method|Choose the text style|Do you want to ',
+};
+
+const SETTINGS = 'claude-settings.json';
+const HOOKS: readonly Hook[] = [
+  'SessionStart',
+  'UserPromptSubmit',
+  'Stop',
+  'StopFailure',
+  'SessionEnd',
+  'PreCompact',
+  'PostCompact',
+];
+const OWN_STATES: Partial<Record<string, OwnStatus['state']>> = {
+  busy: 'busy',
+  waiting: 'busy',
+  shell: 'job',
+  idle: 'idle',
+};
+
+export const claude: Wiring = {
+  rows: { claude: ROW },
+  signals: 'claude-hooks',
+  isKnownByPrefix: true,
+  source: 'claude-hook',
+  files: (home, id) => [taskPath(home, id, 'launch', SETTINGS)],
+  /** `--settings` adds to the user's and the project's settings, so neither file is touched. */
+  install({ disk, home }, { task, reporter, isRaw }): Wired {
+    // A slot can keep a raw command's file for its next task, so that one names no task.
+    if (isRaw) {
+      const settings = { name: '.claude/settings.local.json', text: settingsFor(undefined) };
+      return { env: { FM_REPORT_TURN: reporter }, settings };
+    }
+    const path = taskPath(home, task.id, 'launch', SETTINGS);
+    disk.replace(path, settingsFor(reporter));
+    return { args: ['--settings', path] };
+  },
+  log: {
+    hints: ['"assistant"', '"user"', '"api-request"', '"system"'],
+    timeOf: ({ timestamp }) => Date.parse(timestamp),
+    eventsOf,
+  },
+  ownStatus,
+};
+
+function settingsFor(reporter: string | undefined): string {
+  const hooks = HOOKS.map((hook) => [
+    hook,
+    [{ hooks: [{ type: 'command', command: hookCommand(reporter, hook) }] }],
+  ]);
+  return JSON.stringify({ hooks: Object.fromEntries(hooks) });
+}
+
+/** The transcript shows what no hook does: each request, a cancelled turn, and one that goes on past its `Stop`. */
+function eventsOf(record: ForeignJson): TurnEvent[] {
+  const { type, subtype, message, querySource } = record;
+  const blocks: ForeignJson[] = [message?.content ?? []].flat();
+  if (record.isSidechain) return [];
+  switch (type) {
+    case 'api-request':
+      return `${querySource}`.startsWith('repl_main_thread') ? [{ kind: 'open' }, { kind: 'call' }] : [];
+    case 'assistant': {
+      const tool = blocks.find((block) => block?.type === 'tool_use');
+      if (tool === undefined) return [{ kind: 'move' }];
+      return [{ kind: 'open' }, tool.name === 'AskUserQuestion' ? asking(tool.input) : { kind: 'move' }];
+    }
+    case 'user':
+      if (blocks.some((block) => /^\[Request interrupted by user.*\]$/.test(block?.text)))
+        return [{ kind: 'close', ending: { why: 'interrupted' } }];
+      return blocks.some((block) => block?.type === 'tool_result') ? [{ kind: 'move' }] : [];
+    default:
+      return subtype === 'turn_duration' || subtype === 'stop_hook_summary' ? [{ kind: 'close' }] : [];
+  }
+}
+
+function ownStatus(disk: Disk, { id, log, pid }: Session): OwnStatus | undefined {
+  const own = log && parseJson(disk.read(join(log, '../../../sessions', `${pid}.json`)));
+  const state = own?.sessionId === id ? OWN_STATES[own.status] : undefined;
+  return state && { state, sinceMs: own.statusUpdatedAt };
+}

@@ -1,0 +1,20 @@
+// Its hooks are installed by a FirstMate checkout's own scripts.
+import type { Wiring } from '../adapter.ts';
+import type { HarnessRow } from '../row.schema.ts';
+
+const ROW: HarnessRow = {
+  version: 1,
+  executable: 'devin',
+  args: ['--permission-mode', 'dangerous'],
+  modelArgs: ['--model', '{model}{-effort}'],
+  promptArgs: ['--prompt-file', '{brief}'],
+  inherit: ['XDG_CONFIG_HOME'],
+  signals: 'devin-bridge',
+  processName: '^devin$',
+  interruptKeys: [],
+};
+
+export const devin: Wiring = {
+  rows: { devin: ROW },
+  signals: 'devin-bridge',
+};

@@ -1,0 +1,73 @@
+import { join } from 'node:path';
+import { groupBy } from '../../system/group.ts';
+import type { ForeignJson } from '../../system/text.ts';
+import { parseJson } from '../../system/text.ts';
+import { taskPath } from '../../task/paths.ts';
+import type { LogFinder, Wiring } from '../adapter.ts';
+import { asking, type TurnEvent, textOf } from '../events.ts';
+import type { HarnessRow } from '../row.schema.ts';
+
+const ROW: HarnessRow = {
+  version: 1,
+  executable: 'kimi',
+  elsewhere: ['~/.kimi-code/bin/kimi'],
+  releases: { packages: ['@moonshot-ai/kimi-code'], oldest: '2.11.0', versionFlag: '--version' },
+  args: ['--auto'],
+  modelArgs: ['--model', '{model}'],
+  typedPrompt: { taken: 'context: *[0.]*[1-9][\\d.]*%' },
+  inherit: ['KIMI_CODE_HOME'],
+  signals: 'kimi-log',
+  processName: '^kimi',
+  interruptKeys: ['Escape'],
+  exitCommand: '/exit',
+  composer: { above: '^ *╭─', below: '^ *╰─', frame: '│', prompt: '^ *│ >' },
+  working: '^[🌑-🌘]',
+  dialog: 'Trust this project\\?|↑↓ navigate',
+  overlay: '^│ +Model: +not set, run /login',
+};
+
+export const kimi: Wiring = {
+  rows: { kimi: ROW },
+  signals: 'kimi-log',
+  isKnownByPrefix: true,
+  store: {
+    note: (home, id) => taskPath(home, id, 'launch', 'kimi-session'),
+    rootKey: 'kimi_home',
+    root: ({ KIMI_CODE_HOME, HOME = '' }) => KIMI_CODE_HOME || join(HOME, '.kimi-code'),
+    search(disk, root): LogFinder {
+      const entries = `${disk.read(join(root, 'session_index.jsonl'))}`.split('\n').map(parseJson);
+      const sessions = groupBy(entries, (entry) => entry?.workDir);
+      return (worktree) => [
+        ...new Set(sessions.get(worktree)?.map(({ sessionDir }) => `${sessionDir}/agents/main/wire.jsonl`)),
+      ];
+    },
+    showsCancels: true,
+  },
+  log: {
+    hints: ['"turn.', '"context.append_loop_event"', '"full_compaction.'],
+    timeOf: ({ time }) => time,
+    eventsOf,
+  },
+};
+
+function eventsOf({ type, turnId, reason, error, event }: ForeignJson): TurnEvent[] {
+  switch (type) {
+    // A release that does not number its turns may never close them.
+    case 'turn.prompt':
+      return turnId === undefined ? [] : [{ kind: 'open' }];
+    case 'turn.ended': {
+      const why = reason === 'cancelled' ? 'interrupted' : error ? 'error' : 'finished';
+      return [{ kind: 'close', ending: { why, text: textOf(error?.message), code: textOf(error?.code) } }];
+    }
+    case 'context.append_loop_event':
+      if (event?.name === 'AskUserQuestion') return [asking(event.args)];
+      return [{ kind: event?.type === 'step.begin' ? 'call' : 'move' }];
+    case 'full_compaction.begin':
+      return [{ kind: 'side-work', work: 'compaction' }];
+    case 'full_compaction.cancel':
+    case 'full_compaction.complete':
+      return [{ kind: 'side-work' }];
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,97 @@
+// What a worker is doing, from all that its agent offers. Any one source can lie or fall silent, so each can show
+// that work goes on, and a worker is at rest only when none does.
+import type { Ending, History, Session, SideWork } from '../agents/events.ts';
+import type { Context } from '../task/home.ts';
+import type { Task } from '../task/task.ts';
+import { readSignals, type Signals, type Word } from './signals.ts';
+
+export interface Activity {
+  /** Whether a turn is open. The `busy` that a launch writes proves nothing. */
+  readonly state: 'busy' | 'idle' | 'unknown';
+  readonly reason: string;
+  /** Changes with each model call. Where an agent does not show those, it changes with each edge of a turn. */
+  readonly mark: string;
+  /** Whether this generation has begun a turn. */
+  readonly hasBegun: boolean;
+  /** Work that forbids a stop, whatever the state. A `turn` is one that only some of the sources show. */
+  readonly sideWork: SideWork | 'turn' | undefined;
+  /** Why the hooks cannot be believed. The state is then never idle. */
+  readonly fault: string | undefined;
+  /** When the model was last called, and the work last moved, in epoch milliseconds. */
+  readonly calledMs: number | undefined;
+  readonly movedMs: number | undefined;
+  /** Why the last turn ended. */
+  readonly ending: Ending | undefined;
+  readonly question: string | undefined;
+  readonly session: Session | undefined;
+  /** What was last submitted to the agent. */
+  readonly prompt: string | undefined;
+}
+
+const LOG_REASONS: Readonly<Record<Activity['state'], string>> = {
+  busy: 'its log shows an open turn',
+  idle: 'its log shows that the last turn ended',
+  unknown: 'its log does not show whether a turn is open',
+};
+
+export const SIDE_WORK: Readonly<Record<SideWork | 'turn', string>> = {
+  compaction: 'the agent is compacting its conversation',
+  subagent: 'a subagent is at work',
+  job: "one of the agent's background jobs is running",
+  turn: "some of the agent's signals show an open turn",
+};
+
+export function readTurn(context: Context, task: Task): Activity {
+  return judgeSignals(readSignals(context, task));
+}
+
+/** A job that was left running, such as a server, does not count. */
+export function mayBeAtWork({ state, sideWork, fault }: Activity): boolean {
+  return state === 'busy' || fault !== undefined || (sideWork !== undefined && sideWork !== 'job');
+}
+
+function judgeSignals(signals: Signals): Activity {
+  const { word, journal, logs, own } = signals;
+  const log = logs.latest;
+  const { state, reason, shownMs } = lastWord(word, [journal, log]);
+  // An agent may tell nobody of a turn that was cancelled before its model answered.
+  const isDisputed = state === 'busy' && own?.state === 'idle' && own.sinceMs > shownMs;
+  return {
+    state: isDisputed ? 'unknown' : state,
+    reason: isDisputed ? 'it calls itself idle, but no signal has ended its turn' : reason,
+    mark: word === undefined || journal.hasEvents ? `${journal.mark}/${logs.mark}` : word.mark,
+    hasBegun: word?.hasBegun || journal.state !== 'unknown' || log.hasEvents,
+    sideWork: sideWorkOf(signals, isDisputed ? 'unknown' : state),
+    fault: word?.fault,
+    calledMs: Math.max(journal.calledMs, log.calledMs) || undefined,
+    movedMs: Math.max(journal.movedMs, log.movedMs) || undefined,
+    ending: log.ending && log.endedMs >= journal.endedMs ? log.ending : journal.ending,
+    question: isDisputed ? undefined : (journal.question ?? log.question),
+    session: journal.session ?? log.session,
+    prompt: journal.prompt,
+  };
+}
+
+/** The source that spoke last is believed. While the hooks say nothing, the others can only show a turn. */
+function lastWord(
+  word: Word | undefined,
+  histories: readonly [History, History],
+): Pick<Word, 'state' | 'reason' | 'shownMs'> {
+  const believe = ({ state, shownMs }: History): ReturnType<typeof lastWord> => ({
+    state,
+    shownMs,
+    reason: LOG_REASONS[state],
+  });
+  if (word === undefined) return believe(histories[1]);
+  const [later] = histories
+    .filter(({ state, shownMs }) => state !== 'unknown' && shownMs > word.shownMs)
+    .sort((one, other) => other.shownMs - one.shownMs);
+  return later && (later.state === 'busy' || word.state === 'busy') ? believe(later) : word;
+}
+
+function sideWorkOf({ journal, logs, own }: Signals, state: Activity['state']): Activity['sideWork'] {
+  const named = journal.sideWork ?? logs.latest.sideWork ?? (own?.state === 'job' ? 'job' : undefined);
+  if (state === 'busy' || (named !== undefined && named !== 'job')) return named;
+  const isOpen = state === 'unknown' && (journal.state === 'busy' || logs.hasOpenTurn);
+  return isOpen || own?.state === 'busy' ? 'turn' : named;
+}
