@@ -10,7 +10,7 @@ import { RecordFile } from '../custody/record.ts';
 import { timestamp } from '../system/clock.ts';
 import { readLine } from '../system/disk.ts';
 import { messageOf, Refusal, unless } from '../system/errors.ts';
-import { findGitDirectory } from '../system/git-directory.ts';
+import { findGitDirectory } from '../system/git.ts';
 import { ancestorsOf } from '../system/processes.ts';
 import type { System } from '../system/system.ts';
 import { sha256 } from '../system/text.ts';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { readCrewState, readEvidenced, readGateFiles } from '../firstmate/crew-state.ts';
 import { readLine } from '../system/disk.ts';
 import { messageOf } from '../system/errors.ts';
-import { findGitDirectory } from '../system/git-directory.ts';
+import { findGitDirectory } from '../system/git.ts';
 import { sha256 } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';

@@ -1,6 +1,9 @@
-// Running Git, and the questions that everyone asks of it. Absence is an answer; a Git that failed throws.
+import { dirname, join, resolve } from 'node:path';
+import { type Disk, readLine } from './disk.ts';
 import { type Fingerprint, fingerprint } from './fingerprint.ts';
 import { type Outcome, outputOf, type Programs, type RunOptions } from './programs.ts';
+
+// Running Git, and the questions that everyone asks of it. Absence is an answer; a Git that failed throws.
 
 /** Real, absolute paths. */
 export interface Repository {
@@ -140,4 +143,25 @@ export async function lookUp(
 ): Promise<string> {
   const outcome = await git.run(directory, args);
   return outcome.exitCode === 1 && outcome.stderr === '' ? '' : outputOf('git', outcome).replace(/\n$/, '');
+}
+
+/** The real git directory of the working tree around a directory. It costs a few reads and no subprocess. */
+export function findGitDirectory(disk: Disk, directory: string): string | undefined {
+  const marker = disk.realPath(join(directory, '.git'));
+  if (marker === undefined) {
+    return dirname(directory) === directory ? undefined : findGitDirectory(disk, dirname(directory));
+  }
+  if (disk.stat(marker)?.kind !== 'file') return marker;
+  return disk.realPath(resolve(directory, readLine(disk, marker).replace(/^gitdir: /, '')));
+}
+
+/** What `git.locate` says of the top level of a working tree, as cheaply. */
+export function findRepository(disk: Disk, worktree: string): Repository | undefined {
+  const topLevel = disk.realPath(worktree);
+  const gitDirectory = topLevel && findGitDirectory(disk, topLevel);
+  if (!topLevel || !gitDirectory) return undefined;
+  const commonDirectory = disk.realPath(
+    resolve(gitDirectory, readLine(disk, join(gitDirectory, 'commondir'))),
+  );
+  return commonDirectory === undefined ? undefined : { topLevel, gitDirectory, commonDirectory };
 }

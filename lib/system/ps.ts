@@ -1,9 +1,10 @@
-// The process table of macOS, read with ps and lsof. Every flag and keyword is in their macOS manual pages.
+import { spawnSync } from 'node:child_process';
 import { hasCode, unless } from './errors.ts';
-import { readOpenFiles } from './lsof.ts';
 import type { ProcessDetails, Processes, ProcessInfo } from './processes.ts';
 import type { Environment } from './system.ts';
-import { type RunTool, runTool } from './tool.ts';
+import { isWithin } from './text.ts';
+
+// The process table of macOS, read with ps and lsof. Every flag and keyword is in their macOS manual pages.
 
 const TABLE = ['pid', 'ppid', 'pgid', 'tpgid', 'state', 'tty', 'lstart', 'ucomm'];
 const ROW = /^ *(\d+) +(\d+) +(\d+) +(-?\d+) +(\S+) +(\S+) +(\w{3} \w{3} +\d+ [\d:]{8} \d{4}) *(.*?) *$/s;
@@ -149,3 +150,71 @@ function columns(keywords: string[]): string[] {
 function linesOf(output: Buffer): string[] {
   return `${output}`.split('\n').filter(Boolean);
 }
+
+// What processes have open, as lsof tells it.
+
+type OpenFiles = Omit<ProcessDetails, 'environment'>;
+
+/** By lsof's field letters: descriptor, access, type and name. */
+type OpenFile = Partial<Record<'f' | 'a' | 't' | 'n', string>>;
+
+const ESCAPES: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', '\\': '\\' };
+
+/** Leaves out processes that are gone or hidden from us. */
+export function readOpenFiles(run: RunTool, pids: readonly number[], under: string): Map<number, OpenFiles> {
+  // Our own process is always asked for, to tell an lsof that failed from processes that have gone.
+  const args = ['-n', '-P', '-l', '-w', '-F', 'fatn', '-p', [...new Set([process.pid, ...pids])].join(',')];
+  const listed = parse(run('/usr/sbin/lsof', args, { LC_ALL: 'C' }).output.toString('latin1'));
+  if (!listed.has(process.pid)) throw new Error('lsof does not list our own process');
+  const found = new Map<number, OpenFiles>();
+  for (const pid of pids) {
+    const all = listed.get(pid) ?? [];
+    const directory = all.find(({ f, t }) => f === 'cwd' && t === 'DIR');
+    const descriptors = all.filter(({ f = '' }) => /^\d/.test(f));
+    if (directory === undefined && descriptors.length === 0) continue;
+    const files = descriptors
+      .map((file) => ({ path: pathOf(file), writable: file.a === 'w' || file.a === 'u' }))
+      .filter(({ path }) => isWithin(under, path));
+    found.set(pid, { directory: pathOf(directory ?? {}), files });
+  }
+  return found;
+}
+
+/** One field a line. `p` begins a process, and `f` begins one of its files. */
+function parse(text: string): Map<number, OpenFile[]> {
+  const listed = new Map<number, OpenFile[]>();
+  let files: OpenFile[] = [];
+  for (const line of text.split('\n')) {
+    const [field, value] = [line.charAt(0), line.slice(1)];
+    if (field === 'p') {
+      files = [];
+      listed.set(Number(value), files);
+    } else if (field === 'f') files.push({ f: value });
+    else Object.assign(files.at(-1) ?? {}, { [field]: value });
+  }
+  return listed;
+}
+
+/** In the C locale, lsof escapes every byte that is not printable ASCII. */
+function pathOf({ n: name = '' }: OpenFile): string {
+  const bytes = name.replace(/\\(?:x([0-9a-f]{2})|([bfnrt\\]))/g, (_escape, hex, letter) =>
+    hex ? String.fromCharCode(Number.parseInt(hex, 16)) : `${ESCAPES[letter]}`,
+  );
+  return Buffer.from(bytes, 'latin1').toString();
+}
+
+/** Runs one of the system's own tools. Exit 1 is an answer: ps and lsof use it for a pid that is gone. */
+export type RunTool = (path: string, args: string[], env: Environment) => { pid: number; output: Buffer };
+
+const TIMEOUT_MS = 30_000;
+
+export const runTool: RunTool = (path, args, env) => {
+  // Started in /, so that the tool itself is never a process at work in a worktree.
+  const options = { env, cwd: '/', timeout: TIMEOUT_MS, killSignal: 'SIGKILL', maxBuffer: 2 ** 28 } as const;
+  const { pid, error, status, signal, stdout, stderr } = spawnSync(path, args, options);
+  if (error === undefined && (status === 0 || (status === 1 && stderr.length === 0)))
+    return { pid, output: stdout };
+  throw new Error(
+    `${path} failed: ${error?.message ?? (`${stderr}`.trim() || (signal ?? `exit ${status}`))}`,
+  );
+};

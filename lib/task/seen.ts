@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { type FileInfo, readLine } from '../system/disk.ts';
-import type { Context } from '../task/home.ts';
 import { appendStatusLine } from '../task/status-log.ts';
+import type { Context } from './home.ts';
 
 const SECOND_NS = 1_000_000_000n;
 /** The kernel dates a write by a coarse clock, and touching a new file dates it twice. Closer times are one. */

@@ -1,6 +1,6 @@
 import { messageOf } from '../system/errors.ts';
-import { groupBy } from '../system/group.ts';
 import type { ProcessInfo } from '../system/processes.ts';
+import { groupBy } from '../system/text.ts';
 import type { Pane } from '../system/tmux.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';

@@ -6,8 +6,7 @@ import { basename, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { createProcProcesses } from '../../lib/system/proc.ts';
 import { ancestorsOf, descendantsOf, isSameLockIdentity } from '../../lib/system/processes.ts';
-import { createPsProcesses } from '../../lib/system/ps.ts';
-import { runTool } from '../../lib/system/tool.ts';
+import { createPsProcesses, runTool } from '../../lib/system/ps.ts';
 import { deadPid, sleeper, start, until } from '../support/processes.ts';
 import { scratchContext, scratchDirectory } from '../support/scratch.ts';
 

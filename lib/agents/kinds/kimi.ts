@@ -1,7 +1,6 @@
 import { join } from 'node:path';
-import { groupBy } from '../../system/group.ts';
 import type { ForeignJson } from '../../system/text.ts';
-import { parseJson } from '../../system/text.ts';
+import { groupBy, parseJson } from '../../system/text.ts';
 import { taskPath } from '../../task/paths.ts';
 import type { LogFinder, Wiring } from '../adapter.ts';
 import { asking, type TurnEvent, textOf } from '../events.ts';

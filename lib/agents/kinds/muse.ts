@@ -1,9 +1,8 @@
 import { join } from 'node:path';
 import type { Disk } from '../../system/disk.ts';
 import { Refusal } from '../../system/errors.ts';
-import { groupBy } from '../../system/group.ts';
 import type { ForeignJson } from '../../system/text.ts';
-import { parseJson } from '../../system/text.ts';
+import { groupBy, parseJson } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 import { type Candidate, type LogFinder, NO_OTHER_MARKS, type Wiring } from '../adapter.ts';
 import type { TurnEvent } from '../events.ts';

@@ -1,6 +1,6 @@
 import { historyOf } from '../../base-sync/report.ts';
 import { requireRun } from '../../base-sync/store.ts';
-import { renderSyncPage } from '../../operator/report/sync-page.ts';
+import { renderSyncPage } from '../../views/report-html.ts';
 import { badUsage } from '../arguments.ts';
 import { print } from '../output.ts';
 import { defineVerb } from '../verb.ts';

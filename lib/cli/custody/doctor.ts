@@ -1,4 +1,4 @@
-import { diagnosisSchema } from '../../operator/doctor/finding.schema.ts';
+import { diagnosisSchema } from '../../views/views.schema.ts';
 import { printJson } from '../output.ts';
 import { defineVerb, EXIT_CODES } from '../verb.ts';
 import { printPage } from './page.ts';
@@ -9,7 +9,7 @@ export const doctor = defineVerb({
   summary: 'Check the tools and the home, and give the fix for each fault. Exit 4 if there is a problem.',
   options: {},
   async run({ options }, system): Promise<number> {
-    const { examineAll, renderFindings } = await import('../../operator/doctor/doctor.ts');
+    const { examineAll, renderFindings } = await import('../../views/doctor.ts');
     const findings = await examineAll(system);
     if (options.json) printJson(diagnosisSchema, { findings });
     else printPage(system, (page) => renderFindings(findings, page));

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { initHome } from '../../operator/init.ts';
 import { shellWord } from '../../system/text.ts';
+import { initHome } from '../../task/home.ts';
 import { print, printJson } from '../output.ts';
 import { defineVerb } from '../verb.ts';
 import { initSchema } from './output.schema.ts';

@@ -10,7 +10,7 @@ export const log = defineVerb({
   summary: "Show a task's timeline: instructions, rings, incidents, each check and its answer, and outcomes.",
   options: {},
   async run({ words: [task = ''], options }, system): Promise<void> {
-    const { readLog, renderLog } = await import('../../operator/log.ts');
+    const { readLog, renderLog } = await import('../../views/log.ts');
     const { retired, events } = readLog(openHome(system), task);
     if (options.json) printJson(logSchema, { task, retired, events });
     else if (events.length === 0) print(`Nothing has been recorded for task ${task} yet.`);

@@ -29,7 +29,7 @@ export const meta = defineVerb({
     const context = openHome(system);
     let task = loadRecord(context, id);
     if (action === 'set') {
-      const { setValues } = await import('../../operator/meta.ts');
+      const { setValues } = await import('../../lifecycle/assignments.ts');
       await refuseGateAgent(system);
       task = await withLeaseGuard(context, id, 'control', () => setValues(context, id, rest));
     }

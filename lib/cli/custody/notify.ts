@@ -17,7 +17,7 @@ export const notify = defineVerb({
   ],
   async run({ words: [given = ''], options }, system): Promise<number> {
     const action = parseAction(given, ['test', 'retry', 'due']);
-    const { deliverNotices, deliverTest } = await import('../../operator/notify.ts');
+    const { deliverNotices, deliverTest } = await import('../../views/notify.ts');
     const context = openHome(system);
     showProgress(() => 'waiting for config/notify');
     const deliveries =

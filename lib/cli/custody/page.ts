@@ -1,5 +1,5 @@
-import type { Page } from '../../operator/paint.ts';
 import type { System } from '../../system/system.ts';
+import type { Page } from '../../views/page.ts';
 import { endProgress } from '../progress.ts';
 
 /** Prints what `render` makes of standard output. It must paint all its text, which makes that inert. */

@@ -1,6 +1,6 @@
-import { reportSchema } from '../../operator/report/report.schema.ts';
 import { Refusal } from '../../system/errors.ts';
 import { openHome } from '../../task/home.ts';
+import { reportSchema } from '../../views/views.schema.ts';
 import { print, printJson } from '../output.ts';
 import { defineVerb } from '../verb.ts';
 import { printPage } from './page.ts';
@@ -14,10 +14,10 @@ export const report = defineVerb({
   async run({ options }, system): Promise<void> {
     if (options.html && options.json)
       throw new Refusal('bad-option', 'give --html or --json, not both', 'usage');
-    const { readReport, renderReport } = await import('../../operator/report/report.ts');
+    const { readReport, renderReport } = await import('../../views/report.ts');
     const found = await readReport(openHome(system));
     if (options.json) printJson(reportSchema, found);
-    else if (options.html) print((await import('../../operator/report/page.ts')).renderPage(found));
+    else if (options.html) print((await import('../../views/report-html.ts')).renderPage(found));
     else printPage(system, (page) => renderReport(found, page));
   },
 });

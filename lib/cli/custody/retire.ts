@@ -15,7 +15,7 @@ export const retire = defineVerb({
   },
   async run({ words, options }, system): Promise<void> {
     const { changeTask } = await import('../task.ts');
-    const { retireTask } = await import('../../operator/retire/retire.ts');
+    const { retireTask } = await import('../../lifecycle/retire/retire.ts');
     await changeTask(system, words, 'control', async (context, task) => {
       showProgress(() => `retiring ${task.id}`);
       const { archive, kept, windowProblem } = await retireTask(context, task, {

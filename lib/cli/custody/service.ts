@@ -25,7 +25,7 @@ export const service = defineVerb({
     await refuseGateAgent(system);
     if (system.env.FM_TASK_ID || (system.env.FM_SUPERVISION_ACTOR || 'main') !== 'main')
       throw new Refusal('not-operator', "nothing was changed; run this from your own shell, not an agent's");
-    const { describeJob, jobPathFile } = await import('../../operator/service/job.ts');
+    const { describeJob, jobPathFile } = await import('../../views/service.ts');
     if (action === 'revoke') {
       revokeUnattended(context);
       context.disk.remove(jobPathFile(context));
@@ -34,7 +34,7 @@ export const service = defineVerb({
         `Revoked. ${REVOKED}\nRemove the cron line, unit or plist yourself to stop the watching too.`,
       );
     }
-    const { MANAGERS } = await import('../../operator/service/managers.ts');
+    const { MANAGERS } = await import('../../views/service.ts');
     const job = describeJob(context);
     const { text, install } = MANAGERS[action](job);
     grantUnattended(context);

@@ -1,11 +1,10 @@
 // `status --watch`: redrawn in place on a terminal, and elsewhere printed again whenever it changes.
 import { onExit } from 'signal-exit';
 import wrapAnsi from 'wrap-ansi';
-import { localTime } from '../../operator/format.ts';
-import { paint } from '../../operator/paint.ts';
-import { fleetStatusSchema, type Site } from '../../operator/status/fleet.schema.ts';
-import { renderStatus } from '../../operator/status/render.ts';
 import type { System } from '../../system/system.ts';
+import { localTime, paint } from '../../views/page.ts';
+import { renderStatus } from '../../views/status-table.ts';
+import { fleetStatusSchema, type Site } from '../../views/views.schema.ts';
 import { printJson } from '../output.ts';
 import { pageOf, printPage } from './page.ts';
 

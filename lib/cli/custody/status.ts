@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
-import { fleetStatusSchema, type Site } from '../../operator/status/fleet.schema.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { System } from '../../system/system.ts';
 import { openHome } from '../../task/home.ts';
+import { fleetStatusSchema, type Site } from '../../views/views.schema.ts';
 import { parseNumber } from '../arguments.ts';
 import { printJson } from '../output.ts';
 import { showProgress } from '../progress.ts';
@@ -35,7 +35,7 @@ export const status = defineVerb({
       timeoutMs: parseNumber('timeout', options.timeout ?? '15') * 1000,
     };
     const look = async (): Promise<Site[]> => {
-      const { askHosts } = await import('../../operator/status/hosts.ts');
+      const { askHosts } = await import('../../views/remote.ts');
       const isLocalToo = hosts.length === 0 || system.env.FM_HOME || system.env.FM_CUSTODY_CHECKOUT;
       return (await Promise.all([isLocalToo ? lookHere(system) : [], askHosts(system, hosts, ssh)])).flat();
     };
@@ -46,12 +46,12 @@ export const status = defineVerb({
     if (hosts.length > 0) showProgress(() => `asking ${hosts.join(', ')}`);
     const sites = await look();
     if (options.json) return printJson(fleetStatusSchema, { sites });
-    const { renderStatus } = await import('../../operator/status/render.ts');
+    const { renderStatus } = await import('../../views/status-table.ts');
     printPage(system, (page) => renderStatus(sites, page));
   },
 });
 
 async function lookHere(system: System): Promise<Site> {
-  const { readFleetStatus } = await import('../../operator/status/fleet.ts');
+  const { readFleetStatus } = await import('../../views/status.ts');
   return { host: null, fleet: await readFleetStatus(openHome(system)), problem: null };
 }

@@ -17,7 +17,7 @@ export const wakes = defineVerb({
     ['fm-custody wakes ack', 'Print every wake, and remove those that were printed'],
   ],
   async run({ words: [action = 'list', given], options }, system): Promise<void> {
-    const { describeNews, newsAmong, renderNews } = await import('../../operator/news.ts');
+    const { describeNews, newsAmong, renderNews } = await import('../../views/wakes.ts');
     const isAck = parseAction(action, ['list', 'ack']) === 'ack';
     const context = openHome(system);
     const queued = readWakes(context);

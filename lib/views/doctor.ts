@@ -1,0 +1,377 @@
+import { join } from 'node:path';
+import { ROWS, requireHarness } from '../agents/table.ts';
+import { summarizeSync } from '../base-sync/store.ts';
+import { grantFile } from '../claims/authority.ts';
+import { reservationMode, reservationRecord } from '../claims/reservation.ts';
+import { readHolder } from '../custody/owner-lock.ts';
+import type { RecordFile, Versioned } from '../custody/record.ts';
+import { ladderFile, recoveryMode } from '../inbox/stall.ts';
+import { summarizeSweep } from '../pr-sweep/sweep.ts';
+import { readAccount } from '../recovery/ledger.ts';
+import { listNotices, notifyPath } from '../recovery/notices.ts';
+import { incidentFile, lookFile, snapshotFile, standingFile } from '../recovery/records.ts';
+import { findOpenTransaction, transactionFile } from '../relaunch/transaction.ts';
+import { readLine } from '../system/disk.ts';
+import { messageOf } from '../system/errors.ts';
+import { findRepository } from '../system/git.ts';
+import { describeFailure } from '../system/programs.ts';
+import type { System } from '../system/system.ts';
+import { findOnPath } from '../system/system.ts';
+import { shellWord } from '../system/text.ts';
+import { holdFile, isReserved, reservationFile } from '../task/custody.ts';
+import type { Context } from '../task/home.ts';
+import { openHome } from '../task/home.ts';
+import { controlLock } from '../task/locks.ts';
+import { briefPath, taskPath } from '../task/paths.ts';
+import { configLine } from '../task/settings.ts';
+import type { Task } from '../task/task.ts';
+import { isLocalWorker, listTaskIds, loadRecord } from '../task/task.ts';
+import { readTimeline } from '../task/timeline.ts';
+import { lacksInstallation } from '../watch/trouble.ts';
+import { bindingFile } from '../worker/binding.ts';
+import { readNotifyScript } from './notify.ts';
+import { countOf, type Page, paint, paragraph } from './page.ts';
+import { jobPathFile } from './service.ts';
+import { describeWatcher, readWatcher, watcherRemedy } from './status.ts';
+import type { Finding } from './views.schema.ts';
+
+// What is wrong with a machine and a home, and the fix for each. It changes nothing.
+
+const LOOKS = {
+  home: examineLayout,
+  config: examineConfig,
+  records: examineTasks,
+  locks: examineLocks,
+  watcher: examineWatcher,
+  service: examineService,
+  notify: examineNotices,
+  shims: examineShims,
+};
+const TONES = { ok: 'green', warning: 'yellow', problem: 'red' } as const;
+const LEVEL_WIDTH = 9;
+const SUBJECT_WIDTH = 10;
+
+export async function examineAll(system: System): Promise<Finding[]> {
+  const home = examine('home', 'correct FM_HOME', async () => {
+    const context = openHome(system);
+    const fix = `check the files and their permissions in ${context.home.directory}`;
+    const looks = Object.entries(LOOKS).map(([subject, look]) => examine(subject, fix, () => look(context)));
+    return (await Promise.all(looks)).flat();
+  });
+  return (await Promise.all([examineTools(system), home])).flat();
+}
+
+export function renderFindings(findings: readonly Finding[], page: Page): string {
+  const indent = LEVEL_WIDTH + SUBJECT_WIDTH;
+  const lines = findings.flatMap(({ subject, level, detail, fix }) => {
+    const lead =
+      paint(page, TONES[level], level) +
+      ' '.repeat(LEVEL_WIDTH - level.length) +
+      subject.padEnd(SUBJECT_WIDTH);
+    const remedy = fix === null ? [] : [' '.repeat(indent) + paint(page, 'cyan', `fix: ${fix}`)];
+    return [paragraph(page, lead, indent, detail), ...remedy];
+  });
+  const count = (level: string): string =>
+    countOf(findings.filter((each) => each.level === level).length, level);
+  return [...lines, '', `${count('problem')}, ${count('warning')}`].join('\n');
+}
+
+const REQUIRED = [
+  { name: 'git', flag: '--version', least: '2.31' },
+  { name: 'tmux', flag: '-V', least: '3.2' },
+];
+const OPTIONAL = ['gh', 'ssh', 'treehouse', 'no-mistakes'];
+const LEAST_NODE = '20.19';
+
+/** Agents are looked for, and never started. */
+export async function examineTools(system: System): Promise<Finding[]> {
+  const required = REQUIRED.map(async ({ name, flag, least }) => {
+    const outcome = await system.programs.run(name, [flag], { timeoutMs: 10_000 });
+    return outcome.exitCode === 0
+      ? judgeVersion(name, outcome.stdout.replace(name, '').replace('version', '').trim(), least)
+      : problem(name, describeFailure(name, outcome), `install ${name} ${least} or later`);
+  });
+  const executables = Object.values(ROWS).map(({ executable }) => executable);
+  const [agents, optional] = await Promise.all([findAll(system, executables), findAll(system, OPTIONAL)]);
+  return [
+    judgeVersion('node', process.versions.node, LEAST_NODE),
+    ...(await Promise.all(required)),
+    agents.length > 0
+      ? ok('agents', agents.join(', '))
+      : warning('agents', 'no known agent is on PATH', `install one of ${executables.join(', ')}`),
+    ok(
+      'optional',
+      OPTIONAL.map((name) => `${name} ${optional.includes(name) ? 'found' : 'absent'}`).join(', '),
+    ),
+  ];
+}
+
+/** A build from source may have no number, and is taken to be new. */
+function judgeVersion(name: string, text: string, least: string): Finding {
+  const version = /\d+\.\d+/.exec(text)?.[0] ?? least;
+  return version.localeCompare(least, 'en', { numeric: true }) >= 0
+    ? ok(name, text)
+    : problem(name, `${text} is too old`, `install ${name} ${least} or later`);
+}
+
+async function findAll({ env, programs }: System, names: readonly string[]): Promise<string[]> {
+  const paths = await Promise.all(names.map((name) => programs.find(name, env.PATH ?? '')));
+  return names.filter((_name, index) => paths[index] !== undefined);
+}
+
+export function examineLayout({ disk, home }: Context): Finding[] {
+  const faults = [home.state, home.data, home.config].flatMap((path) => {
+    const found = disk.stat(disk.realPath(path) ?? path);
+    if (found === undefined) return [];
+    if (found.kind !== 'directory')
+      return problem('home', `${path} is not a directory`, 'move it away, then: fm-custody init');
+    if ((found.mode & 0o700) !== 0o700)
+      return problem('home', `${path} is not writable`, `chmod u+rwx ${shellWord(path)}`);
+    // Whoever can write here can make a worker or the watcher run anything.
+    return found.mode & 0o002
+      ? problem('home', `every user can write to ${path}`, `chmod o-w ${shellWord(path)}`)
+      : [];
+  });
+  return orElse(faults, 'home', home.directory);
+}
+
+export async function examineConfig(context: Context): Promise<Finding[]> {
+  const { disk, home } = context;
+  const rows = disk.list(join(home.config, 'harnesses')).filter((name) => name.endsWith('.json'));
+  const reads = [
+    () => recoveryMode(context),
+    () => reservationMode(context),
+    () => disk.stat(notifyPath(context)) && readNotifyScript(context),
+    () => {
+      const name = configLine(context, 'crew-harness')?.toLowerCase() ?? 'default';
+      return name === 'default' || requireHarness(context, name);
+    },
+    ...rows.map((name) => () => requireHarness(context, name.slice(0, -'.json'.length))),
+  ];
+  const looks = reads.map((read) =>
+    examine('config', `correct the file in ${home.config}`, () => {
+      read();
+      return [];
+    }),
+  );
+  const faults = (await Promise.all(looks)).flat();
+  return faults.length > 0 ? faults : [ok('config', `automatic recovery is ${recoveryMode(context)}`)];
+}
+
+export function examineLocks(context: Context): Finding[] {
+  const { disk, home, processes } = context;
+  const paths = disk
+    .list(home.state)
+    .flatMap((name) => (/^\..+\.lock$/.test(name) ? join(home.state, name) : []));
+  const stale = paths.flatMap((path) => {
+    const { pid, alive } = readHolder(context, path) ?? {};
+    if (pid === undefined) return [];
+    if (!alive)
+      return warning(
+        'locks',
+        `${path} was left by pid ${pid}, which has ended`,
+        'none needed: the next command that wants it takes it over',
+      );
+    const isSuspended = processes.get(pid)?.state === 'stopped';
+    return isSuspended
+      ? problem('locks', `${path} is held by pid ${pid}, which is suspended`, `kill -CONT ${pid}`)
+      : [];
+  });
+  return orElse(stale, 'locks', 'none is stale');
+}
+
+export function examineWatcher(context: Context): Finding[] {
+  const watcher = readWatcher(context);
+  const remedy = watcherRemedy(watcher);
+  if (remedy === undefined && lacksInstallation(context)) {
+    const detail = 'the watcher can start no recovery, as Node or fm-custody has moved out of its reach';
+    return [problem('watcher', detail, `end it, then from a shell that finds both: ${watcher.start}`)];
+  }
+  if (remedy === undefined) return [ok('watcher', describeWatcher(watcher))];
+  return [(watcher.state === 'stuck' ? problem : warning)('watcher', describeWatcher(watcher), remedy)];
+}
+
+export function examineService(context: Context): Finding[] {
+  const path = readLine(context.disk, jobPathFile(context));
+  if (path === '') return [];
+  const lost = ['node', 'fm-watch'].filter((name) => findOnPath(context.disk, path, name) === undefined);
+  if (lost.length === 0) return [ok('service', 'its PATH leads to node and fm-watch')];
+  const fix = 'print and install it again: fm-custody service <cron|systemd|launchd>';
+  return [problem('service', `its PATH no longer leads to ${lost.join(' or ')}`, fix)];
+}
+
+export function examineNotices(context: Context): Finding[] {
+  const waiting = listNotices(context).flatMap((file) => {
+    const notice = file.readIfSound();
+    if (notice === undefined) return examineFile(file, 'its wake is in the queue');
+    const detail = `the escalation of ${notice.escalation.task} has not been delivered: ${notice.problem || 'not tried yet'}`;
+    return warning('notify', detail, `mend ${notifyPath(context)}, then: fm-custody notify retry`);
+  });
+  const isSet = context.disk.stat(notifyPath(context)) !== undefined;
+  return orElse(
+    waiting,
+    'notify',
+    isSet ? 'nothing is undelivered' : 'no config/notify, so an escalation is only a wake',
+  );
+}
+
+export async function examineShims(context: Context): Promise<Finding[]> {
+  if (context.host.upkeep === undefined) return [];
+  const { answer, reason } = await context.host.upkeep.checkInstallation(context);
+  return [
+    answer === 'yes' ? ok('shims', reason) : problemFrom('shims', reason, 'fm-custody install <checkout>'),
+  ];
+}
+
+export function examineTasks(context: Context): Finding[] {
+  const ids = listTaskIds(context);
+  const records = ids.flatMap((id) => [...examineRecord(context, id), ...examineRecovery(context, id)]);
+  const open = ids.flatMap((id) => (isReserved(context, id) ? examineTransaction(context, id) : []));
+  return [
+    ...orElse(
+      [...records, ...examineGrant(context)],
+      'records',
+      `${countOf(ids.length, 'task')}, none damaged`,
+    ),
+    ...orElse(open, 'relaunch', 'none is open'),
+  ];
+}
+
+function examineRecord(context: Context, id: string): Finding[] {
+  const { disk, home } = context;
+  try {
+    const task = loadRecord(context, id);
+    if (!isLocalWorker(task)) return [];
+    const [worktree, brief] = [task.worktree, briefPath(home, id)];
+    if (disk.realPath(worktree) === undefined)
+      return [
+        problem(
+          'records',
+          `the worktree of ${id}, ${worktree}, is gone`,
+          `restore it, or: fm-custody retire ${id}`,
+        ),
+      ];
+    const briefless = warning('records', `${id} has no brief to relaunch from`, `write ${brief}`);
+    return [...(disk.realPath(brief) ? [] : [briefless]), ...examineWorktreeRecords(context, task)];
+  } catch (error) {
+    return [problem('records', messageOf(error), `mend the file, then: fm-custody meta validate ${id}`)];
+  }
+}
+
+function examineRecovery(context: Context, id: string): Finding[] {
+  const ledger = readAccount(context, id).problem;
+  const ledgerFix = `restore it from a backup; until then it counts as spent, and only \`fm-control ${id} relaunch\` replaces the worker`;
+  return [
+    ...(ledger === undefined ? [] : [problem('records', ledger, ledgerFix)]),
+    ...examineFile(standingFile(context, id), 'the next recovery works it out again'),
+    ...examineFile(holdFile(context, id), 'do so once no tool is at work on the task'),
+    ...examineStoredRecords(context, id),
+  ];
+}
+
+function examineTransaction(context: Context, id: string): Finding {
+  if (context.locks.isHeld(controlLock(context.home, id))) return ok('relaunch', `${id} is being relaunched`);
+  const reservation = shellWord(reservationFile(context, id).path);
+  const lost = (cause: string): Finding =>
+    problem('relaunch', cause, `rm ${reservation}; fm-control ${id} relaunch --note "Carry on"`);
+  try {
+    const open = findOpenTransaction(context, id);
+    if (open === undefined) return lost(`${id} is reserved for a relaunch whose journal is gone`);
+    return problem(
+      'relaunch',
+      `the relaunch of ${id} was interrupted in the phase ${open.phase}`,
+      `fm-control ${id} recover`,
+    );
+  } catch (error) {
+    return lost(messageOf(error));
+  }
+}
+
+// The stored records that nothing else in doctor reads. Some pass for absent when damaged, so only this names them.
+
+const HISTORY = { incidents: incidentFile, snapshots: snapshotFile, transactions: transactionFile };
+
+export function examineStoredRecords(context: Context, id: string): Finding[] {
+  const { disk, home } = context;
+  const recovery = taskPath(home, id, 'recovery');
+  try {
+    readTimeline(context, id);
+    const history = Object.entries(HISTORY).flatMap(([folder, open]) =>
+      disk
+        .list(`${recovery}/${folder}`)
+        .flatMap((name) => (name.endsWith('.json') ? open(context, id, name.slice(0, -'.json'.length)) : [])),
+    );
+    return [
+      ...examineFile(bindingFile(context, id), `then, if it was ended on purpose: fm-control ${id} exit`),
+      ...examineFile(ladderFile(context, id), 'its doorbells are counted afresh'),
+      ...examineFile(lookFile(context, id), 'the watcher looks again'),
+      ...examineFile(reservationRecord(context, { id }), 'do so once no relaunch is open'),
+      ...history.flatMap((file) => examineFile(file, 'do so once no recovery or relaunch is open')),
+    ];
+  } catch (error) {
+    const detail = `the history in ${recovery} cannot be read: ${messageOf(error)}`;
+    return [problem('records', detail, `check the files and their permissions in ${recovery}`)];
+  }
+}
+
+export function examineWorktreeRecords(context: Context, { id, worktree }: Task): Finding[] {
+  const repository = findRepository(context.disk, worktree);
+  const [sync, sweep] = repository
+    ? [summarizeSync(context, repository), summarizeSweep(context, repository)]
+    : [];
+  const damaged = (what: string, fix: string): Finding =>
+    problem('records', `the record of the ${what} of ${id} is damaged`, fix);
+  return [
+    ...(sync?.status === 'damaged' ? [damaged('base synchronization', sync.next_action)] : []),
+    ...(sweep?.phase === 'damaged' ? [damaged('sweep', sweep.resume)] : []),
+  ];
+}
+
+export function examineGrant(context: Context): Finding[] {
+  return examineFile(grantFile(context), 'it grants nothing; fm-custody service grants again');
+}
+
+/** For a record that can be spared. */
+export function examineFile(file: Pick<RecordFile<Versioned>, 'path' | 'inspect'>, note: string): Finding[] {
+  const damage = file.inspect()?.problem;
+  if (damage === undefined) return [];
+  return [
+    problem('records', `${file.path} is damaged: ${damage}`, `rm -r ${shellWord(file.path)}  # ${note}`),
+  ];
+}
+
+export function ok(subject: string, detail: string): Finding {
+  return { subject, level: 'ok', detail, fix: null };
+}
+
+export function warning(subject: string, detail: string, fix: string): Finding {
+  return { subject, level: 'warning', detail, fix };
+}
+
+export function problem(subject: string, detail: string, fix: string): Finding {
+  return { subject, level: 'problem', detail, fix };
+}
+
+/** A look that throws is a problem itself, and stops no other. A refusal's remedy follows its semicolon. */
+export async function examine(
+  subject: string,
+  fix: string,
+  look: () => Finding[] | Promise<Finding[]>,
+): Promise<Finding[]> {
+  try {
+    return await look();
+  } catch (error) {
+    return [problemFrom(subject, messageOf(error), fix)];
+  }
+}
+
+export function problemFrom(subject: string, message: string, fix: string): Finding {
+  const split = message.lastIndexOf('; ');
+  return split < 0
+    ? problem(subject, message, fix)
+    : problem(subject, message.slice(0, split), message.slice(split + 2));
+}
+
+export function orElse(findings: Finding[], subject: string, detail: string): Finding[] {
+  return findings.length > 0 ? findings : [ok(subject, detail)];
+}

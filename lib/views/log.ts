@@ -1,0 +1,67 @@
+import { join } from 'node:path';
+import { findArchive } from '../task/archive.ts';
+import type { Context } from '../task/home.ts';
+import { taskPath } from '../task/paths.ts';
+import type { TimelineEvent } from '../task/task.schema.ts';
+import { requireTaskId, unknownTask } from '../task/task.ts';
+import { readTimeline } from '../task/timeline.ts';
+import { localTime, type Page, paint, paragraph, type Tone } from './page.ts';
+
+const KIND_WIDTH = 'instruction'.length;
+
+const PHASES: Readonly<Record<string, string>> = {
+  reserved: 'the task is reserved for a relaunch',
+  quiesced: 'the last checks begin, with a live worker frozen',
+  stopping: 'stopping the old worker and all that it started',
+  stopped: 'the old worker is proven gone, and its work is fingerprinted',
+  published: 'the task record names the new generation',
+  launched: 'the successor was launched in the same worktree',
+  bound: 'the successor is running',
+};
+
+/** It needs no sound task record, and finds a retired task in the archive. */
+export function readLog(context: Context, id: string): { retired: boolean; events: TimelineEvent[] } {
+  if (context.disk.stat(taskPath(context.home, requireTaskId(id), 'meta')))
+    return { retired: false, events: readTimeline(context, id) };
+  const archive = findArchive(context, id);
+  if (archive === undefined) throw unknownTask(context, id);
+  return { retired: true, events: readTimeline(context, id, join(archive, 'recovery')) };
+}
+
+export function renderLog(events: readonly TimelineEvent[], page: Page): string {
+  const lines = events.flatMap((event, index) => {
+    const { day, time } = localTime(event.at);
+    const stamp = page.width === Infinity ? `${day} ${time}` : time;
+    const padding = ' '.repeat(KIND_WIDTH - event.kind.length);
+    const lead = `${paint(page, 'dim', stamp)}  ${paint(page, toneOf(event), event.kind)}${padding}  `;
+    const line = paragraph(page, lead, stamp.length + KIND_WIDTH + 4, describeEvent(event), toneOf(event));
+    const isNewDay = page.width !== Infinity && day !== localTime(events[index - 1]?.at ?? '').day;
+    return isNewDay ? [paint(page, 'bold', day), line] : line;
+  });
+  return lines.join('\n');
+}
+
+export function describeEvent({ kind, text }: TimelineEvent): string {
+  return kind === 'phase' && Object.hasOwn(PHASES, text) ? `${text}: ${PHASES[text]}` : text;
+}
+
+export function isPassedCheck({ kind, text }: TimelineEvent): boolean {
+  return kind === 'check' && /^[\w-]+: yes/.test(text);
+}
+
+export function toneOf(event: TimelineEvent): Tone {
+  const { kind, text } = event;
+  switch (kind) {
+    case 'check':
+      return isPassedCheck(event) ? 'dim' : 'red';
+    case 'incident':
+      return 'yellow';
+    case 'phase':
+      return text.startsWith('failed') ? 'red' : undefined;
+    case 'outcome':
+      if (text.startsWith('escalated')) return 'red';
+      return /^(recovered|completed)/.test(text) ? 'green' : 'yellow';
+    default:
+      return undefined;
+  }
+}

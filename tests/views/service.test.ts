@@ -1,0 +1,32 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { MANAGERS } from '../../lib/views/service.ts';
+
+const job = (value) => ({
+  name: 'test',
+  home: '/',
+  command: ['/bin/sh', '-c', 'printf %s "$A$0" >&3', value],
+  env: [['A', value]],
+});
+
+// Every cron ends a command at a bare % and unescapes \%. Debian's also halves \\.
+const CRONS = [/\\(%)|%.*|\\./g, /\\([%\\])|%.*|\\./g];
+
+test("any path survives each kind of cron's unescaping, and then the shell", () => {
+  const odd = fc.string({ unit: fc.constantFrom(...`%\\'" $#a`), minLength: 1 });
+  const property = fc.property(odd, fc.constantFrom(...CRONS), (value, escapes) => {
+    const line = MANAGERS.cron(job(value)).text.replace('* * * * * ', '');
+    const command = line.replace(escapes, (found, kept) => kept ?? (found.startsWith('%') ? '' : found));
+    assert.equal(
+      execFileSync('/bin/sh', ['-c', `exec 3>&1; ${command}`], { env: {} }).toString(),
+      value + value,
+    );
+  });
+  fc.assert(property, { seed: 1, examples: CRONS.map((cron) => ["\\%\\\\'%", cron]) });
+});
+
+test('a line that cron would cut short is refused', () => {
+  assert.throws(() => MANAGERS.cron(job('a'.repeat(500))), { code: 'cron-line-too-long' });
+});
