@@ -13,9 +13,9 @@ import { wasReceived } from '../inbox/native-doorbell.ts';
 import { listPending } from '../inbox/records.ts';
 import { SCREEN_MOVES } from '../inbox/rungs.ts';
 import { exemptionOf, recoveryMode } from '../inbox/stall.ts';
-import { preflight, requireLocalWorker } from '../relaunch/preflight.ts';
-import type { Warden } from '../relaunch/steps.ts';
-import type { Grounds, Transaction } from '../relaunch/transaction.schema.ts';
+import { preflight, requireLocalWorker } from '../lifecycle/relaunch/preflight.ts';
+import type { Guard } from '../lifecycle/relaunch/steps.ts';
+import type { Justification, Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { readTurn, SIDE_WORK } from '../worker/activity.ts';
@@ -24,7 +24,7 @@ import { readBinding } from '../worker/binding.ts';
 import type { Family } from '../worker/scan.ts';
 import { lookAboveBox } from '../worker/screen.ts';
 import { areGone } from '../worker/stop.ts';
-import { type Account, reserveAttempt } from './ledger.ts';
+import { type Account, reserveAttempt } from './records.ts';
 
 /** Asked before the reservation, and again under it with the worker frozen. */
 export async function checkEligibility(
@@ -85,7 +85,7 @@ export function probeMode(context: Context): Probe {
     : no('observe-only', 'the worker would be relaunched, but config/auto-recovery is observe');
 }
 
-export function automaticWarden(context: Context, authority: Authority, grounds: Grounds): Warden {
+export function automaticGuard(context: Context, authority: Authority, grounds: Justification): Guard {
   const { clock } = context;
   return {
     async reserve(task, { tx, from, to }): Promise<void> {
@@ -111,7 +111,7 @@ async function probeUnchanged(
   context: Context,
   task: Task,
   agent: Agent,
-  grounds: Grounds,
+  grounds: Justification,
   { frozen, family }: Transaction,
 ): Promise<Probe> {
   // First, because it takes time.

@@ -1,7 +1,7 @@
 // Recovery's decisions. Nothing here touches the world.
 import { type Budget, isSpent } from '../custody/budget.ts';
 import type { Stall } from '../inbox/stall.ts';
-import type { Transaction } from '../relaunch/transaction.schema.ts';
+import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import type { Disposition, Outcome, Standing } from './records.schema.ts';
 
 export interface Conclusion {

@@ -1,4 +1,5 @@
-// Whether a recovery pass has anything to do. The watcher asks on every look, so it starts no program.
+import { type Authority, delegate, refuseGateAgent } from '../claims/authority.ts';
+import { type Identity, identify } from '../custody/identity.ts';
 import { listPending } from '../inbox/records.ts';
 import { readStall } from '../inbox/stall.ts';
 import { isReserved } from '../task/custody.ts';
@@ -9,11 +10,12 @@ import { statusSize } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { readTurn } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
-import { readAccount } from './ledger.ts';
 import { isCandidate, whyOutdated } from './plan.ts';
 import { verifyWindowMs } from './progress.ts';
 import type { Standing } from './records.schema.ts';
-import { lookFile, standingFile } from './records.ts';
+import { lookFile, readLedger, standingFile } from './records.ts';
+
+// Whether a recovery pass has anything to do. The watcher asks on every look, so it starts no program.
 
 export interface Due {
   readonly now: boolean;
@@ -35,7 +37,7 @@ export function recoveryDue(context: Context, task: Task, agent: Agent): Due {
   const hasIncident = disk.stat(taskPath(home, id, 'recovery', 'incidents')) !== undefined;
   const standing = hasIncident ? standingFile(context, id).readIfSound() : undefined;
   const isUnfinished = isReserved(context, id) || standing?.applied === false;
-  const isVerifying = hasIncident && readAccount(context, id).open !== undefined;
+  const isVerifying = hasIncident && readLedger(context, id).open !== undefined;
   const isOutdated = standing !== undefined && whyOutdated(context, task, standing) !== undefined;
   if (!isUnfinished && !isVerifying && !isOutdated && !(stall && isCandidate(context, task, stall)))
     return NOTHING;
@@ -64,4 +66,26 @@ function cadenceOf(context: Context, standing: Standing | undefined, isVerifying
     !isVerifying && (standing?.disposition === 'escalated' || standing?.disposition === 'completed');
   // Someone who shortens the window wants everything sooner.
   return Math.max(SOON_MS, Math.min(isAtRest ? SLOW_MS : RETRY_MS, verifyWindowMs(context) / 2));
+}
+
+/** Starts a pass in a session of its own, which outlives the watcher. Undefined if it has already ended. */
+export async function startRecovery(
+  context: Context,
+  id: string,
+  authority: Authority,
+  { signs }: Due,
+): Promise<Identity | undefined> {
+  const { clock, home, processes, programs } = context;
+  // The pass starts in the home, and so cannot see for itself where we were started.
+  await refuseGateAgent(context);
+  const [program, ...args] = context.ownCommand('fm-control');
+  lookFile(context, id).write({ version: 1, signs, at: clock.mark() });
+  return identify(
+    processes,
+    await programs.detach(
+      program,
+      [...args, id, 'recover', `--on-behalf=${delegate(authority)}`],
+      home.directory,
+    ),
+  );
 }

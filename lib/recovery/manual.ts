@@ -1,22 +1,23 @@
-import { prepareAgent } from '../lifecycle/spawn/profile.ts';
-import type { Precondition } from '../relaunch/preconditions.ts';
-import { type ProfileChange, preflight } from '../relaunch/preflight.ts';
-import { requireStoppable } from '../relaunch/stop-worker.ts';
-import type { Transaction } from '../relaunch/transaction.schema.ts';
+import { manualGuard, supersedeOpenTransaction } from '../lifecycle/relaunch/by-hand.ts';
+import type { Precondition } from '../lifecycle/relaunch/preflight.ts';
+import { type ProfileChange, preflight } from '../lifecycle/relaunch/preflight.ts';
+import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import {
   beginTransaction,
   findOpenTransaction,
   finishTransaction,
   withLifecycleLocks,
-} from '../relaunch/transaction.ts';
-import { manualWarden, supersedeOpenTransaction } from '../relaunch/wardens.ts';
+} from '../lifecycle/relaunch/transaction.ts';
+import { prepareAgent } from '../lifecycle/spawn/profile.ts';
+import { requireStoppable } from '../lifecycle/stop.ts';
+import { summarizeSweep } from '../pr-sweep/sweep.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
+import type { Task } from '../task/task.ts';
 import { loadTask } from '../task/task.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import type { Profile } from '../worker/binding.schema.ts';
-import { handoverNote } from './handover.ts';
-import { pruneEvidence } from './prune.ts';
+import { pruneEvidence } from './records.ts';
 
 /** A relaunch that a person asked for. It spends none of the automatic budget, and restores none. */
 export function relaunchByHand(
@@ -34,7 +35,7 @@ export function relaunchByHand(
     // The same command, run again after it was killed, finishes what it began.
     const resumed =
       isSameRequest(findOpenTransaction(context, id), profile, note) &&
-      (await finishTransaction(context, id, manualWarden(context)));
+      (await finishTransaction(context, id, manualGuard(context)));
     if (resumed && resumed.ending === null) return resumed;
 
     await supersedeOpenTransaction(context, id, 'fm-control relaunch');
@@ -44,7 +45,7 @@ export function relaunchByHand(
     await prepareAgent(context, task, profile);
     pruneEvidence(context, task);
     beginTransaction(context, { task, agent, profile, note, grounds: null });
-    return requireBound(id, await finishTransaction(context, id, manualWarden(context)));
+    return requireBound(id, await finishTransaction(context, id, manualGuard(context)));
   });
 }
 
@@ -67,4 +68,18 @@ function requireBound(id: string, state: Transaction): Transaction {
     `task ${id} was not relaunched: ${reason}; ${changed}`,
     outcome === 'cancelled' ? 'refused' : 'fault',
   );
+}
+
+/** The part of the successor's progress note that the transaction does not write itself. */
+export async function handoverNote(context: Context, task: Task, note: string): Promise<string> {
+  const repository = await context.git.locate(task.worktree);
+  const sweep = repository && summarizeSweep(context, repository);
+  if (sweep === undefined) return note;
+  // No phase: the old worker can still move the sweep on before it is stopped.
+  const advice = [
+    "The earlier worker was part-way through a pull request's feedback, and what it decided is saved.",
+    'Do not commit, push, reply or resolve by hand, or something may be done twice.',
+    `Run \`${sweep.resume}\`, and then the command on the last line of each output.`,
+  ];
+  return `${note}\n\n${advice.join(' ')}`;
 }

@@ -1,23 +1,59 @@
-// Works out recovery's next move. It takes no lock and writes nothing, so `--dry-run` is this alone.
-
-import { type Authority, probeAuthority } from '../claims/authority.ts';
+import type { Authority } from '../claims/authority.ts';
+import { probeAuthority } from '../claims/authority.ts';
+import { askGate, evidencedCriteria, type GateAnswer } from '../claims/completion.ts';
+import { readLeaseId } from '../claims/worktree.ts';
+import type { Check } from '../custody/probe.ts';
+import { check, firstObstacle, no, type Probe, unknown, yes } from '../custody/probe.ts';
 import { locateRecord } from '../inbox/records.ts';
+import { SCREEN_MOVES } from '../inbox/rungs.ts';
 import { exemptionOf, readStall, type Stall } from '../inbox/stall.ts';
-import { isCommitted } from '../relaunch/phases.ts';
-import type { Transaction } from '../relaunch/transaction.schema.ts';
-import { findOpenTransaction, transactionFile } from '../relaunch/transaction.ts';
+import { isCommitted } from '../lifecycle/relaunch/steps.ts';
+import type { Justification, Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
+import { findOpenTransaction, transactionFile } from '../lifecycle/relaunch/transaction.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { readTurn } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
-import { assess } from './assess.ts';
+import { watchScreen } from '../worker/screen.ts';
+import { familyOf, probeOnlyWorker } from '../worker/writers.ts';
+import { checkEligibility, probeBudget, probeMode, probeNoSurvivor, probeStalled } from './checks.ts';
+import type { Conclusion } from './decide.ts';
 import { concludeFrom, isUnresolved, judgeEnding, judgeProgress, withinPatience } from './decide.ts';
-import { readAccount } from './ledger.ts';
-import type { Finding, Move, Situation } from './move.ts';
-import { observeProgress, verifyWindowMs } from './progress.ts';
-import type { Attempt, Standing } from './records.schema.ts';
-import { standingFile } from './records.ts';
+import { describeUnread, observeProgress, pendingSince, verifyWindowMs } from './progress.ts';
+import type { Attempt, Incident, Standing } from './records.schema.ts';
+import type { Account } from './records.ts';
+import { incidentFor, readLedger, standingFile } from './records.ts';
+
+/** What a pass plans from. */
+export interface Situation {
+  readonly task: Task;
+  readonly agent: Agent;
+  readonly authority: Authority;
+  readonly account: Account;
+  readonly standing: Standing | undefined;
+}
+
+export interface Decision extends Conclusion {
+  readonly incident: Incident;
+  readonly attempt?: Standing['attempt'];
+}
+
+export type Move = { readonly checks?: readonly Check[] } & (
+  | { readonly kind: 'rest' }
+  /** A transaction is open. */
+  | { readonly kind: 'resume' }
+  /** A conclusion is stored, and a crash kept it from being applied. */
+  | { readonly kind: 'apply'; readonly standing: Standing }
+  | { readonly kind: 'conclude'; readonly decision: Decision }
+  | {
+      readonly kind: 'attempt';
+      readonly incident: Incident;
+      readonly grounds: Omit<Justification, 'attempt' | 'snapshot'>;
+    }
+);
+
+// Works out recovery's next move. It takes no lock and writes nothing, so `--dry-run` is this alone.
 
 export async function planMove(
   context: Context,
@@ -31,11 +67,11 @@ export async function planMove(
   const standing = standingFile(context, task.id).read();
   if (standing && !standing.applied) return { kind: 'apply', standing };
 
-  const account = readAccount(context, task.id);
+  const account = readLedger(context, task.id);
   const move = unfinished || (await planAfresh(context, { task, agent, authority, account, standing }));
   if (move.kind !== 'conclude' || standing === undefined) return move;
   const isLate = context.clock.since(standing.since) >= verifyWindowMs(context);
-  return { ...move, finding: withinPatience(move.finding, standing, isLate) };
+  return { ...move, decision: withinPatience(move.decision, standing, isLate) };
 }
 
 export function isCandidate(context: Context, task: Task, { rung, ladder }: Stall): boolean {
@@ -63,11 +99,11 @@ export function whyOutdated(
 /** A caller without authority may thaw a worker. Once the stop has begun, the rest is left to one who has it. */
 function planTakeover(context: Context, task: Task, authority: Authority): Move {
   const open = findOpenTransaction(context, task.id);
-  const attempt = readAccount(context, task.id).open;
+  const attempt = readLedger(context, task.id).open;
   const isHalfway = open && open.tx === attempt?.tx && (isCommitted(open) || isRechecking(open));
   const proof = isHalfway ? probeAuthority(context, task.id, authority) : undefined;
   return attempt && proof && proof.answer !== 'yes'
-    ? { kind: 'conclude', finding: { ...concludeFrom(proof), incident: attempt.incident } }
+    ? { kind: 'conclude', decision: { ...concludeFrom(proof), incident: attempt.incident } }
     : { kind: 'resume' };
 }
 
@@ -79,12 +115,12 @@ function isRechecking({ phase, ending, signalled }: Transaction): boolean {
 async function planAfresh(context: Context, situation: Situation): Promise<Move> {
   const { task, agent, account, standing } = situation;
   if (account.open)
-    return { kind: 'conclude', finding: await judgeAttempt(context, situation, account.open) };
+    return { kind: 'conclude', decision: await judgeAttempt(context, situation, account.open) };
   const stall = readStall(context, task, agent);
   if (stall && isCandidate(context, task, stall)) return assess(context, situation, stall);
   const outdated = standing && whyOutdated(context, task, standing);
   return standing && outdated
-    ? { kind: 'conclude', finding: { ...concludeFrom(outdated), incident: standing.incident } }
+    ? { kind: 'conclude', decision: { ...concludeFrom(outdated), incident: standing.incident } }
     : { kind: 'rest' };
 }
 
@@ -92,7 +128,7 @@ async function judgeAttempt(
   context: Context,
   { task, agent, account }: Situation,
   { incident, id, tx }: Attempt,
-): Promise<Finding> {
+): Promise<Decision> {
   const file = transactionFile(context, task.id, tx);
   const state = file.readIfSound();
   const { grounds, preserved, boundAt, ending, signalled = true } = state ?? {};
@@ -111,4 +147,59 @@ async function judgeAttempt(
     ? judgeProgress(seen, incident.record, account.budget)
     : judgeEnding(ending ?? lost, signalled, account.budget);
   return { ...conclusion, incident, attempt: { id, outcome } };
+}
+
+// Puts every question to a candidate. It takes no lock and writes nothing.
+
+export async function assess(context: Context, situation: Situation, stall: Stall): Promise<Move> {
+  const { task, agent, authority, account } = situation;
+  const { clock } = context;
+  const incident = incidentFor(task, stall.record.name);
+  const leaseId = readLeaseId(context, task);
+  const gate = await askGate(context, task, pendingSince(context, task, stall.record.name));
+  let screen: string | undefined;
+  let criteria: string[] = [];
+  const checks = [
+    await check(clock, 'trigger', () => yes(describeTrigger(stall))),
+    await check(clock, 'incomplete', async () => {
+      criteria = gate.passes === 'no' ? await evidencedCriteria(context, task) : [];
+      return probeIncomplete(gate, describeUnread(context, task));
+    }),
+    await check(clock, 'budget', () => probeBudget(account)),
+    ...(await checkEligibility(context, task, authority, leaseId)),
+    await check(clock, 'screen', async () => {
+      if (agent.state !== 'alive' || agent.pane === undefined) return yes('the worker has none');
+      screen = await watchScreen(context, task, agent.pane);
+      return screen === undefined ? no('worker-active', SCREEN_MOVES) : yes('it stands still');
+    }),
+    await check(clock, 'worker', () => probeStalled(context, task, agent)),
+    await check(clock, 'survivors', () => probeNoSurvivor(context, task)),
+    await check(clock, 'writers', () => probeOnlyWorker(context, task, familyOf(context, task, agent))),
+    await check(clock, 'mode', () => probeMode(context)),
+  ];
+  const obstacle = firstObstacle(checks);
+  if (obstacle) return { kind: 'conclude', checks, decision: { ...concludeFrom(obstacle), incident } };
+  const grounds = {
+    incident: incident.id,
+    record: incident.record,
+    recordWrittenMs: stall.writtenMs,
+    turnMark: stall.turn.mark,
+    ...(screen !== undefined && { screen }),
+    gateInputs: gate.inputs,
+    leaseId,
+    homeHolder: authority.holder,
+    criteria,
+  };
+  return { kind: 'attempt', incident, checks, grounds };
+}
+
+function probeIncomplete({ passes, reason }: GateAnswer, unread: string): Probe {
+  if (passes === 'no') return yes(reason);
+  return passes === 'yes' ? no('completion-passed', reason + unread) : unknown('completion-unknown', reason);
+}
+
+function describeTrigger({ rung, record, ladder }: Stall): string {
+  return rung === 'gone'
+    ? `${record.name} waits, and the worker is gone`
+    : `${record.name} waits, and no model call followed the watcher's last ${ladder.unanswered} doorbells`;
 }

@@ -1,5 +1,6 @@
 import {
   CheckShape,
+  Count,
   defineSchema,
   Exact,
   InstantShape,
@@ -8,6 +9,7 @@ import {
   type Static,
   Type,
 } from '../custody/schema-source.ts';
+import { PhaseShape } from '../lifecycle/relaunch/transaction.schema.ts';
 
 export const DispositionShape = OneOf(
   'none',
@@ -94,3 +96,35 @@ const Look = Exact(
 );
 export type Look = Static<typeof Look>;
 export const lookSchema = defineSchema('look', Look);
+
+export const SummaryShape = Exact(
+  {
+    task: Type.String(),
+    generation: Type.String(),
+    agent: OneOf('alive', 'dead', 'missing', 'unknown'),
+    agent_detail: Type.String(),
+    turn: OneOf('busy', 'idle', 'unknown'),
+    pending: Type.Array(Type.String()),
+    incident: Nullable(IncidentShape),
+    disposition: DispositionShape,
+    reason: Type.String({ description: 'A stable code. docs/recovery.md lists them.' }),
+    detail: Type.String(),
+    next_action: Type.String(),
+    budget: Exact({ used: Count, limit: Count }),
+    attempts: Type.Array(
+      Exact({
+        id: Type.String(),
+        tx: Type.String(),
+        snapshot: Type.String(),
+        from_generation: Type.String(),
+        to_generation: Type.String(),
+        phase: Nullable(PhaseShape),
+        outcome: OutcomeShape,
+      }),
+    ),
+    evidence: Nullable(Type.String()),
+    checks: Type.Optional(Type.Array(CheckShape, { description: 'Only with --dry-run.' })),
+  },
+  "A task's worker, and where its recovery stands.",
+);
+export type Summary = Static<typeof SummaryShape>;

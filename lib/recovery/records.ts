@@ -1,20 +1,30 @@
-// The files of state/<id>.recovery/ that are recovery's own.
+import { join } from 'node:path';
+import { type Budget, spend } from '../custody/budget.ts';
 import { RecordFile } from '../custody/record.ts';
+import { unless } from '../system/errors.ts';
 import { sha256 } from '../system/text.ts';
+import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
+import { metaValue } from '../task/meta.ts';
 import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
 import {
+  type Attempt,
   type Incident,
   type IncidentRecord,
   incidentSchema,
+  type Ledger,
   type Look,
+  ledgerSchema,
   lookSchema,
+  type Outcome,
   type Snapshot,
   type Standing,
   snapshotSchema,
   standingSchema,
 } from './records.schema.ts';
+
+// The files of state/<id>.recovery/ that are recovery's own.
 
 /** A function of task, generation and record alone, so that racing detectors agree on it. */
 export function incidentFor({ id, generation }: Task, record: string): Incident {
@@ -51,4 +61,107 @@ export function lookFile({ disk, home }: Context, id: string): RecordFile<Look> 
 
 export function evidencePath({ home }: Context, id: string, incident: string): string {
   return taskPath(home, id, 'recovery', 'evidence', `${incident}.md`);
+}
+
+export interface Account {
+  readonly attempts: readonly Attempt[];
+  readonly budget: Budget;
+  /** The attempt that has no outcome yet. */
+  readonly open: Attempt | undefined;
+  /** Why the ledger cannot be read. It then counts as spent. */
+  readonly problem: string | undefined;
+}
+
+/** For the whole of a task's life. There is no setting for it. */
+const LIMIT = 2;
+
+export function readLedger(context: Context, id: string): Account {
+  const file = ledgerFile(context, id);
+  const found = file.inspect();
+  if (found?.problem !== undefined) {
+    return {
+      attempts: [],
+      budget: { used: LIMIT, limit: LIMIT },
+      open: undefined,
+      problem: `${file.path} is damaged: ${found.problem}`,
+    };
+  }
+  const attempts = found?.value.attempts ?? [];
+  return {
+    attempts,
+    budget: budgetOf(attempts),
+    open: attempts.find(({ outcome }) => outcome === 'open'),
+    problem: undefined,
+  };
+}
+
+/** Spends one attempt, once however often it is called for a transaction. */
+export function reserveAttempt(context: Context, id: string, attempt: Attempt): void {
+  const file = ledgerFile(context, id);
+  const attempts = file.read()?.attempts ?? [];
+  if (attempts.some(({ tx }) => tx === attempt.tx)) return;
+  spend(budgetOf(attempts));
+  // Attempts that were given back changed nothing, and a lasting obstacle could pile them up.
+  file.write({ version: 1, attempts: [...attempts.filter(isCounted), attempt] });
+}
+
+export function closeAttempt(
+  context: Context,
+  id: string,
+  attemptId: string,
+  outcome: Outcome,
+  detail: string,
+): void {
+  const { attempts, open } = readLedger(context, id);
+  if (open?.id !== attemptId || outcome === 'open') return;
+  ledgerFile(context, id).write({
+    version: 1,
+    attempts: attempts.map((entry) => (entry === open ? { ...open, outcome, detail } : entry)),
+  });
+}
+
+function budgetOf(attempts: readonly Attempt[]): Budget {
+  return { used: attempts.filter(isCounted).length, limit: LIMIT };
+}
+
+function isCounted({ outcome }: Attempt): boolean {
+  return outcome !== 'released';
+}
+
+function ledgerFile({ disk, home }: Context, id: string): RecordFile<Ledger> {
+  return new RecordFile(disk, taskPath(home, id, 'recovery', 'ledger.json'), ledgerSchema);
+}
+
+// Keeps state/<id>.recovery/ from growing for ever. The ledger, and whatever a record still names, stay.
+
+const FOLDERS = ['snapshots', 'transactions', 'evidence', 'incidents'];
+const FILES_KEPT = 50;
+
+/** Call it under the task's lifecycle locks. While it is unknown what is still needed, everything is. */
+export function pruneEvidence(context: Context, task: Task): void {
+  const { disk, home } = context;
+  const needed = findNeeded(context, task);
+  if (needed === undefined) return;
+  for (const folder of FOLDERS) {
+    const directory = taskPath(home, task.id, 'recovery', folder);
+    const spare = disk
+      .list(directory)
+      .filter((name) => !needed.has(name.replace(/\.(json|md|screen\.txt)$/, '')))
+      .map((name) => join(directory, name))
+      .map((path) => ({ path, writtenMs: disk.stat(path)?.modifiedMs ?? 0 }))
+      .sort((one, other) => other.writtenMs - one.writtenMs);
+    for (const { path } of spare.slice(FILES_KEPT)) unless(['EACCES', 'EPERM'], () => disk.remove(path));
+  }
+}
+
+function findNeeded(context: Context, { id, meta }: Task): Set<string | null | undefined> | undefined {
+  const { attempts, problem } = readLedger(context, id);
+  const stored = standingFile(context, id).inspect();
+  if (isReserved(context, id) || problem !== undefined || stored?.problem !== undefined) return undefined;
+  return new Set([
+    ...attempts.flatMap(({ tx, snapshot, incident }) => [tx, snapshot, incident.id]),
+    stored?.value.snapshot,
+    stored?.value.incident.id,
+    metaValue(meta, 'control_relaunch_tx'),
+  ]);
 }

@@ -1,33 +1,85 @@
-// One pass of recovery: plan without a lock, then make the move under the task's locks if nothing has changed.
-
 import type { Authority } from '../claims/authority.ts';
 import type { Check } from '../custody/probe.ts';
-import { preflight } from '../relaunch/preflight.ts';
+import { manualGuard } from '../lifecycle/relaunch/by-hand.ts';
+import { preflight } from '../lifecycle/relaunch/preflight.ts';
 import {
   beginTransaction,
   findOpenTransaction,
   finishTransaction,
   withLifecycleLocks,
-} from '../relaunch/transaction.ts';
-import { manualWarden } from '../relaunch/wardens.ts';
+} from '../lifecycle/relaunch/transaction.ts';
 import { timestamp } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import { randomToken } from '../system/system.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
+import { busyTurnLimitMs } from '../task/settings.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { noteChecks, noteEvents } from '../task/timeline.ts';
 import { type Agent, lookAtAgent } from '../worker/agent.ts';
 import { wasExited } from '../worker/binding.ts';
-import { automaticWarden } from './checks.ts';
-import { handoverNote } from './handover.ts';
-import { readAccount } from './ledger.ts';
-import type { Move } from './move.ts';
+import { automaticGuard } from './checks.ts';
+import { applyStanding, isNews, storeDecision } from './conclude.ts';
+import type { Conclusion } from './decide.ts';
+import { handoverNote } from './manual.ts';
+import { startDelivery } from './notices.ts';
+import type { Move } from './plan.ts';
 import { planMove } from './plan.ts';
-import { pruneEvidence } from './prune.ts';
-import type { Incident } from './records.schema.ts';
-import { incidentFile, snapshotFile, standingFile } from './records.ts';
-import { applyStanding, isNews, storeFinding } from './standing.ts';
+import { verifyWindowMs } from './progress.ts';
+import type { Incident, Summary } from './records.schema.ts';
+import { incidentFile, pruneEvidence, readLedger, snapshotFile, standingFile } from './records.ts';
+import { summarize } from './summary.ts';
+
+// What `fm-control recover` runs: one pass, passes until the successor is judged, or a preview of one.
+
+const BUSY: Conclusion = {
+  disposition: 'deferred',
+  reason: 'task-locked',
+  detail: 'another action is working on the task',
+};
+const WOULD_RELAUNCH: Conclusion = {
+  disposition: 'none',
+  reason: 'would-relaunch',
+  detail: 'every check passes, so a real run would relaunch the worker',
+};
+// A pass may run the instruction's `cmd:` or read the whole worktree, so passes are spaced out as the wait goes on.
+const MAX_PAUSE_MS = 5000;
+
+export async function recoverTask(
+  context: Context,
+  id: string,
+  authority: Authority,
+  wait: boolean,
+): Promise<Summary> {
+  const { clock, env } = context;
+  const limitMs = wait ? verifyWindowMs(context) + busyTurnLimitMs(env) : 0;
+  const started = clock.mark();
+  for (;;) {
+    const hadTask = await recoverOnce(context, id, authority);
+    // If this fails the notice stays stored, and a watcher starts its delivery.
+    await startDelivery(context).catch(() => {});
+    const task = loadTask(context, id);
+    const summary = summarize(context, task, await lookAtAgent(context, task), hadTask ? undefined : BUSY);
+    const waitedMs = clock.since(started);
+    const isOpen = !hadTask || summary.disposition === 'verifying' || summary.reason === 'relaunch-open';
+    if (!isOpen || waitedMs >= limitMs) return summary;
+    await clock.sleep(Math.min(50 + waitedMs / 10, MAX_PAUSE_MS));
+  }
+}
+
+export async function previewRecovery(context: Context, task: Task, authority: Authority): Promise<Summary> {
+  const agent = await lookAtAgent(context, task);
+  const move = await planMove(context, task, agent, authority);
+  const attempt = move.kind === 'attempt' ? { ...WOULD_RELAUNCH, incident: move.incident } : undefined;
+  const summary = summarize(context, task, agent, move.kind === 'conclude' ? move.decision : attempt);
+  return {
+    ...summary,
+    ...(attempt && { next_action: `fm-control ${task.id} recover` }),
+    checks: [...(move.checks ?? [])],
+  };
+}
+
+// One pass of recovery: plan without a lock, then make the move under the task's locks if nothing has changed.
 
 // Resume, apply, attempt, conclude, and room for rivals to get in between.
 const MAX_MOVES = 8;
@@ -39,7 +91,7 @@ export async function recoverOnce(context: Context, id: string, authority: Autho
     const before = stampOf(context, task);
     const agent = await lookAtAgent(context, task);
     const move = await planMove(context, task, agent, authority);
-    if (move.kind === 'rest' || (move.kind === 'conclude' && !isNews(context, task, move.finding)))
+    if (move.kind === 'rest' || (move.kind === 'conclude' && !isNews(context, task, move.decision)))
       return true;
     try {
       const isMade = await withLifecycleLocks(context, id, async () => {
@@ -73,9 +125,9 @@ async function makeMove(
       return applyStanding(context, task, move.standing);
     case 'conclude': {
       const snapshot = move.checks
-        ? publishSnapshot(context, task, move.finding.incident, move.checks)
+        ? publishSnapshot(context, task, move.decision.incident, move.checks)
         : null;
-      return applyStanding(context, task, storeFinding(context, task, move.finding, snapshot));
+      return applyStanding(context, task, storeDecision(context, task, move.decision, snapshot));
     }
     case 'attempt': {
       const snapshot = publishSnapshot(context, task, move.incident, move.checks ?? []);
@@ -98,7 +150,7 @@ async function resume(context: Context, id: string, authority: Authority): Promi
   await finishTransaction(
     context,
     id,
-    grounds ? automaticWarden(context, authority, grounds) : manualWarden(context),
+    grounds ? automaticGuard(context, authority, grounds) : manualGuard(context),
   );
 }
 
@@ -131,6 +183,6 @@ function stampOf(context: Context, task: Task): string {
     findOpenTransaction(context, id)?.phase,
     wasExited(context, task),
     standing,
-    readAccount(context, id).attempts,
+    readLedger(context, id).attempts,
   ]);
 }

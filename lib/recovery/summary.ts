@@ -1,7 +1,7 @@
 // A task's state, for `status`, `recover` and the fleet view. It only reads.
 import { listPending } from '../inbox/records.ts';
 import { exemptionOf, ladderRules, readStall } from '../inbox/stall.ts';
-import { transactionFile } from '../relaunch/transaction.ts';
+import { transactionFile } from '../lifecycle/relaunch/transaction.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
@@ -9,12 +9,10 @@ import { readTurn } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/binding.ts';
 import { type Conclusion, concludeFrom } from './decide.ts';
-import { readAccount } from './ledger.ts';
 import { nextAction, relaunchCommand } from './next-action.ts';
 import { whyOutdated } from './plan.ts';
-import type { Incident, Standing } from './records.schema.ts';
-import { evidencePath, standingFile } from './records.ts';
-import type { Summary } from './summary.schema.ts';
+import type { Incident, Standing, Summary } from './records.schema.ts';
+import { evidencePath, readLedger, standingFile } from './records.ts';
 
 /** `passing` is what this one call found and did not store, such as a busy lock or a dry run's result. */
 export function summarize(
@@ -25,7 +23,7 @@ export function summarize(
 ): Summary {
   const { id } = task;
   const standing = standingFile(context, id).read();
-  const { attempts, budget, open } = readAccount(context, id);
+  const { attempts, budget, open } = readLedger(context, id);
   const conclusion = passing ?? conclusionOf(context, task, agent, standing);
   const evidence = standing && evidencePath(context, id, standing.incident.id);
   const pending = listPending(context, id).map(({ name }) => name);
@@ -69,7 +67,7 @@ function conclusionOf(
       reason: 'relaunch-open',
       detail: 'a relaunch is under way, or was interrupted',
     };
-  const { open } = readAccount(context, task.id);
+  const { open } = readLedger(context, task.id);
   if (open && open.id !== standing?.attempt?.id)
     return { disposition: 'verifying', reason: 'awaiting-record', detail: 'an attempt has yet to be judged' };
   if (standing === undefined) return { disposition: 'none', ...whyNoIncident(context, task, agent) };

@@ -6,11 +6,10 @@ import { reservationMode, reservationRecord } from '../claims/reservation.ts';
 import { readHolder } from '../custody/owner-lock.ts';
 import type { RecordFile, Versioned } from '../custody/record.ts';
 import { ladderFile, recoveryMode } from '../inbox/stall.ts';
+import { findOpenTransaction, transactionFile } from '../lifecycle/relaunch/transaction.ts';
 import { summarizeSweep } from '../pr-sweep/sweep.ts';
-import { readAccount } from '../recovery/ledger.ts';
 import { listNotices, notifyPath } from '../recovery/notices.ts';
-import { incidentFile, lookFile, snapshotFile, standingFile } from '../recovery/records.ts';
-import { findOpenTransaction, transactionFile } from '../relaunch/transaction.ts';
+import { incidentFile, lookFile, readLedger, snapshotFile, standingFile } from '../recovery/records.ts';
 import { readLine } from '../system/disk.ts';
 import { messageOf } from '../system/errors.ts';
 import { findRepository } from '../system/git.ts';
@@ -259,7 +258,7 @@ function examineRecord(context: Context, id: string): Finding[] {
 }
 
 function examineRecovery(context: Context, id: string): Finding[] {
-  const ledger = readAccount(context, id).problem;
+  const ledger = readLedger(context, id).problem;
   const ledgerFix = `restore it from a backup; until then it counts as spent, and only \`fm-control ${id} relaunch\` replaces the worker`;
   return [
     ...(ledger === undefined ? [] : [problem('records', ledger, ledgerFix)]),

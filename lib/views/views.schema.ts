@@ -1,7 +1,7 @@
 import { SyncSummary } from '../base-sync/run.schema.ts';
 import { Count, defineSchema, Exact, Nullable, OneOf, type Static, Type } from '../custody/schema-source.ts';
 import { SweepSummary } from '../pr-sweep/report.schema.ts';
-import { SummaryShape } from '../recovery/summary.schema.ts';
+import { SummaryShape } from '../recovery/records.schema.ts';
 import { TimelineEventShape } from '../task/task.schema.ts';
 
 const Verdict = Exact({

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { no, unknown, yes } from '../../lib/custody/probe.ts';
-import { endingFor, judged, resumePhase } from '../../lib/relaunch/phases.ts';
+import { endingFor, judged, resumePhase } from '../../lib/lifecycle/relaunch/steps.ts';
 
 const PHASES = ['reserved', 'quiesced', 'stopping', 'stopped', 'published', 'launched', 'bound'];
 const named = (name, probe) => ({ name, ...probe, at: '' });

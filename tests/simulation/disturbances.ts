@@ -1,6 +1,6 @@
 // What else may happen, between any two system calls of a recovery.
 import { readHolder } from '../../lib/custody/owner-lock.ts';
-import { exitWorker } from '../../lib/relaunch/exit.ts';
+import { exitWorker } from '../../lib/lifecycle/relaunch/by-hand.ts';
 import { withCustody } from '../../lib/task/custody.ts';
 import { BUSY_GENERATION, ID, META, STATE, WORKTREE } from './places.ts';
 import { simulatedSystem } from './system.ts';

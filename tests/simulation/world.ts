@@ -2,10 +2,9 @@
 
 import { proveAuthority } from '../../lib/claims/authority.ts';
 import { tendLadder } from '../../lib/inbox/ladder.ts';
-import { recoveryDue } from '../../lib/recovery/due.ts';
+import { recoveryDue, startRecovery } from '../../lib/recovery/due.ts';
 import { relaunchByHand } from '../../lib/recovery/manual.ts';
-import { recoverTask } from '../../lib/recovery/pass.ts';
-import { startRecovery } from '../../lib/recovery/start.ts';
+import { recoverTask } from '../../lib/recovery/recover.ts';
 import { Refusal } from '../../lib/system/errors.ts';
 import { openHome } from '../../lib/task/home.ts';
 import { loadTask } from '../../lib/task/task.ts';

@@ -8,7 +8,7 @@ import { setTimeout } from 'node:timers/promises';
 import { tendLadder } from '../../lib/inbox/ladder.ts';
 import { sendInstruction } from '../../lib/inbox/send.ts';
 import { readStall } from '../../lib/inbox/stall.ts';
-import { findOpenTransaction } from '../../lib/relaunch/transaction.ts';
+import { findOpenTransaction } from '../../lib/lifecycle/relaunch/transaction.ts';
 import { unless } from '../../lib/system/errors.ts';
 import { loadTask } from '../../lib/task/task.ts';
 import { readWakes } from '../../lib/task/wake-queue.ts';

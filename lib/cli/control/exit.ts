@@ -1,4 +1,4 @@
-import { exitWorker } from '../../relaunch/exit.ts';
+import { exitWorker } from '../../lifecycle/relaunch/by-hand.ts';
 import { showProgress } from '../progress.ts';
 import { printResult } from '../result.ts';
 import { changeTask } from '../task.ts';

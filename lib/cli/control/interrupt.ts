@@ -1,4 +1,4 @@
-import { interruptWorker } from '../../relaunch/interrupt.ts';
+import { interruptWorker } from '../../lifecycle/interrupt.ts';
 import { printResult } from '../result.ts';
 import { changeTask } from '../task.ts';
 import { defineVerb } from '../verb.ts';

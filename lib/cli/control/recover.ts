@@ -1,5 +1,5 @@
 import { proveAuthority, refuseGateAgent } from '../../claims/authority.ts';
-import { previewRecovery, recoverTask } from '../../recovery/pass.ts';
+import { previewRecovery, recoverTask } from '../../recovery/recover.ts';
 import { openTask, showTaskProgress } from '../task.ts';
 import { defineVerb, EXIT_CODES } from '../verb.ts';
 import { printSummary } from './status.ts';

@@ -1,7 +1,11 @@
+import { warningsOf } from '../../lifecycle/relaunch/by-hand.ts';
+import {
+  borrowControlLock,
+  type Precondition,
+  requireStalledOn,
+} from '../../lifecycle/relaunch/preflight.ts';
 import { EFFORTS } from '../../lifecycle/spawn/profile.ts';
 import { relaunchByHand } from '../../recovery/manual.ts';
-import { borrowControlLock, type Precondition, requireStalledOn } from '../../relaunch/preconditions.ts';
-import { warningsOf } from '../../relaunch/wardens.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';

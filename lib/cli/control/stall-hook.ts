@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { proveAuthority, refuseGateAgent } from '../../claims/authority.ts';
 import { listPending } from '../../inbox/records.ts';
-import { recoverTask } from '../../recovery/pass.ts';
+import { recoverTask } from '../../recovery/recover.ts';
 import { messageOf } from '../../system/errors.ts';
 import type { System } from '../../system/system.ts';
 import { oneLine } from '../../system/text.ts';

@@ -1,7 +1,7 @@
 import { SyncSummary } from '../../base-sync/run.schema.ts';
 import { defineSchema, Exact, Nullable, type Static, Type } from '../../custody/schema-source.ts';
 import { SweepSummary } from '../../pr-sweep/report.schema.ts';
-import { SummaryShape } from '../../recovery/summary.schema.ts';
+import { SummaryShape } from '../../recovery/records.schema.ts';
 
 const TaskStatus = Exact(
   {

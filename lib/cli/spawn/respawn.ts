@@ -1,12 +1,11 @@
 // `fm-spawn <id> --relaunch`: a new worker for a task whose agent has ended.
 import type { RecordLines } from '../../agents/adapter.ts';
+import { warningsOf } from '../../lifecycle/relaunch/by-hand.ts';
+import { borrowControlLock, requireAgentGone } from '../../lifecycle/relaunch/preflight.ts';
 import { readBrief } from '../../lifecycle/spawn/brief.ts';
 import { normalizeHarness } from '../../lifecycle/spawn/profile.ts';
 import type { Spawned } from '../../lifecycle/spawn/spawn.ts';
-
 import { relaunchByHand } from '../../recovery/manual.ts';
-import { borrowControlLock, requireAgentGone } from '../../relaunch/preconditions.ts';
-import { warningsOf } from '../../relaunch/wardens.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import { loadTask, type Task } from '../../task/task.ts';

@@ -6,8 +6,6 @@ import type { LockSpec } from '../../custody/locks.ts';
 import { check, firstObstacle } from '../../custody/probe.ts';
 import { repositoryLock, worktreeLock } from '../../custody/repository.ts';
 import { listPending } from '../../inbox/records.ts';
-import { exitWorker } from '../../relaunch/exit.ts';
-import { requireLocalWorker } from '../../relaunch/preflight.ts';
 import { messageOf, Refusal, type RefusalKind } from '../../system/errors.ts';
 import { findRepository } from '../../system/git.ts';
 import { newArchivePath, pruneArchive } from '../../task/archive.ts';
@@ -21,6 +19,8 @@ import { mayBeAtWork, readTurn } from '../../worker/activity.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import { scanWriters } from '../../worker/scan.ts';
 import { familyOf, probeNoWriter } from '../../worker/writers.ts';
+import { exitWorker } from '../relaunch/by-hand.ts';
+import { requireLocalWorker } from '../relaunch/preflight.ts';
 import { judgeLandings, type Landing } from './landed.ts';
 import { archiveIgnored, findRegistration, findTips, findUnsaved } from './work.ts';
 

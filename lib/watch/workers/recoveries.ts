@@ -1,7 +1,6 @@
 // Recoveries run as processes of their own, which outlive the watcher. It only starts them.
 import { findAlive, type Identity } from '../../custody/identity.ts';
-import { recoveryDue } from '../../recovery/due.ts';
-import { startRecovery } from '../../recovery/start.ts';
+import { recoveryDue, startRecovery } from '../../recovery/due.ts';
 import { waitFor } from '../../system/clock.ts';
 import type { Task } from '../../task/task.ts';
 import type { Agent } from '../../worker/agent.ts';

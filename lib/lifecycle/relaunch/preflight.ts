@@ -1,14 +1,18 @@
-import { readBrief } from '../lifecycle/spawn/brief.ts';
-import { requirePrewalkable, withPrewalk } from '../lifecycle/spawn/prewalk.ts';
-import { admitAgent, nextHarness, resolveProfile } from '../lifecycle/spawn/profile.ts';
-import { Refusal } from '../system/errors.ts';
-import { describeFailure } from '../system/programs.ts';
-import type { Context } from '../task/home.ts';
-import type { ProfileChoice, Wish } from '../task/host.ts';
-import { metaLines, metaValue } from '../task/meta.ts';
-import { isLocalWorker, type Task } from '../task/task.ts';
-import type { Profile } from '../worker/binding.schema.ts';
-import { lastProfile } from '../worker/binding.ts';
+import { readHolder } from '../../custody/owner-lock.ts';
+import { listPending } from '../../inbox/records.ts';
+import { Refusal } from '../../system/errors.ts';
+import { describeFailure } from '../../system/programs.ts';
+import type { Context } from '../../task/home.ts';
+import type { ProfileChoice, Wish } from '../../task/host.ts';
+import { controlLock } from '../../task/locks.ts';
+import { metaLines, metaValue } from '../../task/meta.ts';
+import { isLocalWorker, type Task } from '../../task/task.ts';
+import { type Agent, isGone } from '../../worker/agent.ts';
+import type { Profile } from '../../worker/binding.schema.ts';
+import { lastProfile } from '../../worker/binding.ts';
+import { readBrief } from '../spawn/brief.ts';
+import { requirePrewalkable, withPrewalk } from '../spawn/prewalk.ts';
+import { admitAgent, nextHarness, resolveProfile } from '../spawn/profile.ts';
 
 export interface ProfileChange extends Wish, Pick<ProfileChoice, 'lines'> {
   readonly prewalk?: string | undefined;
@@ -55,4 +59,39 @@ async function requireReadableIndex({ git }: Context, { worktree }: Task): Promi
   if (outcome.exitCode === 0 || (await git.locate(worktree)) === undefined) return;
   const problem = `git cannot read ${worktree} (${describeFailure('git', outcome)})`;
   throw new Refusal('worktree-invalid', `${problem}; nothing was changed, mend the repository first`);
+}
+
+// What FirstMate's scripts may add to a relaunch that they ask for.
+
+/** Asked under the task's locks, before anything is changed. */
+export type Precondition = (task: Task, agent: Agent) => void;
+
+/** True if our direct parent holds the task's control lock. We then work under it, and leave it held. */
+export function borrowControlLock(context: Context, id: string): boolean {
+  const { home, locks, processes } = context;
+  const lock = controlLock(home, id);
+  const holder = readHolder(context, lock.path);
+  if (!holder?.alive || holder.pid !== processes.get(processes.self)?.parent) return false;
+  locks.borrow(lock);
+  return true;
+}
+
+export function requireAgentGone({ id }: Task, agent: Agent): void {
+  if (isGone(agent)) return;
+  const remedy = `nothing was changed, stop it first with \`fm-control ${id} exit\``;
+  throw new Refusal(
+    'agent-present',
+    `the agent of task ${id} is ${agent.state} (${agent.reason}); ${remedy}`,
+  );
+}
+
+export function requireStalledOn(context: Context, record: string): Precondition {
+  return (task, agent) => {
+    if (listPending(context, task.id)[0]?.name !== record)
+      throw new Refusal(
+        'record-resolved',
+        `${record} is not the oldest waiting instruction; nothing was changed`,
+      );
+    requireAgentGone(task, agent);
+  };
 }

@@ -9,8 +9,8 @@ import {
   OneOf,
   type Static,
   Type,
-} from '../custody/schema-source.ts';
-import { ProfileShape } from '../worker/binding.schema.ts';
+} from '../../custody/schema-source.ts';
+import { ProfileShape } from '../../worker/binding.schema.ts';
 
 export const PhaseShape = OneOf(
   'reserved',
@@ -23,7 +23,7 @@ export const PhaseShape = OneOf(
 );
 export type Phase = Static<typeof PhaseShape>;
 
-const Grounds = Exact(
+const Justification = Exact(
   {
     attempt: Type.String(),
     incident: Type.String(),
@@ -39,7 +39,7 @@ const Grounds = Exact(
   },
   'What an automatic relaunch was decided on. It is all checked again while the worker is frozen.',
 );
-export type Grounds = Static<typeof Grounds>;
+export type Justification = Static<typeof Justification>;
 
 const Preserved = Exact(
   {
@@ -78,7 +78,7 @@ const Transaction = Exact(
       ),
     ),
     startedAt: Type.String(),
-    grounds: Nullable(Grounds),
+    grounds: Nullable(Justification),
     note: Type.String(),
     from: Exact({
       generation: Type.String(),

@@ -1,9 +1,9 @@
 // state/<id>.control-relaunch: the journal in FirstMate's form, for the scripts that read it. We never do.
-import { timestamp } from '../system/clock.ts';
-import type { Context } from '../task/home.ts';
-import { formatMeta, metaLines } from '../task/meta.ts';
-import { taskPath } from '../task/paths.ts';
-import type { Task } from '../task/task.ts';
+import { timestamp } from '../../system/clock.ts';
+import type { Context } from '../../task/home.ts';
+import { formatMeta, metaLines } from '../../task/meta.ts';
+import { taskPath } from '../../task/paths.ts';
+import type { Task } from '../../task/task.ts';
 import type { Phase, Transaction } from './transaction.schema.ts';
 
 const PHASES: Readonly<Record<Phase, readonly [name: string, rollback: string]>> = {

@@ -1,31 +1,29 @@
+import { type Check, check, firstObstacle } from '../../custody/probe.ts';
+import type { Journal } from '../../custody/record.ts';
+import { resetLadder } from '../../inbox/ladder.ts';
+import { Refusal } from '../../system/errors.ts';
+import type { Context } from '../../task/home.ts';
+import { evidenceLocks, metaLock } from '../../task/locks.ts';
+import { metaValue } from '../../task/meta.ts';
+import { taskPath } from '../../task/paths.ts';
+import { loadTask, publishRecord, type Task } from '../../task/task.ts';
+import { noteChecks } from '../../task/timeline.ts';
+import { type Agent, lookAtAgent } from '../../worker/agent.ts';
+import { revokeUnusedLaunches } from '../../worker/launcher.ts';
+import { captureScreen } from '../../worker/screen.ts';
+import { freeze, withCurrentMembers, withMembers } from '../../worker/stop.ts';
+import { probeNoWriter, probeOnlyWorker } from '../../worker/writers.ts';
+import { bindAgent } from '../spawn/bind.ts';
+import { withGeneration } from '../spawn/generation.ts';
+import { launch } from '../spawn/launch.ts';
+import { probeSameWorker, stopWorker } from '../stop.ts';
+import { appendProgressNote, probePreserved, recordPreserved } from './preserve.ts';
+import type { Phase, Transaction } from './transaction.schema.ts';
+
 // What each phase does. A step may be run any number of times: it starts from the journal and the world.
 
-import { type Check, check } from '../custody/probe.ts';
-import type { Journal } from '../custody/record.ts';
-import { resetLadder } from '../inbox/ladder.ts';
-import { bindAgent } from '../lifecycle/spawn/bind.ts';
-import { withGeneration } from '../lifecycle/spawn/generation.ts';
-import { launch } from '../lifecycle/spawn/launch.ts';
-import { Refusal } from '../system/errors.ts';
-import type { Context } from '../task/home.ts';
-import { evidenceLocks, metaLock } from '../task/locks.ts';
-import { metaValue } from '../task/meta.ts';
-import { taskPath } from '../task/paths.ts';
-import { loadTask, publishRecord, type Task } from '../task/task.ts';
-import { noteChecks } from '../task/timeline.ts';
-import { type Agent, lookAtAgent } from '../worker/agent.ts';
-import { revokeUnusedLaunches } from '../worker/launcher.ts';
-import { captureScreen } from '../worker/screen.ts';
-import { freeze, withCurrentMembers, withMembers } from '../worker/stop.ts';
-import { probeNoWriter, probeOnlyWorker } from '../worker/writers.ts';
-import { appendProgressNote } from './note.ts';
-import { judged, type OpenPhase } from './phases.ts';
-import { probePreserved, recordPreserved } from './preserve.ts';
-import { probeSameWorker, stopWorker } from './stop-worker.ts';
-import type { Transaction } from './transaction.schema.ts';
-
 /** What an automatic relaunch and a manual one each require. The steps are the same for both. */
-export interface Warden {
+export interface Guard {
   /** Puts the attempt and any further reservation on disk. It may be called again after a crash. */
   reserve(task: Task, state: Transaction): Promise<void>;
   checkBeforeStop(task: Task, agent: Agent, state: Transaction): Promise<Check[]>;
@@ -36,7 +34,7 @@ export interface Relaunch {
   readonly context: Context;
   readonly id: string;
   readonly journal: Journal<Transaction>;
-  readonly warden: Warden;
+  readonly guard: Guard;
 }
 
 type Change = Partial<Transaction>;
@@ -57,11 +55,11 @@ export function screenPath({ home }: Context, id: string, tx: string): string {
 
 /** A frozen worker can start no turn between the last check and the stop. */
 async function quiesce(
-  { context, journal, warden }: Relaunch,
+  { context, journal, guard }: Relaunch,
   task: Task,
   state: Transaction,
 ): Promise<Change> {
-  await warden.reserve(task, state);
+  await guard.reserve(task, state);
   // A spawn that was killed may have left its launch command in the terminal.
   revokeUnusedLaunches(context, task);
   const agent = await lookAtAgent(context, task);
@@ -76,7 +74,7 @@ async function quiesce(
 }
 
 async function decideToStop(relaunch: Relaunch, task: Task, state: Transaction): Promise<Change> {
-  const { context, warden } = relaunch;
+  const { context, guard } = relaunch;
   const { clock, disk } = context;
   const agent = await lookAtAgent(context, task);
   if (agent.pane)
@@ -86,8 +84,8 @@ async function decideToStop(relaunch: Relaunch, task: Task, state: Transaction):
     family = withCurrentMembers(context, task, family);
     return probeOnlyWorker(context, task, family);
   });
-  // The warden goes last, so that a worker that could not be frozen has the least time to change its answers.
-  const own = await warden.checkBeforeStop(task, agent, { ...state, family });
+  // The guard goes last, so that a worker that could not be frozen has the least time to change its answers.
+  const own = await guard.checkBeforeStop(task, agent, { ...state, family });
   const same = await check(clock, 'same-worker', () => probeSameWorker(task, agent, state));
   const verdict = judge(relaunch, state, [same, ...own, writers]);
   return verdict.ending ? verdict : { ...verdict, family, phase: 'stopping', signalled: true };
@@ -123,11 +121,11 @@ async function publish({ context, id }: Relaunch, _task: Task, state: Transactio
 }
 
 async function launchSuccessor(relaunch: Relaunch, task: Task, state: Transaction): Promise<Change> {
-  const { context, journal, warden } = relaunch;
+  const { context, journal, guard } = relaunch;
   requireGeneration(task, state.to.id);
   if (revokeUnusedLaunches(context, task)) return { phase: 'launched' };
   const [own, bytes] = await Promise.all([
-    warden.checkBeforeLaunch(task, state),
+    guard.checkBeforeLaunch(task, state),
     check(context.clock, 'bytes', () => probePreserved(context, task, state.preserved)),
   ]);
   const proof = await check(context.clock, 'no-writer', () => probeNoWriter(context, task, state.family));
@@ -153,4 +151,37 @@ function judge({ context, id }: Relaunch, state: Transaction, checks: Check[]): 
 
 function requireGeneration({ generation }: Task, expected: string): void {
   if (generation !== expected) throw new Refusal('worker-replaced', 'someone else has relaunched the task');
+}
+
+// The transaction's decisions. Nothing here touches the world.
+
+export type OpenPhase = Exclude<Phase, 'bound'>;
+
+/** While any agent may live, a resumed transaction starts again, so that nothing is killed on old evidence. */
+export function resumePhase({ phase, ending }: Transaction, agentMayLive: boolean): Phase {
+  const isBeforeStop = phase === 'quiesced' || (phase === 'stopping' && agentMayLive);
+  return isBeforeStop && ending === null ? 'reserved' : phase;
+}
+
+/** The stop has been decided, and there is a worker still to be stopped or started. */
+export function isCommitted({ phase, ending }: Transaction): boolean {
+  return ending === null && (phase === 'stopping' || phase === 'stopped' || phase === 'published');
+}
+
+export function endingFor(
+  { phase }: Transaction,
+  why: { code: string; reason: string },
+): Transaction['ending'] {
+  return {
+    outcome: phase === 'reserved' || phase === 'quiesced' ? 'cancelled' : 'failed',
+    code: why.code,
+    reason: why.reason,
+  };
+}
+
+/** Keeps the checks, and ends the transaction at the first that is not a yes. */
+export function judged(state: Transaction, checks: readonly Check[]): Pick<Transaction, 'checks' | 'ending'> {
+  const obstacle = firstObstacle(checks);
+  const earlier = state.checks.filter(({ name }) => !checks.some((check) => check.name === name));
+  return { checks: [...earlier, ...checks], ending: obstacle ? endingFor(state, obstacle) : null };
 }

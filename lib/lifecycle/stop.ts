@@ -16,7 +16,7 @@ import { keyboardOf } from '../worker/screen.ts';
 import { areGone, terminate } from '../worker/stop.ts';
 import { enterLine } from '../worker/typing.ts';
 import { probeNoWriter } from '../worker/writers.ts';
-import type { Transaction } from './transaction.schema.ts';
+import type { Transaction } from './relaunch/transaction.schema.ts';
 
 const TIDY_MS = 3000;
 

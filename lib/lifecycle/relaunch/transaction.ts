@@ -2,26 +2,25 @@
 //   reserved -> quiesced -> stopping -> stopped -> published -> launched -> bound
 // Every function here is called under `withLifecycleLocks`.
 
-import { releasePipeline } from '../claims/reservation.ts';
-import { Journal, RecordFile } from '../custody/record.ts';
-import { newGeneration } from '../lifecycle/spawn/generation.ts';
-import { timestamp } from '../system/clock.ts';
-import { Refusal } from '../system/errors.ts';
-import { reservationFile } from '../task/custody.ts';
-import type { Context } from '../task/home.ts';
-import { controlLock, doorbellLock, spawnLock } from '../task/locks.ts';
-import { metaValue } from '../task/meta.ts';
-import { taskPath } from '../task/paths.ts';
-import { loadTask, type Task } from '../task/task.ts';
-import { noteEvents } from '../task/timeline.ts';
-import { type Agent, isGone, lookAtAgent } from '../worker/agent.ts';
-import type { Profile } from '../worker/binding.schema.ts';
-import { areGone, thaw } from '../worker/stop.ts';
-import { familyOf } from '../worker/writers.ts';
+import { releasePipeline } from '../../claims/reservation.ts';
+import { Journal, RecordFile } from '../../custody/record.ts';
+import { timestamp } from '../../system/clock.ts';
+import { Refusal } from '../../system/errors.ts';
+import { reservationFile } from '../../task/custody.ts';
+import type { Context } from '../../task/home.ts';
+import { controlLock, doorbellLock, spawnLock } from '../../task/locks.ts';
+import { metaValue } from '../../task/meta.ts';
+import { taskPath } from '../../task/paths.ts';
+import { loadTask, type Task } from '../../task/task.ts';
+import { noteEvents } from '../../task/timeline.ts';
+import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
+import type { Profile } from '../../worker/binding.schema.ts';
+import { areGone, thaw } from '../../worker/stop.ts';
+import { familyOf } from '../../worker/writers.ts';
+import { newGeneration } from '../spawn/generation.ts';
 import { mirrorJournal } from './mirror.ts';
-import { endingFor, resumePhase } from './phases.ts';
-import { type Relaunch, STEPS, type Warden } from './steps.ts';
-import { type Grounds, type Transaction, transactionSchema } from './transaction.schema.ts';
+import { endingFor, type Guard, type Relaunch, resumePhase, STEPS } from './steps.ts';
+import { type Justification, type Transaction, transactionSchema } from './transaction.schema.ts';
 
 export interface Intent {
   readonly task: Task;
@@ -29,7 +28,7 @@ export interface Intent {
   readonly profile: Profile;
   readonly note: string;
   /** Null for a relaunch that a person asked for. */
-  readonly grounds: Grounds | null;
+  readonly grounds: Justification | null;
 }
 
 export function withLifecycleLocks<T>(
@@ -86,7 +85,7 @@ export function beginTransaction(context: Context, { task, agent, profile, note,
 }
 
 /** Carries the open transaction to its end, from wherever it stands, and releases the reservation. */
-export async function finishTransaction(context: Context, id: string, warden: Warden): Promise<Transaction> {
+export async function finishTransaction(context: Context, id: string, guard: Guard): Promise<Transaction> {
   const reservation = reservationFile(context, id);
   const file = transactionFile(context, id, reservation.read()?.tx ?? '');
   const journal = Journal.resume(file);
@@ -97,7 +96,7 @@ export async function finishTransaction(context: Context, id: string, warden: Wa
       'person',
     );
   }
-  const relaunch = { context, id, journal, warden };
+  const relaunch = { context, id, journal, guard };
   try {
     const { phase: stored } = journal.state;
     const phase = resumePhase(journal.state, stored === 'stopping' && (await mayAgentLive(relaunch)));

@@ -1,0 +1,83 @@
+import { checkCustody } from '../../claims/claims.ts';
+import { probeWorktree, readLeaseId } from '../../claims/worktree.ts';
+import { type Check, check, no, yes } from '../../custody/probe.ts';
+import { Refusal } from '../../system/errors.ts';
+import { isReserved } from '../../task/custody.ts';
+import type { Context } from '../../task/home.ts';
+import type { Task } from '../../task/task.ts';
+import { loadTask } from '../../task/task.ts';
+import { noteEvents } from '../../task/timeline.ts';
+import { lookAtAgent } from '../../worker/agent.ts';
+import { amendBinding } from '../../worker/binding.ts';
+import { withCurrentMembers } from '../../worker/stop.ts';
+import { familyOf } from '../../worker/writers.ts';
+import { requireStoppable, stopWorker } from '../stop.ts';
+import { requireLocalWorker } from './preflight.ts';
+import type { Guard } from './steps.ts';
+import { finishTransaction, withLifecycleLocks } from './transaction.ts';
+
+const OVERRIDDEN = 'accepted for a manual relaunch: ';
+
+/** A person's relaunch needs the task's own worktree and no tool of ours at work. The rest only warns. */
+export function manualGuard(context: Context): Guard {
+  const checkTask = async (task: Task): Promise<Check[]> => {
+    const [binding, custody] = await Promise.all([
+      check(context.clock, 'binding', () => probeWorktree(context, task, readLeaseId(context, task))),
+      checkCustody(context, task),
+    ]);
+    const holds = custody
+      .filter(({ name }) => name !== 'reservation')
+      .map((entry) => (entry.name === 'pipeline' ? overridden(entry) : entry));
+    return [binding.code === 'worktree-unheld' ? overridden(binding) : binding, ...holds];
+  };
+  return { reserve: async () => {}, checkBeforeStop: checkTask, checkBeforeLaunch: checkTask };
+}
+
+/** What a manual relaunch went ahead in spite of. */
+export function warningsOf(checks: readonly { readonly reason: string }[]): string[] {
+  return checks.flatMap(({ reason }) =>
+    reason.startsWith(OVERRIDDEN) ? reason.slice(OVERRIDDEN.length) : [],
+  );
+}
+
+/** Brings an interrupted transaction to rest without stopping or starting anything further. */
+export async function supersedeOpenTransaction(context: Context, id: string, by: string): Promise<void> {
+  if (!isReserved(context, id)) return;
+  const veto = async (): Promise<Check[]> => [
+    await check(context.clock, 'wanted', () => no('superseded', `${by} took over`)),
+  ];
+  await finishTransaction(context, id, {
+    reserve: async () => {},
+    checkBeforeStop: veto,
+    checkBeforeLaunch: veto,
+  });
+}
+
+function overridden(entry: Check): Check {
+  return entry.answer === 'yes' ? entry : { ...entry, ...yes(`${OVERRIDDEN}${entry.reason}`) };
+}
+
+/** Ends the worker and everything that it started. Its window, worktree and record stay. */
+export function exitWorker(context: Context, id: string): Promise<'stopped' | 'already-stopped'> {
+  return withLifecycleLocks(context, id, async () => {
+    await supersedeOpenTransaction(context, id, 'fm-control exit');
+    const task = loadTask(context, id);
+    requireLocalWorker(task);
+    const agent = await lookAtAgent(context, task);
+    requireStoppable(context, task, agent);
+
+    const family = withCurrentMembers(context, task, familyOf(context, task, agent));
+    amendBinding(context, task, { exited: true, survivors: family.members });
+    const { proof } = await stopWorker(context, task, family, 'ask-first');
+    // Someone else's writer stands in the way of a successor, but not of an exit.
+    if (proof.answer !== 'yes' && proof.code !== 'foreign-writer') {
+      throw new Refusal(
+        proof.code,
+        `the worker of task ${id} is not proven stopped: ${proof.reason}`,
+        'fault',
+      );
+    }
+    noteEvents(context, id, { kind: 'control', text: 'the worker was ended with fm-control exit' });
+    return agent.state === 'alive' ? 'stopped' : 'already-stopped';
+  });
+}

@@ -1,0 +1,188 @@
+import { dirname } from 'node:path';
+import { formatBudget } from '../custody/budget.ts';
+import { doubtLadder } from '../inbox/ladder.ts';
+import { readInstruction } from '../inbox/records.ts';
+import { describeWork } from '../lifecycle/relaunch/preserve.ts';
+import { screenPath } from '../lifecycle/relaunch/steps.ts';
+import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
+import { transactionFile } from '../lifecycle/relaunch/transaction.ts';
+import { oneLine, printable } from '../system/text.ts';
+import type { Context } from '../task/home.ts';
+import { appendAnnouncedStatus } from '../task/seen.ts';
+import { lastStatusLine, RECOVERY_KEY } from '../task/status-log.ts';
+import type { Task } from '../task/task.ts';
+import { noteEvents } from '../task/timeline.ts';
+import { queueWakeOnce } from '../task/wake-queue.ts';
+import { readTurn } from '../worker/activity.ts';
+import { nextAction } from './next-action.ts';
+import { storeNotice } from './notices.ts';
+import type { Decision } from './plan.ts';
+import type { Attempt, Disposition, Standing } from './records.schema.ts';
+import { closeAttempt, evidencePath, readLedger, snapshotFile, standingFile } from './records.ts';
+
+// A conclusion is stored first and applied afterwards, so that a crash between the two repeats neither.
+
+const ENDS: readonly Disposition[] = ['completed', 'recovered', 'settled', 'escalated'];
+
+/** False when a pass has only found again what is already stored. */
+export function isNews(context: Context, task: Task, decision: Decision): boolean {
+  const standing = standingFile(context, task.id).read();
+  if (standing === undefined || standing.generation !== task.generation) return true;
+  // It has to take the rings back each time.
+  if (decision.reason === 'worker-active') return true;
+  const { attempt = standing.attempt, disposition, reason, incident } = decision;
+  const isSame =
+    standing.disposition === disposition &&
+    standing.reason === reason &&
+    standing.incident.record === incident.record;
+  return !isSame || attempt?.id !== standing.attempt?.id || attempt?.outcome !== standing.attempt?.outcome;
+}
+
+export function storeDecision(
+  context: Context,
+  task: Task,
+  decision: Decision,
+  snapshot: string | null,
+): Standing {
+  const file = standingFile(context, task.id);
+  const earlier = file.read();
+  const { incident, disposition, reason, detail, attempt = null } = decision;
+  const sequel = earlier && isSameMatter(earlier, decision) ? earlier : undefined;
+  const hasLasted = sequel?.disposition === disposition && sequel.reason === reason;
+  const standing: Standing = {
+    version: 1,
+    incident,
+    disposition,
+    reason,
+    detail,
+    since: hasLasted ? sequel.since : context.clock.mark(),
+    generation: task.generation,
+    turnMark: readTurn(context, task).mark,
+    snapshot,
+    attempt,
+    told: sequel?.told ?? [],
+    applied: false,
+  };
+  file.write(standing);
+  noteEvents(context, task.id, {
+    kind: 'outcome',
+    text: `${disposition} (${reason}): ${detail}`,
+    incident: incident.id,
+  });
+  return standing;
+}
+
+/** After a real attempt, or a spell in which all was well, even a familiar obstacle is news. */
+function isSameMatter(earlier: Standing, { incident, attempt }: Decision): boolean {
+  const wasTried = attempt && attempt.outcome !== 'released';
+  return earlier.incident.record === incident.record && earlier.disposition !== 'cancelled' && !wasTried;
+}
+
+export async function applyStanding(context: Context, task: Task, standing: Standing): Promise<void> {
+  const { attempt, disposition, reason, detail, told } = standing;
+  if (attempt) closeAttempt(context, task.id, attempt.id, attempt.outcome, detail);
+  if (reason === 'worker-active') doubtLadder(context, task.id, detail);
+  const news = `${disposition} ${reason}`;
+  const isEnd = ENDS.includes(disposition);
+  const isUntold = isEnd && !told.includes(news);
+  if (isEnd) writeEvidence(context, task, standing);
+  if (isUntold) await announce(context, task, standing);
+  if (disposition !== 'escalated') closeBlocker(context, task.id, standing);
+  standingFile(context, task.id).write({
+    ...standing,
+    told: isUntold ? [...told, news] : told,
+    applied: true,
+  });
+}
+
+// Telling the supervisor how an incident ended. Repeating any of it after a crash adds nothing.
+
+export async function announce(context: Context, task: Task, standing: Standing): Promise<void> {
+  const { id } = task;
+  const { disposition, reason, detail, incident } = standing;
+  const summary = oneLine(
+    `${disposition} (${reason}): ${detail.slice(0, 1000)}; evidence: ${evidencePath(context, id, incident.id)}`,
+  );
+  const blocker = `blocked ${RECOVERY_KEY}: recovery ${summary}`;
+  if (disposition === 'escalated' && lastStatusLine(context, id) !== blocker)
+    appendAnnouncedStatus(context, id, blocker);
+  await queueWakeOnce(context, {
+    kind: 'check',
+    key: `recovery:${id}`,
+    payload: `check: recovery of ${id} ${summary}`,
+  });
+  if (disposition === 'escalated') storeNotice(context, task, standing);
+}
+
+/** Only while our blocker is the last line, since a later one of ours would hide the worker's. */
+export function closeBlocker(context: Context, id: string, { disposition, reason }: Standing): void {
+  if (lastStatusLine(context, id).startsWith(`blocked ${RECOVERY_KEY}`)) {
+    appendAnnouncedStatus(
+      context,
+      id,
+      `resolved ${RECOVERY_KEY}: recovery is now ${disposition} (${reason})`,
+    );
+  }
+}
+
+// The report that a person reads when an incident has ended: what was asked, tried and seen, and what to do.
+
+const SHOWN_BYTES = 16 * 1024;
+
+export function writeEvidence(context: Context, task: Task, standing: Standing): void {
+  const { incident, disposition, reason, detail, snapshot } = standing;
+  const { attempts, budget } = readLedger(context, task.id);
+  const instruction = readInstruction(
+    context,
+    task.id,
+    { name: incident.record, handled: false },
+    SHOWN_BYTES,
+  );
+  const checks =
+    snapshot === null ? undefined : snapshotFile(context, task.id, snapshot).readIfSound()?.checks;
+  const sections = [
+    `# Task ${task.id}: ${disposition} (${reason})`,
+    quoted(detail),
+    `The work is preserved in ${task.worktree}. Nothing there was reset, stashed or cleaned.`,
+    `Next: ${nextAction(task, standing)}`,
+    `## Instruction ${incident.record}`,
+    `Incident ${incident.id}, generation ${incident.generation}, sent ${instruction?.at || 'at an unknown time'}, expecting ${instruction?.expect ?? 'any effect'}.`,
+    quoted(instruction?.body.toString() ?? '(the record has been removed)'),
+    ...(checks ? [`## Checks (${snapshot})`, listChecks(checks)] : []),
+    `## Attempts (${formatBudget(budget)} used)`,
+    ...attempts.flatMap((attempt) => describeAttempt(context, task, attempt)),
+  ];
+  const path = evidencePath(context, task.id, incident.id);
+  context.disk.makeDirectory(dirname(path));
+  context.disk.replace(path, `${printable(sections.join('\n\n'))}\n`, { durable: true });
+}
+
+function describeAttempt(context: Context, { id }: Task, attempt: Attempt): string[] {
+  const state = transactionFile(context, id, attempt.tx).readIfSound();
+  const screen = context.disk.read(screenPath(context, id, attempt.tx))?.toString();
+  const { preserved, phase = 'unknown', checks = [] } = state ?? {};
+  const stale =
+    preserved?.bindings.filter(({ standing }) => standing === 'revalidate').map(({ key }) => key) ?? [];
+  return [
+    `### ${attempt.id}: ${attempt.outcome}`,
+    `Transaction ${attempt.tx}, from generation ${attempt.incident.generation} to ${attempt.to_generation}, reached the phase ${phase}.`,
+    ...(attempt.detail ? [quoted(attempt.detail)] : []),
+    ...(preserved ? [`The old worker left ${describeWork(preserved)}.`] : []),
+    ...(stale.length > 0
+      ? [`Carried over unchanged, for their owners to revalidate: ${stale.join(', ')}.`]
+      : []),
+    listChecks(checks),
+    ...(screen ? ["The old worker's last screen:", quoted(screen.split('\n').slice(-60).join('\n'))] : []),
+  ];
+}
+
+function listChecks(checks: Transaction['checks']): string {
+  return checks
+    .map(({ name, answer, reason, at }) => `- ${name}: **${answer}**, ${oneLine(reason)} (${at})`)
+    .join('\n');
+}
+
+/** Indented, so that no text in it is read as Markdown. */
+function quoted(text: string): string {
+  return text.trimEnd().replace(/^/gm, '    ');
+}
