@@ -10,7 +10,7 @@ import { ancestorsOf } from '../system/processes.ts';
 import type { Environment, System } from '../system/system.ts';
 import type { TrackChild } from '../task/custody.ts';
 import { ALONE } from '../task/host.ts';
-import { isSharedDaemon } from '../worker/marks.ts';
+import { isSharedDaemon } from '../worker/family.ts';
 import { asOutage, SyncRefusal } from './refusal.ts';
 import type { Run } from './run.schema.ts';
 import { readSettings, type SyncSettings } from './settings.ts';

@@ -30,11 +30,11 @@ export const DOORBELL: HostDoorbell = {
 };
 
 /** The fork's types into any screen. */
-export function checksInputBox(context: Context): boolean {
+function checksInputBox(context: Context): boolean {
   return siblingPath(context, 'fm-backend.sh') !== undefined && !siblingPath(context, INBOX_LIBRARY);
 }
 
-export async function ringThroughCheckout(
+async function ringThroughCheckout(
   context: Context,
   task: Task,
   line: string,

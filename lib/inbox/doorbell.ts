@@ -1,25 +1,49 @@
-// The doorbell tells the agent to look in its inbox. It carries no instruction, so it is safe to repeat.
-
 import type { ComposerReading } from '../agents/screen.ts';
 import { findHarness } from '../agents/table.ts';
-import { bridgeOf } from '../firstmate/agent-hooks.ts';
-import { checksInputBox, ringThroughCheckout } from '../firstmate/doorbell.ts';
+import { waitFor } from '../system/clock.ts';
 import { messageOf, unless } from '../system/errors.ts';
 import { shellQuoted } from '../system/text.ts';
+import type { Pane } from '../system/tmux.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
+import type { HostDoorbell } from '../task/host.ts';
 import { doorbellLock } from '../task/locks.ts';
 import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
+import { readTurn } from '../worker/activity.ts';
 import { lookAtAgent } from '../worker/agent.ts';
-import { keyboardOf, lookAtComposer, terminalOf } from '../worker/screen.ts';
+import {
+  captureScreen,
+  clearBox,
+  holdsLaunchPrompt,
+  isFreeFor,
+  keyboardOf,
+  lookAtComposer,
+  REDRAW_MS,
+  submitLine,
+  terminalOf,
+} from '../worker/screen.ts';
+import type { Receipt } from './native-doorbell.ts';
 import { nativeDoorbellOf, requestTurn } from './native-doorbell.ts';
-import { paste } from './paste.ts';
 import { listPending, recordPath } from './records.ts';
-import { type Ring, skipped } from './ring.ts';
 
-export type { Ring };
+export interface Ring {
+  /**
+   * `rang` proves that the doorbell went out, not that a turn began. `behind-turn` went out while the screen
+   * showed a turn or could not be read, and may wait. `skipped` is never the worker's fault.
+   */
+  readonly outcome: 'rang' | 'behind-turn' | 'skipped';
+  /** What a native doorbell answered. A paste has no receipt. */
+  readonly receipt?: Receipt['receipt'];
+  readonly detail: string;
+}
+
+export function skipped(detail: string): Ring {
+  return { outcome: 'skipped', detail };
+}
+
+// The doorbell tells the agent to look in its inbox. It carries no instruction, so it is safe to repeat.
 
 const RECEIPT_MS = 2000;
 const RUNG = '.rung';
@@ -52,19 +76,19 @@ export async function ring(context: Context, task: Task, waitMs: number, record?
 
 async function press(context: Context, task: Task, waitMs: number, named: string | undefined): Promise<Ring> {
   if (isReserved(context, task.id)) return skipped('the worker is being relaunched');
-  if (context.home.checkout && (task.backend !== 'tmux' || !findHarness(context, task.harness)?.composer))
-    return pressThroughCheckout(context, task);
+  const { doorbell } = context.host;
+  if (doorbell && (task.backend !== 'tmux' || !findHarness(context, task.harness)?.composer))
+    return pressThroughHost(context, task, doorbell);
   const agent = await lookAtAgent(context, task);
   const native = nativeDoorbellOf(context, task);
   const keyboard = native ? terminalOf(agent) : keyboardOf(agent);
   if (keyboard.obstacle !== undefined) return skipped(keyboard.obstacle);
   const composer = await lookAtComposer(context, task, keyboard.pane);
   if (composer.state === 'dialog') return skipped(`the agent shows a dialog: ${composer.text}`);
-  // The fork has a lock of its own for what it wires. Upstream may be newer than our rows, and know another box.
-  const isCheckouts =
-    (context.home.checkout && bridgeOf(context, task)) ||
-    (composer.state === 'unrecognised' && checksInputBox(context));
-  if (native === undefined && isCheckouts) return pressOnScreen(context, task, composer);
+  // The host may be newer than our rows, and know another box.
+  const isHosts =
+    doorbell?.owns(context, task) || (composer.state === 'unrecognised' && doorbell?.checksInputBox(context));
+  if (native === undefined && doorbell && isHosts) return pressOnScreen(context, task, doorbell, composer);
 
   const line = doorbellLine(context, task.id);
   if (native === undefined) return paste(context, task, keyboard.pane, composer, line);
@@ -80,22 +104,55 @@ export function settledRing({ clock, disk, home }: Context, id: string): string 
   return last && Math.abs(clock.now() - last.modifiedMs) < ECHO_MS ? undefined : `${last?.modifiedNs ?? ''}`;
 }
 
-/** The checkout's doorbell does not ask whether a turn is under way, which no hook may have reported. */
-async function pressOnScreen(context: Context, task: Task, composer: ComposerReading): Promise<Ring> {
+/** The host's doorbell does not ask whether a turn is under way, which no hook may have reported. */
+async function pressOnScreen(
+  context: Context,
+  task: Task,
+  doorbell: HostDoorbell,
+  composer: ComposerReading,
+): Promise<Ring> {
   if ('working' in composer && composer.working)
     return skipped('the screen shows a turn, which typing could cancel');
-  const result = await pressThroughCheckout(context, task);
+  const result = await pressThroughHost(context, task, doorbell);
   return result.outcome === 'rang' && composer.state === 'unrecognised'
     ? { outcome: 'behind-turn', detail: `${result.detail}, on a screen that may show a turn` }
     : result;
 }
 
-async function pressThroughCheckout(context: Context, task: Task): Promise<Ring> {
+async function pressThroughHost(context: Context, task: Task, doorbell: HostDoorbell): Promise<Ring> {
   const [oldest] = listPending(context, task.id);
   if (oldest === undefined) return skipped('no instruction is waiting');
   const record = recordPath(context, task.id, oldest);
-  const obstacle = await ringThroughCheckout(context, task, doorbellLine(context, task.id), record);
+  const obstacle = await doorbell.ring(context, task, doorbellLine(context, task.id), record);
   return obstacle === undefined
     ? { outcome: 'rang', detail: "rang FirstMate's doorbell" }
     : skipped(obstacle);
+}
+
+// The doorbell for an agent that has no listener of its own: typed into its input box.
+
+export async function paste(
+  context: Context,
+  task: Task,
+  pane: Pane,
+  found: ComposerReading,
+  line: string,
+): Promise<Ring> {
+  const activity = readTurn(context, task);
+  const composer = holdsLaunchPrompt(activity, found) ? await clearBox(context, task, pane) : found;
+  if (composer.state !== 'empty' && composer.state !== 'draft')
+    return skipped('no input box is on the screen');
+  if (!isFreeFor(line, composer)) return skipped("the input box holds someone's draft");
+  // Another hook can carry a turn on past our signal of its end. That is no wedge, unless the screen is frozen.
+  const isUnreported = composer.working && activity.state !== 'busy';
+  const before = isUnreported && (await captureScreen(context, pane, 0));
+  const hasMoved = async (): Promise<boolean> => (await captureScreen(context, pane, 0)) !== before;
+  await submitLine(context, pane, composer, line);
+  if (isUnreported && (await waitFor(context.clock, REDRAW_MS, hasMoved)))
+    return { outcome: 'behind-turn', detail: 'the screen shows a turn that no hook has reported' };
+  const detail =
+    composer.state === 'empty'
+      ? 'pasted the doorbell'
+      : 'submitted the doorbell that was left in the input box';
+  return { outcome: 'rang', detail };
 }

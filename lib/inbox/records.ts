@@ -1,7 +1,8 @@
-// state/<id>.inbox/NNN.msg: one instruction each. The worker acknowledges one by moving it into handled/.
-import { Refusal } from '../system/errors.ts';
+import { messageOf, Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
+
+// state/<id>.inbox/NNN.msg: one instruction each. The worker acknowledges one by moving it into handled/.
 
 export interface RecordRef {
   readonly name: string;
@@ -112,4 +113,42 @@ function refsOf(names: readonly string[], handled: boolean): RecordRef[] {
 
 function exists(context: Context, id: string, ref: RecordRef): boolean {
   return context.disk.stat(recordPath(context, id, ref)) !== undefined;
+}
+
+/** The effect that shows an instruction was carried out. */
+export type Expectation =
+  | { readonly kind: 'file'; readonly path: string }
+  | { readonly kind: 'status'; readonly pattern: RegExp }
+  | { readonly kind: 'commit' }
+  | { readonly kind: 'cmd'; readonly shell: string };
+
+const MAX_EXPECTATION_BYTES = 4096;
+
+/** What a record expects. A header that was spoilt by hand expects something that never comes. */
+export function readExpectation(context: Context, id: string, name: string): Expectation | undefined {
+  const text = readInstruction(context, id, { name, handled: false }, MAX_HEADER_BYTES)?.expect;
+  try {
+    return text === undefined ? undefined : parseExpectation(text);
+  } catch {
+    return { kind: 'status', pattern: /(?!)/ };
+  }
+}
+
+export function parseExpectation(text: string): Expectation {
+  const [, kind, value = ''] = /^(file|status|cmd):(.+)$/.exec(text.trim()) ?? [];
+  if (Buffer.byteLength(text) > MAX_EXPECTATION_BYTES)
+    throw bad(`is over the limit of ${MAX_EXPECTATION_BYTES} bytes`);
+  if (text.trim() === 'commit') return { kind: 'commit' };
+  if (kind === 'file') return { kind, path: value };
+  if (kind === 'cmd') return { kind, shell: value };
+  if (kind !== 'status') throw bad('is one line: file:<path>, status:<regex>, commit or cmd:<shell>');
+  try {
+    return { kind, pattern: new RegExp(value) };
+  } catch (error) {
+    throw bad(`has a faulty pattern: ${messageOf(error)}`);
+  }
+}
+
+function bad(rule: string): Refusal {
+  return new Refusal('bad-expectation', `--expect ${rule}`, 'usage');
 }

@@ -8,11 +8,11 @@ import { durationSetting } from '../task/settings.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
 import { type Ring, ring } from './doorbell.ts';
-import { parseExpectation } from './expectation.ts';
 import {
   formatInstruction,
   listRecords,
   MAX_HEADER_BYTES,
+  parseExpectation,
   type RecordRef,
   readInstruction,
   recordName,

@@ -13,9 +13,15 @@ import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
 import { type Activity, readTurn } from '../worker/activity.ts';
 import { type Agent, lookAtAgent } from '../worker/agent.ts';
-import { type Keyboard, keyboardOf, lookAtComposer } from '../worker/screen.ts';
+import {
+  clearBox,
+  holdsLaunchPrompt,
+  isFreeFor,
+  type Keyboard,
+  keyboardOf,
+  lookAtComposer,
+} from '../worker/screen.ts';
 import { areGone } from '../worker/stop.ts';
-import { clearBox, holdsLaunchPrompt, isFreeFor } from '../worker/typing.ts';
 
 // Two Escapes in one write read as Alt+Escape.
 const KEY_GAP_MS = 200;

@@ -9,13 +9,11 @@ import type { Context } from '../task/home.ts';
 import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import { type Agent, type LiveAgent, lookAtAgent } from '../worker/agent.ts';
-import { amendBinding } from '../worker/binding.ts';
+import type { Family } from '../worker/family.ts';
 import { findLaunch } from '../worker/launcher.ts';
-import type { Family } from '../worker/scan.ts';
-import { keyboardOf } from '../worker/screen.ts';
-import { areGone, terminate } from '../worker/stop.ts';
-import { enterLine } from '../worker/typing.ts';
-import { probeNoWriter } from '../worker/writers.ts';
+import { updateWorkerRecord } from '../worker/record.ts';
+import { enterLine, keyboardOf } from '../worker/screen.ts';
+import { areGone, probeNoWriter, terminate } from '../worker/stop.ts';
 import type { Transaction } from './relaunch/transaction.schema.ts';
 
 const TIDY_MS = 3000;
@@ -41,7 +39,7 @@ export async function stopWorker(
     return probeNoWriter(context, task, family);
   });
   if (proof.answer === 'yes') retireBusy(context, task.id);
-  else amendBinding(context, task, { survivors: family.members });
+  else updateWorkerRecord(context, task, { survivors: family.members });
 
   // The launcher is throwing away unread input, and would throw away the next launch command with it.
   const launcher = findLaunch(context, task)?.launcher;

@@ -9,10 +9,10 @@ import { probeWorktree } from '../claims/worktree.ts';
 import { formatBudget, isSpent } from '../custody/budget.ts';
 import type { Identity } from '../custody/identity.ts';
 import { type Check, check, no, type Probe, unknown, yes } from '../custody/probe.ts';
+import { exemptionOf, recoveryMode } from '../inbox/backlog.ts';
+import { SCREEN_MOVES } from '../inbox/ladder.ts';
 import { wasReceived } from '../inbox/native-doorbell.ts';
 import { listPending } from '../inbox/records.ts';
-import { SCREEN_MOVES } from '../inbox/rungs.ts';
-import { exemptionOf, recoveryMode } from '../inbox/stall.ts';
 import { preflight, requireLocalWorker } from '../lifecycle/relaunch/preflight.ts';
 import type { Guard } from '../lifecycle/relaunch/steps.ts';
 import type { Justification, Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
@@ -20,8 +20,8 @@ import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { readTurn, SIDE_WORK } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
-import { readBinding } from '../worker/binding.ts';
-import type { Family } from '../worker/scan.ts';
+import type { Family } from '../worker/family.ts';
+import { readWorkerRecord } from '../worker/record.ts';
 import { lookAboveBox } from '../worker/screen.ts';
 import { areGone } from '../worker/stop.ts';
 import { type Account, reserveAttempt } from './records.ts';
@@ -71,7 +71,9 @@ export function probeBudget({ budget, problem }: Account): Probe {
 
 /** A process that outlived one stop would outlive the next, and cost the last attempt. */
 export function probeNoSurvivor(context: Context, task: Task): Probe {
-  const survivor = readBinding(context, task)?.survivors.find((identity) => !areGone(context, [identity]));
+  const survivor = readWorkerRecord(context, task)?.survivors.find(
+    (identity) => !areGone(context, [identity]),
+  );
   return survivor
     ? no('writer-survived', `pid ${survivor.pid} outlived an earlier stop; end it`)
     : yes('no process has outlived a stop');

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { formatBudget } from '../custody/budget.ts';
-import { doubtLadder } from '../inbox/ladder.ts';
+import { doubtLadder } from '../inbox/backlog.ts';
 import { readInstruction } from '../inbox/records.ts';
 import { describeWork } from '../lifecycle/relaunch/preserve.ts';
 import { screenPath } from '../lifecycle/relaunch/steps.ts';

@@ -1,6 +1,6 @@
 // Recovery's decisions. Nothing here touches the world.
 import { type Budget, isSpent } from '../custody/budget.ts';
-import type { Stall } from '../inbox/stall.ts';
+import type { Backlog } from '../inbox/backlog.ts';
 import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import type { Disposition, Outcome, Standing } from './records.schema.ts';
 
@@ -25,7 +25,7 @@ export interface Progress {
   readonly gaveUp: string | undefined;
   readonly gone: boolean;
   readonly dialog: string | undefined;
-  readonly rung: Stall['rung'] | undefined;
+  readonly rung: Backlog['step'] | undefined;
   readonly tookTurns: boolean;
   /** The window has run out, and no turn holds it open. */
   readonly outOfTime: boolean;

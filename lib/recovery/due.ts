@@ -1,7 +1,7 @@
 import { type Authority, delegate, refuseGateAgent } from '../claims/authority.ts';
 import { type Identity, identify } from '../custody/identity.ts';
+import { readBacklog } from '../inbox/backlog.ts';
 import { listPending } from '../inbox/records.ts';
-import { readStall } from '../inbox/stall.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import { controlLock, spawnLock } from '../task/locks.ts';
@@ -33,7 +33,7 @@ const SLOW_MS = 300_000;
 export function recoveryDue(context: Context, task: Task, agent: Agent): Due {
   const { clock, disk, home, locks } = context;
   const { id } = task;
-  const stall = readStall(context, task, agent);
+  const stall = readBacklog(context, task, agent);
   const hasIncident = disk.stat(taskPath(home, id, 'recovery', 'incidents')) !== undefined;
   const standing = hasIncident ? standingFile(context, id).readIfSound() : undefined;
   const isUnfinished = isReserved(context, id) || standing?.applied === false;
@@ -49,7 +49,7 @@ export function recoveryDue(context: Context, task: Task, agent: Agent): Due {
     task.generation,
     agent.state,
     stall?.record.name,
-    stall?.rung,
+    stall?.step,
     stall?.ladder.skipped,
     listPending(context, id).length,
     standing?.disposition,

@@ -16,7 +16,7 @@ import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { loadTask } from '../task/task.ts';
 import { lookAtAgent } from '../worker/agent.ts';
-import type { Profile } from '../worker/binding.schema.ts';
+import type { Profile } from '../worker/record.schema.ts';
 import { pruneEvidence } from './records.ts';
 
 /** A relaunch that a person asked for. It spends none of the automatic budget, and restores none. */

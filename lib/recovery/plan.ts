@@ -4,9 +4,9 @@ import { askGate, evidencedCriteria, type GateAnswer } from '../claims/completio
 import { readLeaseId } from '../claims/worktree.ts';
 import type { Check } from '../custody/probe.ts';
 import { check, firstObstacle, no, type Probe, unknown, yes } from '../custody/probe.ts';
+import { type Backlog, exemptionOf, readBacklog } from '../inbox/backlog.ts';
+import { SCREEN_MOVES } from '../inbox/ladder.ts';
 import { locateRecord } from '../inbox/records.ts';
-import { SCREEN_MOVES } from '../inbox/rungs.ts';
-import { exemptionOf, readStall, type Stall } from '../inbox/stall.ts';
 import { isCommitted } from '../lifecycle/relaunch/steps.ts';
 import type { Justification, Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import { findOpenTransaction, transactionFile } from '../lifecycle/relaunch/transaction.ts';
@@ -16,7 +16,7 @@ import type { Task } from '../task/task.ts';
 import { readTurn } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
 import { watchScreen } from '../worker/screen.ts';
-import { familyOf, probeOnlyWorker } from '../worker/writers.ts';
+import { familyOf, probeOnlyWorker } from '../worker/stop.ts';
 import { checkEligibility, probeBudget, probeMode, probeNoSurvivor, probeStalled } from './checks.ts';
 import type { Conclusion } from './decide.ts';
 import { concludeFrom, isUnresolved, judgeEnding, judgeProgress, withinPatience } from './decide.ts';
@@ -74,7 +74,7 @@ export async function planMove(
   return { ...move, decision: withinPatience(move.decision, standing, isLate) };
 }
 
-export function isCandidate(context: Context, task: Task, { rung, ladder }: Stall): boolean {
+export function isCandidate(context: Context, task: Task, { step: rung, ladder }: Backlog): boolean {
   return (rung === 'gone' || rung === 'unanswered') && exemptionOf(context, task, ladder) === undefined;
 }
 
@@ -116,7 +116,7 @@ async function planAfresh(context: Context, situation: Situation): Promise<Move>
   const { task, agent, account, standing } = situation;
   if (account.open)
     return { kind: 'conclude', decision: await judgeAttempt(context, situation, account.open) };
-  const stall = readStall(context, task, agent);
+  const stall = readBacklog(context, task, agent);
   if (stall && isCandidate(context, task, stall)) return assess(context, situation, stall);
   const outdated = standing && whyOutdated(context, task, standing);
   return standing && outdated
@@ -151,7 +151,7 @@ async function judgeAttempt(
 
 // Puts every question to a candidate. It takes no lock and writes nothing.
 
-export async function assess(context: Context, situation: Situation, stall: Stall): Promise<Move> {
+export async function assess(context: Context, situation: Situation, stall: Backlog): Promise<Move> {
   const { task, agent, authority, account } = situation;
   const { clock } = context;
   const incident = incidentFor(task, stall.record.name);
@@ -198,7 +198,7 @@ function probeIncomplete({ passes, reason }: GateAnswer, unread: string): Probe 
   return passes === 'yes' ? no('completion-passed', reason + unread) : unknown('completion-unknown', reason);
 }
 
-function describeTrigger({ rung, record, ladder }: Stall): string {
+function describeTrigger({ step: rung, record, ladder }: Backlog): string {
   return rung === 'gone'
     ? `${record.name} waits, and the worker is gone`
     : `${record.name} waits, and no model call followed the watcher's last ${ladder.unanswered} doorbells`;

@@ -1,9 +1,8 @@
 // Looks at what a successor has done. It takes no lock and changes nothing of ours.
 
 import { askGate, evidencedCriteria } from '../claims/completion.ts';
-import { readExpectation } from '../inbox/expectation.ts';
-import { listPending, locateRecord, recordPath } from '../inbox/records.ts';
-import { readStall } from '../inbox/stall.ts';
+import { readBacklog } from '../inbox/backlog.ts';
+import { listPending, locateRecord, readExpectation, recordPath } from '../inbox/records.ts';
 import { digestOfFile } from '../lifecycle/relaunch/preserve.ts';
 import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import { listPaths } from '../system/git-status.ts';
@@ -13,7 +12,7 @@ import { isWorkerLine, statusLinesFrom, statusVerb } from '../task/status-log.ts
 import type { Task } from '../task/task.ts';
 import { readTurn } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
-import { wasExited } from '../worker/binding.ts';
+import { wasExited } from '../worker/record.ts';
 import { lookAtComposer } from '../worker/screen.ts';
 import type { Progress } from './decide.ts';
 
@@ -37,7 +36,7 @@ export async function observeProgress(
   const waitedMs = context.clock.since(state.boundAt);
   const isBusy = readTurn(context, task).state === 'busy';
   const limitMs = isBusy ? busyTurnLimitMs(context.env) : 0;
-  const stall = readStall(context, task, agent);
+  const stall = readBacklog(context, task, agent);
   const isHandled = locateRecord(context, task.id, grounds.record)?.handled;
   const wasPending = preserved.pending.some(({ name }) => name === grounds.record);
   const gate = await askGate(
@@ -59,7 +58,7 @@ export async function observeProgress(
     gaveUp: isBusy && !isGone(agent) ? undefined : findGivingUp(newLines(context, task, state)),
     gone: isGone(agent),
     dialog: composer && composer.state === 'dialog' ? composer.text : undefined,
-    rung: stall?.rung,
+    rung: stall?.step,
     tookTurns: (stall?.ladder.answered ?? 0) > 0,
     outOfTime: agent.state !== 'unknown' && waitedMs >= Math.max(verifyWindowMs(context), limitMs),
   };

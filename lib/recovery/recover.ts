@@ -17,7 +17,7 @@ import { busyTurnLimitMs } from '../task/settings.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { noteChecks, noteEvents } from '../task/timeline.ts';
 import { type Agent, lookAtAgent } from '../worker/agent.ts';
-import { wasExited } from '../worker/binding.ts';
+import { wasExited } from '../worker/record.ts';
 import { automaticGuard } from './checks.ts';
 import { applyStanding, isNews, storeDecision } from './conclude.ts';
 import type { Conclusion } from './decide.ts';

@@ -1,13 +1,14 @@
 // A task's state, for `status`, `recover` and the fleet view. It only reads.
+
+import { exemptionOf, ladderRules, readBacklog } from '../inbox/backlog.ts';
 import { listPending } from '../inbox/records.ts';
-import { exemptionOf, ladderRules, readStall } from '../inbox/stall.ts';
 import { transactionFile } from '../lifecycle/relaunch/transaction.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { readTurn } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
-import { wasExited } from '../worker/binding.ts';
+import { wasExited } from '../worker/record.ts';
 import { type Conclusion, concludeFrom } from './decide.ts';
 import { nextAction, relaunchCommand } from './next-action.ts';
 import { whyOutdated } from './plan.ts';
@@ -76,13 +77,13 @@ function conclusionOf(
 }
 
 function whyNoIncident(context: Context, task: Task, agent: Agent): Omit<Conclusion, 'disposition'> {
-  const stall = readStall(context, task, agent);
+  const stall = readBacklog(context, task, agent);
   if (stall === undefined) return { reason: 'nothing-pending', detail: 'no instruction is waiting' };
   if (agent.state === 'unknown') return { reason: 'agent-unknown', detail: agent.reason };
   const exemption = exemptionOf(context, task, stall.ladder);
   if (exemption) return { reason: exemption.code, detail: exemption.reason };
   const { name } = stall.record;
-  if (stall.rung === 'gone' || stall.rung === 'unanswered')
+  if (stall.step === 'gone' || stall.step === 'unanswered')
     return { reason: 'recovery-due', detail: `the next pass opens an incident for ${name}` };
   if (isGone(agent)) return { reason: 'within-grace', detail: `${name} is still inside its grace` };
   if (stall.turn.state === 'busy')

@@ -5,7 +5,7 @@ import { grantFile } from '../claims/authority.ts';
 import { reservationMode, reservationRecord } from '../claims/reservation.ts';
 import { readHolder } from '../custody/owner-lock.ts';
 import type { RecordFile, Versioned } from '../custody/record.ts';
-import { ladderFile, recoveryMode } from '../inbox/stall.ts';
+import { ladderFile, recoveryMode } from '../inbox/backlog.ts';
 import { findOpenTransaction, transactionFile } from '../lifecycle/relaunch/transaction.ts';
 import { summarizeSweep } from '../pr-sweep/sweep.ts';
 import { listNotices, notifyPath } from '../recovery/notices.ts';
@@ -27,7 +27,7 @@ import type { Task } from '../task/task.ts';
 import { isLocalWorker, listTaskIds, loadRecord } from '../task/task.ts';
 import { readTimeline } from '../task/timeline.ts';
 import { lacksInstallation } from '../watch/trouble.ts';
-import { bindingFile } from '../worker/binding.ts';
+import { workerRecordFile } from '../worker/record.ts';
 import { readNotifyScript } from './notify.ts';
 import { countOf, type Page, paint, paragraph } from './page.ts';
 import { jobPathFile } from './service.ts';
@@ -301,7 +301,10 @@ export function examineStoredRecords(context: Context, id: string): Finding[] {
         .flatMap((name) => (name.endsWith('.json') ? open(context, id, name.slice(0, -'.json'.length)) : [])),
     );
     return [
-      ...examineFile(bindingFile(context, id), `then, if it was ended on purpose: fm-control ${id} exit`),
+      ...examineFile(
+        workerRecordFile(context, id),
+        `then, if it was ended on purpose: fm-control ${id} exit`,
+      ),
       ...examineFile(ladderFile(context, id), 'its doorbells are counted afresh'),
       ...examineFile(lookFile(context, id), 'the watcher looks again'),
       ...examineFile(reservationRecord(context, { id }), 'do so once no relaunch is open'),

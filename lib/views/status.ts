@@ -19,8 +19,8 @@ import { listTaskIds, loadRecord, type Task } from '../task/task.ts';
 import { readWakes } from '../task/wake-queue.ts';
 import { beacon, watcherLock } from '../watch/lock.ts';
 import { readWatchSettings } from '../watch/settings.ts';
-import { type Agent, observeAgent, surveyFleet } from '../worker/agent.ts';
-import { wasExited } from '../worker/binding.ts';
+import { type Agent, observeAgent, takeSnapshot } from '../worker/agent.ts';
+import { wasExited } from '../worker/record.ts';
 import { formatAge } from './page.ts';
 import { type Facts, judgeTask, STATES } from './verdict.ts';
 import type { Fleet, FleetTask, Watcher } from './views.schema.ts';
@@ -48,8 +48,8 @@ export async function readFleetStatus(context: Context): Promise<Fleet> {
   const records: Task[] = [];
   for (const id of listTaskIds(context)) guarded(id, () => records.push(loadRecord(context, id)));
   const onServer = { ...context, tmux: await findWorkersServer(context, records) };
-  const survey = await surveyFleet(onServer);
-  const agents = new Map(records.map((task) => [task, observeAgent(context, task, survey)]));
+  const snapshot = await takeSnapshot(onServer);
+  const agents = new Map(records.map((task) => [task, observeAgent(context, task, snapshot)]));
   const dialogs = await findDialogs(onServer, agents);
   for (const [task, agent] of agents) {
     const recoveryUnread = unread.has(`recovery:${task.id}`);

@@ -5,8 +5,8 @@ import type { HeldLock } from '../custody/locks.ts';
 import { startDelivery } from '../recovery/notices.ts';
 import { messageOf } from '../system/errors.ts';
 import type { Task } from '../task/task.ts';
-import type { Survey } from '../worker/survey.ts';
-import { surveyFleet } from '../worker/survey.ts';
+import type { Snapshot } from '../worker/agent.ts';
+import { takeSnapshot } from '../worker/agent.ts';
 import { observeChecks, removeCheckCopies } from './checks.ts';
 import type { Delivery } from './deliver.ts';
 import { announceQueue, deliver } from './deliver.ts';
@@ -111,15 +111,15 @@ export class WatchLoop {
 
     const tasks = [...fleet.tasks.values()].filter(hasTerminal);
     const presence = new Map<string, Presence>();
-    const survey = tasks.length > 0 ? await surveyFleet(watch) : undefined;
-    if (survey) yield* this.workers.observe(tasks, survey, presence);
+    const snapshot = tasks.length > 0 ? await takeSnapshot(watch) : undefined;
+    if (snapshot) yield* this.workers.observe(tasks, snapshot, presence);
     yield* this.background.collect();
     // Any other watcher may end at its next wake, which would cut a check short and lose what it prints.
     if (watch.mode === 'follow') this.background.startUnlessRunning(() => this.runScripts(fleet));
     else yield* this.runScripts(fleet);
     // Looking at a worker may have marked its first turn's end, since the listing.
     yield* this.signals.observe([...new Set([...fleet.signalling, ...presence.keys()])], fleet.tasks);
-    if (survey) yield* this.lookAtPanes(tasks, survey, presence);
+    if (snapshot) yield* this.lookAtPanes(tasks, snapshot, presence);
     yield* guarded(watch, 'status logs', () => observeHeartbeat(watch, fleet));
 
     forgetPastTrouble(watch, fleet.names);
@@ -141,7 +141,7 @@ export class WatchLoop {
       .flatMap((id) => soundTask(watch, id) ?? [])
       .filter(hasTerminal);
     const only = tasks.length === 1 ? tasks[0] : undefined;
-    if (tasks.length > 0) yield* this.workers.observe(tasks, await surveyFleet(watch, only));
+    if (tasks.length > 0) yield* this.workers.observe(tasks, await takeSnapshot(watch, only));
   }
 
   private async *runScripts(fleet: Fleet): AsyncGenerator<Finding> {
@@ -153,12 +153,12 @@ export class WatchLoop {
   /** A task whose signal is about to be surfaced would otherwise be reported twice. */
   private lookAtPanes(
     all: readonly Task[],
-    survey: Survey,
+    snapshot: Snapshot,
     presence: Map<string, Presence>,
   ): AsyncGenerator<Finding> {
     const tasks = all.filter(({ id }) => presence.get(id) !== 'changing' && !this.signals.isWaiting(id));
     const gone = new Set(tasks.flatMap(({ id }) => (presence.get(id) === 'gone' ? id : [])));
-    return guarded(this.watch, 'the panes', () => observePanes(this.watch, { tasks, gone, survey }));
+    return guarded(this.watch, 'the panes', () => observePanes(this.watch, { tasks, gone, snapshot }));
   }
 }
 

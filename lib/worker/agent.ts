@@ -1,17 +1,14 @@
 import { findAlive, type Identity, identityOf } from '../custody/identity.ts';
 import { messageOf } from '../system/errors.ts';
 import { descendantsOf, type ProcessInfo } from '../system/processes.ts';
-import { isWithin } from '../system/text.ts';
+import { groupBy, isWithin } from '../system/text.ts';
 import type { Pane } from '../system/tmux.ts';
 import type { Context } from '../task/home.ts';
 import { endpointProblem, realWorktree, type Task } from '../task/task.ts';
-import type { Binding } from './binding.schema.ts';
-import { readBinding } from './binding.ts';
+import { agentMatcher, environmentNames, isShell } from './family.ts';
 import { findLaunch } from './launcher.ts';
-import { agentMatcher, environmentNames, isShell } from './marks.ts';
-import { type Survey, surveyFleet } from './survey.ts';
-
-export { type Survey, surveyFleet };
+import type { WorkerRecord } from './record.schema.ts';
+import { readWorkerRecord } from './record.ts';
 
 export interface LiveAgent {
   /** A suspended agent is alive. */
@@ -39,37 +36,39 @@ export function isGone({ state }: Agent): boolean {
 }
 
 export async function lookAtAgent(context: Context, task: Task): Promise<Agent> {
-  return observeAgent(context, task, await surveyFleet(context, task));
+  return observeAgent(context, task, await takeSnapshot(context, task));
 }
 
 /** Never throws: whatever cannot be established is `unknown`, with the cause. */
-export function observeAgent(context: Context, task: Task, survey: Survey): Agent {
+export function observeAgent(context: Context, task: Task, snapshot: Snapshot): Agent {
   try {
     const problem = endpointProblem(task);
     if (problem !== undefined) return { state: 'unknown', reason: `its task record is damaged: ${problem}` };
     if (task.backend !== 'tmux' || task.window.startsWith('remote:')) {
       return { state: 'unknown', reason: "its processes are not on this machine's tmux" };
     }
-    return observe(context, task, survey);
+    return observe(context, task, snapshot);
   } catch (error) {
     return { state: 'unknown', reason: messageOf(error) };
   }
 }
 
-function observe(context: Context, task: Task, survey: Survey): Agent {
-  const panes = survey.panesOf(task.window);
+function observe(context: Context, task: Task, snapshot: Snapshot): Agent {
+  const panes = snapshot.panesOf(task.window);
   if (new Set(panes.map(({ windowId }) => windowId)).size > 1) {
     return { state: 'unknown', reason: `more than one window is named ${task.window}` };
   }
-  const binding = readBinding(context, task);
-  const bound = binding?.agent && findAlive(context.processes, binding.agent);
-  if (bound) return describeLive(context, bound, panes, binding);
+  const record = readWorkerRecord(context, task);
+  const bound = record?.agent && findAlive(context.processes, record.agent);
+  if (bound) return describeLive(context, bound, panes, record);
 
   const [pane] = panes;
-  const found = pane ? findInPanes(context, task, panes, survey) : findOrphan(context, task, binding, survey);
-  if (found) return describeLive(context, found, panes, binding);
+  const found = pane
+    ? findInPanes(context, task, panes, snapshot)
+    : findOrphan(context, task, record, snapshot);
+  if (found) return describeLive(context, found, panes, record);
   return pane
-    ? describeVacant(context, task, pane, binding, survey)
+    ? describeVacant(context, task, pane, record, snapshot)
     : { state: 'missing', reason: `the window ${task.window} is gone` };
 }
 
@@ -77,7 +76,7 @@ function describeLive(
   { processes }: Context,
   agent: ProcessInfo,
   panes: Pane[],
-  binding: Binding | undefined,
+  record: WorkerRecord | undefined,
 ): LiveAgent {
   const pane = panes.find(
     ({ pid }) => agent.terminal !== undefined && processes.get(pid)?.terminal === agent.terminal,
@@ -89,15 +88,20 @@ function describeLive(
     identity: identityOf(processes, agent),
     pane,
     holdsTerminal: pane !== undefined && agent.group === agent.foregroundGroup,
-    freezable: binding?.launcher?.pid === agent.parent,
+    freezable: record?.launcher?.pid === agent.parent,
   };
 }
 
 /** An agent that FirstMate's scripts or a person started. One that works elsewhere is not this task's. */
-function findInPanes(context: Context, task: Task, panes: Pane[], survey: Survey): ProcessInfo | undefined {
+function findInPanes(
+  context: Context,
+  task: Task,
+  panes: Pane[],
+  snapshot: Snapshot,
+): ProcessInfo | undefined {
   const candidates = panes.flatMap((pane) => {
     const root = context.processes.get(pane.pid);
-    return root?.terminal ? [root, ...descendantsOf(survey.onTerminal(root.terminal), [root.pid])] : [];
+    return root?.terminal ? [root, ...descendantsOf(snapshot.onTerminal(root.terminal), [root.pid])] : [];
   });
   return inWorktree(context, task, candidates.filter(agentMatcher(context, task)), false);
 }
@@ -106,11 +110,11 @@ function findInPanes(context: Context, task: Task, panes: Pane[], survey: Survey
 function findOrphan(
   context: Context,
   task: Task,
-  binding: Binding | undefined,
-  survey: Survey,
+  record: WorkerRecord | undefined,
+  snapshot: Snapshot,
 ): ProcessInfo | undefined {
-  if (binding?.agent) return undefined;
-  return inWorktree(context, task, survey.lookalikes(task.harness, agentMatcher(context, task)), true);
+  if (record?.agent) return undefined;
+  return inWorktree(context, task, snapshot.lookalikes(task.harness, agentMatcher(context, task)), true);
 }
 
 function inWorktree(
@@ -135,17 +139,17 @@ function describeVacant(
   context: Context,
   task: Task,
   pane: Pane,
-  binding: Binding | undefined,
-  survey: Survey,
+  record: WorkerRecord | undefined,
+  snapshot: Snapshot,
 ): Agent {
   const { processes } = context;
   const dead = { state: 'dead', reason: 'the agent has exited', pane } as const;
   // The launcher outlives its agent for a moment, to tidy the terminal.
-  if (binding?.launcher && findAlive(processes, binding.launcher)) return dead;
-  if (!binding?.agent && findLaunch(context, task)?.launcher)
+  if (record?.launcher && findAlive(processes, record.launcher)) return dead;
+  if (!record?.agent && findLaunch(context, task)?.launcher)
     return { state: 'unknown', reason: 'its launcher is running, and has yet to show an agent', pane };
   const root = processes.get(pane.pid);
-  const onTerminal = root?.terminal ? survey.onTerminal(root.terminal) : [];
+  const onTerminal = root?.terminal ? snapshot.onTerminal(root.terminal) : [];
   const foreground = onTerminal.filter(({ group, foregroundGroup }) => group === foregroundGroup);
   if (foreground.length > 0 && foreground.every(isShell)) return dead;
   const occupant = foreground.find((entry) => !isShell(entry));
@@ -153,4 +157,42 @@ function describeVacant(
     ? `${occupant.name} (pid ${occupant.pid}) holds the window, and is not the agent`
     : 'nothing holds the window';
   return { state: 'unknown', reason, pane };
+}
+
+/** One look at the machine, shared by every task that is observed with it. */
+export interface Snapshot {
+  /** Throws what tmux failed with, so that a failed query cannot pass for a missing window. */
+  panesOf(window: string): Pane[];
+  /** The process table, read when it is first needed. */
+  table(): ProcessInfo[];
+  onTerminal(terminal: string): ProcessInfo[];
+  /** The processes that look like a harness's agent. The table is searched once for each harness. */
+  lookalikes(harness: string, matches: (entry: ProcessInfo) => boolean): ProcessInfo[];
+}
+
+/** A snapshot for one task only costs less, and answers for no other. */
+export async function takeSnapshot({ tmux, processes }: Context, only?: Task): Promise<Snapshot> {
+  const listed = await tmux
+    .panes(only?.window.replace(/^[^:]*:/, ''))
+    .then((panes) => groupBy(panes, ({ target }) => target), messageOf);
+  let table: ProcessInfo[] | undefined;
+  let terminals: Map<string | undefined, ProcessInfo[]> | undefined;
+  const agents = new Map<string, ProcessInfo[]>();
+  const snapshot: Snapshot = {
+    panesOf(window): Pane[] {
+      if (typeof listed === 'string') throw new Error(listed);
+      return listed.get(window) ?? [];
+    },
+    table: () => (table ??= processes.list().filter(({ state }) => state !== 'zombie')),
+    onTerminal(terminal): ProcessInfo[] {
+      terminals ??= groupBy(snapshot.table(), (entry) => entry.terminal);
+      return terminals.get(terminal) ?? [];
+    },
+    lookalikes(harness, matches): ProcessInfo[] {
+      const found = agents.get(harness) ?? snapshot.table().filter(matches);
+      agents.set(harness, found);
+      return found;
+    },
+  };
+  return snapshot;
 }

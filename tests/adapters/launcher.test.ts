@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { identityOf } from '../../lib/custody/identity.ts';
-import { amendBinding } from '../../lib/worker/binding.ts';
-import { scanWriters } from '../../lib/worker/scan.ts';
+import { scanWriters } from '../../lib/worker/family.ts';
+import { updateWorkerRecord } from '../../lib/worker/record.ts';
 import { start, until } from '../support/processes.ts';
 import { scratchContext } from '../support/scratch.ts';
 import { taskOn } from './support.ts';
@@ -15,7 +15,7 @@ test('a stop spares what the launcher runs to tidy the terminal, but not what th
   });
   const [, leftOver] = await until(() => /(\d+)\n\d+\n/.exec(shell.text()));
   const launcher = identityOf(context.processes, context.processes.get(shell.pid));
-  amendBinding(context, task, { launcher });
+  updateWorkerRecord(context, task, { launcher });
   const { members } = scanWriters(context, task, { agent: null, members: [], spared: [launcher] });
   assert.deepEqual(
     members.map(({ pid }) => pid),

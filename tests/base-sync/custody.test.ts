@@ -7,7 +7,7 @@ import { probeNoHold, reservationFile } from '../../lib/task/custody.ts';
 import { openHome } from '../../lib/task/home.ts';
 import { loadTask } from '../../lib/task/task.ts';
 import { readWakes } from '../../lib/task/wake-queue.ts';
-import { amendBinding } from '../../lib/worker/binding.ts';
+import { updateWorkerRecord } from '../../lib/worker/record.ts';
 import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
 import { hurried } from '../support/mortal.ts';
 import { sleeper, start, until } from '../support/processes.ts';
@@ -29,7 +29,7 @@ async function startHeldPass(t, box) {
 }
 
 async function setWorker(context, pid, state) {
-  amendBinding(context, loadTask(context, 'one'), { agent: identify(context.processes, pid) });
+  updateWorkerRecord(context, loadTask(context, 'one'), { agent: identify(context.processes, pid) });
   await armBusy(context, 'one', 'g1');
   if (state) await applyBusy(context, 'one', 'g1', { state, source: 'claude-hook', event: 'test' });
 }

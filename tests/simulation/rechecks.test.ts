@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { launch } from '../../lib/lifecycle/spawn/launch.ts';
 import { loadTask } from '../../lib/task/task.ts';
 import { lookAtAgent } from '../../lib/worker/agent.ts';
-import { lastProfile } from '../../lib/worker/binding.ts';
+import { lastProfile } from '../../lib/worker/record.ts';
 import { DISTURBANCES } from './disturbances.ts';
 import { HOME, ID, META, PROJECT, RECORD, RECOVERY, WORKTREE } from './places.ts';
 import { PLAIN, setUp, simulate, standingOf } from './schedule.ts';

@@ -1,8 +1,7 @@
 // A schedule: a worker goes wrong with an instruction waiting, and the watcher looks on until all is at rest.
 import { sendInstruction } from '../../lib/inbox/send.ts';
-import { bindAgent } from '../../lib/lifecycle/spawn/bind.ts';
 import { newGeneration, withGeneration } from '../../lib/lifecycle/spawn/generation.ts';
-import { launch } from '../../lib/lifecycle/spawn/launch.ts';
+import { confirmStart, launch } from '../../lib/lifecycle/spawn/launch.ts';
 import { metaLines } from '../../lib/task/meta.ts';
 import { loadTask, publishRecord } from '../../lib/task/task.ts';
 import { DISTURBANCES } from './disturbances.ts';
@@ -150,7 +149,7 @@ async function spawn(world, context) {
   world.plan = { ...plan, shellDelayMs: 1 };
   await launch(context, task, generation);
   world.plan = plan;
-  return bindAgent(context, task, PROFILE);
+  return confirmStart(context, task, PROFILE);
 }
 
 /** Looks until nothing has been left to do for a few looks. No fault comes near the end, so rest is owed. */

@@ -1,7 +1,7 @@
 // One simulated machine with one task on it, and the commands that people and the watcher run there.
 
 import { proveAuthority } from '../../lib/claims/authority.ts';
-import { tendLadder } from '../../lib/inbox/ladder.ts';
+import { tendLadder } from '../../lib/inbox/backlog.ts';
 import { recoveryDue, startRecovery } from '../../lib/recovery/due.ts';
 import { relaunchByHand } from '../../lib/recovery/manual.ts';
 import { recoverTask } from '../../lib/recovery/recover.ts';

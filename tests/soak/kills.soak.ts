@@ -5,9 +5,8 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
-import { tendLadder } from '../../lib/inbox/ladder.ts';
+import { readBacklog, tendLadder } from '../../lib/inbox/backlog.ts';
 import { sendInstruction } from '../../lib/inbox/send.ts';
-import { readStall } from '../../lib/inbox/stall.ts';
 import { findOpenTransaction } from '../../lib/lifecycle/relaunch/transaction.ts';
 import { unless } from '../../lib/system/errors.ts';
 import { loadTask } from '../../lib/task/task.ts';
@@ -132,6 +131,6 @@ async function beginAfresh({ context, directory }, isWedged) {
   const body = `run: echo working: on it >>${context.home.state}/a.status`;
   await sendInstruction(context, task, { body, quiet: true });
   const agent = await lookAtAgent(context, task);
-  while (readStall(context, task, agent).rung !== 'unanswered')
+  while (readBacklog(context, task, agent).step !== 'unanswered')
     await setTimeout((await tendLadder(context, task, agent)).dueInMs ?? 0);
 }

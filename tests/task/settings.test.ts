@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { recoveryMode } from '../../lib/inbox/stall.ts';
+import { recoveryMode } from '../../lib/inbox/backlog.ts';
 import { scratchContext } from '../support/scratch.ts';
 
 function modeOf(t, text) {

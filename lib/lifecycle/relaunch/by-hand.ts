@@ -8,9 +8,8 @@ import type { Task } from '../../task/task.ts';
 import { loadTask } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
 import { lookAtAgent } from '../../worker/agent.ts';
-import { amendBinding } from '../../worker/binding.ts';
-import { withCurrentMembers } from '../../worker/stop.ts';
-import { familyOf } from '../../worker/writers.ts';
+import { updateWorkerRecord } from '../../worker/record.ts';
+import { familyOf, withCurrentMembers } from '../../worker/stop.ts';
 import { requireStoppable, stopWorker } from '../stop.ts';
 import { requireLocalWorker } from './preflight.ts';
 import type { Guard } from './steps.ts';
@@ -67,7 +66,7 @@ export function exitWorker(context: Context, id: string): Promise<'stopped' | 'a
     requireStoppable(context, task, agent);
 
     const family = withCurrentMembers(context, task, familyOf(context, task, agent));
-    amendBinding(context, task, { exited: true, survivors: family.members });
+    updateWorkerRecord(context, task, { exited: true, survivors: family.members });
     const { proof } = await stopWorker(context, task, family, 'ask-first');
     // Someone else's writer stands in the way of a successor, but not of an exit.
     if (proof.answer !== 'yes' && proof.code !== 'foreign-writer') {

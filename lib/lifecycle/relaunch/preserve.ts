@@ -1,7 +1,6 @@
 import { resolve } from 'node:path';
 import { no, type Probe, yes } from '../../custody/probe.ts';
-import { readExpectation } from '../../inbox/expectation.ts';
-import { listPending, readInstruction } from '../../inbox/records.ts';
+import { listPending, readExpectation, readInstruction } from '../../inbox/records.ts';
 import { Refusal } from '../../system/errors.ts';
 import { gitLockFiles, listPaths, operationUnderWay } from '../../system/git-status.ts';
 import { sha256 } from '../../system/text.ts';

@@ -1,6 +1,6 @@
 import { type Check, check, firstObstacle } from '../../custody/probe.ts';
 import type { Journal } from '../../custody/record.ts';
-import { resetLadder } from '../../inbox/ladder.ts';
+import { resetLadder } from '../../inbox/backlog.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import { evidenceLocks, metaLock } from '../../task/locks.ts';
@@ -11,11 +11,15 @@ import { noteChecks } from '../../task/timeline.ts';
 import { type Agent, lookAtAgent } from '../../worker/agent.ts';
 import { revokeUnusedLaunches } from '../../worker/launcher.ts';
 import { captureScreen } from '../../worker/screen.ts';
-import { freeze, withCurrentMembers, withMembers } from '../../worker/stop.ts';
-import { probeNoWriter, probeOnlyWorker } from '../../worker/writers.ts';
-import { bindAgent } from '../spawn/bind.ts';
+import {
+  freeze,
+  probeNoWriter,
+  probeOnlyWorker,
+  withCurrentMembers,
+  withMembers,
+} from '../../worker/stop.ts';
 import { withGeneration } from '../spawn/generation.ts';
-import { launch } from '../spawn/launch.ts';
+import { confirmStart, launch } from '../spawn/launch.ts';
 import { probeSameWorker, stopWorker } from '../stop.ts';
 import { appendProgressNote, probePreserved, recordPreserved } from './preserve.ts';
 import type { Phase, Transaction } from './transaction.schema.ts';
@@ -140,7 +144,7 @@ async function launchSuccessor(relaunch: Relaunch, task: Task, state: Transactio
 
 async function bind({ context }: Relaunch, task: Task, state: Transaction): Promise<Change> {
   requireGeneration(task, state.to.id);
-  const dialog = await bindAgent(context, task, state.to.profile);
+  const dialog = await confirmStart(context, task, state.to.profile);
   return { phase: 'bound', boundAt: context.clock.mark(), dialog: dialog ?? null };
 }
 

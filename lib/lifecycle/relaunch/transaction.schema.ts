@@ -10,7 +10,7 @@ import {
   type Static,
   Type,
 } from '../../custody/schema-source.ts';
-import { ProfileShape } from '../../worker/binding.schema.ts';
+import { ProfileShape } from '../../worker/record.schema.ts';
 
 export const PhaseShape = OneOf(
   'reserved',

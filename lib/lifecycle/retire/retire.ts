@@ -17,8 +17,8 @@ import { loadTask, publishRecord, realWorktree, type Task } from '../../task/tas
 import { noteEvents } from '../../task/timeline.ts';
 import { mayBeAtWork, readTurn } from '../../worker/activity.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
-import { scanWriters } from '../../worker/scan.ts';
-import { familyOf, probeNoWriter } from '../../worker/writers.ts';
+import { scanWriters } from '../../worker/family.ts';
+import { familyOf, probeNoWriter } from '../../worker/stop.ts';
 import { exitWorker } from '../relaunch/by-hand.ts';
 import { requireLocalWorker } from '../relaunch/preflight.ts';
 import { judgeLandings, type Landing } from './landed.ts';

@@ -2,7 +2,7 @@ import { Refusal } from '../../system/errors.ts';
 import { decodeText, oneLine } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 import { briefPath, taskPath } from '../../task/paths.ts';
-import { LAUNCH_MARK } from '../../worker/typing.ts';
+import { LAUNCH_MARK } from '../../worker/screen.ts';
 
 export const MAX_BRIEF_BYTES = 4 * 1024 * 1024;
 

@@ -4,7 +4,7 @@ import { busySource, findHarness } from '../../agents/table.ts';
 import { epochSeconds } from '../../system/clock.ts';
 import type { Context } from '../../task/home.ts';
 import { type Meta, metaLines, metaValue } from '../../task/meta.ts';
-import type { Profile } from '../../worker/binding.schema.ts';
+import type { Profile } from '../../worker/record.schema.ts';
 
 export interface Generation {
   readonly id: string;

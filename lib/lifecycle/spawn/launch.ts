@@ -1,19 +1,30 @@
-// Starting a published generation in the task's window. A first spawn and a relaunch do it alike.
+import { effortOf } from '../../agents/arguments.ts';
+import type { Harness } from '../../agents/table.ts';
+import { findRow } from '../../agents/table.ts';
+import { findAlive } from '../../custody/identity.ts';
 import { waitFor } from '../../system/clock.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Pane } from '../../system/tmux.ts';
 import type { Context } from '../../task/home.ts';
 import { durationSetting } from '../../task/settings.ts';
 import type { Task } from '../../task/task.ts';
+import { readTurn } from '../../worker/activity.ts';
 import { isGone, lookAtAgent } from '../../worker/agent.ts';
 import {
+  exitStatusOf,
   findLaunch,
   removeOldLaunchers,
   revokeUnusedLaunches,
   writeLauncher,
 } from '../../worker/launcher.ts';
+import type { Profile } from '../../worker/record.schema.ts';
+import { updateWorkerRecord } from '../../worker/record.ts';
+import { captureScreen, enterLine, lookAtComposer } from '../../worker/screen.ts';
+import { typedPrompt } from './brief.ts';
 import { prepareCommand } from './command.ts';
 import type { Generation } from './generation.ts';
+
+// Starting a published generation in the task's window. A first spawn and a relaunch do it alike.
 
 // Long enough for a slow shell to start. After it the line is revoked and typed afresh.
 const TRY_MS = 10_000;
@@ -53,4 +64,115 @@ async function vacantPane(context: Context, task: Task): Promise<Pane> {
     throw new Refusal('window-occupied', `${task.window} is not at a shell prompt: ${reason}`);
   const session = task.window.slice(0, task.window.indexOf(':'));
   return agent.pane ?? context.tmux.openWindow(session, `fm-${task.id}`, task.worktree);
+}
+
+const START_MS = 30_000;
+
+/**
+ * Records the launched agent's identity, and waits until it is seen running: in a turn, at its input box
+ * or a dialog, or still alive after a while. Returns the dialog's text, if it came up in one.
+ */
+export async function confirmStart(
+  context: Context,
+  task: Task,
+  profile: Profile,
+): Promise<string | undefined> {
+  const { clock, env, processes } = context;
+  const started = await waitFor(clock, START_MS, () => {
+    const launch = findLaunch(context, task);
+    return (launch?.agent !== undefined || launch?.launcher === undefined) && launch;
+  });
+  const { agent, launcher = null } = started ?? {};
+  if (agent) updateWorkerRecord(context, task, { agent, launcher, profile });
+  const { pane } = await lookAtAgent(context, task);
+
+  const hasEnded = (): boolean => agent === undefined || findAlive(processes, agent) === undefined;
+  const harness = findRow(context, profile.harness);
+  if (harness?.typedPrompt) {
+    const problem = pane
+      ? await typePrompt(context, task, { harness, effort: profile.effort, pane, hasEnded })
+      : 'has no window to be given its brief in';
+    const shown = problem && !hasEnded() && (await describePane(context, pane));
+    if (shown) throw new Refusal('brief-undelivered', `${task.harness} ${problem}; ${shown}`, 'fault');
+  }
+  const firstTurnSeconds = profile.command ? undefined : harness?.firstTurnSeconds;
+  const settleMs = durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', firstTurnSeconds ?? 5);
+  const settled = await waitFor(clock, settleMs, async () => {
+    if (hasEnded() || readTurn(context, task).hasBegun) return { dialog: undefined };
+    const reading = pane && (await lookAtComposer(context, task, pane).catch(() => undefined));
+    if (reading?.state === 'dialog') return { dialog: reading.text };
+    const isAtBox = reading?.state === 'empty' || reading?.state === 'draft';
+    return isAtBox && firstTurnSeconds === undefined && { dialog: undefined };
+  });
+  if (hasEnded()) throw await earlyDeath(context, task, pane);
+  return settled?.dialog;
+}
+
+async function earlyDeath(context: Context, task: Task, pane: Pane | undefined): Promise<Refusal> {
+  const status = await waitFor(context.clock, 500, () => exitStatusOf(context, task));
+  const ended = `${task.harness} ended as it started${status ? `, with status ${status}` : ''}`;
+  return new Refusal('successor-died', `${ended}; ${await describePane(context, pane)}`, 'fault');
+}
+
+async function describePane(context: Context, pane: Pane | undefined): Promise<string> {
+  const screen = pane ? await captureScreen(context, pane, 0) : '';
+  const lastLines = screen
+    .split('\n')
+    .map((line) => line.replace(/[\s─-▟]+/g, ' ').trim())
+    .filter(Boolean)
+    .slice(-15)
+    .join(' | ');
+  return `its pane showed: ${lastLines.slice(-1000)}`;
+}
+
+export interface Newcomer {
+  readonly harness: Harness;
+  readonly effort: string;
+  readonly pane: Pane;
+  hasEnded(): boolean;
+}
+
+/** Says what went wrong, if anything did. It can be run again after a crash: an agent that has begun is left alone. */
+export async function typePrompt(
+  context: Context,
+  task: Task,
+  newcomer: Newcomer,
+): Promise<string | undefined> {
+  const { harness, pane, hasEnded } = newcomer;
+  const { ready = '', taken, effort: setting } = harness.typedPrompt ?? {};
+  const waitMs = durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT', 60);
+  const isOver = (): boolean => hasEnded() || readTurn(context, task).hasBegun;
+  const screen = (): Promise<string> => captureScreen(context, pane, 0);
+  const settle = (): Promise<string | undefined> =>
+    waitFor(context.clock, waitMs, async () => {
+      if (isOver()) return 'over';
+      const { state } = await lookAtComposer(context, task, pane);
+      if (state === 'dialog') return state;
+      return state !== 'unrecognised' && new RegExp(ready, 'mu').test(await screen()) && 'ready';
+    });
+
+  const state = await settle();
+  if (state === 'over') return undefined;
+  if (state === 'dialog') return `waits in a dialog, so run it once in ${task.project} and answer that there`;
+  if (state === undefined) return 'never became ready for its brief';
+  const effort = effortOf(harness, newcomer.effort);
+  if (setting && effort) {
+    const isSet = async (): Promise<boolean> =>
+      hasEnded() || (await screen()).includes(setting.answer.replace('{effort}', effort));
+    const line = setting.command.replace('{effort}', effort);
+    if (
+      !(await enterLine(context, task, pane, { line, isTaken: isSet, waitMs })) ||
+      (await settle()) !== 'ready'
+    )
+      return 'did not take its effort';
+  }
+  const isTaken = async (): Promise<boolean> => {
+    if (isOver()) return true;
+    const composer = await lookAtComposer(context, task, pane);
+    if (composer.state !== 'empty') return false;
+    return composer.working || (taken !== undefined && new RegExp(taken, 'mu').test(await screen()));
+  };
+  return (await enterLine(context, task, pane, { line: typedPrompt(context, task.id), isTaken, waitMs }))
+    ? undefined
+    : 'began no turn on its brief';
 }

@@ -7,7 +7,7 @@ import { type Context, requirePlainPath } from '../../task/home.ts';
 import type { Assignment, Remark, Wish } from '../../task/host.ts';
 import { configLine } from '../../task/settings.ts';
 import { listTaskIds, MAX_TASKS, requireTaskId } from '../../task/task.ts';
-import type { Profile } from '../../worker/binding.schema.ts';
+import type { Profile } from '../../worker/record.schema.ts';
 import { readBrief, requireBrief } from './brief.ts';
 import { requirePrewalkable } from './prewalk.ts';
 import { chooseAgent, resolveProfile } from './profile.ts';

@@ -2,7 +2,7 @@ import { Refusal } from '../../system/errors.ts';
 import { describeFailure } from '../../system/programs.ts';
 import { parseJson } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
-import type { Profile } from '../../worker/binding.schema.ts';
+import type { Profile } from '../../worker/record.schema.ts';
 
 export function requirePrewalkable({ harness, command }: Profile): void {
   if (harness !== 'omp' || command !== undefined)

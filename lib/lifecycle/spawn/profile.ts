@@ -10,8 +10,8 @@ import type { ProfileChoice, Wish } from '../../task/host.ts';
 import { metaLines } from '../../task/meta.ts';
 import { configLine } from '../../task/settings.ts';
 import type { Task } from '../../task/task.ts';
-import type { Profile } from '../../worker/binding.schema.ts';
-import { lastProfile } from '../../worker/binding.ts';
+import type { Profile } from '../../worker/record.schema.ts';
+import { lastProfile } from '../../worker/record.ts';
 import { isRawCommand, resolveRawCommand } from './raw.ts';
 
 export const EFFORTS = ['default', 'low', 'medium', 'high', 'xhigh', 'max'] as const;

@@ -7,7 +7,7 @@ import { shellCommand, shellQuoted } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 import { briefPath } from '../../task/paths.ts';
 import type { Task } from '../../task/task.ts';
-import type { Profile } from '../../worker/binding.schema.ts';
+import type { Profile } from '../../worker/record.schema.ts';
 import { turnEndMarker } from '../../worker/signals.ts';
 
 const BEFORE_PROGRAM = /^([A-Za-z_]\w*=.*|command|-p|--)$/;

@@ -15,11 +15,9 @@ import { publishRecord, type Task, taskFrom } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
 import { lookAtAgent } from '../../worker/agent.ts';
 import { revokeUnusedLaunches } from '../../worker/launcher.ts';
-import { terminate } from '../../worker/stop.ts';
-import { familyOf } from '../../worker/writers.ts';
-import { bindAgent } from './bind.ts';
+import { familyOf, terminate } from '../../worker/stop.ts';
 import { type Generation, newGeneration, withGeneration } from './generation.ts';
-import { launch } from './launch.ts';
+import { confirmStart, launch } from './launch.ts';
 import { setLeftoversAside } from './leftovers.ts';
 import { type Plan, planSpawn, requireFreeId, type SpawnRequest } from './plan.ts';
 import { withPrewalk } from './prewalk.ts';
@@ -113,7 +111,7 @@ async function create(
 async function start(context: Context, task: Task, plan: Plan, generation: Generation): Promise<Spawned> {
   const dialog = await context.locks.with(doorbellLock(context.home, task.id, 10_000), async () => {
     await launch(context, task, generation);
-    return bindAgent(context, task, generation.profile);
+    return confirmStart(context, task, generation.profile);
   });
   await plan.whenStarted?.();
   noteEvents(context, task.id, { kind: 'spawn', text: `${task.harness} started in ${task.worktree}` });

@@ -4,8 +4,8 @@ import { createHash } from 'node:crypto';
 import { isDeclaredWait, lastStatusLine } from '../../task/status-log.ts';
 import type { Task } from '../../task/task.ts';
 import { targetOf } from '../../task/task.ts';
-import type { Survey } from '../../worker/survey.ts';
-import { surveyFleet } from '../../worker/survey.ts';
+import type { Snapshot } from '../../worker/agent.ts';
+import { takeSnapshot } from '../../worker/agent.ts';
 import { isInTurn } from '../fleet.ts';
 import { guarded } from '../trouble.ts';
 import type { Finding, Watch } from '../watch.ts';
@@ -28,16 +28,16 @@ interface Panes {
   readonly tasks: readonly Task[];
   /** Tasks whose agent has ended, which has been reported or was asked for. */
   readonly gone: ReadonlySet<string>;
-  readonly survey?: Survey;
+  readonly snapshot?: Snapshot;
 }
 
-export async function* observePanes(watch: Watch, { tasks, gone, survey }: Panes): AsyncGenerator<Finding> {
+export async function* observePanes(watch: Watch, { tasks, gone, snapshot }: Panes): AsyncGenerator<Finding> {
   const owners = new Map(tasks.toReversed().map((task) => [targetOf(task), task]));
   const watched = tasks.filter((task) => targetOf(task) !== '' && owners.get(targetOf(task)) === task);
   const screens = await readIdleScreens(
     watch,
     watched.filter(({ id, kind }) => kind !== 'secondmate' && !gone.has(id)),
-    survey,
+    snapshot,
   );
   const judgeIdle = watch.duties.panes?.idleJudge?.(watch);
   for (const task of watched) {
@@ -84,12 +84,12 @@ async function judge(
 export async function readScreens(
   watch: Watch,
   tasks: readonly Task[],
-  survey?: Survey,
+  snapshot?: Snapshot,
 ): Promise<Map<string, PaneReading>> {
   const screens = await captureTmux(
     watch,
     tasks.filter(({ backend }) => backend === 'tmux'),
-    survey,
+    snapshot,
   );
   const ours = new Map<string, PaneReading>();
   for (const task of tasks) {
@@ -103,17 +103,17 @@ export async function readScreens(
 async function readIdleScreens(
   watch: Watch,
   tasks: readonly Task[],
-  survey?: Survey,
+  snapshot?: Snapshot,
 ): Promise<Map<string, PaneReading>> {
   const busy = new Set(
     tasks.filter(
-      (task) => task.backend === 'tmux' && survey?.panesOf(task.window).length && isInTurn(watch, task),
+      (task) => task.backend === 'tmux' && snapshot?.panesOf(task.window).length && isInTurn(watch, task),
     ),
   );
   const readings = await readScreens(
     watch,
     tasks.filter((task) => !busy.has(task)),
-    survey,
+    snapshot,
   );
   for (const { id } of busy) readings.set(id, { screen: '', busy: true });
   return readings;
@@ -126,10 +126,10 @@ export function hashScreen(screen: string): string {
 async function captureTmux(
   watch: Watch,
   tasks: readonly Task[],
-  survey?: Survey,
+  snapshot?: Snapshot,
 ): Promise<Map<string, string>> {
   if (tasks.length === 0) return new Map();
-  const { panesOf } = survey ?? (await surveyFleet(watch));
+  const { panesOf } = snapshot ?? (await takeSnapshot(watch));
   // Of a window that someone has split, the first pane is the worker's.
   const owners = new Map(
     tasks.flatMap(({ id, window }) =>

@@ -3,8 +3,8 @@ import { isReserved } from '../../task/custody.ts';
 import { controlLock, spawnLock } from '../../task/locks.ts';
 import { findTask, type Task } from '../../task/task.ts';
 import type { Agent } from '../../worker/agent.ts';
-import { readBinding, wasExited } from '../../worker/binding.ts';
 import { exitStatusOf } from '../../worker/launcher.ts';
+import { readWorkerRecord, wasExited } from '../../worker/record.ts';
 import { type Marker, marker } from '../marker.ts';
 import { type Finding, staleFinding, type Watch } from '../watch.ts';
 
@@ -20,7 +20,7 @@ export function isInTransition(watch: Watch, id: string): boolean {
 
 /** Milliseconds for which an empty pane may still be an agent that has yet to start. */
 export function launchGraceLeft(watch: Watch, task: Task, agent: Agent): number {
-  if (agent.state !== 'dead' || readBinding(watch, task)) return 0;
+  if (agent.state !== 'dead' || readWorkerRecord(watch, task)) return 0;
   return Math.max(0, LAUNCH_GRACE_MS - marker(watch, `${task.id}.meta`).age());
 }
 

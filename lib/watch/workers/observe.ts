@@ -1,7 +1,7 @@
-import { tendLadder } from '../../inbox/ladder.ts';
+import { tendLadder } from '../../inbox/backlog.ts';
 import { messageOf } from '../../system/errors.ts';
 import { endpointProblem, isLocalWorker, type Task } from '../../task/task.ts';
-import { type Agent, isGone, observeAgent, type Survey } from '../../worker/agent.ts';
+import { type Agent, isGone, observeAgent, type Snapshot } from '../../worker/agent.ts';
 import { tendSignals } from '../../worker/signals.ts';
 import { guarded, logTriage, troubleWith } from '../trouble.ts';
 import type { Finding, Watch } from '../watch.ts';
@@ -25,24 +25,28 @@ export class WorkerObserver {
   /** Every task is tended before anything is reported, because a blocking watcher ends with its first report. */
   async *observe(
     tasks: readonly Task[],
-    survey: Survey,
+    snapshot: Snapshot,
     presence = new Map<string, Presence>(),
   ): AsyncGenerator<Finding> {
     const findings: Finding[] = [];
     for (const task of tasks) {
       const tending = guarded(this.watch, `the worker of ${task.id}`, () =>
-        this.tend(task, survey, presence),
+        this.tend(task, snapshot, presence),
       );
       for await (const finding of tending) findings.push(finding);
     }
     yield* this.watch.mode === 'block' ? together(findings) : findings;
   }
 
-  private async *tend(task: Task, survey: Survey, presence: Map<string, Presence>): AsyncGenerator<Finding> {
+  private async *tend(
+    task: Task,
+    snapshot: Snapshot,
+    presence: Map<string, Presence>,
+  ): AsyncGenerator<Finding> {
     const { watch } = this;
     if (endpointProblem(task) !== undefined && isLocalWorker(task)) return;
     const isChanging = isInTransition(watch, task.id);
-    const agent = observeAgent(watch, task, survey);
+    const agent = observeAgent(watch, task, snapshot);
     if (agent.state === 'alive') {
       this.seenAlive.set(task.id, task.generation);
       forgetDeath(watch, task.id);

@@ -15,7 +15,7 @@ export const ProfileShape = Exact({
 /** What to launch, settled before anything is stopped. */
 export type Profile = Static<typeof ProfileShape>;
 
-const Binding = Exact(
+const WorkerRecord = Exact(
   {
     version: Type.Literal(1),
     generation: Type.String(),
@@ -27,5 +27,5 @@ const Binding = Exact(
   },
   "The processes that run a task's current generation.",
 );
-export type Binding = Static<typeof Binding>;
-export const bindingSchema = defineSchema('worker', Binding);
+export type WorkerRecord = Static<typeof WorkerRecord>;
+export const workerSchema = defineSchema('worker', WorkerRecord);

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { isObstructed, newLadder, nextRung, withMark, withRing } from '../../lib/inbox/rungs.ts';
+import { isObstructed, newLadder, nextStep, withMark, withRing } from '../../lib/inbox/ladder.ts';
 
 const RULES = { graceMs: 90_000, rings: 3 };
 const NOW = { at: '', boot: '', awake: 0 };
@@ -32,20 +32,20 @@ for (const [events, rung] of [
   ['turn turn turn', 'ring'],
 ]) {
   test(`after "${events}" and a grace the rung is ${rung}, and a busy worker is waited for`, () => {
-    assert.equal(nextRung(climb(events), false, RULES.graceMs, RULES), rung);
-    assert.equal(nextRung(climb(events), false, RULES.graceMs - 1, RULES), 'wait');
-    assert.equal(nextRung(climb(events), true, Number.POSITIVE_INFINITY, RULES), 'wait');
+    assert.equal(nextStep(climb(events), false, RULES.graceMs, RULES), rung);
+    assert.equal(nextStep(climb(events), false, RULES.graceMs - 1, RULES), 'wait');
+    assert.equal(nextStep(climb(events), true, Number.POSITIVE_INFINITY, RULES), 'wait');
   });
 }
 
 test('the last ring gets time to start a turn, even with no grace', () => {
   const rules = { graceMs: 0, rings: 1 };
-  assert.equal(nextRung(climb('rang', rules), false, 999, rules), 'wait');
-  assert.equal(nextRung(climb('rang', rules), false, 1000, rules), 'unanswered');
+  assert.equal(nextStep(climb('rang', rules), false, 999, rules), 'wait');
+  assert.equal(nextStep(climb('rang', rules), false, 1000, rules), 'unanswered');
 });
 
 test('a ladder of no rings finds nobody wedged', () => {
-  assert.equal(nextRung(climb(''), false, RULES.graceMs, { ...RULES, rings: 0 }), 'ignored');
+  assert.equal(nextStep(climb(''), false, RULES.graceMs, { ...RULES, rings: 0 }), 'ignored');
 });
 
 test('skipped rings are reported once they have used the ladder up, unless one went out since', () => {

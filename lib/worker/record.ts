@@ -1,0 +1,38 @@
+import { RecordFile } from '../custody/record.ts';
+import type { Context } from '../task/home.ts';
+import { taskPath } from '../task/paths.ts';
+import type { Task } from '../task/task.ts';
+import { type Profile, type WorkerRecord, workerSchema } from './record.schema.ts';
+
+/** Undefined for a generation that FirstMate's own scripts started. A damaged record is refused. */
+export function readWorkerRecord(context: Context, { id, generation }: Task): WorkerRecord | undefined {
+  const record = workerRecordFile(context, id).read();
+  return record?.generation === generation ? record : undefined;
+}
+
+/** A generation that was ended on purpose is neither reported dead nor recovered. Damage makes its agent unknown. */
+export function wasExited(context: Context, { id, generation }: Task): boolean {
+  const record = workerRecordFile(context, id).readIfSound();
+  return record?.generation === generation && record.exited;
+}
+
+/** What the task was last launched with, in any generation. */
+export function lastProfile(context: Context, id: string): Profile | undefined {
+  return workerRecordFile(context, id).read()?.profile ?? undefined;
+}
+
+export function updateWorkerRecord(context: Context, task: Task, change: Partial<WorkerRecord>): void {
+  const unbound = {
+    agent: null,
+    launcher: null,
+    profile: lastProfile(context, task.id) ?? null,
+    survivors: [],
+    exited: false,
+  };
+  const current = readWorkerRecord(context, task) ?? { version: 1, generation: task.generation, ...unbound };
+  workerRecordFile(context, task.id).write({ ...current, ...change });
+}
+
+export function workerRecordFile({ disk, home }: Context, id: string): RecordFile<WorkerRecord> {
+  return new RecordFile(disk, taskPath(home, id, 'launch', 'worker.json'), workerSchema);
+}
