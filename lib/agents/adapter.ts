@@ -16,7 +16,27 @@ export interface Candidate {
 
 export type RecordLines = Readonly<Record<string, string>>;
 
-export interface WiringRequest {
+/** `--prewalk-into`: a model that the agent changes to once it has planned. */
+export interface Prewalk {
+  /** The line of the task record that keeps the target for later generations. */
+  readonly key: string;
+  /** Passed when the target cannot be used. */
+  readonly offArgs: readonly string[];
+  /** It may run the agent in the worktree, whose settings count, so the agent must have been admitted there. */
+  findProblem(
+    context: Context,
+    agent: Installed,
+    worktree: string,
+    target: string,
+  ): Promise<string | undefined>;
+}
+
+export interface Installed {
+  readonly executable: string;
+  readonly inherited: Readonly<Record<string, string>>;
+}
+
+export interface InstallRequest {
   readonly task: Task;
   /** A shell script that takes `busy` or `idle` and an event's name. It prints nothing and never fails. */
   readonly reporter: string;
@@ -28,8 +48,8 @@ export interface WiringRequest {
   readonly env: Environment;
 }
 
-/** What a wiring adds to the agent's command. */
-export interface Wired {
+/** What a launch adds to the agent's command. */
+export interface LaunchExtras {
   readonly args?: readonly string[];
   readonly env?: Readonly<Record<string, string>>;
   /** For a raw command: a file that the agent would read from its worktree. */
@@ -73,7 +93,7 @@ export interface OwnStatus {
 }
 
 /** One kind of agent: how it is started, and how its turns are learnt. Its files live in state/. */
-export interface Wiring {
+export interface AgentKind {
   /** The names that it is spawned under. A user's own row can name the same `signals`. */
   readonly rows: Readonly<Record<string, HarnessRow>>;
   readonly signals: string;
@@ -87,16 +107,25 @@ export interface Wiring {
   readonly log?: LogFormat;
   readonly store?: LogStore;
   ownStatus?(disk: Disk, session: Session): OwnStatus | undefined;
-  install?(context: Context, request: WiringRequest): Wired;
+  install?(context: Context, request: InstallRequest): LaunchExtras;
   /** What one generation leaves, and the next must not find. */
   files?(home: Home, id: string): string[];
   doorbell?(home: Home, id: string): NativeDoorbell;
-  /** Touched as each model call starts, even by FirstMate's wiring, which may keep no busy record. */
+  /** Touched as each model call starts, even by FirstMate's hooks, which may keep no busy record. */
   startMarker?(home: Home, id: string): string;
   /** Lines for the task record. It refuses an installation that could not be launched. */
   identify?(context: Context, candidate: Candidate): Promise<RecordLines | undefined>;
   /** Refuses a worktree in which the agent must not be started. */
   admit?(context: Context, task: Task): Promise<void>;
+  /** Keys of the task record that describe one of its processes, whoever launched that. */
+  readonly processKeys?: readonly string[];
+  /** The key under which a user lets it run a project's own code, which `admit` otherwise refuses. */
+  readonly projectCodeKey?: string;
+  readonly prewalk?: Prewalk;
+  /** Values for the `__NAME__` placeholders of a raw command. */
+  placeholders?(home: Home, id: string): Readonly<Record<string, string>>;
+  /** The host that has to install its hooks. Without one it is refused. */
+  readonly needsHost?: string;
 }
 
 /** Inherited from a supervisor, these would have FirstMate's scripts take the worker for that agent. */

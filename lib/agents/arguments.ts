@@ -8,18 +8,18 @@ export interface LaunchChoices {
   readonly prompt: string;
   readonly worktree: string;
   readonly brief: string;
-  readonly wiringArgs: readonly string[];
+  readonly extraArgs: readonly string[];
 }
 
 export function launchArguments(harness: Harness, choices: LaunchChoices): string[] {
-  const { prompt, worktree, brief, wiringArgs } = choices;
+  const { prompt, worktree, brief, extraArgs } = choices;
   const { modelArgs, effortArgs } = choiceArguments(harness, choices);
   const promptArgs = harness.promptArgs ?? (harness.typedPrompt ? [] : ['{prompt}']);
   return [
     ...fill(harness.args, { worktree, brief }),
     ...modelArgs,
     ...effortArgs,
-    ...wiringArgs,
+    ...extraArgs,
     ...fill(promptArgs, { worktree, brief, prompt }),
   ];
 }

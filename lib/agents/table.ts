@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { RecordFile } from '../custody/record.ts';
 import type { Disk } from '../system/disk.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
-import type { Context } from '../task/home.ts';
-import type { Wired, Wiring, WiringRequest } from './adapter.ts';
+import type { Context, Home } from '../task/home.ts';
+import type { AgentKind, InstallRequest, LaunchExtras, RecordLines } from './adapter.ts';
 import { removeJournals, reporterPath, writeReporter } from './hooks.ts';
 
 import { claude } from './kinds/claude.ts';
@@ -23,14 +23,14 @@ import { harnessSchema } from './row.schema.ts';
 import { noteSession } from './session-logs.ts';
 
 /** A user's own agent, whose hooks run the script that this variable names. */
-const reporting: Wiring = {
+const reporting: AgentKind = {
   rows: {},
   signals: 'command',
   source: 'fm-report',
   install: (_context, { reporter }) => ({ env: { FM_REPORT_TURN: reporter } }),
 };
 
-const KINDS: readonly Wiring[] = [
+const KINDS: readonly AgentKind[] = [
   claude,
   codex,
   omp,
@@ -111,8 +111,27 @@ function requireSoundRow(path: string, row: HarnessRow): void {
   }
 }
 
-export function wiringOf(harness: HarnessRow | undefined): Wiring | undefined {
+export function agentKindOf(harness: HarnessRow | undefined): AgentKind | undefined {
   return KINDS.find(({ signals }) => signals === harness?.signals);
+}
+
+export const PROCESS_KEYS = KINDS.flatMap(({ processKeys = [] }) => processKeys);
+/** What a user chose for one kind of agent. A task that changes agents loses these lines. */
+export const OPTION_KEYS = KINDS.flatMap(({ prewalk, projectCodeKey }) => [
+  prewalk?.key,
+  projectCodeKey,
+]).filter((key) => key !== undefined);
+
+export const PREWALKERS = KINDS.flatMap(({ rows, prewalk }) => (prewalk ? Object.keys(rows) : []));
+
+/** The record's line that lets this agent run a project's own code. None for one that needs no leave. */
+export function projectCodeApproval(context: Context, name: string): RecordLines {
+  const key = agentKindOf(findRow(context, name))?.projectCodeKey;
+  return key === undefined ? {} : { [key]: '1' };
+}
+
+export function agentPlaceholders(home: Home, id: string): Record<string, string> {
+  return Object.assign({}, ...KINDS.map((kind) => kind.placeholders?.(home, id)));
 }
 
 export function isSharedServer(command: string): boolean {
@@ -120,17 +139,17 @@ export function isSharedServer(command: string): boolean {
 }
 
 export function busySource(harness: HarnessRow | undefined): string | undefined {
-  return wiringOf(harness)?.source;
+  return agentKindOf(harness)?.source;
 }
 
 /** Writes the agent's hooks, and returns what its command needs to load them. */
-export function installWiring(
+export function installHooks(
   context: Context,
   harness: HarnessRow,
   busyGeneration: string,
-  request: Omit<WiringRequest, 'reporter'>,
-): Wired {
-  const { install, source, store } = wiringOf(harness) ?? {};
+  request: Omit<InstallRequest, 'reporter'>,
+): LaunchExtras {
+  const { install, source, store } = agentKindOf(harness) ?? {};
   const { task, turnEndMarker, env } = request;
   if (store) noteSession(context, store, task, env);
   if (install === undefined || source === undefined) return {};
@@ -139,7 +158,7 @@ export function installWiring(
 }
 
 /** Of every kind, since a task can change agents. An old receipt would silence the successor's doorbell. */
-export function removeWiring(context: Context, id: string): void {
+export function removeHooks(context: Context, id: string): void {
   const { disk, home } = context;
   removeJournals(context, id);
   for (const kind of KINDS) {

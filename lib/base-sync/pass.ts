@@ -145,9 +145,9 @@ export async function requireWorkerAtRest({ owner, processes }: Workplace): Prom
   if (owner === undefined) return;
   const { context, task } = owner;
   const { isGone, lookAtAgent } = await import('../worker/agent.ts');
-  const { mayBeAtWork, readTurn } = await import('../worker/activity.ts');
+  const { mayBeAtWork, readActivity } = await import('../worker/activity.ts');
   const agent = await lookAtAgent(context, task);
-  const turn = readTurn(context, task);
+  const turn = readActivity(context, task);
   if (isGone(agent) || (turn.state === 'idle' && !mayBeAtWork(turn))) return;
   const callers = ancestorsOf(processes, processes.self);
   if (agent.state === 'alive' && callers.some(({ pid }) => pid === agent.identity.pid)) return;

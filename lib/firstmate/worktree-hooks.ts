@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { basename, dirname, join, resolve } from 'node:path';
-import type { Wired } from '../agents/adapter.ts';
+import type { LaunchExtras } from '../agents/adapter.ts';
 import { readLine } from '../system/disk.ts';
 import { outputOf } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
@@ -14,7 +14,7 @@ const REPORTS_TURNS = /fm-busy-event\.sh|FM_REPORT_TURN/;
 export async function renewWorktreeHooks(
   context: Context,
   task: Task,
-  { settings }: Pick<Wired, 'settings'>,
+  { settings }: Pick<LaunchExtras, 'settings'>,
 ): Promise<void> {
   const { disk, home } = context;
   if (home.checkout === undefined) return;

@@ -6,7 +6,7 @@ import { taskPath } from '../task/paths.ts';
 import { configWord, durationSetting, numberSetting } from '../task/settings.ts';
 import { isDeclaredWait, isPause, isWorkerLine, lastStatusLine, workerLogEnd } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
-import { type Activity, readTurn, SIDE_WORK } from '../worker/activity.ts';
+import { type Activity, readActivity, SIDE_WORK } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/record.ts';
 import { lookAboveBox } from '../worker/screen.ts';
@@ -83,7 +83,7 @@ export function readBacklog(
   const rules = ladderRules(context);
   const graceLeft = (fromMs: number): number =>
     Math.min(rules.graceMs, Math.max(0, fromMs + rules.graceMs - clock.now()));
-  const turn = readTurn(context, task);
+  const turn = readActivity(context, task);
   const stored = ladderFile(context, task.id).readIfSound();
   const isCurrent = stored?.record === record.name && stored.generation === task.generation;
   const mark =

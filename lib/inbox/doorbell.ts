@@ -11,7 +11,7 @@ import { doorbellLock } from '../task/locks.ts';
 import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
-import { readTurn } from '../worker/activity.ts';
+import { readActivity } from '../worker/activity.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import {
   captureScreen,
@@ -138,7 +138,7 @@ export async function paste(
   found: ComposerReading,
   line: string,
 ): Promise<Ring> {
-  const activity = readTurn(context, task);
+  const activity = readActivity(context, task);
   const composer = holdsLaunchPrompt(activity, found) ? await clearBox(context, task, pane) : found;
   if (composer.state !== 'empty' && composer.state !== 'draft')
     return skipped('no input box is on the screen');

@@ -2,7 +2,7 @@
 // Its other side, with the states of a request, is agents/extension/doorbell.ts.
 import { join } from 'node:path';
 import type { NativeDoorbell } from '../agents/adapter.ts';
-import { findHarness, wiringOf } from '../agents/table.ts';
+import { agentKindOf, findHarness } from '../agents/table.ts';
 import { identityOf, signalIfAlive } from '../custody/identity.ts';
 import { waitFor } from '../system/clock.ts';
 import { readLine } from '../system/disk.ts';
@@ -60,7 +60,7 @@ export async function requestTurn(
 }
 
 export function nativeDoorbellOf(context: Context, task: Task): NativeDoorbell | undefined {
-  const doorbell = wiringOf(findHarness(context, task.harness))?.doorbell?.(context.home, task.id);
+  const doorbell = agentKindOf(findHarness(context, task.harness))?.doorbell?.(context.home, task.id);
   return doorbell?.orPaste && context.disk.stat(doorbell.marker) === undefined ? undefined : doorbell;
 }
 

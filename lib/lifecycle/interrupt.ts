@@ -1,6 +1,6 @@
 import { applyBusy, type BusyRecord, LAUNCH_SOURCE, readBusy } from '../agents/busy-record.ts';
 import type { ComposerReading } from '../agents/screen.ts';
-import { findHarness, type Harness, wiringOf } from '../agents/table.ts';
+import { agentKindOf, findHarness, type Harness } from '../agents/table.ts';
 import { doorbellLine } from '../inbox/doorbell.ts';
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
@@ -11,7 +11,7 @@ import { controlLock } from '../task/locks.ts';
 import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
-import { type Activity, readTurn } from '../worker/activity.ts';
+import { type Activity, readActivity } from '../worker/activity.ts';
 import { type Agent, lookAtAgent } from '../worker/agent.ts';
 import {
   clearBox,
@@ -58,7 +58,7 @@ async function cancelTurn(context: Context, task: Task, harness: Harness, pane: 
   const { clock, tmux } = context;
   const { interruptKeys, clearKey, working } = harness;
   const record = readBusy(context, task.id);
-  const before = readTurn(context, task);
+  const before = readActivity(context, task);
   const findDraft = async (): Promise<ComposerReading | false> => {
     const composer = await lookAtComposer(context, task, pane);
     return composer.state === 'draft' && composer;
@@ -72,7 +72,7 @@ async function cancelTurn(context: Context, task: Task, harness: Harness, pane: 
   noteEvents(context, task.id, { kind: 'control', text: 'the worker was interrupted' });
   if (working && record?.state === 'busy' && record.source !== LAUNCH_SOURCE)
     await noteTurnEnd(context, task, pane, record);
-  const isLogged = wiringOf(harness)?.store?.showsCancels === true && before.state === 'busy';
+  const isLogged = agentKindOf(harness)?.store?.showsCancels === true && before.state === 'busy';
   const isCancelled = isLogged && (await awaitCancel(context, task, before));
   if (!clears) return isCancelled;
   // With a busy record, the screen has been watched until it came to rest.
@@ -106,7 +106,7 @@ async function awaitCancel(context: Context, task: Task, before: Activity): Prom
     context.clock,
     durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT', 5),
     () => {
-      const activity = readTurn(context, task);
+      const activity = readActivity(context, task);
       return activity.ending !== before.ending && activity;
     },
   );

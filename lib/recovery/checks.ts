@@ -18,7 +18,7 @@ import type { Guard } from '../lifecycle/relaunch/steps.ts';
 import type { Justification, Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
-import { readTurn, SIDE_WORK } from '../worker/activity.ts';
+import { readActivity, SIDE_WORK } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
 import type { Family } from '../worker/family.ts';
 import { readWorkerRecord } from '../worker/record.ts';
@@ -51,7 +51,7 @@ export async function checkEligibility(
 export function probeStalled(context: Context, task: Task, agent: Agent): Probe {
   if (agent.state === 'unknown') return unknown('agent-unknown', agent.reason);
   if (agent.state !== 'alive') return yes(agent.reason);
-  const turn = readTurn(context, task);
+  const turn = readActivity(context, task);
   if (turn.state === 'busy') return no('turn-started', 'the worker is in a turn');
   if (turn.sideWork) return no('worker-active', SIDE_WORK[turn.sideWork]);
   if (turn.state === 'idle') return yes(`${agent.reason} and out of a turn: ${turn.reason}`);
@@ -122,7 +122,7 @@ async function probeUnchanged(
     return no('record-handled', `${grounds.record} has been handled`);
   if (
     agent.state === 'alive' &&
-    (readTurn(context, task).mark !== grounds.turnMark || wasReceived(context, task, grounds.record))
+    (readActivity(context, task).mark !== grounds.turnMark || wasReceived(context, task, grounds.record))
   )
     return no('turn-started', 'the worker has started a turn after all');
   const hook = agent.state === 'alive' && findHook(context, family);

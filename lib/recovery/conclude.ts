@@ -13,7 +13,7 @@ import { lastStatusLine, RECOVERY_KEY } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
 import { queueWakeOnce } from '../task/wake-queue.ts';
-import { readTurn } from '../worker/activity.ts';
+import { readActivity } from '../worker/activity.ts';
 import { nextAction } from './next-action.ts';
 import { storeNotice } from './notices.ts';
 import type { Decision } from './plan.ts';
@@ -57,7 +57,7 @@ export function storeDecision(
     detail,
     since: hasLasted ? sequel.since : context.clock.mark(),
     generation: task.generation,
-    turnMark: readTurn(context, task).mark,
+    turnMark: readActivity(context, task).mark,
     snapshot,
     attempt,
     told: sequel?.told ?? [],

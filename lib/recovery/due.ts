@@ -8,7 +8,7 @@ import { controlLock, spawnLock } from '../task/locks.ts';
 import { taskPath } from '../task/paths.ts';
 import { statusSize } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
-import { readTurn } from '../worker/activity.ts';
+import { readActivity } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
 import { isCandidate, whyOutdated } from './plan.ts';
 import { verifyWindowMs } from './progress.ts';
@@ -44,7 +44,7 @@ export function recoveryDue(context: Context, task: Task, agent: Agent): Due {
   if (locks.isHeld(controlLock(home, id)) || locks.isHeld(spawnLock(home, id)))
     return { ...NOTHING, dueInMs: SOON_MS };
 
-  const progress = isVerifying ? [readTurn(context, task).mark, statusSize(context, id)] : [];
+  const progress = isVerifying ? [readActivity(context, task).mark, statusSize(context, id)] : [];
   const matter = [
     task.generation,
     agent.state,

@@ -1,3 +1,4 @@
+import { OPTION_KEYS } from '../agents/table.ts';
 import { manualGuard, supersedeOpenTransaction } from '../lifecycle/relaunch/by-hand.ts';
 import type { Precondition } from '../lifecycle/relaunch/preflight.ts';
 import { type ProfileChange, preflight } from '../lifecycle/relaunch/preflight.ts';
@@ -52,7 +53,15 @@ export function relaunchByHand(
 function isSameRequest(open: Transaction | undefined, profile: Profile, note: string): boolean {
   if (open === undefined || open.grounds !== null || open.note !== note) return false;
   const asked = ({ harness, command, model, effort, identity = {} }: Profile): string =>
-    JSON.stringify([harness, command, model, effort, identity.mode, identity.yolo, identity.prewalk_into]);
+    JSON.stringify([
+      harness,
+      command,
+      model,
+      effort,
+      identity.mode,
+      identity.yolo,
+      ...OPTION_KEYS.map((key) => identity[key]),
+    ]);
   return asked(open.to.profile) === asked(profile);
 }
 

@@ -13,7 +13,7 @@ import { findOpenTransaction, transactionFile } from '../lifecycle/relaunch/tran
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
-import { readTurn } from '../worker/activity.ts';
+import { readActivity } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
 import { watchScreen } from '../worker/screen.ts';
 import { familyOf, probeOnlyWorker } from '../worker/stop.ts';
@@ -90,7 +90,7 @@ export function whyOutdated(
     return { code: 'record-handled', reason: `${record} has been handled` };
   if (task.generation !== standing.generation)
     return { code: 'worker-replaced', reason: 'someone else has relaunched the task' };
-  const turn = readTurn(context, task);
+  const turn = readActivity(context, task);
   return turn.state === 'busy' && turn.mark !== standing.turnMark
     ? { code: 'turn-started', reason: 'the worker has started a turn' }
     : exemptionOf(context, task);

@@ -10,7 +10,7 @@ import type { Context } from '../task/home.ts';
 import { busyTurnLimitMs, durationSetting } from '../task/settings.ts';
 import { isWorkerLine, statusLinesFrom, statusVerb } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
-import { readTurn } from '../worker/activity.ts';
+import { readActivity } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/record.ts';
 import { lookAtComposer } from '../worker/screen.ts';
@@ -34,7 +34,7 @@ export async function observeProgress(
   const { grounds, preserved } = state;
   // Time is read first, so that whatever happened before it ran out is seen below.
   const waitedMs = context.clock.since(state.boundAt);
-  const isBusy = readTurn(context, task).state === 'busy';
+  const isBusy = readActivity(context, task).state === 'busy';
   const limitMs = isBusy ? busyTurnLimitMs(context.env) : 0;
   const stall = readBacklog(context, task, agent);
   const isHandled = locateRecord(context, task.id, grounds.record)?.handled;

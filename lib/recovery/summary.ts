@@ -6,7 +6,7 @@ import { transactionFile } from '../lifecycle/relaunch/transaction.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
-import { readTurn } from '../worker/activity.ts';
+import { readActivity } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/record.ts';
 import { type Conclusion, concludeFrom } from './decide.ts';
@@ -35,7 +35,7 @@ export function summarize(
     generation: task.generation,
     agent: agent.state,
     agent_detail: agent.reason,
-    turn: agent.state === 'alive' ? readTurn(context, task).state : 'unknown',
+    turn: agent.state === 'alive' ? readActivity(context, task).state : 'unknown',
     pending,
     incident: passing?.incident ?? open?.incident ?? standing?.incident ?? null,
     disposition: conclusion.disposition,

@@ -12,7 +12,7 @@ import {
   type Task,
   targetOf,
 } from '../task/task.ts';
-import { readTurn } from '../worker/activity.ts';
+import { readActivity } from '../worker/activity.ts';
 import { signallerOf } from './signal-files.ts';
 import type { Watch } from './watch.ts';
 import { isReportedGone } from './workers/deaths.ts';
@@ -74,7 +74,7 @@ export async function activityOf(watch: Watch, id: string, task: Task | undefine
 }
 
 export function isInTurn(watch: Watch, task: Task): boolean {
-  const { state } = readTurn(watch, task);
+  const { state } = readActivity(watch, task);
   if (state !== 'unknown' || !watch.duties.panes?.believesLaunch) return state === 'busy';
   const record = readBusy(watch, task.id);
   return record?.source === LAUNCH_SOURCE && record.state === 'busy';

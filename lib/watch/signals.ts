@@ -6,7 +6,7 @@ import { markSeen } from '../task/seen.ts';
 import { lastStatusLine } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { isTaskId } from '../task/task.ts';
-import { readTurn } from '../worker/activity.ts';
+import { readActivity } from '../worker/activity.ts';
 import { activityOf, soundTask } from './fleet.ts';
 import { isAway, marker } from './marker.ts';
 import type { SignalFile } from './signal-files.ts';
@@ -100,7 +100,7 @@ export class SignalObserver {
       statusAt: files.find(({ isStatus }) => isStatus)?.found.modifiedNs,
       turnEndAt: files.find(({ isStatus }) => !isStatus)?.found.modifiedNs,
       isStatusEmpty: files.some(({ isStatus, found }) => isStatus && found.size === 0),
-      turn: task ? readTurn(watch, task).state : 'unknown',
+      turn: task ? readActivity(watch, task).state : 'unknown',
       quietMs: Math.min(marker(watch, `${id}.busy-state`).age(), ...ages),
     });
   }

@@ -3,7 +3,7 @@
 import type { Ending, History, Session, SideWork } from '../agents/events.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
-import { readSignals, type Signals, type Word } from './signals.ts';
+import { type HookReport, readSignals, type Signals } from './signals.ts';
 
 export interface Activity {
   /** Whether a turn is open. The `busy` that a launch writes proves nothing. */
@@ -41,7 +41,7 @@ export const SIDE_WORK: Readonly<Record<SideWork | 'turn', string>> = {
   turn: "some of the agent's signals show an open turn",
 };
 
-export function readTurn(context: Context, task: Task): Activity {
+export function readActivity(context: Context, task: Task): Activity {
   return judgeSignals(readSignals(context, task));
 }
 
@@ -51,18 +51,18 @@ export function mayBeAtWork({ state, sideWork, fault }: Activity): boolean {
 }
 
 function judgeSignals(signals: Signals): Activity {
-  const { word, journal, logs, own } = signals;
+  const { hooks, journal, logs, own } = signals;
   const log = logs.latest;
-  const { state, reason, shownMs } = lastWord(word, [journal, log]);
+  const { state, reason, shownMs } = latestReport(hooks, [journal, log]);
   // An agent may tell nobody of a turn that was cancelled before its model answered.
   const isDisputed = state === 'busy' && own?.state === 'idle' && own.sinceMs > shownMs;
   return {
     state: isDisputed ? 'unknown' : state,
     reason: isDisputed ? 'it calls itself idle, but no signal has ended its turn' : reason,
-    mark: word === undefined || journal.hasEvents ? `${journal.mark}/${logs.mark}` : word.mark,
-    hasBegun: word?.hasBegun || journal.state !== 'unknown' || log.hasEvents,
+    mark: hooks === undefined || journal.hasEvents ? `${journal.mark}/${logs.mark}` : hooks.mark,
+    hasBegun: hooks?.hasBegun || journal.state !== 'unknown' || log.hasEvents,
     sideWork: sideWorkOf(signals, isDisputed ? 'unknown' : state),
-    fault: word?.fault,
+    fault: hooks?.fault,
     calledMs: Math.max(journal.calledMs, log.calledMs) || undefined,
     movedMs: Math.max(journal.movedMs, log.movedMs) || undefined,
     ending: log.ending && log.endedMs >= journal.endedMs ? log.ending : journal.ending,
@@ -73,20 +73,20 @@ function judgeSignals(signals: Signals): Activity {
 }
 
 /** The source that spoke last is believed. While the hooks say nothing, the others can only show a turn. */
-function lastWord(
-  word: Word | undefined,
+function latestReport(
+  hooks: HookReport | undefined,
   histories: readonly [History, History],
-): Pick<Word, 'state' | 'reason' | 'shownMs'> {
-  const believe = ({ state, shownMs }: History): ReturnType<typeof lastWord> => ({
+): Pick<HookReport, 'state' | 'reason' | 'shownMs'> {
+  const believe = ({ state, shownMs }: History): ReturnType<typeof latestReport> => ({
     state,
     shownMs,
     reason: LOG_REASONS[state],
   });
-  if (word === undefined) return believe(histories[1]);
+  if (hooks === undefined) return believe(histories[1]);
   const [later] = histories
-    .filter(({ state, shownMs }) => state !== 'unknown' && shownMs > word.shownMs)
+    .filter(({ state, shownMs }) => state !== 'unknown' && shownMs > hooks.shownMs)
     .sort((one, other) => other.shownMs - one.shownMs);
-  return later && (later.state === 'busy' || word.state === 'busy') ? believe(later) : word;
+  return later && (later.state === 'busy' || hooks.state === 'busy') ? believe(later) : hooks;
 }
 
 function sideWorkOf({ journal, logs, own }: Signals, state: Activity['state']): Activity['sideWork'] {

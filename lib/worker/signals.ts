@@ -1,19 +1,17 @@
 // Reading the files in which a worker's agent reports, and keeping them in order.
-import type { OwnStatus, Wiring } from '../agents/adapter.ts';
+import type { AgentKind, OwnStatus } from '../agents/adapter.ts';
 import { applyBusy, type BusyRecord, LAUNCH_SOURCE, readBusy, spoilBusy } from '../agents/busy-record.ts';
 import { type History, NO_HISTORY, readHistory } from '../agents/events.ts';
 import { inspectReporter, JOURNAL_FORMAT, journalPath, writeReporter } from '../agents/hooks.ts';
 import { type Logs, readLogs } from '../agents/session-logs.ts';
-import { findHarness, wiringOf } from '../agents/table.ts';
-import { lineageOf } from '../firstmate/lineage.ts';
-import { hasTurnEndHook } from '../firstmate/worktree-hooks.ts';
+import { agentKindOf, findHarness } from '../agents/table.ts';
 import { readLine } from '../system/disk.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
 
 /** What the hooks last said. */
-export interface Word {
+export interface HookReport {
   readonly state: 'busy' | 'idle' | 'unknown';
   readonly reason: string;
   readonly shownMs: number;
@@ -25,7 +23,7 @@ export interface Word {
 
 export interface Signals {
   /** Undefined for an agent that is read from its log alone. */
-  readonly word: Word | undefined;
+  readonly hooks: HookReport | undefined;
   readonly journal: History;
   readonly logs: Logs;
   readonly own: OwnStatus | undefined;
@@ -36,11 +34,11 @@ const CORRECTORS = ['fm-interrupt', 'fm-recovery'];
 
 export function readSignals(context: Context, task: Task): Signals {
   const { disk, home } = context;
-  const wiring = wiringOf(findHarness(context, task.harness));
-  const { log: format, store, ownStatus } = wiring ?? {};
+  const kind = agentKindOf(findHarness(context, task.harness));
+  const { log: format, store, ownStatus } = kind ?? {};
   if (format && store)
     return {
-      word: undefined,
+      hooks: undefined,
       journal: NO_HISTORY,
       logs: readLogs(context, store, format, task),
       own: undefined,
@@ -49,60 +47,61 @@ export function readSignals(context: Context, task: Task): Signals {
   const { session } = journal;
   const latest = format && session?.log ? readHistory(disk, format, session.log) : NO_HISTORY;
   return {
-    word: readWord(context, task, wiring),
+    hooks: readHookReport(context, task, kind),
     journal,
     logs: { latest, mark: `${latest.mark}`, hasOpenTurn: latest.state === 'busy' },
     own: session && ownStatus?.(disk, session),
   };
 }
 
-function readWord(context: Context, task: Task, wiring: Wiring | undefined): Word {
+function readHookReport(context: Context, task: Task, kind: AgentKind | undefined): HookReport {
   const { disk, home } = context;
   const record = readBusy(context, task.id);
   const file = disk.stat(taskPath(home, task.id, 'busy-state'));
   const ended = disk.stat(turnEndMarker(context, task))?.modifiedNs;
-  const started = wiring?.startMarker && disk.stat(wiring.startMarker(home, task.id))?.modifiedNs;
+  const started = kind?.startMarker && disk.stat(kind.startMarker(home, task.id))?.modifiedNs;
   const known = {
     shownMs: file?.modifiedMs ?? 0,
     mark: `${started ?? [record?.generation, record?.seq, record?.epoch, ended].join('/')}`,
     hasBegun: record !== undefined && record.source !== LAUNCH_SOURCE && record.event !== 'session-start',
   };
-  const word = (state: Word['state'], reason: string): Word => ({ ...known, state, reason });
-  const fault = (reason: string): Word => ({ ...word('unknown', reason), fault: reason });
+  const report = (state: HookReport['state'], reason: string): HookReport => ({ ...known, state, reason });
+  const fault = (reason: string): HookReport => ({ ...report('unknown', reason), fault: reason });
 
-  if (wiring?.source === undefined) return word('unknown', `${task.harness} gives no turn signal`);
+  if (kind?.source === undefined) return report('unknown', `${task.harness} gives no turn signal`);
   if (record === undefined && disk.stat(taskPath(home, task.id, 'busy-gen')) === undefined) {
-    if (started === undefined) return word('unknown', 'it has no valid busy record');
+    if (started === undefined) return report('unknown', 'it has no valid busy record');
     const hasEnded = ended !== undefined && ended >= started;
-    return word(hasEnded ? 'idle' : 'busy', `its last model call has ${hasEnded ? '' : 'not '}ended`);
+    return report(hasEnded ? 'idle' : 'busy', `its last model call has ${hasEnded ? '' : 'not '}ended`);
   }
   if (inspectReporter(context, task) === 'lost') return fault('its hooks cannot run');
   if (file?.size === 0) return fault('its hooks have lost a signal, and have given none since');
-  if (record === undefined) return word('unknown', 'it has no valid busy record');
-  if (record.source === LAUNCH_SOURCE) return word('unknown', 'its hooks have said nothing since its launch');
-  if (record.source !== wiring.source && !CORRECTORS.includes(record.source))
-    return word('unknown', `its busy record is ${record.source}'s`);
-  return { ...word(record.state, `its last signal was ${record.event}`), record };
+  if (record === undefined) return report('unknown', 'it has no valid busy record');
+  if (record.source === LAUNCH_SOURCE)
+    return report('unknown', 'its hooks have said nothing since its launch');
+  if (record.source !== kind.source && !CORRECTORS.includes(record.source))
+    return report('unknown', `its busy record is ${record.source}'s`);
+  return { ...report(record.state, `its last signal was ${record.event}`), record };
 }
 
 /** For the watcher: renews hooks that are broken or could break, and does what they left undone. Returns their fault. */
 export async function tendSignals(context: Context, task: Task): Promise<string | undefined> {
   renewHooks(context, task);
-  const { word, logs } = readSignals(context, task);
+  const { hooks, logs } = readSignals(context, task);
   const { state, shownMs, ending } = logs.latest;
-  if (state === 'idle' && word === undefined) markLoggedTurnEnd(context, task, logs.mark);
-  if (state === 'idle' && word?.record?.state === 'busy' && shownMs > word.shownMs) {
+  if (state === 'idle' && hooks === undefined) markLoggedTurnEnd(context, task, logs.mark);
+  if (state === 'idle' && hooks?.record?.state === 'busy' && shownMs > hooks.shownMs) {
     const event = { state, source: 'fm-recovery', event: 'log-closed' } as const;
-    const isCorrected = await applyBusy(context, task.id, word.record.generation, event, word.record.seq);
+    const isCorrected = await applyBusy(context, task.id, hooks.record.generation, event, hooks.record.seq);
     if (isCorrected && ending?.why !== 'interrupted') context.disk.touch(turnEndMarker(context, task));
   }
-  return word?.fault;
+  return hooks?.fault;
 }
 
 function renewHooks(context: Context, task: Task): void {
   const health = inspectReporter(context, task);
   if (health === 'sound') return;
-  const source = wiringOf(findHarness(context, task.harness))?.source;
+  const source = agentKindOf(findHarness(context, task.harness))?.source;
   const busyGeneration = readLine(context.disk, taskPath(context.home, task.id, 'busy-gen'));
   if (source === undefined || busyGeneration === '') return;
   if (health === 'lost') spoilBusy(context, task.id);
@@ -113,11 +112,13 @@ function renewHooks(context: Context, task: Task): void {
 function markLoggedTurnEnd(context: Context, task: Task, mark: string): void {
   const marker = turnEndMarker(context, task);
   const turn = `${task.generation} ${mark}`;
-  if (readLine(context.disk, marker) !== turn && !hasTurnEndHook(context, task))
+  if (readLine(context.disk, marker) !== turn && !context.host.signals?.marksTurnEnds(context, task))
     context.disk.replace(marker, `${turn}\n`);
 }
 
 export function turnEndMarker(context: Context, { id, generation }: Task): string {
   const marker = taskPath(context.home, id, 'turn-ended');
-  return generation && lineageOf(context).turnEndPerGeneration ? `${marker}.${generation}` : marker;
+  return generation && context.host.signals?.turnEndsCarryGeneration(context)
+    ? `${marker}.${generation}`
+    : marker;
 }

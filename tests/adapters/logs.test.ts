@@ -3,13 +3,12 @@ import { appendFileSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { noteSession, shareLogSearches } from '../../lib/agents/session-logs.ts';
-import { cursorLog } from '../../lib/harness/logs/cursor.ts';
-import { grokLog } from '../../lib/harness/logs/grok.ts';
-import { kimiLog } from '../../lib/harness/logs/kimi.ts';
-import { museLog } from '../../lib/harness/logs/muse.ts';
-import { readSession } from '../../lib/harness/logs/session.ts';
-import { readLoggedTurns } from '../../lib/harness/logs/turn-log.ts';
+import { readHistory } from '../../lib/agents/events.ts';
+import { cursor } from '../../lib/agents/kinds/cursor.ts';
+import { grok } from '../../lib/agents/kinds/grok.ts';
+import { kimi } from '../../lib/agents/kinds/kimi.ts';
+import { muse } from '../../lib/agents/kinds/muse.ts';
+import { noteSession, readLogs, shareLogSearches } from '../../lib/agents/session-logs.ts';
 import { scratchContext } from '../support/scratch.ts';
 import { put, taskOn } from './support.ts';
 
@@ -22,37 +21,37 @@ function reader(t) {
   const { cwd, disk } = scratchContext(t);
   let count = 0;
   const fresh = (text = '') => put(join(cwd, `${count++}.jsonl`), text);
-  return { fresh, disk, stateOf: (format, text) => readLoggedTurns(disk, format, fresh(text)).state };
+  return { fresh, disk, stateOf: (format, text) => readHistory(disk, format, fresh(text)).state };
 }
 
 test('only a record of the log itself closes a turn, not text that looks like one', (t) => {
   const { stateOf } = reader(t);
   assert.equal(
-    stateOf(cursorLog, lines(OPEN, { role: 'assistant', message: CLOSE }, null, 'turn_ended')),
+    stateOf(cursor.log, lines(OPEN, { role: 'assistant', message: CLOSE }, null, 'turn_ended')),
     'busy',
   );
   assert.equal(
-    stateOf(museLog, lines(run('a', 'started'), { payload: { record: { kind: 'terminal' } } })),
+    stateOf(muse.log, lines(run('a', 'started'), { payload: { record: { kind: 'terminal' } } })),
     'busy',
   );
   assert.equal(
-    stateOf(museLog, lines(run('a', 'started'), run('b', 'started'), run('a', 'terminal'))),
+    stateOf(muse.log, lines(run('a', 'started'), run('b', 'started'), run('a', 'terminal'))),
     'busy',
   );
 });
 
 test('a log is idle only if a turn has opened in it, and its last line is whole', (t) => {
   const { stateOf } = reader(t);
-  assert.equal(stateOf(cursorLog, lines(OPEN, CLOSE)), 'idle');
-  assert.equal(stateOf(cursorLog, lines(OPEN, CLOSE).trim()), 'idle');
+  assert.equal(stateOf(cursor.log, lines(OPEN, CLOSE)), 'idle');
+  assert.equal(stateOf(cursor.log, lines(OPEN, CLOSE).trim()), 'idle');
   for (const text of [
     '',
     lines(CLOSE),
     `${lines(OPEN, CLOSE)}{"ro`,
     `${lines(OPEN, CLOSE)}{"role":"user",\n`,
   ])
-    assert.equal(stateOf(cursorLog, text), 'unknown');
-  assert.equal(stateOf(kimiLog, lines({ type: 'turn.prompt' })), 'unknown');
+    assert.equal(stateOf(cursor.log, text), 'unknown');
+  assert.equal(stateOf(kimi.log, lines({ type: 'turn.prompt' })), 'unknown');
 });
 
 test('a log that is read as it grows, in any pieces, reads as it does whole', (t) => {
@@ -65,11 +64,11 @@ test('a log that is read as it grows, in any pieces, reads as it does whole', (t
     const growing = fresh();
     for (let at = 0; at < bytes.length; at += step) {
       appendFileSync(growing, bytes.subarray(at, at + step));
-      readLoggedTurns(disk, cursorLog, growing);
+      readHistory(disk, cursor.log, growing);
     }
     assert.deepEqual(
-      readLoggedTurns(disk, cursorLog, growing),
-      readLoggedTurns(disk, cursorLog, fresh(`${bytes}`)),
+      readHistory(disk, cursor.log, growing),
+      readHistory(disk, cursor.log, fresh(`${bytes}`)),
     );
   });
   fc.assert(property, { seed: 5, numRuns: 60 });
@@ -80,14 +79,14 @@ test("a generation is judged by its own logs: not an earlier worker's, nor anoth
   const env = { HOME: context.cwd };
   const task = taskOn('cursor', { worktree: '/pool/tree', spawn_gen: 's1.1.1' });
   const transcript = (workspacePath, name, seconds, ...records) => {
-    const project = join(cursorLog.root(env), workspacePath.replaceAll('/', '-'));
+    const project = join(cursor.store.root(env), workspacePath.replaceAll('/', '-'));
     put(join(project, '.workspace-trusted'), { workspacePath });
     const path = put(join(project, 'agent-transcripts', name, `${name}.jsonl`), lines(...records));
     utimesSync(path, new Date(), new Date(Date.now() + seconds * 1000));
   };
-  const state = () => readSession(context, cursorLog, task).state;
+  const state = () => readLogs(context, cursor.store, cursor.log, task).latest.state;
   transcript('/pool/tree', 'earlier', -60, OPEN, CLOSE);
-  noteSession(context, cursorLog, task, env);
+  noteSession(context, cursor.store, task, env);
   transcript('/pool/tree/nested', 'other', 60, OPEN, CLOSE);
   assert.equal(state(), 'unknown');
   transcript('/pool/tree', 'own', 60, OPEN);
@@ -102,11 +101,16 @@ test("a generation is judged by its own logs: not an earlier worker's, nor anoth
 
 test('a look at a fleet searches a root once, however many tasks log there', (t) => {
   const context = { ...scratchContext(t), env: { HOME: '/nowhere' } };
-  const search = t.mock.fn(museLog.search);
+  const search = t.mock.fn(muse.store.search);
   const look = () => {
     shareLogSearches(context);
     for (const worktree of ['/a', '/b', '/c'])
-      readSession(context, { ...museLog, search }, taskOn('muse', { worktree, spawn_gen: 's1.1.1' }));
+      readLogs(
+        context,
+        { ...muse.store, search },
+        muse.log,
+        taskOn('muse', { worktree, spawn_gen: 's1.1.1' }),
+      );
     return search.mock.callCount();
   };
   assert.deepEqual([look(), look()], [1, 2]);
@@ -119,7 +123,7 @@ test("grok's logs are found for a path with odd characters, and for a very long 
   const slugged = put(join(cwd, 'slug-1234/s/events.jsonl'));
   put(join(cwd, 'slug-1234/.cwd'), long);
   assert.deepEqual(
-    ["/it's (1)", long].map((worktree) => grokLog.search(disk, cwd)(worktree)),
+    ["/it's (1)", long].map((worktree) => grok.store.search(disk, cwd)(worktree)),
     [[odd], [slugged]],
   );
 });

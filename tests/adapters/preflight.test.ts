@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { removeWiring } from '../../lib/agents/table.ts';
+import { removeHooks } from '../../lib/agents/table.ts';
 import { admitAgent, resolveProfile } from '../../lib/lifecycle/spawn/profile.ts';
 import { scratchContext } from '../support/scratch.ts';
 import { put, taskOn } from './support.ts';
@@ -113,6 +113,6 @@ test("a launch purges the last generation's doorbell receipts and markers", (t) 
     'launch/doorbell-ready',
   ];
   const paths = names.map((name) => put(join(context.home.state, `a.${name}`)));
-  removeWiring(context, 'a');
+  removeHooks(context, 'a');
   assert.deepEqual(paths.filter(existsSync), []);
 });

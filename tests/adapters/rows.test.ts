@@ -43,7 +43,7 @@ test("a name that begins like a row's can be controlled, but not launched", (t) 
 });
 
 test('an effort that the agent lacks is left out, and a prompt stays as it is', () => {
-  const choices = { model: 'default', prompt: '$& {model}', wiringArgs: [] };
+  const choices = { model: 'default', prompt: '$& {model}', extraArgs: [] };
   const after = (effort) => launchArguments(ROWS.codex, { ...choices, effort }).slice(2);
   assert.deepEqual(after('max'), ['$& {model}']);
   assert.deepEqual(after('low'), ['-c', 'model_reasoning_effort="low"', '$& {model}']);

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { installWiring, requireHarness } from '../../lib/agents/table.ts';
+import { installHooks, requireHarness } from '../../lib/agents/table.ts';
 import { metaLines } from '../../lib/task/meta.ts';
 import { taskFrom } from '../../lib/task/task.ts';
 import { scratchCheckout } from '../support/checkout.ts';
@@ -20,7 +20,7 @@ test("OMP's extension loads the fork's model switch, for this generation", async
   mkdirSync(join(state, 'a.launch'));
   const task = taskFrom('a', metaLines({ harness: 'omp', spawn_gen: 's1' }));
   const request = { task, env: {}, temporary: context.cwd, turnEndMarker: join(state, 'a.turn-ended.s1') };
-  const { args } = installWiring(context, requireHarness(context, 'omp'), 'g1', request);
+  const { args } = installHooks(context, requireHarness(context, 'omp'), 'g1', request);
 
   const agent = { on: t.mock.fn() };
   (await import(args.at(-1))).default(agent);

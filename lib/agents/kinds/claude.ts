@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Disk } from '../../system/disk.ts';
 import { type ForeignJson, parseJson } from '../../system/text.ts';
 import { taskPath } from '../../task/paths.ts';
-import type { OwnStatus, Wired, Wiring } from '../adapter.ts';
+import type { AgentKind, LaunchExtras, OwnStatus } from '../adapter.ts';
 import { asking, type Session, type TurnEvent } from '../events.ts';
 import { type Hook, hookCommand } from '../hooks.ts';
 import type { HarnessRow } from '../row.schema.ts';
@@ -49,14 +49,14 @@ const OWN_STATES: Partial<Record<string, OwnStatus['state']>> = {
   idle: 'idle',
 };
 
-export const claude: Wiring = {
+export const claude: AgentKind = {
   rows: { claude: ROW },
   signals: 'claude-hooks',
   isKnownByPrefix: true,
   source: 'claude-hook',
   files: (home, id) => [taskPath(home, id, 'launch', SETTINGS)],
   /** `--settings` adds to the user's and the project's settings, so neither file is touched. */
-  install({ disk, home }, { task, reporter, isRaw }): Wired {
+  install({ disk, home }, { task, reporter, isRaw }): LaunchExtras {
     // A slot can keep a raw command's file for its next task, so that one names no task.
     if (isRaw) {
       const settings = { name: '.claude/settings.local.json', text: settingsFor(undefined) };

@@ -1,5 +1,5 @@
 import { type ForeignJson, parseJson } from '../../system/text.ts';
-import type { Wired, Wiring } from '../adapter.ts';
+import type { AgentKind, LaunchExtras } from '../adapter.ts';
 import { asking, type Ending, type TurnEvent, textOf } from '../events.ts';
 import { type Hook, hookCommand } from '../hooks.ts';
 import type { HarnessRow } from '../row.schema.ts';
@@ -26,14 +26,14 @@ const ROW: HarnessRow = {
 
 const HOOKS: readonly Hook[] = ['SessionStart', 'UserPromptSubmit', 'Stop', 'Interrupt'];
 
-export const codex: Wiring = {
+export const codex: AgentKind = {
   rows: { codex: ROW },
   signals: 'codex-hooks',
   isKnownByPrefix: true,
   sharedServer: /^codex app-server.* --managed-daemon/,
   source: 'codex-hook',
   /** The hooks go on the command line, where they add to the user's own. Unless trusted, they open a dialog. */
-  install(_context, { reporter }): Wired {
+  install(_context, { reporter }): LaunchExtras {
     const hooks = HOOKS.flatMap((hook) => {
       // A JSON string is a TOML string too.
       const command = JSON.stringify(hookCommand(reporter, hook));

@@ -4,7 +4,7 @@ import type { Disk } from '../../system/disk.ts';
 import { Refusal } from '../../system/errors.ts';
 import { groupBy, parseJson } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
-import { type Candidate, type LogFinder, NO_OTHER_MARKS, type Wiring } from '../adapter.ts';
+import { type AgentKind, type Candidate, type LogFinder, NO_OTHER_MARKS } from '../adapter.ts';
 import type { TurnEvent } from '../events.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
@@ -27,7 +27,7 @@ const ROW: HarnessRow = {
 
 const workspaces = new Map<string, string>();
 
-export const cursor: Wiring = {
+export const cursor: AgentKind = {
   rows: { cursor: ROW },
   signals: 'cursor-log',
   isKnownByPrefix: true,

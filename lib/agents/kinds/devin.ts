@@ -1,5 +1,5 @@
 // Its hooks are installed by a FirstMate checkout's own scripts.
-import type { Wiring } from '../adapter.ts';
+import type { AgentKind } from '../adapter.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {
@@ -14,7 +14,8 @@ const ROW: HarnessRow = {
   interruptKeys: [],
 };
 
-export const devin: Wiring = {
+export const devin: AgentKind = {
   rows: { devin: ROW },
   signals: 'devin-bridge',
+  processKeys: ['devin_turnend_dir'],
 };

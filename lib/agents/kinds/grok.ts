@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { type Disk, readLine } from '../../system/disk.ts';
 import type { ForeignJson } from '../../system/text.ts';
 import { taskPath } from '../../task/paths.ts';
-import type { Wiring } from '../adapter.ts';
+import type { AgentKind } from '../adapter.ts';
 import { asking, type Ending, type TurnEvent, textOf } from '../events.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
@@ -37,10 +37,11 @@ const ROW: HarnessRow = {
 const LONGEST_NAME = 255;
 const ENDINGS: Partial<Record<string, Ending['why']>> = { cancelled: 'interrupted', error: 'error' };
 
-export const grok: Wiring = {
+export const grok: AgentKind = {
   rows: { grok: ROW },
   signals: 'grok-log',
   isKnownByPrefix: true,
+  processKeys: ['grok_turnend_dir'],
   sharedServer: /^grok\S* agent leader\b/,
   store: {
     note: (home, id) => taskPath(home, id, 'launch', 'grok-session'),

@@ -1,5 +1,5 @@
 // Its hooks are installed by a FirstMate checkout's own scripts.
-import type { Wiring } from '../adapter.ts';
+import type { AgentKind } from '../adapter.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {
@@ -32,8 +32,10 @@ const ROW: HarnessRow = {
   working: '^❯\\s+Ctrl\\+C to interrupt|^[─━] .* · *(\\d+[hm] +)*\\d+s *│',
 };
 
-export const hermes: Wiring = {
+export const hermes: AgentKind = {
   rows: { hermes: ROW },
   signals: 'hermes-bridge',
   source: 'hermes-hook',
+  processKeys: ['bin', 'home', 'owner_token', 'session_file', 'started'].map((key) => `hermes_${key}`),
+  needsHost: 'a FirstMate checkout that has bin/fm-hermes-turnend-hook.sh',
 };

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { ForeignJson } from '../../system/text.ts';
 import { groupBy, parseJson } from '../../system/text.ts';
 import { taskPath } from '../../task/paths.ts';
-import type { LogFinder, Wiring } from '../adapter.ts';
+import type { AgentKind, LogFinder } from '../adapter.ts';
 import { asking, type TurnEvent, textOf } from '../events.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
@@ -25,10 +25,11 @@ const ROW: HarnessRow = {
   overlay: '^│ +Model: +not set, run /login',
 };
 
-export const kimi: Wiring = {
+export const kimi: AgentKind = {
   rows: { kimi: ROW },
   signals: 'kimi-log',
   isKnownByPrefix: true,
+  processKeys: ['kimi_turnend_dir'],
   store: {
     note: (home, id) => taskPath(home, id, 'launch', 'kimi-session'),
     rootKey: 'kimi_home',

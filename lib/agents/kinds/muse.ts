@@ -4,7 +4,7 @@ import { Refusal } from '../../system/errors.ts';
 import type { ForeignJson } from '../../system/text.ts';
 import { groupBy, parseJson } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
-import { type Candidate, type LogFinder, NO_OTHER_MARKS, type Wiring } from '../adapter.ts';
+import { type AgentKind, type Candidate, type LogFinder, NO_OTHER_MARKS } from '../adapter.ts';
 import type { TurnEvent } from '../events.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
@@ -30,7 +30,7 @@ const ROW: HarnessRow = {
 const FIRST_LINE_BYTES = 64 * 1024;
 const workspaces = new Map<string, string>();
 
-export const muse: Wiring = {
+export const muse: AgentKind = {
   rows: { muse: ROW },
   signals: 'muse-log',
   isKnownByPrefix: true,

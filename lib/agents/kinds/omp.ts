@@ -1,14 +1,25 @@
 // The file names and variables are the ones that FirstMate's scripts look for.
+
 import { basename, dirname, join } from 'node:path';
 import type { Disk } from '../../system/disk.ts';
 import { Refusal } from '../../system/errors.ts';
 import { listPaths } from '../../system/git-status.ts';
+import { describeFailure } from '../../system/programs.ts';
 import type { Environment } from '../../system/system.ts';
+import { parseJson } from '../../system/text.ts';
 import type { Context, Home } from '../../task/home.ts';
 import { metaValue } from '../../task/meta.ts';
 import { taskPath } from '../../task/paths.ts';
 import type { Task } from '../../task/task.ts';
-import type { Candidate, NativeDoorbell, RecordLines, Wired, Wiring, WiringRequest } from '../adapter.ts';
+import type {
+  AgentKind,
+  Candidate,
+  Installed,
+  InstallRequest,
+  LaunchExtras,
+  NativeDoorbell,
+  RecordLines,
+} from '../adapter.ts';
 import { writeExtension } from '../extension-files.ts';
 
 import type { HarnessRow } from '../row.schema.ts';
@@ -36,12 +47,14 @@ const ROW: HarnessRow = {
 
 // A handler of `session_before_compact` would switch off OMP's compaction in the background.
 const COMPACTION = { start: ['auto_compaction_start'], end: ['auto_compaction_end'] };
+const PREWALK_KEY = 'prewalk_into';
+const PROJECT_CODE_KEY = 'allow_project_omp_extensions';
 const CHECKOUT_DOORBELL = '.omp/extensions/lib/fm-task-inbox-doorbell.ts';
 const CHECKOUT_MODEL_SWITCH = '.omp/extensions/lib/fm-task-model-switch.ts';
 
 const pathOf = (home: Home, id: string, name: string): string => join(home.state, `${id}.omp-${name}`);
 
-export const omp: Wiring = {
+export const omp: AgentKind = {
   rows: { omp: ROW },
   signals: 'omp-extension',
   source: 'omp-ext',
@@ -54,6 +67,9 @@ export const omp: Wiring = {
     return identifyInstallation(context, candidate);
   },
   admit: refuseProjectExtensions,
+  processKeys: ['omp_bin', 'omp_bun'],
+  projectCodeKey: PROJECT_CODE_KEY,
+  prewalk: { key: PREWALK_KEY, offArgs: ['--no-prewalk'], findProblem: findPrewalkProblem },
 };
 
 function doorbell(home: Home, id: string): NativeDoorbell {
@@ -64,12 +80,12 @@ function doorbell(home: Home, id: string): NativeDoorbell {
   };
 }
 
-function install(context: Context, request: WiringRequest): Wired {
+function install(context: Context, request: InstallRequest): LaunchExtras {
   const { task, temporary } = request;
   const { home } = context;
   const { marker, failure } = doorbell(home, task.id);
   const broker = connectBroker(context.disk, request.env);
-  const target = metaValue(task.meta, 'prewalk_into');
+  const target = metaValue(task.meta, PREWALK_KEY);
   const prewalk = target ? ['--prewalk', `--prewalk-into=${target}`] : [];
   return {
     ...broker,
@@ -83,13 +99,13 @@ function install(context: Context, request: WiringRequest): Wired {
       FM_OMP_TASK_DOORBELL_FAILED: failure,
     },
     // FirstMate's scripts take the leader of the pane's foreground group for the agent.
-    leadsForeground: home.checkout !== undefined,
+    leadsForeground: context.host.launch?.inspectsAgents === true,
   };
 }
 
-function loadExtension(context: Context, { task, turnEndMarker }: WiringRequest): string[] {
+function loadExtension(context: Context, { task, turnEndMarker }: InstallRequest): string[] {
   const { id, generation } = task;
-  const { disk, home } = context;
+  const { home, host } = context;
   const { marker: readyMarker, failure: failureJournal } = doorbell(home, id);
   const settings = {
     compaction: COMPACTION,
@@ -100,8 +116,7 @@ function loadExtension(context: Context, { task, turnEndMarker }: WiringRequest)
       turnEnd: turnEndMarker,
     },
   };
-  const theirs = (path: string): string | undefined =>
-    home.checkout && disk.realPath(join(home.checkout, path));
+  const theirs = (path: string): string | undefined => host.launch?.findFile(context, path);
   // The checkout's `switch-model` talks to this.
   const module = theirs(CHECKOUT_MODEL_SWITCH);
   const options = { requestDir: `${readyMarker}.requests`, spawnGen: generation };
@@ -116,20 +131,38 @@ function loadExtension(context: Context, { task, turnEndMarker }: WiringRequest)
   );
 }
 
+async function findPrewalkProblem(
+  { programs }: Context,
+  { executable, inherited: env }: Installed,
+  cwd: string,
+  target: string,
+): Promise<string | undefined> {
+  const outcome = await programs.run(executable, ['models', '--json'], { cwd, env, timeoutMs: 60_000 });
+  if (outcome.exitCode !== 0) return describeFailure('omp models', outcome);
+  const models: unknown = parseJson(outcome.stdout)?.models;
+  if (!Array.isArray(models)) return 'omp listed no models';
+  const targets = models.flatMap(({ selector, thinking }) => [
+    selector,
+    ...[thinking ?? []].flat().map((effort) => `${selector}:${effort}`),
+  ]);
+  return targets.includes(target) ? undefined : 'omp lists no such model, or not with that effort';
+}
+
 // ELF, and Mach-O for one processor or several.
 const NATIVE = /^(7f454c46|c[ef]faedfe|feedfac[ef]|cafebab[ef])/;
 
 /** The real paths of OMP and its runtime, by which FirstMate's scripts recognise the process. */
 async function identifyInstallation(context: Context, { executable, env }: Candidate): Promise<RecordLines> {
-  const { disk, home, programs } = context;
+  const { disk, host, programs } = context;
+  const isInspected = host.launch?.inspectsAgents;
   const entry = disk.realPath(executable) ?? executable;
   const runtime = await runtimeOf(context, entry, env.PATH ?? '');
   const isRecognisable = runtime !== undefined && !/\s/.test(entry + runtime);
-  if (home.checkout !== undefined && !isRecognisable) {
+  if (isInspected && !isRecognisable) {
     const rule = 'a native program or a bun script, with no space in its path or that of bun';
     throw new Refusal('harness-unsupported', `FirstMate would not recognise ${entry}; omp has to be ${rule}`);
   }
-  if (home.checkout !== undefined && !(await programs.find('perl', env.PATH ?? '')))
+  if (isInspected && !(await programs.find('perl', env.PATH ?? '')))
     throw new Refusal('harness-missing', 'perl is not on PATH, and is needed to start omp for FirstMate');
   return isRecognisable ? { omp_bin: entry, omp_bun: runtime } : {};
 }
@@ -158,7 +191,7 @@ const WITH_TOKEN =
   'OMP_AUTH_BROKER_TOKEN=$(command -p cat "$0") || exit; export OMP_AUTH_BROKER_TOKEN; exec "$@"';
 
 /** Refuses a broker that is given by halves, or unsafely. */
-export function connectBroker(disk: Disk, env: Environment): Wired {
+export function connectBroker(disk: Disk, env: Environment): LaunchExtras {
   const { FM_OMP_AUTH_BROKER_URL: url = '', FM_OMP_AUTH_BROKER_TOKEN_FILE: file = '' } = env;
   if (url === '' && file === '') return {};
   const refuse = (rule: string): Refusal =>
@@ -190,7 +223,7 @@ const NAMES_EXTENSIONS = /\bextensions["']?\s*:(?!\s*\[\s*\])|\\[ux]/;
 
 async function refuseProjectExtensions(context: Context, { meta, worktree }: Task): Promise<void> {
   const { disk, git } = context;
-  if (metaValue(meta, 'allow_project_omp_extensions') === '1' || !disk.stat(join(worktree, '.omp'))) return;
+  if (metaValue(meta, PROJECT_CODE_KEY) === '1' || !disk.stat(join(worktree, '.omp'))) return;
   const listings = await Promise.all([
     git.output(worktree, ['ls-files', '--stage', '-z', '--', ':(icase).omp']),
     git.output(worktree, ['ls-tree', '-r', '-z', 'HEAD', '--', '.omp']),

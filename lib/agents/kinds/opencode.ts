@@ -1,6 +1,6 @@
 import { pathToFileURL } from 'node:url';
 import { taskPath } from '../../task/paths.ts';
-import type { Wired, Wiring } from '../adapter.ts';
+import type { AgentKind, LaunchExtras } from '../adapter.ts';
 import { channelOf, importExtension } from '../extension-files.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
@@ -32,14 +32,14 @@ const ROW: HarnessRow = {
 
 const PLUGIN = 'opencode-plugin.js';
 
-export const opencode: Wiring = {
+export const opencode: AgentKind = {
   rows: { opencode: ROW },
   signals: 'opencode-plugin',
   isKnownByPrefix: true,
   source: 'opencode-plugin',
   files: (home, id) => [taskPath(home, id, 'launch', PLUGIN)],
   /** Configuration from the environment is merged over the user's files, and its plugins are added to theirs. */
-  install(context, { task, isRaw }): Wired {
+  install(context, { task, isRaw }): LaunchExtras {
     const path = taskPath(context.home, task.id, 'launch', PLUGIN);
     const channel = JSON.stringify(channelOf(context, task));
     const plugin = `export const FmBusyState = async () => followSessions(${channel});`;

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Home } from '../../task/home.ts';
 import { taskPath } from '../../task/paths.ts';
-import type { NativeDoorbell, Wired, Wiring } from '../adapter.ts';
+import type { AgentKind, LaunchExtras, NativeDoorbell } from '../adapter.ts';
 import { writeExtension } from '../extension-files.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
@@ -29,7 +29,7 @@ const ROW: HarnessRow = {
 
 const COMPACTION = { start: ['session_before_compact'], end: ['session_compact', 'session_compact_failed'] };
 
-export const extensionPath = (home: Home, id: string): string => join(home.state, `${id}.pi-ext.ts`);
+const extensionPath = (home: Home, id: string): string => join(home.state, `${id}.pi-ext.ts`);
 
 // A pi that FirstMate's scripts started has no listener.
 const doorbell = (home: Home, id: string): NativeDoorbell => ({
@@ -38,13 +38,14 @@ const doorbell = (home: Home, id: string): NativeDoorbell => ({
   orPaste: true,
 });
 
-export const pi: Wiring = {
+export const pi: AgentKind = {
   rows: { pi: ROW, 'pi-signed': { ...ROW, executable: 'pi-signed', env: { FM_PI_HARNESS: 'pi-signed' } } },
   signals: 'pi-extension',
   source: 'pi-ext',
   files: (home, id) => [extensionPath(home, id)],
+  placeholders: (home, id) => ({ PIEXT: extensionPath(home, id) }),
   doorbell,
-  install(context, { task, turnEndMarker }): Wired {
+  install(context, { task, turnEndMarker }): LaunchExtras {
     const { id } = task;
     const { home } = context;
     const { marker: readyMarker, failure: failureJournal } = doorbell(home, id);

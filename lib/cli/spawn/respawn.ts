@@ -1,5 +1,7 @@
 // `fm-spawn <id> --relaunch`: a new worker for a task whose agent has ended.
+
 import type { RecordLines } from '../../agents/adapter.ts';
+import { projectCodeApproval } from '../../agents/table.ts';
 import { warningsOf } from '../../lifecycle/relaunch/by-hand.ts';
 import { borrowControlLock, requireAgentGone } from '../../lifecycle/relaunch/preflight.ts';
 import { readBrief } from '../../lifecycle/spawn/brief.ts';
@@ -50,10 +52,9 @@ async function amendments(context: Context, task: Task, { options }: SpawnComman
     const { vetDelivery } = await import('../../firstmate/briefs.ts');
     await vetDelivery(context, task, mode, readBrief(context, task.id), diagnose);
   }
-  const allowsExtensions = options['allow-project-omp-extensions'] && normalizeHarness(harness) === 'omp';
   return {
     ...(mode && { mode }),
     ...(yolo && { yolo }),
-    ...(allowsExtensions && { allow_project_omp_extensions: '1' }),
+    ...(options['allow-project-omp-extensions'] && projectCodeApproval(context, normalizeHarness(harness))),
   };
 }

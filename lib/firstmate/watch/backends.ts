@@ -65,8 +65,8 @@ export async function readPanes(context: Context, all: readonly Task[], ours: Re
 /** FirstMate believes nothing about claude and pi but their busy record, which we read ourselves. */
 function isSurelyOutOfTurn(context: Context, task: Task): boolean {
   if (['claude', 'pi'].includes(task.harness)) return true;
-  const { word, logs } = readSignals(context, task);
-  return word === undefined && logs.latest.state === 'idle';
+  const { hooks, logs } = readSignals(context, task);
+  return hooks === undefined && logs.latest.state === 'idle';
 }
 
 /** True only if the backend says that the agent is dead or its terminal missing. */

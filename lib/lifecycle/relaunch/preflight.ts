@@ -11,7 +11,7 @@ import { type Agent, isGone } from '../../worker/agent.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { lastProfile } from '../../worker/record.ts';
 import { readBrief } from '../spawn/brief.ts';
-import { requirePrewalkable, withPrewalk } from '../spawn/prewalk.ts';
+import { withPrewalk } from '../spawn/prewalk.ts';
 import { admitAgent, nextHarness, resolveProfile } from '../spawn/profile.ts';
 
 export interface ProfileChange extends Wish, Pick<ProfileChoice, 'lines'> {
@@ -40,7 +40,6 @@ export async function preflight(context: Context, task: Task, change?: ProfileCh
   const profile = await resolveProfile(context, task, choice, env);
   await admitAgent(context, { ...task, meta: [...task.meta, ...metaLines(change?.lines ?? {})] }, profile);
   if (change?.prewalk === undefined) return profile;
-  requirePrewalkable(profile);
   return withPrewalk(context, profile, task.worktree, change.prewalk, (problem) => {
     throw new Refusal('bad-model', `${problem}; nothing was changed`, 'usage');
   });

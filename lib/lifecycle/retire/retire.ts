@@ -15,7 +15,7 @@ import { controlLock, custodyLock, doorbellLock, metaLock, spawnLock } from '../
 import { metaLines, metaValue } from '../../task/meta.ts';
 import { loadTask, publishRecord, realWorktree, type Task } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
-import { mayBeAtWork, readTurn } from '../../worker/activity.ts';
+import { mayBeAtWork, readActivity } from '../../worker/activity.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import { scanWriters } from '../../worker/family.ts';
 import { familyOf, probeNoWriter } from '../../worker/stop.ts';
@@ -41,7 +41,7 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
   const { id } = task;
   requireStandalone(context, task);
   const agent = await lookAtAgent(context, task);
-  if (agent.state === 'alive' && mayBeAtWork(readTurn(context, task))) {
+  if (agent.state === 'alive' && mayBeAtWork(readActivity(context, task))) {
     const remedy = `wait, or end it with \`fm-control ${id} exit\``;
     throw refuse(task, 'worker-busy', `its worker may be in a turn; ${remedy}`, 'later');
   }

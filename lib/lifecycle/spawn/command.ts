@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import type { Wired } from '../../agents/adapter.ts';
+import type { LaunchExtras } from '../../agents/adapter.ts';
 import { launchArguments } from '../../agents/arguments.ts';
 import { armBusy } from '../../agents/busy-record.ts';
-import { findHarness, installWiring, removeWiring, requireHarness } from '../../agents/table.ts';
+import { findHarness, installHooks, removeHooks, requireHarness } from '../../agents/table.ts';
 import { bridgeOf } from '../../firstmate/agent-hooks.ts';
 import { isOrchestrated } from '../../firstmate/briefs.ts';
 import { equip } from '../../firstmate/launch.ts';
@@ -23,35 +23,35 @@ export async function prepareCommand(context: Context, task: Task, generation: G
   const goTemporary = join(temporaryDirectory(task), 'gotmp');
   disk.makeDirectory(goTemporary);
   disk.makeDirectory(taskPath(home, task.id, 'launch'));
-  const wired = await wire(context, task, generation);
-  await renewWorktreeHooks(context, task, wired);
+  const extras = await hookUp(context, task, generation);
+  await renewWorktreeHooks(context, task, extras);
   const { argv, env } =
     profile.command === undefined
-      ? agentCommand(context, task, profile, wired)
+      ? agentCommand(context, task, profile, extras)
       : { argv: [profile.executable, '-c', fillCommand(context, task, profile, profile.command)], env: {} };
   const marks = {
     FM_TASK_ID: task.id,
     FM_TASK_INBOX: taskPath(home, task.id, 'inbox'),
     GOTMPDIR: goTemporary,
   };
-  const { through = [], leadsForeground = false } = wired;
+  const { through = [], leadsForeground = false } = extras;
   return equip(context, task, {
     argv: [...through, ...argv],
-    env: { ...profile.inherited, ...env, ...wired.env, ...marks },
+    env: { ...profile.inherited, ...env, ...extras.env, ...marks },
     leadsForeground,
   });
 }
 
-async function wire(context: Context, task: Task, { busy, profile }: Generation): Promise<Wired> {
+async function hookUp(context: Context, task: Task, { busy, profile }: Generation): Promise<LaunchExtras> {
   const harness = findHarness(context, profile.harness);
   const isRaw = profile.command !== undefined;
-  removeWiring(context, task.id);
+  removeHooks(context, task.id);
   if (harness === undefined) return {};
   // A raw command may not load our hooks, and then nothing would end the turn that a launch opens.
   if (busy !== null) await armBusy(context, task.id, busy, { opensTurn: !isRaw });
   const bridge = bridgeOf(context, profile);
   if (bridge) return bridge.install(context, task);
-  return installWiring(context, harness, busy ?? '', {
+  return installHooks(context, harness, busy ?? '', {
     task,
     isRaw,
     temporary: temporaryDirectory(task),
@@ -60,7 +60,7 @@ async function wire(context: Context, task: Task, { busy, profile }: Generation)
   });
 }
 
-function agentCommand(context: Context, task: Task, profile: Profile, wired: Wired): Command {
+function agentCommand(context: Context, task: Task, profile: Profile, extras: LaunchExtras): Command {
   const harness = requireHarness(context, profile.harness);
   // This word in a prompt switches OMP's orchestration on.
   const opening = isOrchestrated(context, task.id) ? 'orchestrate\n\n' : '';
@@ -70,7 +70,7 @@ function agentCommand(context: Context, task: Task, profile: Profile, wired: Wir
     worktree: realWorktree(context, task),
     brief: briefPath(context.home, task.id),
     prompt: launchPrompt(context, task.id, harness.briefByPath, opening),
-    wiringArgs: [...(profile.args ?? []), ...(wired.args ?? [])],
+    extraArgs: [...(profile.args ?? []), ...(extras.args ?? [])],
   });
   return { argv: [profile.executable, ...args], env: harness.env ?? {} };
 }

@@ -1,6 +1,6 @@
 // One incarnation of a worker, as the task record states it.
 
-import { busySource, findHarness } from '../../agents/table.ts';
+import { busySource, findHarness, OPTION_KEYS, PROCESS_KEYS } from '../../agents/table.ts';
 import { epochSeconds } from '../../system/clock.ts';
 import type { Context } from '../../task/home.ts';
 import { type Meta, metaLines, metaValue } from '../../task/meta.ts';
@@ -14,9 +14,8 @@ export interface Generation {
 }
 
 // These describe one process, so a relaunch drops them all. Every other line is the task's, and survives.
-const PROCESS_KEY =
-  /^(harness|model|effort|spawn_gen|busy_gen|control_relaunch_tx|traceparent|omp_(bin|bun)|(grok|kimi|devin)_turnend_dir|hermes_(bin|home|owner_token|session_file|started)|(crew|secondmate)_(model_source|fallback_reason))$/;
-const OMP_ONLY_KEY = /^(prewalk_into|allow_project_omp_extensions)$/;
+const GENERATION_KEY =
+  /^(harness|model|effort|spawn_gen|busy_gen|control_relaunch_tx|traceparent|(crew|secondmate)_(model_source|fallback_reason))$/;
 const LEADING_KEYS = ['window', 'endpoint_task_id', 'worktree', 'project', 'kind', 'mode', 'yolo', 'tasktmp'];
 
 export function newGeneration(context: Context, profile: Profile): Generation {
@@ -32,9 +31,9 @@ export function newGeneration(context: Context, profile: Profile): Generation {
  */
 export function withGeneration(meta: Meta, { id, busy, profile }: Generation, tx?: string): Meta {
   const { harness, model, effort, identity = {} } = profile;
-  const leavesOmp = harness !== metaValue(meta, 'harness');
+  const changesAgent = harness !== metaValue(meta, 'harness');
   const isReplaced = (key: string): boolean =>
-    PROCESS_KEY.test(key) || Object.hasOwn(identity, key) || (leavesOmp && OMP_ONLY_KEY.test(key));
+    isProcessKey(key) || Object.hasOwn(identity, key) || (changesAgent && OPTION_KEYS.includes(key));
   const kept = meta.filter(({ key }) => !isReplaced(key));
   const fresh = metaLines({
     harness,
@@ -50,5 +49,5 @@ export function withGeneration(meta: Meta, { id, busy, profile }: Generation, tx
 }
 
 export function isProcessKey(key: string): boolean {
-  return PROCESS_KEY.test(key);
+  return GENERATION_KEY.test(key) || PROCESS_KEYS.includes(key);
 }

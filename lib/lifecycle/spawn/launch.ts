@@ -8,7 +8,7 @@ import type { Pane } from '../../system/tmux.ts';
 import type { Context } from '../../task/home.ts';
 import { durationSetting } from '../../task/settings.ts';
 import type { Task } from '../../task/task.ts';
-import { readTurn } from '../../worker/activity.ts';
+import { readActivity } from '../../worker/activity.ts';
 import { isGone, lookAtAgent } from '../../worker/agent.ts';
 import {
   exitStatusOf,
@@ -98,7 +98,7 @@ export async function confirmStart(
   const firstTurnSeconds = profile.command ? undefined : harness?.firstTurnSeconds;
   const settleMs = durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', firstTurnSeconds ?? 5);
   const settled = await waitFor(clock, settleMs, async () => {
-    if (hasEnded() || readTurn(context, task).hasBegun) return { dialog: undefined };
+    if (hasEnded() || readActivity(context, task).hasBegun) return { dialog: undefined };
     const reading = pane && (await lookAtComposer(context, task, pane).catch(() => undefined));
     if (reading?.state === 'dialog') return { dialog: reading.text };
     const isAtBox = reading?.state === 'empty' || reading?.state === 'draft';
@@ -141,7 +141,7 @@ export async function typePrompt(
   const { harness, pane, hasEnded } = newcomer;
   const { ready = '', taken, effort: setting } = harness.typedPrompt ?? {};
   const waitMs = durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT', 60);
-  const isOver = (): boolean => hasEnded() || readTurn(context, task).hasBegun;
+  const isOver = (): boolean => hasEnded() || readActivity(context, task).hasBegun;
   const screen = (): Promise<string> => captureScreen(context, pane, 0);
   const settle = (): Promise<string | undefined> =>
     waitFor(context.clock, waitMs, async () => {

@@ -9,7 +9,7 @@ import { configLine } from '../../task/settings.ts';
 import { listTaskIds, MAX_TASKS, requireTaskId } from '../../task/task.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { readBrief, requireBrief } from './brief.ts';
-import { requirePrewalkable } from './prewalk.ts';
+import { requirePrewalk } from './prewalk.ts';
 import { chooseAgent, resolveProfile } from './profile.ts';
 import { requireLocalTip } from './worktree.ts';
 
@@ -55,7 +55,7 @@ export async function planSpawn(context: Context, request: SpawnRequest, remark:
     chooseWindow(context, id),
     rules?.vetTask(context, id, request.kind),
   ]);
-  if (request.prewalk !== undefined) requirePrewalkable(profile);
+  if (request.prewalk !== undefined) requirePrewalk(context, profile);
   if (repository === undefined)
     throw new Refusal('bad-project', `${project} is not a git working tree; name a project's checkout`);
   if (request.acceptedBase !== undefined) await requireLocalTip(context, project, request.acceptedBase);

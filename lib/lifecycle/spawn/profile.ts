@@ -2,7 +2,7 @@
 
 import { resolve } from 'node:path';
 import { findExecutable, laterArguments, releaseProblem } from '../../agents/installation.ts';
-import { findHarness, requireHarness, wiringOf } from '../../agents/table.ts';
+import { agentKindOf, findHarness, requireHarness } from '../../agents/table.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Environment } from '../../system/system.ts';
 import type { Context } from '../../task/home.ts';
@@ -74,15 +74,15 @@ export async function resolveProfile(
 }
 
 function requireOwnSignals(context: Context, name: string): void {
-  if (findHarness(context, name)?.signals !== 'hermes-bridge') return;
-  const need = 'a FirstMate checkout that has bin/fm-hermes-turnend-hook.sh';
-  throw new Refusal('harness-unsupported', `hermes reports its turns only in ${need}; choose another agent`);
+  const need = agentKindOf(findHarness(context, name))?.needsHost;
+  if (need === undefined) return;
+  throw new Refusal('harness-unsupported', `${name} reports its turns only in ${need}; choose another agent`);
 }
 
 /** Refuses a task, or a worktree, in which this agent must not be started. It changes nothing. */
 export async function admitAgent(context: Context, task: Task, profile: Profile): Promise<void> {
   await context.host.launch?.admit(context, task, profile);
-  await wiringOf(findHarness(context, profile.harness))?.admit?.(context, task);
+  await agentKindOf(findHarness(context, profile.harness))?.admit?.(context, task);
 }
 
 /** Runs the host's installers for the agent, which may refuse. So it comes before any stop, and any record. */
@@ -128,7 +128,7 @@ async function resolveAgent(
   }
   const problem = await releaseProblem(context, harness, executable);
   if (problem !== undefined) throw new Refusal('harness-unsupported', problem);
-  const identity = (await wiringOf(harness)?.identify?.(context, { executable, model, env })) ?? {};
+  const identity = (await agentKindOf(harness)?.identify?.(context, { executable, model, env })) ?? {};
   const args = await laterArguments(context, harness, executable);
   return { harness: harness.name, model, executable, args, identity };
 }

@@ -1,7 +1,6 @@
 import { basename } from 'node:path';
 import { choiceArguments } from '../../agents/arguments.ts';
-import { extensionPath } from '../../agents/kinds/pi.ts';
-import { findHarness } from '../../agents/table.ts';
+import { agentPlaceholders, findHarness } from '../../agents/table.ts';
 import type { Environment } from '../../system/system.ts';
 import { shellCommand, shellQuoted } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
@@ -35,12 +34,12 @@ export function fillCommand(context: Context, task: Task, profile: Profile, comm
   const { home } = context;
   const values = {
     BRIEF: briefPath(home, task.id),
-    PIEXT: extensionPath(home, task.id),
     SPAWN_GEN: task.generation,
     STATE: home.state,
     TASK_ID: task.id,
     TURNEND: turnEndMarker(context, task),
     WORKTREE: task.worktree,
+    ...agentPlaceholders(home, task.id),
     ...context.host.launch?.placeholders(context),
   };
   const harness = findHarness(context, profile.harness);

@@ -2,7 +2,7 @@
 
 import { dirname } from 'node:path';
 import { retireBusy } from '../../agents/busy-record.ts';
-import { removeWiring } from '../../agents/table.ts';
+import { projectCodeApproval, removeHooks } from '../../agents/table.ts';
 import { shelveRecords } from '../../custody/repository.ts';
 import { messageOf, Refusal } from '../../system/errors.ts';
 import { sha256 } from '../../system/text.ts';
@@ -95,7 +95,7 @@ async function create(
   undo.push(setLeftoversAside(context, id));
   shelveRecords(context, { ...plan.repository, topLevel: worktree.path });
   if (context.disk.makeDirectory(plan.tasktmp)) undo.push(() => context.disk.remove(plan.tasktmp));
-  const described = describeTask(request, plan, worktree.path);
+  const described = describeTask(context, request, plan, worktree.path);
   await admitAgent(context, taskFrom(id, described), plan.profile);
   const profile = prewalk
     ? await withPrewalk(context, plan.profile, worktree.path, prewalk, (text) => remark('warning', text))
@@ -134,18 +134,19 @@ async function withdraw(context: Context, task: Task, worktree: Worktree): Promi
   }
   if (agent.pane) await tmux.closeWindow(agent.pane.windowId);
   retireBusy(context, task.id);
-  removeWiring(context, task.id);
+  removeHooks(context, task.id);
   disk.remove(taskPath(home, task.id, 'meta'));
 }
 
 function describeTask(
+  context: Context,
   request: SpawnRequest,
   { window, project, tasktmp, profile }: Plan,
   worktree: string,
 ): Meta {
   const { id, kind, mode, yolo, allowsProjectExtensions } = request;
   const place = { window, endpoint_task_id: id, worktree, project };
-  const approval = allowsProjectExtensions && profile.harness === 'omp' ? '1' : undefined;
+  const approval = allowsProjectExtensions ? projectCodeApproval(context, profile.harness) : {};
   return metaLines({
     ...place,
     kind,
@@ -153,7 +154,7 @@ function describeTask(
     yolo,
     tasktmp,
     harness: profile.harness,
-    allow_project_omp_extensions: approval,
+    ...approval,
   });
 }
 

@@ -1,5 +1,5 @@
 // A pane that is not busy and shows the same screen poll after poll has finished, is waiting, or is stuck.
-import { readTurn } from '../../worker/activity.ts';
+import { readActivity } from '../../worker/activity.ts';
 import { activityOf } from '../fleet.ts';
 import { isAway } from '../marker.ts';
 import { turnAge } from '../signal-files.ts';
@@ -104,7 +104,8 @@ async function judgeStillSilent(watch: Watch, window: Window, hash: string): Ver
       return keepPauseCadence(watch, window, hash);
     clearPause(window);
   }
-  const isAtRest = !watch.duties.panes?.doubtsIdleWorkers && readTurn(watch, window.task).state === 'idle';
+  const isAtRest =
+    !watch.duties.panes?.doubtsIdleWorkers && readActivity(watch, window.task).state === 'idle';
   return isAtRest ? undefined : runWedgeTimer(watch, window);
 }
 
