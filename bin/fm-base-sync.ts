@@ -1,4 +1,4 @@
-import { baseSync } from '../lib/cli/base-sync/program.ts';
+import { BASE_SYNC } from '../lib/cli/base-sync.ts';
 import { main } from '../lib/cli/main.ts';
 
-main(baseSync);
+main(BASE_SYNC);

@@ -1,5 +1,4 @@
 import { main } from '../lib/cli/main.ts';
-import { routeSpawn } from '../lib/cli/spawn/route.ts';
-import { spawn } from '../lib/cli/spawn/spawn.ts';
+import { SPAWN } from '../lib/cli/spawn.ts';
 
-main({ name: 'fm-spawn', summary: spawn.summary, verbs: [spawn], route: routeSpawn });
+main(SPAWN);

@@ -1,6 +1,6 @@
 import { main } from '../lib/cli/main.ts';
-import { watch } from '../lib/cli/watch/watch.ts';
+import { WATCH } from '../lib/cli/watch.ts';
 import { favourMemoryOverSpeed } from '../lib/system/system.ts';
 
 favourMemoryOverSpeed();
-main({ name: 'fm-watch', summary: watch.summary, verbs: [watch] });
+main(WATCH);

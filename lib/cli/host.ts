@@ -1,12 +1,18 @@
 // The one place where a home's host is chosen. FirstMate's code runs only for a home that has a checkout.
+// There a command line is either ours or the checkout's, which is settled before anything is done.
 
 import { join } from 'node:path';
+import { Refusal } from '../system/errors.ts';
 import type { System } from '../system/system.ts';
+import { isReserved } from '../task/custody.ts';
 import type { Context, Home } from '../task/home.ts';
-import { resolveHome } from '../task/home.ts';
+import { openHome, resolveHome } from '../task/home.ts';
 import type { Host } from '../task/host.ts';
 import { ALONE } from '../task/host.ts';
+import { findTask, isTaskId, type Task } from '../task/task.ts';
 import type { Duties } from '../watch/duties.ts';
+import { parseArguments } from './arguments.ts';
+import { type Arguments, type Options, optionsOf, type Verb } from './verb.ts';
 
 /** A home that cannot be opened has no host, and the verb that needs it says what is wrong. */
 export async function chooseHost(system: System): Promise<Host> {
@@ -26,5 +32,59 @@ function findHome(system: System): Home | undefined {
     return resolveHome(system);
   } catch {
     return undefined;
+  }
+}
+
+export type CheckoutCommands = typeof import('../firstmate/commands.ts');
+
+const ONLY_OURS = /^--(json|brief)(=|$)/;
+
+/** Resolves to an exit code if the command has been dealt with, and to nothing if it is ours to run. */
+export async function route(
+  system: System,
+  script: string,
+  argv: readonly string[],
+  isNative: (context: Context, checkout: CheckoutCommands) => boolean | Promise<boolean>,
+): Promise<number | undefined> {
+  const { FM_CUSTODY_CHECKOUT: shim, FM_CUSTODY_ASKING: isAsking, FM_HOME: home } = system.env;
+  const wantsHelp = argv.some((word) => word === '--help' || word === '-h');
+  const context = (shim || home) && !wantsHelp ? openHome(system) : undefined;
+  if (!context?.home.checkout) return isAsking ? 0 : undefined;
+  const checkout = await import('../firstmate/commands.ts');
+  if (await isNative(context, checkout)) return isAsking ? 0 : undefined;
+  requireHandOver(context, script, argv);
+  return isAsking ? checkout.BASH_WANTED : checkout.handOver(context, script, argv);
+}
+
+/** Undefined for a command line that we cannot read. The checkout may be newer than we are, so it gets those. */
+export function readCommand<O extends Options>(
+  verb: Verb,
+  argv: readonly string[],
+): Arguments<O> | undefined {
+  try {
+    return parseArguments(argv, optionsOf(verb)) as Arguments<O>;
+  } catch (error) {
+    if (argv.some((word) => ONLY_OURS.test(word))) throw error;
+    return undefined;
+  }
+}
+
+export function findNamedTask(context: Context, id = ''): Task | undefined {
+  return isTaskId(id) ? findTask(context, id) : undefined;
+}
+
+function requireHandOver(context: Context, script: string, argv: readonly string[]): void {
+  const option = argv.find((word) => ONLY_OURS.test(word));
+  if (option !== undefined)
+    throw new Refusal(
+      'bad-option',
+      `FirstMate's own ${script} has to do this, and it has no ${option}`,
+      'usage',
+    );
+  // The bash knows nothing of our transactions, and would start a second worker beside a successor.
+  const [id = ''] = argv;
+  if (findNamedTask(context, id) && isReserved(context, id)) {
+    const remedy = `nothing was changed, finish it with \`fm-control.sh ${id} recover\``;
+    throw new Refusal('relaunch-open', `a relaunch of task ${id} is open; ${remedy}`);
   }
 }

@@ -1,10 +1,9 @@
 import { hasCode, messageOf, Refusal, unless } from '../system/errors.ts';
 import { createSystem } from '../system/system.ts';
 import { parseArguments } from './arguments.ts';
-import { failureSchema } from './failure.schema.ts';
 import { chooseHost } from './host.ts';
-import { diagnose, print, printJson } from './output.ts';
-import { endProgress } from './progress.ts';
+import { failureSchema } from './output.schema.ts';
+import { diagnose, endProgress, print, printJson } from './output.ts';
 import {
   type Arguments,
   COMPLETE_FLAG,

@@ -1,0 +1,307 @@
+import { basename } from 'node:path';
+import { findHarness } from '../agents/table.ts';
+import { summarizeSync } from '../base-sync/store.ts';
+import { proveAuthority, refuseGateAgent } from '../claims/authority.ts';
+import { formatBudget } from '../custody/budget.ts';
+import { listPending } from '../inbox/records.ts';
+import { interruptWorker } from '../lifecycle/interrupt.ts';
+import { exitWorker, warningsOf } from '../lifecycle/relaunch/by-hand.ts';
+import { borrowControlLock, type Precondition, requireStalledOn } from '../lifecycle/relaunch/preflight.ts';
+import { EFFORTS } from '../lifecycle/spawn/profile.ts';
+import { summarizeSweep } from '../pr-sweep/sweep.ts';
+import { relaunchByHand } from '../recovery/manual.ts';
+import { previewRecovery, recoverTask } from '../recovery/recover.ts';
+import { summarize } from '../recovery/summary.ts';
+import { messageOf, Refusal } from '../system/errors.ts';
+import { listPaths } from '../system/git-status.ts';
+import type { System } from '../system/system.ts';
+import { oneLine } from '../system/text.ts';
+import type { Context } from '../task/home.ts';
+import type { Task } from '../task/task.ts';
+import { lookAtAgent } from '../worker/agent.ts';
+import { type CheckoutCommands, findNamedTask, readCommand, route } from './host.ts';
+import { readInput } from './input.ts';
+import { type TaskStatus, taskStatusSchema } from './output.schema.ts';
+import { diagnose, print, printJson, printResult, showProgress } from './output.ts';
+import { changeTask, openTask, showTaskProgress, warnOfDialog } from './target.ts';
+import type { Program, Verb } from './verb.ts';
+import { type Arguments, defineVerb, EXIT_CODES } from './verb.ts';
+
+/** FirstMate's control verbs exit 2 for a missing id or verb, and 1 for every other refusal but its two guards. */
+const CONTROL_EXIT_CODES = { 'bad-usage': 2, usage: 1, refused: 1, later: 1, person: 1 };
+
+const status = defineVerb({
+  name: 'status',
+  words: '<id>',
+  summary: 'Show the agent, its waiting instructions and any recovery. It changes nothing.',
+  options: {},
+  async run({ words, options }, system): Promise<void> {
+    const { context, task } = openTask(system, words);
+    // A worktree that Git cannot open is no reason to say nothing about the agent.
+    const located = context.git.locate(task.worktree).catch((error) => {
+      diagnose('warning', `its base sync and sweep are unknown: ${messageOf(error)}`);
+      return undefined;
+    });
+    const summary = summarize(context, task, await lookAtAgent(context, task));
+    const repository = await located;
+    const sync = repository && summarizeSync(context, repository);
+    const sweep = repository && summarizeSweep(context, repository);
+    printSummary({ ...summary, base_sync: sync ?? null, pr_sweep: sweep ?? null }, options.json);
+  },
+});
+
+function printSummary(summary: TaskStatus, json: boolean): void {
+  if (json) printJson(taskStatusSchema, summary);
+  else
+    print(
+      rowsOf(summary)
+        .map(([label, text]) => `${label.padEnd(12)} ${oneLine(text)}`)
+        .join('\n'),
+    );
+}
+
+function rowsOf(summary: TaskStatus): [label: string, text: string][] {
+  const { agent, turn, pending, disposition, reason, detail, attempts, evidence, checks = [] } = summary;
+  const activity = turn === 'unknown' ? '' : `, ${turn}`;
+  const outcomes = attempts.length === 0 ? '' : ` (${attempts.map(({ outcome }) => outcome).join(', ')})`;
+  const rows: [string, string | null][] = [
+    ['task', summary.task],
+    ['agent', `${agent}${activity} (${summary.agent_detail})`],
+    ['pending', listPaths(pending) || 'none'],
+    ...checks.map(({ name, answer, reason: why }): [string, string] => [
+      'check',
+      `${name}: ${answer}, ${why}`,
+    ]),
+    ['disposition', `${disposition} (${reason}): ${detail}`],
+    ['attempts', `${formatBudget(summary.budget)}${outcomes}`],
+    ['evidence', evidence],
+    ['base sync', summary.base_sync ? `${summary.base_sync.status}: ${summary.base_sync.next_action}` : null],
+    ['pr sweep', summary.pr_sweep ? `${summary.pr_sweep.phase}: ${summary.pr_sweep.resume}` : null],
+    ['next', summary.next_action],
+  ];
+  return rows.filter((row): row is [string, string] => row[1] !== null);
+}
+
+const interrupt = defineVerb({
+  name: 'interrupt',
+  words: '<id>',
+  summary: "Press the agent's interrupt key, and leave it running.",
+  options: {},
+  exitCodes: CONTROL_EXIT_CODES,
+  run: ({ words, options }, system) =>
+    changeTask(system, words, 'control', async (context, task) => {
+      const cancel = await interruptWorker(context, task);
+      const { id, backend } = task;
+      printResult(options.json, 'interrupt-delivered', id, {
+        harness: agentName(context, task),
+        backend,
+        verified: 'agent-alive',
+        cancel,
+      });
+    }),
+});
+
+const exit = defineVerb({
+  name: 'exit',
+  words: '<id>',
+  summary: 'End the agent and everything it started. The window and the work stay.',
+  options: {},
+  exitCodes: CONTROL_EXIT_CODES,
+  run: ({ words, options }, system) =>
+    changeTask(system, words, 'control', async (context, task) => {
+      const { id, backend, window, worktree } = task;
+      showProgress(() => `ending the worker of ${id}`);
+      printResult(options.json, await exitWorker(context, id), id, {
+        harness: agentName(context, task),
+        backend,
+        endpoint: window,
+        worktree,
+      });
+    }),
+});
+
+/** As in FirstMate, a result line names the agent whose keys were used: `claude` for a `claude-beta`. */
+function agentName(context: Context, { harness }: Task): string {
+  return findHarness(context, harness)?.name ?? harness;
+}
+
+const MAX_NOTE_BYTES = 1024 * 1024;
+
+const RELAUNCH_OPTIONS = {
+  note: { type: 'text', describe: 'What the next worker should know; added to the brief' },
+  'note-file': { type: 'text', describe: 'The same from a file, or - for stdin' },
+  harness: { type: 'text', describe: 'Switch to another agent' },
+  model: { type: 'text', describe: 'Switch to another model' },
+  effort: { type: 'text', describe: 'Switch to another effort', choices: EFFORTS },
+  backend: { type: 'text', describe: "Refuse unless this is the task's backend" },
+  'lock-preheld': { type: 'flag', describe: "The calling process holds the task's control lock" },
+  'stall-record': {
+    type: 'text',
+    describe: 'With that: exit 3 unless this is the oldest waiting instruction',
+  },
+} as const;
+
+const relaunch = defineVerb({
+  name: 'relaunch',
+  words: '<id>',
+  summary: 'Replace the worker in the same worktree, keeping all of its work.',
+  options: RELAUNCH_OPTIONS,
+  examples: [['fm-control login relaunch --note "Only the docs are left"', 'Start a fresh worker']],
+  exitCodes: { ...CONTROL_EXIT_CODES, 'record-resolved': 3 },
+  run: ({ words, options }, system) =>
+    changeTask(system, words, 'relaunch', async (context, task) => {
+      const note = await readNote(context, options.note, options['note-file']);
+      const precondition = readConditions(context, task, options);
+      showTaskProgress(context, task.id, `relaunching ${task.id}`);
+      const { from, to, checks, dialog } = await relaunchByHand(
+        context,
+        task.id,
+        options,
+        note,
+        precondition,
+      );
+      for (const warning of warningsOf(checks)) diagnose('warning', warning);
+      warnOfDialog(task, dialog);
+      const { harness, model, effort } = to.profile;
+      const place = { backend: task.backend, endpoint: task.window, worktree: task.worktree };
+      printResult(options.json, 'relaunched', task.id, {
+        harness,
+        from: from.harness,
+        model,
+        effort,
+        ...place,
+      });
+    }),
+});
+
+function readConditions(
+  context: Context,
+  { id, backend }: Task,
+  options: Arguments<typeof RELAUNCH_OPTIONS>['options'],
+): Precondition | undefined {
+  const { 'lock-preheld': isPreheld, 'stall-record': record } = options;
+  if (options.backend !== undefined && options.backend.toLowerCase() !== backend)
+    throw new Refusal('bad-option', `task ${id} is on ${backend}, and a relaunch cannot move it`, 'usage');
+  if (record !== undefined && !isPreheld)
+    throw new Refusal('bad-option', '--stall-record needs --lock-preheld', 'usage');
+  if (isPreheld && !borrowControlLock(context, id)) {
+    const problem = `--lock-preheld was given, but the calling process does not hold the control lock of ${id}`;
+    throw new Refusal('lock-not-held', `${problem}; nothing was changed`);
+  }
+  return record === undefined ? undefined : requireStalledOn(context, record);
+}
+
+async function readNote(
+  context: Context,
+  text: string | undefined,
+  file: string | undefined,
+): Promise<string> {
+  if (text !== undefined && file !== undefined)
+    throw new Refusal('bad-option', 'give --note or --note-file, not both', 'usage');
+  const note = (
+    file === undefined ? (text ?? '') : await readInput(context, file, 'note', MAX_NOTE_BYTES)
+  ).trim();
+  if (note !== '' && !note.includes('\0')) return note;
+  throw new Refusal(
+    'note-missing',
+    'a relaunch needs --note or --note-file, with text for the next worker; nothing was changed',
+    'usage',
+  );
+}
+
+const recover = defineVerb({
+  name: 'recover',
+  words: '<id>',
+  summary: 'Replace the worker if it is proven wedged or dead with an instruction waiting. Safe at any time.',
+  options: {
+    'dry-run': { type: 'flag', describe: 'Show every check with its answer, and change nothing' },
+    wait: { type: 'flag', describe: 'Stay until the successor has been judged' },
+    'on-behalf': { type: 'text', describe: 'Set by fm-watch, to hand on its authority' },
+  },
+  async run({ words, options }, system): Promise<number> {
+    await refuseGateAgent(system);
+    const { context, task } = openTask(system, words);
+    showTaskProgress(context, task.id, `recovering ${task.id}`);
+    const authority = await proveAuthority(context, options['on-behalf']);
+    const summary = options['dry-run']
+      ? await previewRecovery(context, task, authority)
+      : await recoverTask(context, task.id, authority, options.wait);
+    printSummary(summary, options.json);
+    if (summary.disposition === 'escalated') return EXIT_CODES.person;
+    return summary.disposition === 'deferred' || summary.disposition === 'retry-eligible'
+      ? EXIT_CODES.later
+      : 0;
+  },
+});
+
+type Verdict = readonly [verdict: 'recovered' | 'deferred' | 'escalate', detail: string];
+
+const UNDER_WAY = ['verifying', 'deferred', 'retry-eligible'];
+
+const stallHook = defineVerb({
+  name: 'stall-hook',
+  words: '<id> <record> [trigger]',
+  summary: "Recover, and answer as FirstMate's fm-stall-recovery.sh does. Its shim runs this.",
+  options: {},
+  async run({ words, options }, system): Promise<void> {
+    const [verdict, detail] = await judge(system, words).catch(
+      (error): Verdict => ['escalate', messageOf(error)],
+    );
+    if (options.json) printResult(true, verdict, words[0] ?? '', { detail });
+    else print(`verdict=${verdict} detail=${oneLine(detail)}`);
+  },
+});
+
+/** Any verdict but `escalate` silences the caller's wake, so only this record's own incident can give one. */
+async function judge(system: System, words: readonly string[]): Promise<Verdict> {
+  await refuseGateAgent(system);
+  const { context, task } = openTask(system, words);
+  const record = basename(words[1] ?? '');
+  if (!listPending(context, task.id).some(({ name }) => name === record))
+    return ['recovered', `${record} is no longer waiting`];
+  const authority = await proveAuthority(context, undefined);
+  const { incident, disposition, reason, detail } = await recoverTask(context, task.id, authority, false);
+  const isUnderWay = incident?.record === record && UNDER_WAY.includes(disposition);
+  return [isUnderWay ? 'deferred' : 'escalate', `${reason}: ${detail}`];
+}
+
+const FIRSTMATE_VERBS = ['interrupt', 'exit', 'relaunch'];
+
+function routeControl(
+  system: System,
+  argv: readonly string[],
+  verb: Verb | undefined,
+): Promise<number | undefined> {
+  return route(system, 'fm-control.sh', argv, (context, checkout) => {
+    // As in FirstMate, the same id may be another task in another home, so control has no default one.
+    if (!system.env.FM_HOME && argv.length > 1 && verb?.name !== 'stall-hook') {
+      const reason = 'fm-control refuses to resolve a task without an explicit firstmate home';
+      throw new Refusal('home-not-set', `FM_HOME is not set; ${reason}`, 'fault');
+    }
+    if (verb === undefined) return argv.length < 2;
+    return !FIRSTMATE_VERBS.includes(verb.name) || isNative(context, checkout, verb, argv.toSpliced(1, 1));
+  });
+}
+
+function isNative(
+  context: Context,
+  checkout: CheckoutCommands,
+  verb: Verb,
+  argv: readonly string[],
+): boolean | Promise<boolean> {
+  const command = readCommand<typeof RELAUNCH_OPTIONS>(verb, argv);
+  if (command?.words.length !== 1) return false;
+  const task = findNamedTask(context, command.words[0]);
+  if (task === undefined) return true;
+  return verb.name === 'relaunch'
+    ? checkout.isNativeRelaunch(context, task, command.options.harness)
+    : checkout.isNativeTask(context, task);
+}
+
+export const CONTROL: Program = {
+  name: 'fm-control',
+  summary: "Inspect, interrupt, stop, replace or recover a task's worker.",
+  idFirst: true,
+  verbs: [status, interrupt, exit, relaunch, recover, stallHook],
+  route: routeControl,
+};

@@ -1,0 +1,232 @@
+// The verbs of fm-custody that set up a home, and what is around it.
+
+import { relative, resolve } from 'node:path';
+import { grantUnattended, refuseGateAgent, revokeUnattended } from '../claims/authority.ts';
+import { requireGate } from '../claims/gate.ts';
+import { type HookState, installHook, readHookState, removeHook } from '../claims/gate-hook.ts';
+import { Refusal } from '../system/errors.ts';
+import type { System } from '../system/system.ts';
+import { shellWord } from '../system/text.ts';
+import { initHome, openHome } from '../task/home.ts';
+import { parseAction } from './arguments.ts';
+import {
+  completionSchema,
+  gateHookSchema,
+  initSchema,
+  installResultSchema,
+  notifySchema,
+  serviceSchema,
+} from './output.schema.ts';
+import { diagnose, print, printJson, printResult, showProgress } from './output.ts';
+import { type Arguments, COMPLETE_FLAG, defineVerb, EXIT_CODES } from './verb.ts';
+
+export const init = defineVerb({
+  name: 'init',
+  words: '[directory]',
+  summary: "Make a home: the directory that keeps a crew's tasks and worktrees.",
+  options: {},
+  examples: [['fm-custody init ~/crew', 'Without a directory, FM_HOME is used']],
+  async run({ words: [directory], options }, system): Promise<void> {
+    const made = initHome(system, directory);
+    if (options.json) return printJson(initSchema, made);
+    const isCurrent = system.env.FM_HOME && resolve(system.cwd, system.env.FM_HOME) === made.home;
+    const steps = [
+      ...(isCurrent ? [] : [`export FM_HOME=${shellWord(made.home)}   # in your shell's profile too`]),
+      'fm-spawn <id> <project> --harness claude --brief <file>',
+      'fm-watch --follow   # in a terminal of its own',
+      'fm-custody status',
+    ];
+    print(`${made.created ? `Made a home in ${made.home}` : `${made.home} is a home already`}. Next:`);
+    print(steps.map((step) => `  ${step}`).join('\n'));
+  },
+});
+
+export const demo = defineVerb({
+  name: 'demo',
+  words: '',
+  summary: 'Watch a wedged stand-in worker being recovered, in a scratch home. It needs no account.',
+  options: {},
+  async run({ options }, system): Promise<void> {
+    const { runDemo } = await import('../demo/demo.ts');
+    let interrupted = false;
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+      process.on(signal, () => {
+        interrupted = true;
+      });
+    }
+    const say = options.json ? (text: string): void => diagnose('notice', text) : print;
+    let steps = 0;
+    await runDemo(system, {
+      step: (text) => say(`${steps++ === 0 ? '' : '\n'}${steps}. ${text}`),
+      detail: (text) => say(text.replace(/^/gm, '   ')),
+      isInterrupted: () => interrupted,
+    });
+    if (options.json) printResult(true, 'recovered', 'demo', {});
+    else print('\nrecovered');
+  },
+});
+
+const GRANTED =
+  'this home now allows recovery outside a supervisor session; to undo: fm-custody service revoke';
+const REVOKED = 'While a supervisor session holds this home, only its own watcher recovers workers.';
+
+export const service = defineVerb({
+  name: 'service',
+  words: '<cron|systemd|launchd|revoke>',
+  summary: 'Print what keeps a watcher running, and allow that watcher to recover workers unattended.',
+  options: {},
+  examples: [
+    ['fm-custody service systemd', 'A user unit, and on stderr how to install it'],
+    ['fm-custody service revoke', 'Take the permission back'],
+  ],
+  async run({ words: [given = ''], options }, system): Promise<void> {
+    const action = parseAction(given, ['cron', 'systemd', 'launchd', 'revoke']);
+    const context = openHome(system);
+    await refuseGateAgent(system);
+    if (system.env.FM_TASK_ID || (system.env.FM_SUPERVISION_ACTOR || 'main') !== 'main')
+      throw new Refusal('not-operator', "nothing was changed; run this from your own shell, not an agent's");
+    const { describeJob, jobPathFile, MANAGERS } = await import('../views/service.ts');
+    if (action === 'revoke') {
+      revokeUnattended(context);
+      context.disk.remove(jobPathFile(context));
+      if (options.json) return printJson(serviceSchema, { granted: false, text: null, install: [] });
+      return print(
+        `Revoked. ${REVOKED}\nRemove the cron line, unit or plist yourself to stop the watching too.`,
+      );
+    }
+    const job = describeJob(context);
+    const { text, install } = MANAGERS[action](job);
+    grantUnattended(context);
+    context.disk.replace(jobPathFile(context), `${new Map(job.env).get('PATH')}\n`);
+    if (options.json) return printJson(serviceSchema, { granted: true, text, install });
+    print(text);
+    diagnose('notice', GRANTED);
+    if (process.stdout.isTTY) process.stderr.write(`\nTo install it:\n  ${install.join('\n  ')}\n`);
+  },
+});
+
+export const notify = defineVerb({
+  name: 'notify',
+  words: '<test|retry|due>',
+  summary: 'Run the command in config/notify, which gets each escalation as JSON. Exit 75 if it fails.',
+  options: {},
+  examples: [
+    ['fm-custody notify test', 'Send it a made-up escalation'],
+    ['fm-custody notify retry', 'Deliver everything that waits, now'],
+    ['fm-custody notify due', 'Deliver what is due, as the watcher does'],
+  ],
+  async run({ words: [given = ''], options }, system): Promise<number> {
+    const action = parseAction(given, ['test', 'retry', 'due']);
+    const { deliverNotices, deliverTest } = await import('../views/notify.ts');
+    const context = openHome(system);
+    showProgress(() => 'waiting for config/notify');
+    const deliveries =
+      action === 'test'
+        ? [await deliverTest(context)]
+        : await deliverNotices(context, action === 'due' ? 'due' : 'all');
+    const lines = deliveries.map(({ id, problem }) => `${id}: ${problem ?? 'delivered'}`);
+    if (options.json) printJson(notifySchema, { deliveries });
+    else print(lines.join('\n') || 'Nothing to deliver.');
+    return deliveries.some(({ problem }) => problem !== null) ? EXIT_CODES.later : 0;
+  },
+});
+
+const PROGRAMS = 'fm-spawn fm-task-inbox fm-watch fm-control fm-base-sync fm-pr-sweep fm-custody';
+
+// Each executable answers for itself, so a script never goes out of date. No answer means file names.
+const SCRIPTS = {
+  bash: `_fm_complete() {
+  local word
+  COMPREPLY=()
+  while IFS= read -r word; do COMPREPLY+=("$word"); done \\
+    < <("$1" ${COMPLETE_FLAG} "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+}
+complete -o default -F _fm_complete ${PROGRAMS}`,
+  zsh: `_fm_complete() {
+  local -a found
+  found=(\${(f)"$("\${words[1]}" ${COMPLETE_FLAG} "\${(@)words[2,CURRENT]}" 2>/dev/null)"})
+  if (( $#found )); then compadd -- $found; else _files; fi
+}
+(( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i; }
+compdef _fm_complete ${PROGRAMS}`,
+};
+
+export const completion = defineVerb({
+  name: 'completion',
+  words: '<bash|zsh>',
+  summary: 'Print a script that completes commands, options and task ids for every executable.',
+  options: {},
+  examples: [['eval "$(fm-custody completion bash)"', 'Put this line in ~/.bashrc']],
+  async run({ words: [given = ''], options }): Promise<void> {
+    const shell = parseAction(given, ['bash', 'zsh']);
+    if (options.json) printJson(completionSchema, { shell, script: SCRIPTS[shell] });
+    else print(SCRIPTS[shell]);
+  },
+});
+
+const INSTALL_OPTIONS = {
+  'dry-run': { type: 'flag', describe: 'List what would change, and change nothing' },
+} as const;
+
+export const install = defineVerb({
+  name: 'install',
+  words: '<checkout>',
+  summary:
+    "Put our watcher, spawn and control behind a FirstMate checkout's scripts. Its crew may be running.",
+  options: INSTALL_OPTIONS,
+  examples: [['fm-custody install ~/firstmate', 'Run it again after you upgrade or move fm-custody']],
+  run: (args, system) => editCheckout(system, args, 'install'),
+});
+
+async function editCheckout(
+  system: System,
+  { words: [given = ''], options }: Arguments<typeof INSTALL_OPTIONS>,
+  action: 'install' | 'uninstall',
+): Promise<void> {
+  const { applyEdits, openCheckout, planInstall, planUninstall } = await import(
+    '../firstmate/install/install.ts'
+  );
+  const checkout = await openCheckout(system, given);
+  const planned = await (action === 'install' ? planInstall : planUninstall)(system, checkout);
+  const dryRun = options['dry-run'];
+  if (!dryRun) await applyEdits(system, checkout, planned);
+  const edits = planned.map(({ action, path }) => ({ action, path: relative(checkout.path, path) }));
+  if (options.json)
+    return printJson(installResultSchema, { checkout: checkout.path, dry_run: dryRun, edits });
+  for (const { action, path } of edits) print(`${action.padEnd(6)} ${path}`);
+  if (edits.length === 0) print(`already ${action}ed: ${checkout.path}`);
+  else print(dryRun ? 'dry run: nothing was changed' : `${action}ed: ${checkout.path}`);
+}
+
+export const uninstall = defineVerb({
+  name: 'uninstall',
+  words: '<checkout>',
+  summary: 'Give a FirstMate checkout its own scripts back, byte for byte. Its workers carry on.',
+  options: INSTALL_OPTIONS,
+  run: (args, system) => editCheckout(system, args, 'uninstall'),
+});
+
+const ACTIONS = { install: installHook, remove: removeHook, status: (): boolean => false };
+
+const MEANING: Record<HookState, string> = {
+  active: "a push to a branch is refused while that branch's worker is being replaced",
+  absent: 'branches cannot be reserved; `fm-custody gate-hook install` adds the hook',
+  bypassed: "the gate's own pre-receive hook does not run ours; `no-mistakes init` repairs it",
+};
+
+export const gateHook = defineVerb({
+  name: 'gate-hook',
+  words: '<install|remove|status> [project]',
+  summary: "Manage the hook that lets recovery reserve a branch in a project's no-mistakes gate.",
+  options: {},
+  examples: [['fm-custody gate-hook install ~/src/app', 'A hook of your own stays, and runs after it']],
+  async run({ words: [action = '', project = '.'], options }, system) {
+    const act = ACTIONS[parseAction(action, ['install', 'remove', 'status'])];
+    await refuseGateAgent(system);
+    const gate = await requireGate(system, resolve(system.cwd, project));
+    const changed = act(system.disk, gate);
+    const state = readHookState(system.disk, gate);
+    if (options.json) printJson(gateHookSchema, { gate, state, changed });
+    else print(`gate hook ${state} in ${gate}: ${MEANING[state]}`);
+  },
+});

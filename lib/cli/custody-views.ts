@@ -1,0 +1,208 @@
+// The verbs of fm-custody that show a crew.
+
+import { resolve } from 'node:path';
+import { Refusal } from '../system/errors.ts';
+import type { System } from '../system/system.ts';
+import { type Context, openHome } from '../task/home.ts';
+import { acknowledgeWakes, lastWakeSeq, readWakes } from '../task/wake-queue.ts';
+import { localTime, paint } from '../views/page.ts';
+import { renderStatus } from '../views/status-table.ts';
+import { diagnosisSchema, fleetStatusSchema, reportSchema, type Site } from '../views/views.schema.ts';
+import { parseAction, parseNumber } from './arguments.ts';
+import { logSchema, wakesSchema } from './output.schema.ts';
+import { pageOf, print, printJson, printPage, showProgress } from './output.ts';
+import { defineVerb, EXIT_CODES } from './verb.ts';
+
+export const status = defineVerb({
+  name: 'status',
+  words: '[host..]',
+  summary: 'Show every task, problems first, with what to type next. It changes nothing.',
+  options: {
+    watch: { type: 'flag', describe: 'Keep the view up to date until interrupted' },
+    host: { type: 'list', describe: 'Add the fleet of [user@]host[:home], asked through ssh' },
+    'ssh-config': { type: 'text', describe: 'Give ssh this configuration file' },
+    timeout: { type: 'text', describe: 'Seconds after which a silent host is unknown (default 15)' },
+  },
+  examples: [
+    ['fm-custody status --watch', 'A live view'],
+    ['fm-custody status --host one two:~/crew', "Two other machines, and this one's home if FM_HOME is set"],
+  ],
+  async run({ words, options }, system): Promise<void> {
+    if (words.length > 0 && options.host.length === 0) {
+      const remedy = `for one task run \`fm-control ${words[0]} status\`, and for a machine add --host`;
+      throw new Refusal('bad-usage', `status shows the whole fleet; ${remedy}`, 'usage');
+    }
+    const hosts = [...options.host, ...words];
+    const config = options['ssh-config'];
+    const ssh = {
+      config: config === undefined || config === 'none' ? config : resolve(system.cwd, config),
+      timeoutMs: parseNumber('timeout', options.timeout ?? '15') * 1000,
+    };
+    const look = async (): Promise<Site[]> => {
+      const { askHosts } = await import('../views/remote.ts');
+      const isLocalToo = hosts.length === 0 || system.env.FM_HOME || system.env.FM_CUSTODY_CHECKOUT;
+      return (await Promise.all([isLocalToo ? lookHere(system) : [], askHosts(system, hosts, ssh)])).flat();
+    };
+    if (options.watch) {
+      return followStatus(system, look, { json: options.json, everyMs: hosts.length > 0 ? 10_000 : 1000 });
+    }
+    if (hosts.length > 0) showProgress(() => `asking ${hosts.join(', ')}`);
+    const sites = await look();
+    if (options.json) return printJson(fleetStatusSchema, { sites });
+    printPage(system, (page) => renderStatus(sites, page));
+  },
+});
+
+async function lookHere(system: System): Promise<Site> {
+  const { readFleetStatus } = await import('../views/status.ts');
+  return { host: null, fleet: await readFleetStatus(openHome(system)), problem: null };
+}
+
+const ENTER_SCREEN = '\x1b[?1049h\x1b[?25l';
+const LEAVE_SCREEN = '\x1b[?25h\x1b[?1049l';
+
+/** Redrawn in place on a terminal, and elsewhere printed again whenever it changes. */
+async function followStatus(
+  system: System,
+  look: () => Promise<Site[]>,
+  { json, everyMs }: { json: boolean; everyMs: number },
+): Promise<void> {
+  const { clock, env } = system;
+  let sites = await look();
+  const show =
+    process.stdout.isTTY && env.TERM !== 'dumb' && !json
+      ? await openScreen(system)
+      : printChanges(system, json);
+  let hasReader = true;
+  process.stdout.once('error', () => {
+    hasReader = false;
+  });
+  process.stdout.on('resize', () => show(sites));
+  while (hasReader) {
+    show(sites);
+    await clock.sleep(everyMs);
+    sites = await look();
+  }
+}
+
+async function openScreen(system: System): Promise<(sites: Site[]) => void> {
+  const { onExit } = await import('signal-exit');
+  const { default: wrapAnsi } = await import('wrap-ansi');
+  process.stdout.write(ENTER_SCREEN);
+  onExit(() => void process.stdout.write(LEAVE_SCREEN));
+  return (sites) => {
+    const page = pageOf(system);
+    const room = Math.max(1, (process.stdout.rows || 24) - 2);
+    const lines = renderStatus(sites, page).split('\n');
+    const exact = { hard: true, trim: false, wordWrap: false };
+    const shown = wrapAnsi(lines.slice(0, room + 1).join('\n'), page.width, exact).split('\n');
+    const more = shown.length > room ? 'more below, ' : '';
+    const footer = paint(page, 'dim', `${localTime(system.clock.now()).time}, ${more}Ctrl-C ends`);
+    process.stdout.write(
+      `\x1b[H${[...shown.slice(0, room), '', footer].map((line) => `\x1b[2K${line}`).join('\n')}\x1b[J`,
+    );
+  };
+}
+
+function printChanges(system: System, json: boolean): (sites: Site[]) => void {
+  let last = '';
+  return (sites) => {
+    // An age that ticks on is no news.
+    const news = JSON.stringify(sites, (key, value) => (key.endsWith('_seconds') ? undefined : value));
+    if (news === last) return;
+    last = news;
+    if (json) printJson(fleetStatusSchema, { sites });
+    else printPage(system, (page) => `${renderStatus(sites, page)}\n`);
+  };
+}
+
+export const log = defineVerb({
+  name: 'log',
+  words: '<id>',
+  summary: "Show a task's timeline: instructions, rings, incidents, each check and its answer, and outcomes.",
+  options: {},
+  async run({ words: [task = ''], options }, system): Promise<void> {
+    const { readLog, renderLog } = await import('../views/log.ts');
+    const { retired, events } = readLog(openHome(system), task);
+    if (options.json) printJson(logSchema, { task, retired, events });
+    else if (events.length === 0) print(`Nothing has been recorded for task ${task} yet.`);
+    else printPage(system, (page) => renderLog(events, page));
+  },
+});
+
+export const report = defineVerb({
+  name: 'report',
+  words: '',
+  summary: 'Show the fleet, and the story of each incident.',
+  options: { html: { type: 'flag', describe: 'Print one self-contained web page' } },
+  examples: [['fm-custody report --html >crew.html', 'A page to open or pass on']],
+  async run({ options }, system): Promise<void> {
+    if (options.html && options.json)
+      throw new Refusal('bad-option', 'give --html or --json, not both', 'usage');
+    const { readReport, renderReport } = await import('../views/report.ts');
+    const found = await readReport(openHome(system));
+    if (options.json) printJson(reportSchema, found);
+    else if (options.html) print((await import('../views/report-html.ts')).renderPage(found));
+    else printPage(system, (page) => renderReport(found, page));
+  },
+});
+
+export const wakes = defineVerb({
+  name: 'wakes',
+  words: '[list|ack] [seq]',
+  summary: 'Read what the watcher has found. A wake stays until it is acknowledged.',
+  options: {},
+  examples: [
+    ['fm-custody wakes ack 12', 'Remove the wakes up to number 12; later ones stay'],
+    ['fm-custody wakes ack', 'Print every wake, and remove those that were printed'],
+  ],
+  async run({ words: [action = 'list', given], options }, system): Promise<void> {
+    const { describeNews, newsAmong, renderNews } = await import('../views/wakes.ts');
+    const isAck = parseAction(action, ['list', 'ack']) === 'ack';
+    const context = openHome(system);
+    const queued = readWakes(context);
+    const last = queued.reduce((most, { seq }) => Math.max(most, seq), 0);
+    const through = given === undefined ? last : parseSeq(context, given);
+    // Without a number, what goes is shown first, so that no wake is removed unseen.
+    const news = isAck && given ? [] : newsAmong(queued);
+    if (!options.json && news.length > 0) printPage(system, (page) => renderNews(context, news, page));
+    const acknowledged = isAck && queued.length > 0 ? await acknowledgeWakes(context, through) : 0;
+    if (options.json) {
+      const shown = news.map((wake) => {
+        const { seq, epoch, kind, key } = wake;
+        return { seq, at: new Date(epoch * 1000).toJSON(), kind, key, text: describeNews(context, wake) };
+      });
+      printJson(wakesSchema, { wakes: shown, acknowledged });
+    } else if (queued.length === 0) print('No wakes.');
+    else
+      print(
+        isAck
+          ? `Acknowledged through ${through}.`
+          : `Once you have dealt with them: fm-custody wakes ack ${last}`,
+      );
+  },
+});
+
+function parseSeq(context: Context, given: string): number {
+  if (/^\d+$/.test(given) && Number(given) <= lastWakeSeq(context)) return Number(given);
+  const problem = `no wake has the number ${JSON.stringify(given)}`;
+  throw new Refusal(
+    'bad-sequence',
+    `${problem}; nothing was removed, \`fm-custody wakes\` lists them`,
+    'usage',
+  );
+}
+
+export const doctor = defineVerb({
+  name: 'doctor',
+  words: '',
+  summary: 'Check the tools and the home, and give the fix for each fault. Exit 4 if there is a problem.',
+  options: {},
+  async run({ options }, system): Promise<number> {
+    const { examineAll, renderFindings } = await import('../views/doctor.ts');
+    const findings = await examineAll(system);
+    if (options.json) printJson(diagnosisSchema, { findings });
+    else printPage(system, (page) => renderFindings(findings, page));
+    return findings.some(({ level }) => level === 'problem') ? EXIT_CODES.person : 0;
+  },
+});

@@ -1,0 +1,129 @@
+// fm-custody, and those of its verbs that work on one task.
+
+import { basename } from 'node:path';
+import { openWorkplace, withWorkplace } from '../branch/workplace.ts';
+import { refuseGateAgent, withLeaseGuard } from '../claims/authority.ts';
+import { Refusal } from '../system/errors.ts';
+import { runInForeground } from '../system/foreground.ts';
+import { openHome } from '../task/home.ts';
+import { metaValue } from '../task/meta.ts';
+import { loadRecord } from '../task/task.ts';
+import { parseAction, parseNumber } from './arguments.ts';
+import { completion, demo, gateHook, init, install, notify, service, uninstall } from './custody-setup.ts';
+import { doctor, log, report, status, wakes } from './custody-views.ts';
+import { holdResultSchema, metaSchema, retireSchema } from './output.schema.ts';
+import { diagnose, endProgress, print, printJson, showProgress } from './output.ts';
+import { changeTask } from './target.ts';
+import type { Program } from './verb.ts';
+import { defineVerb } from './verb.ts';
+
+const retire = defineVerb({
+  name: 'retire',
+  words: '<id>',
+  summary: 'End a task whose work has landed: remove its worker, window, worktree and branch.',
+  options: {
+    'keep-unlanded': {
+      type: 'flag',
+      describe: 'Retire it with commits that have not landed, and keep those under a ref',
+    },
+  },
+  async run({ words, options }, system): Promise<void> {
+    const { retireTask } = await import('../lifecycle/retire/retire.ts');
+    await changeTask(system, words, 'control', async (context, task) => {
+      showProgress(() => `retiring ${task.id}`);
+      const { archive, kept, windowProblem } = await retireTask(context, task, {
+        keepUnlanded: options['keep-unlanded'],
+      });
+      if (windowProblem) diagnose('warning', `its window may still be open: ${windowProblem}`);
+      if (options.json) return printJson(retireSchema, { task: task.id, archive, kept });
+      print(`Retired ${task.id}. Its records are in ${archive}`);
+      for (const ref of kept) print(`Its original commits stay reachable at ${ref}`);
+    });
+  },
+});
+
+const meta = defineVerb({
+  name: 'meta',
+  words: '<get|set|validate> <id> [key..]',
+  summary: "Read, change or check a task's record, safely beside a relaunch.",
+  options: {},
+  examples: [
+    ['fm-custody meta get login worktree', 'One line for each key, empty if it is absent'],
+    ['fm-custody meta set login owner=ana due=fri', 'Both or neither; every other line stays as it is'],
+    ['fm-custody meta validate login', 'Exit 3, with the cause, if it is damaged'],
+  ],
+  async run({ words: [given = '', id = '', ...rest], options }, system): Promise<void> {
+    const action = parseAction(given, ['get', 'set', 'validate']);
+    if (action === 'set' ? rest.length === 0 : action === 'validate' && rest.length > 0)
+      throw new Refusal(
+        'bad-usage',
+        'usage: fm-custody meta set <id> <key=value..>, or validate <id>',
+        'usage',
+      );
+    const context = openHome(system);
+    let task = loadRecord(context, id);
+    if (action === 'set') {
+      const { setValues } = await import('../lifecycle/assignments.ts');
+      await refuseGateAgent(system);
+      task = await withLeaseGuard(context, id, 'control', () => setValues(context, id, rest));
+    }
+    const asked = action === 'get' ? rest.map((key) => key.trim().toLowerCase()) : [];
+    const values = new Map(
+      task.meta.flatMap(({ key, value }) => (key === '' ? [] : [[key, value] as const])),
+    );
+    const shown =
+      asked.length > 0 ? asked.map((key) => [key, metaValue(task.meta, key)] as const) : [...values];
+    if (options.json) printJson(metaSchema, { task: id, values: Object.fromEntries(shown) });
+    else if (action === 'get')
+      print(shown.map((entry) => (asked.length > 0 ? entry[1] : entry.join('='))).join('\n'));
+  },
+});
+
+const hold = defineVerb({
+  name: 'hold',
+  words: '<id> -- <command..>',
+  summary: "Run a command with a task's custody: no recovery, sync or sweep touches the task meanwhile.",
+  options: {
+    wait: { type: 'text', describe: 'Seconds to wait for another holder before exit 75 (default 60)' },
+  },
+  examples: [
+    ['fm-custody hold fix-login -- ./migrate.sh', "Exits with the script's own code"],
+    ['fm-custody hold fix-login --wait 0 -- make backup', 'Gives up at once if the task is busy'],
+  ],
+  async run({ words: [task = '', ...command], options }, system) {
+    const waitMs = parseNumber('wait', options.wait ?? '60') * 1000;
+    // The arguments stay out of the record, as they may hold secrets.
+    const purpose = `fm-custody hold (${basename(command[0] ?? '')})`;
+    const place = await openWorkplace(system, { task });
+    showProgress(() => `waiting for the custody of ${task}`);
+    const code = await withWorkplace(place, { purpose, waitMs }, (track) => {
+      endProgress();
+      return runInForeground(system, command, track);
+    });
+    if (options.json) printJson(holdResultSchema, { task, exit_code: code });
+    return code;
+  },
+});
+
+export const CUSTODY: Program = {
+  name: 'fm-custody',
+  summary: 'Set up, inspect and look after a crew of coding agents.',
+  verbs: [
+    init,
+    status,
+    log,
+    report,
+    wakes,
+    retire,
+    doctor,
+    demo,
+    service,
+    notify,
+    completion,
+    install,
+    uninstall,
+    meta,
+    hold,
+    gateHook,
+  ],
+};

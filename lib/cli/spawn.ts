@@ -1,0 +1,268 @@
+import { isAbsolute, resolve } from 'node:path';
+import type { RecordLines } from '../agents/adapter.ts';
+import { projectCodeApproval } from '../agents/table.ts';
+import { refuseGateAgent, withLeaseGuard } from '../claims/authority.ts';
+import { warningsOf } from '../lifecycle/relaunch/by-hand.ts';
+import { borrowControlLock, requireAgentGone } from '../lifecycle/relaunch/preflight.ts';
+import { MAX_BRIEF_BYTES, readBrief } from '../lifecycle/spawn/brief.ts';
+import type { SpawnRequest } from '../lifecycle/spawn/plan.ts';
+import { EFFORTS, normalizeHarness } from '../lifecycle/spawn/profile.ts';
+import { type Spawned, spawnWorker } from '../lifecycle/spawn/spawn.ts';
+import { relaunchByHand } from '../recovery/manual.ts';
+import { messageOf, Refusal } from '../system/errors.ts';
+import type { System } from '../system/system.ts';
+import { oneLine, printable } from '../system/text.ts';
+import { type Context, openHome } from '../task/home.ts';
+import { metaValue } from '../task/meta.ts';
+import { loadTask, type Task } from '../task/task.ts';
+import { type CheckoutCommands, findNamedTask, readCommand, route } from './host.ts';
+import { readInput } from './input.ts';
+import { diagnose, printResult, showProgress } from './output.ts';
+import { warnOfDialog } from './target.ts';
+import type { Arguments, Program } from './verb.ts';
+import { defineVerb } from './verb.ts';
+
+const SPAWN_OPTIONS = {
+  brief: {
+    type: 'text',
+    describe: 'A file that says what to do, or - for stdin; saved as data/<id>/brief.md',
+  },
+  harness: {
+    type: 'text',
+    describe: 'The agent, such as claude or pi, or a whole command (default: config/crew-harness)',
+  },
+  model: { type: 'text', describe: "The agent's name for a model" },
+  effort: { type: 'text', describe: 'How hard the model thinks', choices: EFFORTS },
+  scout: { type: 'flag', describe: 'The task delivers a report, not a change' },
+  mode: {
+    type: 'text',
+    describe: 'How a change is delivered',
+    choices: ['no-mistakes', 'direct-PR', 'local-only'],
+  },
+  yolo: { type: 'text', describe: 'Whether FirstMate may approve for you', choices: ['on', 'off'] },
+  backend: { type: 'text', describe: 'The terminal: tmux, or in a FirstMate checkout any that it has' },
+  relaunch: { type: 'flag', describe: 'Start a new worker for a task whose agent has ended' },
+  'allow-duplicate-brief': { type: 'text', describe: "The task whose brief this one's may repeat" },
+  'allow-project-omp-extensions': { type: 'flag', describe: "Let OMP run the project's own extensions" },
+  'prewalk-into': { type: 'text', describe: 'The model that OMP changes to once it has planned' },
+  'accepted-local-base': {
+    type: 'list',
+    describe: "For a local-only ship: start at this commit, the local default branch's tip",
+  },
+} as const;
+
+type SpawnCommand = Arguments<typeof SPAWN_OPTIONS>;
+
+/** `a=app b=site` starts two tasks. A path such as `./a=b` is no pair. */
+function isBatch({ words: [first = ''] }: SpawnCommand): boolean {
+  return /^[^/]*=/.test(first);
+}
+
+function splitPair(pair: string): [id: string, project: string] | undefined {
+  const [, id, project] = /^([^=]*)=(.*)$/s.exec(pair) ?? [];
+  return id === undefined || project === undefined ? undefined : [id, project];
+}
+
+type Shared = Omit<SpawnRequest, 'id' | 'project'>;
+
+const spawn = defineVerb({
+  name: '',
+  words: '<id> [project] [harness..]',
+  summary: 'Start a worker in a worktree and tmux window of its own, with its permission prompts off.',
+  options: SPAWN_OPTIONS,
+  examples: [
+    ['echo "Fix the login test" | fm-spawn login ~/app claude --brief -', 'Start a task named login'],
+    ['fm-spawn docs=./app lint=./site --harness pi', 'Start two tasks whose briefs are in data/'],
+    ['fm-spawn login --relaunch', 'Start a new worker after fm-control login exit'],
+    [
+      'bin/fm-spawn.sh mate --secondmate',
+      "In a checkout, FirstMate's other options work too; see the top of that script",
+    ],
+  ],
+  exitCodes: { 'bad-id': 2, 'bad-usage': 2, usage: 1, refused: 1, later: 1, person: 1 },
+  async run(command, system): Promise<number> {
+    await refuseGateAgent(system);
+    const context = openHome(system);
+    requireOverridesPresent(context);
+    await relayGuard(context);
+    return withLeaseGuard(context, '', 'spawn', async () => {
+      if (isBatch(command) && !command.options.relaunch) return spawnBatch(context, command);
+      report(await (command.options.relaunch ? respawn : spawnOne)(context, command), command);
+      return 0;
+    });
+  },
+});
+
+async function spawnOne(context: Context, command: SpawnCommand): Promise<Spawned> {
+  const [id = '', project, harness, ...extra] = command.words;
+  if (project === undefined || extra.length > 0)
+    throw new Refusal(
+      'bad-usage',
+      'usage: fm-spawn <id> <project> [harness] [options]; add --help for more',
+      'usage',
+    );
+  const shared = await readShared(context, command);
+  showProgress(() => `starting ${id}`);
+  return spawnWorker(context, { ...shared, id, project, harness: shared.harness ?? harness }, diagnose);
+}
+
+/** As in FirstMate, a pair that fails does not stop the rest, and the last failure gives the exit code. */
+async function spawnBatch(context: Context, command: SpawnCommand): Promise<number> {
+  const shared = await readShared(context, command);
+  let code = 0;
+  for (const word of command.words) {
+    const [id, project = ''] = splitPair(word) ?? [];
+    if (id === undefined) {
+      diagnose('error', `batch dispatch expects every argument as id=repo; got '${word}'`);
+      code = 2;
+      continue;
+    }
+    try {
+      showProgress(() => `starting ${id}`);
+      report(await spawnWorker(context, { ...shared, id, project }, diagnose), command);
+    } catch (error) {
+      diagnose('error', messageOf(error));
+      process.stderr.write(`${oneLine(`batch: FAILED to spawn ${id} (${project})`)}\n`);
+      code = 1;
+    }
+  }
+  return code;
+}
+
+async function readShared(context: Context, command: SpawnCommand): Promise<Shared> {
+  const { options } = command;
+  const delivery = deliveryOf(context, options);
+  const { brief, harness, backend, model, effort } = options;
+  return {
+    ...delivery,
+    acceptedBase: acceptedBaseOf(command, delivery.mode),
+    harness,
+    backend,
+    model,
+    effort,
+    prewalk: options['prewalk-into'],
+    twin: options['allow-duplicate-brief'],
+    allowsProjectExtensions: options['allow-project-omp-extensions'],
+    brief: brief === undefined ? undefined : await readInput(context, brief, 'brief', MAX_BRIEF_BYTES),
+  };
+}
+
+/** FirstMate's supervisor has to decide these for each ship. Elsewhere nothing acts on them, so they have defaults. */
+function deliveryOf(
+  { home }: Context,
+  { scout, mode, yolo }: SpawnCommand['options'],
+): Pick<SpawnRequest, 'kind' | 'mode' | 'yolo'> {
+  const refuse = (message: string): Refusal => new Refusal('bad-option', message, 'usage');
+  if (scout && (mode || yolo))
+    throw refuse(`--${mode ? 'mode' : 'yolo'} applies only to ship spawns, not a scout`);
+  if (scout) return { kind: 'scout', mode, yolo };
+  if (home.checkout && !mode)
+    throw refuse('ship spawns require --mode: no-mistakes, direct-PR or local-only');
+  if (home.checkout && !yolo) throw refuse('ship spawns require --yolo: on or off');
+  return { kind: 'ship', mode: mode ?? 'local-only', yolo: yolo ?? 'off' };
+}
+
+function acceptedBaseOf(command: SpawnCommand, mode: string | undefined): string | undefined {
+  const [commit, ...more] = command.options['accepted-local-base'];
+  if (commit === undefined) return undefined;
+  if (more.length === 0 && mode === 'local-only' && !isBatch(command) && /^[0-9a-f]{40,64}$/.test(commit))
+    return commit;
+  const rule = "takes one commit's full id, in lower case, for a single local-only ship";
+  throw new Refusal('bad-option', `--accepted-local-base ${rule}`, 'usage');
+}
+
+/** From the wrong directory, a relative one would put the task where no watcher looks. */
+function requireOverridesPresent({ cwd, disk, env }: Context): void {
+  for (const name of ['FM_STATE_OVERRIDE', 'FM_DATA_OVERRIDE']) {
+    const given = env[name];
+    if (!given || isAbsolute(given) || disk.realPath(resolve(cwd, given))) continue;
+    const problem = `${name} names ${resolve(cwd, given)}, which does not exist`;
+    throw new Refusal('home-missing', `${problem}; create it or correct ${name}`, 'usage');
+  }
+}
+
+async function relayGuard(context: Context): Promise<void> {
+  if (context.home.checkout === undefined) return;
+  const { readGuardWarning } = await import('../firstmate/commands.ts');
+  const warning = await readGuardWarning(context);
+  if (warning) process.stderr.write(printable(warning));
+}
+
+function report({ task, dialog }: Spawned, { options }: SpawnCommand): void {
+  const { id, harness, kind, window, worktree, meta } = task;
+  warnOfDialog(task, dialog);
+  const delivery = { mode: metaValue(meta, 'mode'), yolo: metaValue(meta, 'yolo') };
+  printResult(options.json, 'spawned', id, { harness, kind, ...delivery, window, worktree });
+}
+
+/** `fm-spawn <id> --relaunch`: a new worker for a task whose agent has ended. */
+async function respawn(context: Context, command: SpawnCommand): Promise<Spawned> {
+  const { options } = command;
+  await requireRelaunchOptions(context, command);
+  const task = loadTask(context, command.words[0] ?? '');
+  const change = {
+    ...options,
+    prewalk: options['prewalk-into'],
+    lines: await amendments(context, task, command),
+  };
+  borrowControlLock(context, task.id);
+  const { checks, dialog } = await relaunchByHand(context, task.id, change, '', requireAgentGone);
+  for (const warning of warningsOf(checks)) diagnose('warning', warning);
+  return { task: loadTask(context, task.id), dialog: dialog ?? undefined };
+}
+
+/** In the fork, a caller may repeat the first spawn's whole command line. What is in the record then wins. */
+async function requireRelaunchOptions(context: Context, { words, options }: SpawnCommand): Promise<void> {
+  const { brief, scout, mode, yolo, backend } = options;
+  const repeatsSpawn =
+    words.length > 1 || scout || mode || yolo || backend || options['accepted-local-base'][0];
+  const mayRepeat = context.home.checkout && (await import('../firstmate/lineage.ts')).isFork(context);
+  if (!brief && !options['allow-duplicate-brief'] && (!repeatsSpawn || mayRepeat)) return;
+  const rule = "the rest comes from the task's record";
+  throw new Refusal(
+    'bad-option',
+    `--relaunch takes one id and the options that choose an agent; ${rule}`,
+    'usage',
+  );
+}
+
+async function amendments(context: Context, task: Task, { options }: SpawnCommand): Promise<RecordLines> {
+  const { mode, yolo, harness = task.harness } = options;
+  if ((mode || yolo) && task.kind !== 'ship')
+    throw new Refusal('bad-option', `--mode and --yolo apply only to a ship, not a ${task.kind}`, 'usage');
+  if (mode) {
+    const { vetDelivery } = await import('../firstmate/briefs.ts');
+    await vetDelivery(context, task, mode, readBrief(context, task.id), diagnose);
+  }
+  return {
+    ...(mode && { mode }),
+    ...(yolo && { yolo }),
+    ...(options['allow-project-omp-extensions'] && projectCodeApproval(context, normalizeHarness(harness))),
+  };
+}
+
+function routeSpawn(system: System, argv: readonly string[]): Promise<number | undefined> {
+  return route(system, 'fm-spawn.sh', argv, async (context, checkout) => {
+    await refuseGateAgent(system);
+    const command = readCommand<typeof SPAWN_OPTIONS>(spawn, argv);
+    if (command === undefined) return false;
+    const { words, options } = command;
+    if (options.relaunch) return isOurRelaunch(context, checkout, command);
+    if (words.length === 0) return true;
+    const harness = options.harness ?? (isBatch(command) ? undefined : words[2]);
+    return checkout.isNativeSpawn(context, harness, options.backend);
+  });
+}
+
+function isOurRelaunch(
+  context: Context,
+  checkout: CheckoutCommands,
+  command: SpawnCommand,
+): boolean | Promise<boolean> {
+  // A bash control that was running when we were installed finishes its own transaction.
+  if (context.env.FM_CONTROL_RELAUNCH_TX) return false;
+  const task = findNamedTask(context, command.words[0]);
+  return task === undefined || checkout.isNativeRelaunch(context, task, command.options.harness);
+}
+
+export const SPAWN: Program = { name: 'fm-spawn', summary: spawn.summary, verbs: [spawn], route: routeSpawn };

@@ -1,0 +1,69 @@
+import { Refusal } from '../system/errors.ts';
+import { openHome } from '../task/home.ts';
+import { type WatchEvent, watchEventSchema } from '../watch/event.schema.ts';
+import { runWatcher } from '../watch/run.ts';
+import type { Mode } from '../watch/watch.ts';
+import { chooseDuties } from './host.ts';
+import { diagnose, print, printJson } from './output.ts';
+import type { Program } from './verb.ts';
+import { defineVerb } from './verb.ts';
+
+/** These refusals stand as they are, with no prefix of ours, for the scripts that match them. */
+const FIRSTMATE_LINES = [
+  'caller-is-worker',
+  'check-migration-blocked',
+  'watcher-stuck',
+  'downtime-unrecorded',
+];
+
+const watch = defineVerb({
+  name: '',
+  words: '',
+  summary:
+    'Wait until a task needs attention, print why, and exit. Meanwhile, ring inboxes and recover workers.',
+  options: {
+    follow: { type: 'flag', describe: 'Print each event and keep going, for a person or a service manager' },
+    once: { type: 'flag', describe: 'Make one pass and exit, for cron; silent when nothing is due' },
+  },
+  examples: [
+    ['fm-watch --follow', 'Supervise the crew from a terminal'],
+    ['FM_POLL=5 fm-watch', 'Look at the panes every 5 seconds'],
+  ],
+  async run({ options }, system): Promise<number> {
+    if (options.follow && options.once)
+      throw new Refusal('bad-option', 'give --follow or --once, not both', 'usage');
+    const mode: Mode = options.follow ? 'follow' : options.once ? 'once' : 'block';
+    const report = (event: WatchEvent): boolean => {
+      if (options.json) printJson(watchEventSchema, event);
+      else print(event.reason);
+      return !process.stdout.errored;
+    };
+    const warn = (text: string): void => diagnose('warning', text);
+    try {
+      const context = openHome(system);
+      const duties = await chooseDuties(context);
+      const end = await runWatcher(context, { mode, duties, report, warn, stopped: whenStopped() });
+      // Being stopped is how a follower ends. To FirstMate's callers it is a failure, since no reason was printed.
+      if (end === 'stopped') process.exit(mode === 'follow' ? 0 : 1);
+      return process.stdout.errored ? 1 : 0;
+    } catch (error) {
+      if (options.json || !isFirstMateLine(error)) throw error;
+      process.stderr.write(`${error.message}\n`);
+      return 1;
+    }
+  },
+});
+
+/** A signal, or the reader of our output going away. */
+function whenStopped(): Promise<void> {
+  return new Promise((resolve) => {
+    for (const signal of ['SIGHUP', 'SIGINT', 'SIGTERM']) process.on(signal, () => resolve());
+    process.stdout.on('error', () => resolve());
+  });
+}
+
+function isFirstMateLine(error: unknown): error is Refusal {
+  return error instanceof Refusal && FIRSTMATE_LINES.includes(error.code);
+}
+
+export const WATCH: Program = { name: 'fm-watch', summary: watch.summary, verbs: [watch] };
