@@ -1,5 +1,6 @@
 // The ways in which base sync says no. A stop is no refusal: it is stored with the run, under its kind.
-import { hasCode, messageOf, Refusal, type RefusalKind } from '../system/errors.ts';
+import { hasCode, messageOf, Refusal } from '../system/errors.ts';
+import type { RefusalKind } from '../system/reasons.ts';
 import type { OutageCause } from './run.schema.ts';
 
 /** Its own. Git, GitHub, locks, records and settings add theirs. */

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
-import { readCrewState, readEvidenced, readGateFiles } from '../firstmate/crew-state.ts';
 import { readLine } from '../system/disk.ts';
 import { messageOf } from '../system/errors.ts';
 import { findGitDirectory } from '../system/git.ts';
 import { sha256 } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
+import type { HostCompletion } from '../task/host.ts';
 import { taskPath } from '../task/paths.ts';
 import { isWorkerLine, lastStatusLine, statusVerb, workerLogEnd } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
@@ -27,11 +27,12 @@ const OUTDATED: Verdict = {
 
 /** Ask before taking the task's locks: a checkout's gate can wait for them. */
 export async function askGate(context: Context, task: Task, recordModifiedMs: number): Promise<GateAnswer> {
-  const { checkout } = context.home;
+  const { completion } = context.host;
   let inputs = '';
   try {
     inputs = gateInputs(context, task);
-    const verdict = checkout === undefined ? NO_GATE : await askCheckout(context, task, recordModifiedMs);
+    const verdict =
+      completion === undefined ? NO_GATE : await askHost(context, completion, task, recordModifiedMs);
     return { ...verdict, inputs };
   } catch (error) {
     return { passes: 'unknown', reason: messageOf(error), inputs };
@@ -41,13 +42,14 @@ export async function askGate(context: Context, task: Task, recordModifiedMs: nu
 /** Changes when the gate's answer may have. It starts no program, so it is safe under any lock. */
 export function gateInputs(context: Context, task: Task): string {
   const log = `${workerLogEnd(context, task.id)} ${lastStatusLine(context, task.id, isWorkerLine)}`;
-  if (context.home.checkout === undefined) return sha256(log);
-  return sha256([log, describeHead(context, task), ...readGateFiles(context, task.id)].join('\n'));
+  const { completion } = context.host;
+  if (completion === undefined) return sha256(log);
+  return sha256([log, describeHead(context, task), ...completion.inputs(context, task.id)].join('\n'));
 }
 
 /** A gate that fails throws, so that its silence cannot make old evidence look new later. */
-export function evidencedCriteria(context: Context, task: Task): Promise<string[]> {
-  return readEvidenced(context, task.id);
+export async function evidencedCriteria(context: Context, task: Task): Promise<string[]> {
+  return (await context.host.completion?.evidenced(context, task.id)) ?? [];
 }
 
 function askStatusLog(context: Context, { id }: Task, afterMs: number): Verdict {
@@ -57,8 +59,13 @@ function askStatusLog(context: Context, { id }: Task, afterMs: number): Verdict 
   return writtenMs > afterMs ? { passes: 'yes', reason: `the worker wrote ${line.slice(0, 200)}` } : OUTDATED;
 }
 
-async function askCheckout(context: Context, task: Task, afterMs: number): Promise<Verdict> {
-  const { state, source, line } = await readCrewState(context, task.id);
+async function askHost(
+  context: Context,
+  completion: HostCompletion,
+  task: Task,
+  afterMs: number,
+): Promise<Verdict> {
+  const { state, source, line } = await completion.state(context, task.id);
   const reason = `FirstMate's gate says ${line}`;
   const claimsDone = askStatusLog(context, task, afterMs).passes === 'yes';
   // The gate says unknown of any task whose window is gone. That matters only if the worker claimed to be done.

@@ -1,10 +1,12 @@
 // Keeps no-mistakes from starting a run on a task's branch while its worker is replaced.
+
 import { dirname, join } from 'node:path';
 import { no, type Probe, yes } from '../custody/probe.ts';
 import { RecordFile } from '../custody/record.ts';
 import { waitFor } from '../system/clock.ts';
 import { readLine } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
+import type { Reason } from '../system/reasons.ts';
 import { sha256, shellWord } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
@@ -64,7 +66,7 @@ async function findGap(
   task: Task,
   gate: string,
   branch: string,
-): Promise<{ code: string; cause: string; remedy: string } | undefined> {
+): Promise<{ code: Reason; cause: string; remedy: string } | undefined> {
   const reserved = reservationRecord(context, task).read()?.ref;
   if (reserved !== undefined && reserved !== `refs/heads/${branch}`) {
     const cause = `the worktree moved to ${branch} after ${reserved} was reserved`;

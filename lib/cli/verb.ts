@@ -1,4 +1,4 @@
-import type { RefusalKind } from '../system/errors.ts';
+import type { RefusalKind } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 
 export interface Option {

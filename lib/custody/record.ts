@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import type { Disk } from '../system/disk.ts';
-import { messageOf, Refusal, type RefusalKind } from '../system/errors.ts';
+import { messageOf, Refusal } from '../system/errors.ts';
+import type { RefusalKind } from '../system/reasons.ts';
 import { checkValue, type Parsed, parseJson, type Schema } from './schema.ts';
 
 export interface Versioned {

@@ -67,4 +67,7 @@ export const CheckShape = Exact({
   code: Nullable(Type.String()),
   reason: Type.String(),
   at: Type.String(),
+  waived: Type.Optional(
+    Type.Boolean({ description: 'It was no yes, but does not hold up what a person asked for.' }),
+  ),
 });

@@ -1,5 +1,6 @@
 import { RecordFile } from '../custody/record.ts';
 import { epochSeconds } from '../system/clock.ts';
+import type { Cause } from '../system/reasons.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
@@ -146,7 +147,7 @@ export function exemptionOf(
   context: Context,
   task: Task,
   ladder = ladderFile(context, task.id).readIfSound(),
-): { code: string; reason: string } | undefined {
+): Cause | undefined {
   if (wasExited(context, task))
     return { code: 'worker-exited', reason: 'the worker was ended with fm-control exit' };
   const status = lastStatusLine(context, task.id, isWorkerLine);

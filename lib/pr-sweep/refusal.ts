@@ -1,5 +1,6 @@
 // The ways in which a sweep says no, and the steps that lead on from there.
-import { Refusal, type RefusalKind } from '../system/errors.ts';
+import { Refusal } from '../system/errors.ts';
+import type { RefusalKind } from '../system/reasons.ts';
 
 /** The sweep's own. Git, GitHub, locks, records and settings add theirs. */
 export type SweepCode =

@@ -9,22 +9,22 @@ import { probeWorktree } from '../claims/worktree.ts';
 import { formatBudget, isSpent } from '../custody/budget.ts';
 import type { Identity } from '../custody/identity.ts';
 import { type Check, check, no, type Probe, unknown, yes } from '../custody/probe.ts';
-import { exemptionOf, recoveryMode } from '../inbox/backlog.ts';
+import { recoveryMode } from '../inbox/backlog.ts';
 import { SCREEN_MOVES } from '../inbox/ladder.ts';
 import { wasReceived } from '../inbox/native-doorbell.ts';
-import { listPending } from '../inbox/records.ts';
 import { preflight, requireLocalWorker } from '../lifecycle/relaunch/preflight.ts';
 import type { Guard } from '../lifecycle/relaunch/steps.ts';
 import type { Justification, Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
-import { readActivity, SIDE_WORK } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
 import type { Family } from '../worker/family.ts';
 import { readWorkerRecord } from '../worker/record.ts';
 import { lookAboveBox } from '../worker/screen.ts';
 import { areGone } from '../worker/stop.ts';
-import { type Account, reserveAttempt } from './records.ts';
+import { kindOf } from './kinds/table.ts';
+import { observe } from './observe.ts';
+import { type Account, incidentFor, reserveAttempt } from './records.ts';
 
 /** Asked before the reservation, and again under it with the worker frozen. */
 export async function checkEligibility(
@@ -46,19 +46,6 @@ export async function checkEligibility(
     return probeAuthority(context, task.id, authority);
   });
   return [allowed, binding, ...custody, launchable];
-}
-
-export function probeStalled(context: Context, task: Task, agent: Agent): Probe {
-  if (agent.state === 'unknown') return unknown('agent-unknown', agent.reason);
-  if (agent.state !== 'alive') return yes(agent.reason);
-  const turn = readActivity(context, task);
-  if (turn.state === 'busy') return no('turn-started', 'the worker is in a turn');
-  if (turn.sideWork) return no('worker-active', SIDE_WORK[turn.sideWork]);
-  if (turn.state === 'idle') return yes(`${agent.reason} and out of a turn: ${turn.reason}`);
-  return unknown(
-    'no-turn-signal',
-    `the worker answers no doorbell, but may be in a turn: ${turn.reason}; look at its window`,
-  );
 }
 
 export function probeBudget({ budget, problem }: Account): Probe {
@@ -91,7 +78,7 @@ export function automaticGuard(context: Context, authority: Authority, grounds: 
   const { clock } = context;
   return {
     async reserve(task, { tx, from, to }): Promise<void> {
-      const incident = { id: grounds.incident, generation: from.generation, record: grounds.record };
+      const incident = incidentFor({ ...task, generation: from.generation }, grounds);
       const attempt = { id: grounds.attempt, tx, incident, snapshot: grounds.snapshot, to_generation: to.id };
       reserveAttempt(context, task.id, { ...attempt, outcome: 'open', detail: '' });
       await reservePipeline(context, task, tx);
@@ -100,7 +87,7 @@ export function automaticGuard(context: Context, authority: Authority, grounds: 
       const eligibility = await checkEligibility(context, task, authority, grounds.leaseId);
       return [
         await check(clock, 'still-stalled', () => probeUnchanged(context, task, agent, grounds, state)),
-        await check(clock, 'worker', () => probeStalled(context, task, agent)),
+        await check(clock, 'worker', () => kindOf(grounds).mayStop(observe(context, task, agent))),
         ...eligibility,
         await check(clock, 'mode', () => probeMode(context)),
       ];
@@ -118,18 +105,18 @@ async function probeUnchanged(
 ): Promise<Probe> {
   // First, because it takes time.
   const screen = agent.state === 'alive' && agent.pane && (await lookAboveBox(context, task, agent.pane));
-  if (listPending(context, task.id)[0]?.name !== grounds.record)
-    return no('record-handled', `${grounds.record} has been handled`);
+  const seen = observe(context, task, agent);
+  const holds = kindOf(grounds).stillHolds(incidentFor(task, grounds), seen);
+  if (holds.answer !== 'yes') return holds;
   if (
     agent.state === 'alive' &&
-    (readActivity(context, task).mark !== grounds.turnMark || wasReceived(context, task, grounds.record))
+    (seen.activity.mark !== grounds.turnMark || wasReceived(context, task, grounds.record))
   )
     return no('turn-started', 'the worker has started a turn after all');
   const hook = agent.state === 'alive' && findHook(context, family);
   if (hook) return no('hook-running', `the worker's hook (pid ${hook.pid}) may be about to report a turn`);
   if (screen && screen.digest !== grounds.screen) return no('worker-active', SCREEN_MOVES);
-  const exemption = exemptionOf(context, task);
-  if (exemption) return no(exemption.code, exemption.reason);
+  if (seen.exemption) return no(seen.exemption.code, seen.exemption.reason);
   if (gateInputs(context, task) !== grounds.gateInputs)
     return no('gate-inputs-changed', "the task's status or evidence has changed");
   return yes(

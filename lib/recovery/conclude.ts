@@ -8,21 +8,20 @@ import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import { transactionFile } from '../lifecycle/relaunch/transaction.ts';
 import { oneLine, printable } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
+import { tellSupervisor } from '../task/outbox.ts';
 import { appendAnnouncedStatus } from '../task/seen.ts';
 import { lastStatusLine, RECOVERY_KEY } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
-import { queueWakeOnce } from '../task/wake-queue.ts';
 import { readActivity } from '../worker/activity.ts';
+import { TRAITS } from './decide.ts';
 import { nextAction } from './next-action.ts';
 import { storeNotice } from './notices.ts';
 import type { Decision } from './plan.ts';
-import type { Attempt, Disposition, Standing } from './records.schema.ts';
+import type { Attempt, Standing } from './records.schema.ts';
 import { closeAttempt, evidencePath, readLedger, snapshotFile, standingFile } from './records.ts';
 
 // A conclusion is stored first and applied afterwards, so that a crash between the two repeats neither.
-
-const ENDS: readonly Disposition[] = ['completed', 'recovered', 'settled', 'escalated'];
 
 /** False when a pass has only found again what is already stored. */
 export function isNews(context: Context, task: Task, decision: Decision): boolean {
@@ -83,39 +82,40 @@ export async function applyStanding(context: Context, task: Task, standing: Stan
   if (attempt) closeAttempt(context, task.id, attempt.id, attempt.outcome, detail);
   if (reason === 'worker-active') doubtLadder(context, task.id, detail);
   const news = `${disposition} ${reason}`;
-  const isEnd = ENDS.includes(disposition);
-  const isUntold = isEnd && !told.includes(news);
-  if (isEnd) writeEvidence(context, task, standing);
-  if (isUntold) await announce(context, task, standing);
+  const { isTold } = TRAITS[disposition];
+  const isUntold = isTold && !told.includes(news);
+  if (isTold) writeEvidence(context, task, standing);
   if (disposition !== 'escalated') closeBlocker(context, task.id, standing);
-  standingFile(context, task.id).write({
-    ...standing,
-    told: isUntold ? [...told, news] : told,
-    applied: true,
+  else if (isUntold) escalate(context, task, standing);
+  const save = (told: string[]): void =>
+    standingFile(context, task.id).write({ ...standing, told, applied: true });
+  if (!isUntold) return save(told);
+  const text = `recovery of ${task.id} ${summaryLine(context, task.id, standing)}`;
+  await tellSupervisor(context, {
+    untold: [{ key: `recovery:${task.id}`, text }],
+    markTold: () => save([...told, news]),
   });
 }
 
-// Telling the supervisor how an incident ended. Repeating any of it after a crash adds nothing.
-
-export async function announce(context: Context, task: Task, standing: Standing): Promise<void> {
-  const { id } = task;
-  const { disposition, reason, detail, incident } = standing;
-  const summary = oneLine(
+function summaryLine(
+  context: Context,
+  id: string,
+  { disposition, reason, detail, incident }: Standing,
+): string {
+  return oneLine(
     `${disposition} (${reason}): ${detail.slice(0, 1000)}; evidence: ${evidencePath(context, id, incident.id)}`,
   );
-  const blocker = `blocked ${RECOVERY_KEY}: recovery ${summary}`;
-  if (disposition === 'escalated' && lastStatusLine(context, id) !== blocker)
-    appendAnnouncedStatus(context, id, blocker);
-  await queueWakeOnce(context, {
-    kind: 'check',
-    key: `recovery:${id}`,
-    payload: `check: recovery of ${id} ${summary}`,
-  });
-  if (disposition === 'escalated') storeNotice(context, task, standing);
+}
+
+/** Repeating it after a crash adds nothing. */
+function escalate(context: Context, task: Task, standing: Standing): void {
+  const blocker = `blocked ${RECOVERY_KEY}: recovery ${summaryLine(context, task.id, standing)}`;
+  if (lastStatusLine(context, task.id) !== blocker) appendAnnouncedStatus(context, task.id, blocker);
+  storeNotice(context, task, standing);
 }
 
 /** Only while our blocker is the last line, since a later one of ours would hide the worker's. */
-export function closeBlocker(context: Context, id: string, { disposition, reason }: Standing): void {
+function closeBlocker(context: Context, id: string, { disposition, reason }: Standing): void {
   if (lastStatusLine(context, id).startsWith(`blocked ${RECOVERY_KEY}`)) {
     appendAnnouncedStatus(
       context,
@@ -125,11 +125,10 @@ export function closeBlocker(context: Context, id: string, { disposition, reason
   }
 }
 
-// The report that a person reads when an incident has ended: what was asked, tried and seen, and what to do.
-
 const SHOWN_BYTES = 16 * 1024;
 
-export function writeEvidence(context: Context, task: Task, standing: Standing): void {
+/** The report that a person reads when an incident has ended: what was asked, tried and seen, and what to do. */
+function writeEvidence(context: Context, task: Task, standing: Standing): void {
   const { incident, disposition, reason, detail, snapshot } = standing;
   const { attempts, budget } = readLedger(context, task.id);
   const instruction = readInstruction(

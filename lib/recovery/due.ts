@@ -1,6 +1,5 @@
 import { type Authority, delegate, refuseGateAgent } from '../claims/authority.ts';
 import { type Identity, identify } from '../custody/identity.ts';
-import { readBacklog } from '../inbox/backlog.ts';
 import { listPending } from '../inbox/records.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
@@ -8,10 +7,10 @@ import { controlLock, spawnLock } from '../task/locks.ts';
 import { taskPath } from '../task/paths.ts';
 import { statusSize } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
-import { readActivity } from '../worker/activity.ts';
 import type { Agent } from '../worker/agent.ts';
-import { isCandidate, whyOutdated } from './plan.ts';
-import { verifyWindowMs } from './progress.ts';
+import { whyOutdated } from './decide.ts';
+import { detect } from './kinds/table.ts';
+import { observe, verifyWindowMs } from './observe.ts';
 import type { Standing } from './records.schema.ts';
 import { lookFile, readLedger, standingFile } from './records.ts';
 
@@ -33,25 +32,26 @@ const SLOW_MS = 300_000;
 export function recoveryDue(context: Context, task: Task, agent: Agent): Due {
   const { clock, disk, home, locks } = context;
   const { id } = task;
-  const stall = readBacklog(context, task, agent);
   const hasIncident = disk.stat(taskPath(home, id, 'recovery', 'incidents')) !== undefined;
   const standing = hasIncident ? standingFile(context, id).readIfSound() : undefined;
   const isUnfinished = isReserved(context, id) || standing?.applied === false;
+  if (!hasIncident && !isUnfinished && listPending(context, id).length === 0) return NOTHING;
+  const seen = observe(context, task, agent);
+  const { backlog, activity, pending } = seen;
   const isVerifying = hasIncident && readLedger(context, id).open !== undefined;
-  const isOutdated = standing !== undefined && whyOutdated(context, task, standing) !== undefined;
-  if (!isUnfinished && !isVerifying && !isOutdated && !(stall && isCandidate(context, task, stall)))
-    return NOTHING;
+  const isOutdated = standing !== undefined && whyOutdated(seen, standing) !== undefined;
+  if (!isUnfinished && !isVerifying && !isOutdated && !detect(seen)) return NOTHING;
   if (locks.isHeld(controlLock(home, id)) || locks.isHeld(spawnLock(home, id)))
     return { ...NOTHING, dueInMs: SOON_MS };
 
-  const progress = isVerifying ? [readActivity(context, task).mark, statusSize(context, id)] : [];
+  const progress = isVerifying ? [activity.mark, statusSize(context, id)] : [];
   const matter = [
     task.generation,
     agent.state,
-    stall?.record.name,
-    stall?.step,
-    stall?.ladder.skipped,
-    listPending(context, id).length,
+    backlog?.record.name,
+    backlog?.step,
+    backlog?.ladder.skipped,
+    pending.length,
     standing?.disposition,
   ];
   const signs = JSON.stringify([...matter, isUnfinished, isOutdated, ...progress]);

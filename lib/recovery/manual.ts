@@ -13,6 +13,7 @@ import { prepareAgent } from '../lifecycle/spawn/profile.ts';
 import { requireStoppable } from '../lifecycle/stop.ts';
 import { summarizeSweep } from '../pr-sweep/sweep.ts';
 import { Refusal } from '../system/errors.ts';
+import type { Reason } from '../system/reasons.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { loadTask } from '../task/task.ts';
@@ -73,7 +74,7 @@ function requireBound(id: string, state: Transaction): Transaction {
       ? 'nothing was stopped or changed'
       : `the work is untouched, and \`fm-control ${id} status\` shows whether a worker is running`;
   throw new Refusal(
-    code,
+    code as Reason,
     `task ${id} was not relaunched: ${reason}; ${changed}`,
     outcome === 'cancelled' ? 'refused' : 'fault',
   );

@@ -1,10 +1,7 @@
+import { rowOf } from '../system/reasons.ts';
 import { shellWord } from '../system/text.ts';
 import type { Task } from '../task/task.ts';
 import type { Conclusion } from './decide.ts';
-
-// Obstacles that a relaunch by hand would meet too. Once they have gone, recovery goes on by itself.
-const TO_REMOVE =
-  /^(foreign-|writer-survived|worktree-(?!changed|unheld)|custody-held|harness-missing|brief-|agent-unknown|bad-config)/;
 
 export function relaunchCommand(id: string): string {
   return `fm-control ${id} relaunch --note "<what the next worker should know>"`;
@@ -32,8 +29,8 @@ export function nextAction(task: Task, { disposition, reason }: Conclusion): str
     case 'retry-eligible':
       return `the watcher tries again; to try now: fm-control ${id} recover`;
     case 'escalated':
-      if (reason === 'successor-in-dialog') return `answer the dialog: ${attachCommand(task)}`;
-      return TO_REMOVE.test(reason)
+      if (rowOf(reason).ask === 'answer') return `answer the dialog: ${attachCommand(task)}`;
+      return rowOf(reason).ask === 'remove'
         ? `remove the obstacle, then: fm-control ${id} recover`
         : `look at the worker (${attachCommand(task)}), then: ${relaunchCommand(id)}`;
   }

@@ -9,25 +9,21 @@ import {
   type Static,
   Type,
 } from '../custody/schema-source.ts';
-import { PhaseShape } from '../lifecycle/relaunch/transaction.schema.ts';
+import { KindShape, PhaseShape } from '../lifecycle/relaunch/transaction.schema.ts';
+import { DISPOSITIONS, type Disposition } from '../system/reasons.ts';
 
-export const DispositionShape = OneOf(
-  'none',
-  'cancelled',
-  'completed',
-  'verifying',
-  'recovered',
-  'settled',
-  'deferred',
-  'retry-eligible',
-  'escalated',
-);
-export type Disposition = Static<typeof DispositionShape>;
+const DispositionShape = OneOf(...(Object.keys(DISPOSITIONS) as Disposition[]));
 
 export const OutcomeShape = OneOf('open', 'released', 'cancelled', 'failed', 'recovered', 'settled');
 export type Outcome = Static<typeof OutcomeShape>;
 
-export const IncidentShape = Exact({ id: Type.String(), generation: Type.String(), record: Type.String() });
+const IncidentShape = Exact({
+  id: Type.String(),
+  kind: Type.Optional(KindShape),
+  generation: Type.String(),
+  record: Type.String(),
+});
+export type KindName = Static<typeof KindShape>;
 export type Incident = Static<typeof IncidentShape>;
 
 const IncidentRecord = Exact(
@@ -107,7 +103,7 @@ export const SummaryShape = Exact(
     pending: Type.Array(Type.String()),
     incident: Nullable(IncidentShape),
     disposition: DispositionShape,
-    reason: Type.String({ description: 'A stable code. docs/recovery.md lists them.' }),
+    reason: Type.String({ description: 'A stable code. docs/reasons.md lists them.' }),
     detail: Type.String(),
     next_action: Type.String(),
     budget: Exact({ used: Count, limit: Count }),

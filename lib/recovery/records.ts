@@ -27,8 +27,16 @@ import {
 // The files of state/<id>.recovery/ that are recovery's own.
 
 /** A function of task, generation and record alone, so that racing detectors agree on it. */
-export function incidentFor({ id, generation }: Task, record: string): Incident {
-  return { id: `inc-${sha256(`${id}\n${generation}\n${record}`).slice(0, 12)}`, generation, record };
+export function incidentFor(
+  { id, generation }: Task,
+  { kind, record }: Pick<Incident, 'kind' | 'record'>,
+): Incident {
+  return {
+    id: `inc-${sha256(`${id}\n${generation}\n${record}`).slice(0, 12)}`,
+    ...(kind && { kind }),
+    generation,
+    record,
+  };
 }
 
 export function incidentFile(

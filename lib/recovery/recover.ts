@@ -1,3 +1,5 @@
+// What `fm-control recover` runs. A pass plans without a lock, then makes its move under the task's locks if nothing
+// has changed.
 import type { Authority } from '../claims/authority.ts';
 import type { Check } from '../custody/probe.ts';
 import { manualGuard } from '../lifecycle/relaunch/by-hand.ts';
@@ -20,28 +22,21 @@ import { type Agent, lookAtAgent } from '../worker/agent.ts';
 import { wasExited } from '../worker/record.ts';
 import { automaticGuard } from './checks.ts';
 import { applyStanding, isNews, storeDecision } from './conclude.ts';
-import type { Conclusion } from './decide.ts';
+import { concludeFrom } from './decide.ts';
 import { handoverNote } from './manual.ts';
 import { startDelivery } from './notices.ts';
+import { verifyWindowMs } from './observe.ts';
 import type { Move } from './plan.ts';
 import { planMove } from './plan.ts';
-import { verifyWindowMs } from './progress.ts';
 import type { Incident, Summary } from './records.schema.ts';
 import { incidentFile, pruneEvidence, readLedger, snapshotFile, standingFile } from './records.ts';
 import { summarize } from './summary.ts';
 
-// What `fm-control recover` runs: one pass, passes until the successor is judged, or a preview of one.
-
-const BUSY: Conclusion = {
-  disposition: 'deferred',
-  reason: 'task-locked',
-  detail: 'another action is working on the task',
-};
-const WOULD_RELAUNCH: Conclusion = {
-  disposition: 'none',
-  reason: 'would-relaunch',
-  detail: 'every check passes, so a real run would relaunch the worker',
-};
+const BUSY = concludeFrom({ code: 'task-locked', reason: 'another action is working on the task' });
+const WOULD_RELAUNCH = concludeFrom({
+  code: 'would-relaunch',
+  reason: 'every check passes, so a real run would relaunch the worker',
+});
 // A pass may run the instruction's `cmd:` or read the whole worktree, so passes are spaced out as the wait goes on.
 const MAX_PAUSE_MS = 5000;
 
@@ -79,13 +74,11 @@ export async function previewRecovery(context: Context, task: Task, authority: A
   };
 }
 
-// One pass of recovery: plan without a lock, then make the move under the task's locks if nothing has changed.
-
 // Resume, apply, attempt, conclude, and room for rivals to get in between.
 const MAX_MOVES = 8;
 
 /** Safe to run at any time, and many times at once. False if another action has the task. */
-export async function recoverOnce(context: Context, id: string, authority: Authority): Promise<boolean> {
+async function recoverOnce(context: Context, id: string, authority: Authority): Promise<boolean> {
   for (let moves = 0; moves < MAX_MOVES; moves++) {
     const task = loadTask(context, id);
     const before = stampOf(context, task);
@@ -132,12 +125,10 @@ async function makeMove(
     case 'attempt': {
       const snapshot = publishSnapshot(context, task, move.incident, move.checks ?? []);
       const grounds = { ...move.grounds, snapshot, attempt: `att-${randomToken(context, 8)}` };
-      const cause =
-        agent.state === 'alive' ? 'was running, but started no turn for' : 'ended without handling';
       const note = await handoverNote(
         context,
         task,
-        `This relaunch was automatic: the earlier worker ${cause} ${grounds.record}.`,
+        `This relaunch was automatic: the earlier worker ${move.story}.`,
       );
       beginTransaction(context, { task, agent, profile: await preflight(context, task), note, grounds });
       return resume(context, task.id, authority);

@@ -1,17 +1,17 @@
 // A task's state, for `status`, `recover` and the fleet view. It only reads.
 
-import { exemptionOf, ladderRules, readBacklog } from '../inbox/backlog.ts';
-import { listPending } from '../inbox/records.ts';
+import { ladderRules } from '../inbox/backlog.ts';
 import { transactionFile } from '../lifecycle/relaunch/transaction.ts';
+import type { Cause } from '../system/reasons.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
-import { readActivity } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/record.ts';
-import { type Conclusion, concludeFrom } from './decide.ts';
+import { type Conclusion, concludeFrom, whyOutdated } from './decide.ts';
+import { detect } from './kinds/table.ts';
 import { nextAction, relaunchCommand } from './next-action.ts';
-import { whyOutdated } from './plan.ts';
+import { type Observation, observe } from './observe.ts';
 import type { Incident, Standing, Summary } from './records.schema.ts';
 import { evidencePath, readLedger, standingFile } from './records.ts';
 
@@ -25,23 +25,24 @@ export function summarize(
   const { id } = task;
   const standing = standingFile(context, id).read();
   const { attempts, budget, open } = readLedger(context, id);
-  const conclusion = passing ?? conclusionOf(context, task, agent, standing);
+  const seen = observe(context, task, agent);
+  const conclusion = passing ?? conclusionOf(context, seen, standing);
   const evidence = standing && evidencePath(context, id, standing.incident.id);
-  const pending = listPending(context, id).map(({ name }) => name);
-  const advice = nextAction(task, conclusion);
-  const needsWorker = advice === 'nothing' && isGone(agent) && !wasExited(context, task);
+  const pending = [...seen.pending];
+  const isOver = ['none', 'cancelled', 'recovered'].includes(conclusion.disposition);
+  const needsWorker = isOver && isGone(agent) && !wasExited(context, task);
   return {
     task: id,
     generation: task.generation,
     agent: agent.state,
     agent_detail: agent.reason,
-    turn: agent.state === 'alive' ? readActivity(context, task).state : 'unknown',
+    turn: agent.state === 'alive' ? seen.activity.state : 'unknown',
     pending,
     incident: passing?.incident ?? open?.incident ?? standing?.incident ?? null,
     disposition: conclusion.disposition,
     reason: conclusion.reason,
     detail: conclusion.detail,
-    next_action: needsWorker ? adviceForGone(id, pending) : advice,
+    next_action: needsWorker ? adviceForGone(id, pending) : nextAction(task, conclusion),
     budget,
     attempts: attempts.map(({ id: attempt, tx, snapshot, incident, to_generation, outcome }) => ({
       id: attempt,
@@ -56,44 +57,31 @@ export function summarize(
   };
 }
 
-function conclusionOf(
-  context: Context,
-  task: Task,
-  agent: Agent,
-  standing: Standing | undefined,
-): Conclusion {
+function conclusionOf(context: Context, seen: Observation, standing: Standing | undefined): Conclusion {
+  const { task } = seen;
   if (isReserved(context, task.id))
-    return {
-      disposition: 'deferred',
-      reason: 'relaunch-open',
-      detail: 'a relaunch is under way, or was interrupted',
-    };
+    return concludeFrom({ code: 'relaunch-open', reason: 'a relaunch is under way, or was interrupted' });
   const { open } = readLedger(context, task.id);
   if (open && open.id !== standing?.attempt?.id)
-    return { disposition: 'verifying', reason: 'awaiting-record', detail: 'an attempt has yet to be judged' };
-  if (standing === undefined) return { disposition: 'none', ...whyNoIncident(context, task, agent) };
-  const outdated = whyOutdated(context, task, standing);
+    return concludeFrom({ code: 'awaiting-record', reason: 'an attempt has yet to be judged' });
+  if (standing === undefined) return { ...concludeFrom(whyNoIncident(context, seen)), disposition: 'none' };
+  const outdated = whyOutdated(seen, standing);
   return outdated ? concludeFrom(outdated) : standing;
 }
 
-function whyNoIncident(context: Context, task: Task, agent: Agent): Omit<Conclusion, 'disposition'> {
-  const stall = readBacklog(context, task, agent);
-  if (stall === undefined) return { reason: 'nothing-pending', detail: 'no instruction is waiting' };
-  if (agent.state === 'unknown') return { reason: 'agent-unknown', detail: agent.reason };
-  const exemption = exemptionOf(context, task, stall.ladder);
-  if (exemption) return { reason: exemption.code, detail: exemption.reason };
-  const { name } = stall.record;
-  if (stall.step === 'gone' || stall.step === 'unanswered')
-    return { reason: 'recovery-due', detail: `the next pass opens an incident for ${name}` };
-  if (isGone(agent)) return { reason: 'within-grace', detail: `${name} is still inside its grace` };
-  if (stall.turn.state === 'busy')
-    return { reason: 'worker-busy', detail: `${name} waits while the worker is in a turn` };
-  const { unanswered, cause } = stall.ladder;
+function whyNoIncident(context: Context, seen: Observation): Cause {
+  const { agent, activity, backlog, exemption } = seen;
+  if (backlog === undefined) return { code: 'nothing-pending', reason: 'no instruction is waiting' };
+  if (agent.state === 'unknown') return { code: 'agent-unknown', reason: agent.reason };
+  if (exemption) return exemption;
+  const { name } = backlog.record;
+  if (detect(seen)) return { code: 'recovery-due', reason: `the next pass opens an incident for ${name}` };
+  if (isGone(agent)) return { code: 'within-grace', reason: `${name} is still inside its grace` };
+  if (activity.state === 'busy')
+    return { code: 'worker-busy', reason: `${name} waits while the worker is in a turn` };
+  const { unanswered, cause } = backlog.ladder;
   const rings = `${unanswered} of ${ladderRules(context).rings} doorbells for ${name} have gone unanswered`;
-  return {
-    reason: 'ladder-unspent',
-    detail: cause ? `${rings}; the last could not be rung: ${cause}` : rings,
-  };
+  return { code: 'ladder-unspent', reason: cause ? `${rings}; the last could not be step: ${cause}` : rings };
 }
 
 function adviceForGone(id: string, pending: readonly string[]): string {

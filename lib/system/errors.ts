@@ -1,12 +1,11 @@
-/** What kind of "no" this is. The command line turns it into an exit code. */
-export type RefusalKind = 'fault' | 'usage' | 'refused' | 'person' | 'later' | 'gate-agent' | 'lease';
+import { type Reason, type RefusalKind, rowOf } from './reasons.ts';
 
 /** An expected "no", with a stable code. Its message says what changed, if anything, and what to run next. */
 export class Refusal extends Error {
   constructor(
-    readonly code: string,
+    readonly code: Reason,
     message: string,
-    readonly kind: RefusalKind = 'refused',
+    readonly kind: RefusalKind = rowOf(code).exit,
   ) {
     super(message);
   }

@@ -1,6 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import type { Result } from 'execa';
 import { Refusal, unless } from './errors.ts';
+import { programFailed } from './reasons.ts';
 import type { Environment } from './system.ts';
 import { withoutLogin } from './text.ts';
 
@@ -91,7 +92,7 @@ export function describeFailure(program: string, outcome: Outcome): string {
 /** The output of a program that has to succeed. */
 export function outputOf(program: string, outcome: Outcome): string {
   if (outcome.exitCode === 0) return outcome.stdout;
-  throw new Refusal(`${program}-failed`, describeFailure(program, outcome), 'fault');
+  throw new Refusal(programFailed(program), describeFailure(program, outcome), 'fault');
 }
 
 async function run(program: string, args: readonly string[], options: RunOptions): Promise<Outcome> {

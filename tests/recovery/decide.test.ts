@@ -3,6 +3,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { concludeFrom, judgeEnding, judgeProgress, withinPatience } from '../../lib/recovery/decide.ts';
 
+const INCIDENT = { kind: 'wedged', record: '001.msg' };
 const ONE_LEFT = { used: 1, limit: 2 };
 const SPENT = { used: 2, limit: 2 };
 const NOTHING_YET = { replaced: false, handled: 'no', gone: false, tookTurns: false, outOfTime: false };
@@ -14,7 +15,8 @@ for (const [seen, expected] of [
   [{ effect: 'a file changed' }, 'verifying awaiting-record open'],
   [{ handled: 'by-successor' }, 'verifying awaiting-effect open'],
   [{ handled: 'by-successor', effect: 'a file changed' }, 'recovered effect-seen recovered'],
-  [{ gatePassed: 'done' }, 'recovered completion-passed recovered'],
+  [{ gatePassed: 'done' }, 'completed completion-passed settled'],
+  [{ handled: 'by-successor', gaveUp: 'failed: no' }, 'settled successor-gave-up settled'],
   [{ handled: 'by-successor', outOfTime: true }, 'settled no-effect-seen settled'],
   [{ handled: 'by-successor', gone: true }, 'settled no-effect-seen settled'],
   [{ handled: 'before-launch', effect: 'a file changed' }, 'settled handled-before-launch settled'],
@@ -23,14 +25,14 @@ for (const [seen, expected] of [
     'cancelled worker-replaced cancelled',
   ],
   [{ gone: true }, 'retry-eligible successor-died failed'],
-  [{ rung: 'unanswered' }, 'retry-eligible successor-wedged failed'],
+  [{ step: 'unanswered' }, 'retry-eligible successor-wedged failed'],
   [{ outOfTime: true }, 'retry-eligible record-unhandled failed'],
   [{ dialog: 'Trust?', outOfTime: true }, 'escalated successor-in-dialog failed'],
-  [{ rung: 'ignored' }, 'escalated successor-ignores-record failed'],
+  [{ step: 'ignored' }, 'escalated successor-ignores-record failed'],
   [{ outOfTime: true, tookTurns: true }, 'escalated successor-ignores-record failed'],
 ]) {
   test(`a successor with ${JSON.stringify(seen)} is ${expected}`, () => {
-    assert.equal(brief(judgeProgress({ ...NOTHING_YET, ...seen }, '001.msg', ONE_LEFT)), expected);
+    assert.equal(brief(judgeProgress({ ...NOTHING_YET, ...seen }, INCIDENT, ONE_LEFT)), expected);
   });
 }
 
@@ -43,13 +45,13 @@ test('nothing is recovered without evidence, or retried on a spent budget', () =
     effect: maybe('a file changed'),
     gone: fc.boolean(),
     dialog: maybe('Trust?'),
-    rung: fc.constantFrom(undefined, 'wait', 'ring', 'unanswered', 'ignored', 'gone'),
+    step: fc.constantFrom(undefined, 'wait', 'ring', 'unanswered', 'ignored', 'gone'),
     tookTurns: fc.boolean(),
     outOfTime: fc.boolean(),
   });
   const holds = (seen) => {
-    const { disposition } = judgeProgress(seen, '001.msg', SPENT);
-    const isProven = Boolean(seen.gatePassed || (seen.handled === 'by-successor' && seen.effect));
+    const { disposition } = judgeProgress(seen, INCIDENT, SPENT);
+    const isProven = Boolean(seen.handled === 'by-successor' && seen.effect);
     return disposition !== 'retry-eligible' && (disposition !== 'recovered' || isProven);
   };
   fc.assert(fc.property(progress, holds), { seed: 1, numRuns: 2000 });

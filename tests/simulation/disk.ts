@@ -25,9 +25,9 @@ export class MemoryDisk {
   stat(path) {
     const entry = this.#entries.get(path);
     if (entry === undefined) return undefined;
-    const { kind, bytes, modifiedMs, inode } = entry;
+    const { kind, bytes, modifiedMs, inode, mode = 0o600 } = entry;
     const exact = { modifiedNs: BigInt(modifiedMs) * 1_000_000n, inode: BigInt(inode), device: 1n };
-    return { kind, size: bytes?.length ?? 0, modifiedMs, mode: 0o600, links: 1, owner: 1, ...exact };
+    return { kind, size: bytes?.length ?? 0, modifiedMs, mode, links: 1, owner: 1, ...exact };
   }
 
   realPath(path) {
@@ -38,9 +38,9 @@ export class MemoryDisk {
     return this.#entries.get(path)?.target;
   }
 
-  replace(path, data) {
+  replace(path, data, { mode } = {}) {
     this.#needSpace(path);
-    this.#put(path, { kind: 'file', bytes: Buffer.from(data) });
+    this.#put(path, { kind: 'file', bytes: Buffer.from(data), mode });
   }
 
   create(path, data) {

@@ -2,14 +2,23 @@
 import { readHolder } from '../../lib/custody/owner-lock.ts';
 import { exitWorker } from '../../lib/lifecycle/relaunch/by-hand.ts';
 import { withCustody } from '../../lib/task/custody.ts';
-import { BUSY_GENERATION, ID, META, STATE, WORKTREE } from './places.ts';
+import { BUSY_GENERATION, ID, META, STATE, WORKTREE, REPORTER } from './places.ts';
 import { simulatedSystem } from './system.ts';
 
 export const DISTURBANCES = {
   'late-turn'({ agent, kernel }) {
-    if (!kernel.lives(agent.process) || !['wedged', 'deaf'].includes(agent.mood)) return;
+    if (!kernel.lives(agent.process) || !agent.isWedged) return;
     agent.mood = 'works';
     agent.startTurn();
+  },
+  'unreported-turn'({ agent }) {
+    if (agent.isWedged && agent.process.state === 'running' && agent.isDrawn) agent.become('false-idle');
+  },
+  'hooks-lost'({ agent, disk }) {
+    if (!agent.journal || agent.process.state !== 'running') return;
+    disk.remove(REPORTER);
+    // Neither its hooks nor its screen show this turn.
+    if (agent.isWedged && agent.isDrawn) Object.assign(agent, { mood: 'busy' }).startTurn();
   },
   'silent-ack'({ agent, kernel, oracle }) {
     const acknowledge = () => {

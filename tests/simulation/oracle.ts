@@ -134,7 +134,7 @@ export class Oracle {
     );
     for (const tx of this.attempts)
       this.require(this.#isCharged(tx), 'an attempt that had effects was given back');
-    const isExcused = this.wasTold || this.world.agent.mood === 'busy';
+    const isExcused = this.wasTold || this.world.agent.isEndless;
     this.require(disk.stat(HANDLED) || isExcused, 'the instruction waits, and nobody was told');
   }
 

@@ -13,3 +13,5 @@ export const HANDLED = `${INBOX}/handled/001.msg`;
 export const RECOVERY = `${STATE}/${ID}.recovery`;
 export const BUSY = `${STATE}/${ID}.busy-state`;
 export const BUSY_GENERATION = `${STATE}/${ID}.busy-gen`;
+export const LAUNCH = `${STATE}/${ID}.launch`;
+export const REPORTER = `${LAUNCH}/report-turn`;

@@ -46,6 +46,7 @@ export function planFor(seed) {
     'works',
     'works',
     'wedged',
+    'turnless',
     'deaf',
     'crashes',
     'no-effect',
@@ -57,9 +58,9 @@ export function planFor(seed) {
   return {
     seed,
     worker:
-      below(12) === 0
-        ? pick(['busy', 'ignores'])
-        : pick(['wedged', 'wedged', 'wedged', 'deaf', 'deaf', 'dead', 'missing']),
+      below(6) === 0
+        ? pick(['busy', 'ignores', 'false-idle', 'compacting', 'lost-end'])
+        : pick(['wedged', 'wedged', 'turnless', 'turnless', 'deaf', 'deaf', 'dead', 'missing']),
     isBare: below(4) === 0,
     child: below(30) === 0 ? 'unkillable' : pick([undefined, 'plain', 'untagged', 'detached']),
     successors: below(3) === 0 ? [] : some([3], () => pick(moods)),
@@ -116,8 +117,8 @@ export async function setUp(world) {
 
   const { agent } = world;
   if (plan.child) agent.startChild(plan.child);
-  agent.mood = plan.worker;
-  agent.process.ignoresTerm = plan.worker === 'deaf';
+  // Nothing but our own hooks tells of a compaction.
+  agent.become(plan.worker === 'compacting' && plan.isBare ? 'busy' : plan.worker);
   if (plan.worker === 'missing') world.pane.close();
   if (plan.worker === 'dead') kernel.end(agent.process);
   world.moods = [...plan.successors];
@@ -162,7 +163,7 @@ function lookOn(world, looksLeft, quietLooks) {
     disk.text(`${RECOVERY}/ledger.json`).includes('"open"') ||
     disk.text(`${RECOVERY}/standing.json`).includes('"applied":false');
   const isHandled = disk.stat(HANDLED) !== undefined;
-  const isQuiet = !isUnfinished && (isHandled || oracle.wasTold || world.agent.mood === 'busy');
+  const isQuiet = !isUnfinished && (isHandled || oracle.wasTold || world.agent.isEndless);
   if (looksLeft === 0 || (isQuiet && quietLooks >= (isHandled ? 1 : 4))) return;
   world.watch();
   time.after(LOOK_MS, () => lookOn(world, looksLeft - 1, isQuiet ? quietLooks + 1 : 0));

@@ -85,7 +85,7 @@ function diskOf({ disk, oracle, time }, self, { look, act }) {
   for (const name of WRITES) {
     own[name] = (first, second, options) =>
       act(`${name} ${first}`, () => {
-        const result = disk[name](first, second);
+        const result = disk[name](first, second, options);
         oracle.wrote(name === 'symlink' ? second : first, name, options, self);
         return result;
       });

@@ -1,5 +1,7 @@
 // One simulated machine with one task on it, and the commands that people and the watcher run there.
 
+import { tendSignals } from '../../lib/worker/signals.ts';
+import { isReserved } from '../../lib/task/custody.ts';
 import { proveAuthority } from '../../lib/claims/authority.ts';
 import { tendLadder } from '../../lib/inbox/backlog.ts';
 import { recoveryDue, startRecovery } from '../../lib/recovery/due.ts';
@@ -123,6 +125,7 @@ export class World {
     return this.start('watch', async (context) => {
       const task = loadTask(context, ID);
       const agent = await lookAtAgent(context, task);
+      if (agent.state === 'alive' && !isReserved(context, ID) && (await tendSignals(context, task))) this.oracle.wasTold = true;
       const { wake } = await tendLadder(context, task, agent);
       if (wake) this.oracle.wasTold = true;
       wake?.markReported();

@@ -13,9 +13,8 @@ import { familyOf, withCurrentMembers } from '../../worker/stop.ts';
 import { requireStoppable, stopWorker } from '../stop.ts';
 import { requireLocalWorker } from './preflight.ts';
 import type { Guard } from './steps.ts';
+import type { Transaction } from './transaction.schema.ts';
 import { finishTransaction, withLifecycleLocks } from './transaction.ts';
-
-const OVERRIDDEN = 'accepted for a manual relaunch: ';
 
 /** A person's relaunch needs the task's own worktree and no tool of ours at work. The rest only warns. */
 export function manualGuard(context: Context): Guard {
@@ -26,17 +25,15 @@ export function manualGuard(context: Context): Guard {
     ]);
     const holds = custody
       .filter(({ name }) => name !== 'reservation')
-      .map((entry) => (entry.name === 'pipeline' ? overridden(entry) : entry));
-    return [binding.code === 'worktree-unheld' ? overridden(binding) : binding, ...holds];
+      .map((entry) => (entry.name === 'pipeline' ? waived(entry) : entry));
+    return [binding.code === 'worktree-unheld' ? waived(binding) : binding, ...holds];
   };
   return { reserve: async () => {}, checkBeforeStop: checkTask, checkBeforeLaunch: checkTask };
 }
 
 /** What a manual relaunch went ahead in spite of. */
-export function warningsOf(checks: readonly { readonly reason: string }[]): string[] {
-  return checks.flatMap(({ reason }) =>
-    reason.startsWith(OVERRIDDEN) ? reason.slice(OVERRIDDEN.length) : [],
-  );
+export function warningsOf(checks: Transaction['checks']): string[] {
+  return checks.flatMap((entry) => (entry.waived ? entry.reason : []));
 }
 
 /** Brings an interrupted transaction to rest without stopping or starting anything further. */
@@ -52,8 +49,8 @@ export async function supersedeOpenTransaction(context: Context, id: string, by:
   });
 }
 
-function overridden(entry: Check): Check {
-  return entry.answer === 'yes' ? entry : { ...entry, ...yes(`${OVERRIDDEN}${entry.reason}`) };
+function waived(entry: Check): Check {
+  return entry.answer === 'yes' ? entry : { ...entry, ...yes(entry.reason), waived: true };
 }
 
 /** Ends the worker and everything that it started. Its window, worktree and record stay. */

@@ -23,10 +23,13 @@ export const PhaseShape = OneOf(
 );
 export type Phase = Static<typeof PhaseShape>;
 
+export const KindShape = OneOf('wedged', 'crashed');
+
 const Justification = Exact(
   {
     attempt: Type.String(),
     incident: Type.String(),
+    kind: Type.Optional(KindShape),
     snapshot: Type.String(),
     record: Type.String(),
     recordWrittenMs: Type.Number(),

@@ -6,8 +6,9 @@ import type { LockSpec } from '../../custody/locks.ts';
 import { check, firstObstacle } from '../../custody/probe.ts';
 import { repositoryLock, worktreeLock } from '../../custody/repository.ts';
 import { listPending } from '../../inbox/records.ts';
-import { messageOf, Refusal, type RefusalKind } from '../../system/errors.ts';
+import { messageOf, Refusal } from '../../system/errors.ts';
 import { findRepository } from '../../system/git.ts';
+import type { Reason, RefusalKind } from '../../system/reasons.ts';
 import { newArchivePath, pruneArchive } from '../../task/archive.ts';
 import { isReserved, probeNoHold } from '../../task/custody.ts';
 import type { Context } from '../../task/home.ts';
@@ -176,7 +177,7 @@ export async function clearForRetirement(
   throw refuse(task, 'work-unlanded', `commit ${commit} has not landed in ${task.project}; ${remedy}`);
 }
 
-export function refuse({ id }: Task, code: string, cause: string, kind?: RefusalKind): Refusal {
+export function refuse({ id }: Task, code: Reason, cause: string, kind?: RefusalKind): Refusal {
   return new Refusal(code, `task ${id} was not retired and nothing was removed: ${cause}`, kind);
 }
 

@@ -1,20 +1,61 @@
-// Looks at what a successor has done. It takes no lock and changes nothing of ours.
-
+// What recovery decides from: a worker seen once, and later what its successor has done. Nothing here writes.
 import { askGate, evidencedCriteria } from '../claims/completion.ts';
-import { readBacklog } from '../inbox/backlog.ts';
+import { type Backlog, exemptionOf, readBacklog } from '../inbox/backlog.ts';
 import { listPending, locateRecord, readExpectation, recordPath } from '../inbox/records.ts';
 import { digestOfFile } from '../lifecycle/relaunch/preserve.ts';
 import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import { listPaths } from '../system/git-status.ts';
+import type { Cause } from '../system/reasons.ts';
 import type { Context } from '../task/home.ts';
 import { busyTurnLimitMs, durationSetting } from '../task/settings.ts';
 import { isWorkerLine, statusLinesFrom, statusVerb } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
-import { readActivity } from '../worker/activity.ts';
+import { type Activity, readActivity } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/record.ts';
 import { lookAtComposer } from '../worker/screen.ts';
-import type { Progress } from './decide.ts';
+
+export interface Observation {
+  readonly task: Task;
+  readonly agent: Agent;
+  readonly activity: Activity;
+  /** The names of the instructions that wait, oldest first. */
+  readonly pending: readonly string[];
+  /** How the oldest has fared. */
+  readonly backlog: Backlog | undefined;
+  /** Why the worker is the supervisor's business and not recovery's, if it is. */
+  readonly exemption: Cause | undefined;
+}
+
+/** It starts no program, so the watcher can afford it on every look. */
+export function observe(context: Context, task: Task, agent: Agent): Observation {
+  const backlog = readBacklog(context, task, agent);
+  return {
+    task,
+    agent,
+    activity: backlog?.turn ?? readActivity(context, task),
+    pending: listPending(context, task.id).map(({ name }) => name),
+    backlog,
+    exemption: exemptionOf(context, task, backlog?.ladder),
+  };
+}
+
+/** What has become of a bound successor and its instruction. */
+export interface Progress {
+  /** Someone else has relaunched or ended the worker. */
+  readonly replaced: boolean;
+  readonly gatePassed: string | undefined;
+  readonly handled: 'no' | 'by-successor' | 'before-launch';
+  readonly effect: string | undefined;
+  /** Its turn has ended on this `failed` or `blocked` line. */
+  readonly gaveUp: string | undefined;
+  readonly gone: boolean;
+  readonly dialog: string | undefined;
+  readonly step: Backlog['step'] | undefined;
+  readonly tookTurns: boolean;
+  /** The window has run out, and no turn holds it open. */
+  readonly outOfTime: boolean;
+}
 
 /** What a transaction that reached `bound` is sure to hold. */
 type Bound = { [Key in 'grounds' | 'preserved' | 'boundAt' | 'to']: NonNullable<Transaction[Key]> };
@@ -36,7 +77,7 @@ export async function observeProgress(
   const waitedMs = context.clock.since(state.boundAt);
   const isBusy = readActivity(context, task).state === 'busy';
   const limitMs = isBusy ? busyTurnLimitMs(context.env) : 0;
-  const stall = readBacklog(context, task, agent);
+  const backlog = readBacklog(context, task, agent);
   const isHandled = locateRecord(context, task.id, grounds.record)?.handled;
   const wasPending = preserved.pending.some(({ name }) => name === grounds.record);
   const gate = await askGate(
@@ -58,8 +99,8 @@ export async function observeProgress(
     gaveUp: isBusy && !isGone(agent) ? undefined : findGivingUp(newLines(context, task, state)),
     gone: isGone(agent),
     dialog: composer && composer.state === 'dialog' ? composer.text : undefined,
-    rung: stall?.step,
-    tookTurns: (stall?.ladder.answered ?? 0) > 0,
+    step: backlog?.step,
+    tookTurns: (backlog?.ladder.answered ?? 0) > 0,
     outOfTime: agent.state !== 'unknown' && waitedMs >= Math.max(verifyWindowMs(context), limitMs),
   };
 }
