@@ -7,7 +7,7 @@
 //   turnless   reports a turn and redraws for each doorbell, and calls no model
 //   lost-end   is at rest and would work, but its record says busy
 //   false-idle stays in a turn that only its spinner shows     compacting is at work outside any turn
-import { BUSY, BUSY_GENERATION, HANDLED, ID, INBOX, RECORD, WORKTREE, LAUNCH, REPORTER } from './places.ts';
+import { BUSY, BUSY_GENERATION, HANDLED, ID, INBOX, LAUNCH, RECORD, REPORTER, WORKTREE } from './places.ts';
 
 const RULE = '─'.repeat(8);
 
@@ -30,7 +30,10 @@ export class Agent {
     this.mood = mood;
     this.isFreezable = parent.name === 'sh';
     this.generation = disk.text(BUSY_GENERATION).trim();
-    this.journal = disk.list(LAUNCH).map((name) => `${LAUNCH}/${name}`).findLast((path) => this.isFreezable && path.endsWith('.signals'));
+    this.journal = disk
+      .list(LAUNCH)
+      .map((name) => `${LAUNCH}/${name}`)
+      .findLast((path) => this.isFreezable && path.endsWith('.signals'));
     oracle.agentStarts();
     const traits = { name: 'claude', cwd: WORKTREE, env: new Map([['FM_TASK_ID', ID]]), worker: this };
     this.process = kernel.spawn(parent, { ...traits, leads: !this.isFreezable, onEnd });
@@ -40,7 +43,7 @@ export class Agent {
       if (mood === 'crashes') return kernel.end(this.process);
       this.isDrawn = true;
       if (mood === 'dialog') return;
-      this.#report('idle', 'session-start');
+      this.#report('idle', 'session-start', { kind: 'session', session: { id: 'a-session' } });
       if (!this.isWedged) this.startTurn();
     });
   }

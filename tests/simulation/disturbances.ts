@@ -2,7 +2,7 @@
 import { readHolder } from '../../lib/custody/owner-lock.ts';
 import { exitWorker } from '../../lib/lifecycle/relaunch/by-hand.ts';
 import { withCustody } from '../../lib/task/custody.ts';
-import { BUSY_GENERATION, ID, META, STATE, WORKTREE, REPORTER } from './places.ts';
+import { BUSY_GENERATION, ID, META, REPORTER, STATE, WORKTREE } from './places.ts';
 import { simulatedSystem } from './system.ts';
 
 export const DISTURBANCES = {

@@ -65,10 +65,12 @@ test('a manual relaunch that is killed is finished by the next pass, and spends 
 });
 
 for (const kind of ['late-turn', 'silent-ack', 'unreported-turn', 'hooks-lost']) {
-  test(`a ${kind} at any moment before the stop spares the worker, and gives the attempt back`, async () => {
+  test(`${kind} at any moment before the stop spares the worker, and gives the attempt back`, async () => {
     const worlds = await disturbEverywhere(PLAIN, kind, 7);
     const spared = worlds.filter(({ kernel, agents }) => kernel.lives(agents[0].process)).map(outcomeOf);
-    assert.ok(spared.some(({ standing }) => standing.startsWith(kind === 'hooks-lost' ? 'escalated' : 'cancelled')));
+    assert.ok(
+      spared.some(({ standing }) => standing.startsWith(kind === 'hooks-lost' ? 'escalated' : 'cancelled')),
+    );
     for (const { attempts, successors, notes } of spared)
       assert.deepEqual([attempts, successors, notes], [0, 0, 0]);
   });
@@ -118,7 +120,7 @@ const ENDINGS = [
   [{ worker: 'ignores' }, 'none', 0],
   [{ worker: 'turnless' }, 'recovered effect-seen', 1],
   [{ worker: 'compacting' }, 'none', 0],
-  [{ worker: 'false-idle' }, 'none', 0],
+  [{ worker: 'false-idle' }, 'cancelled worker-active', 0],
   [{ worker: 'lost-end' }, 'none', 0],
   [{ successors: ['turnless', 'works'] }, 'recovered effect-seen', 2],
   [{ worker: 'dead', child: 'untagged' }, 'recovered effect-seen', 1],

@@ -1,16 +1,16 @@
 // One simulated machine with one task on it, and the commands that people and the watcher run there.
 
-import { tendSignals } from '../../lib/worker/signals.ts';
-import { isReserved } from '../../lib/task/custody.ts';
 import { proveAuthority } from '../../lib/claims/authority.ts';
 import { tendLadder } from '../../lib/inbox/backlog.ts';
 import { recoveryDue, startRecovery } from '../../lib/recovery/due.ts';
 import { relaunchByHand } from '../../lib/recovery/manual.ts';
 import { recoverTask } from '../../lib/recovery/recover.ts';
 import { Refusal } from '../../lib/system/errors.ts';
+import { isReserved } from '../../lib/task/custody.ts';
 import { openHome } from '../../lib/task/home.ts';
 import { loadTask } from '../../lib/task/task.ts';
 import { lookAtAgent } from '../../lib/worker/agent.ts';
+import { tendSignals } from '../../lib/worker/signals.ts';
 import { MemoryDisk } from './disk.ts';
 import { DISTURBANCES } from './disturbances.ts';
 import { Kernel } from './kernel.ts';
@@ -125,7 +125,8 @@ export class World {
     return this.start('watch', async (context) => {
       const task = loadTask(context, ID);
       const agent = await lookAtAgent(context, task);
-      if (agent.state === 'alive' && !isReserved(context, ID) && (await tendSignals(context, task))) this.oracle.wasTold = true;
+      if (agent.state === 'alive' && !isReserved(context, ID) && (await tendSignals(context, task)))
+        this.oracle.wasTold = true;
       const { wake } = await tendLadder(context, task, agent);
       if (wake) this.oracle.wasTold = true;
       wake?.markReported();
