@@ -61,6 +61,16 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
   [[ $(fm-custody status) == *'1 task, 1 unknown'*'its screen could not be read'* ]]
 }
 
+@test "doctor names a live worker whose hooks have failed, and its fix mends them" {
+  spawn one && spawn ended
+  fm-control ended exit
+  rm "$STATE"/{one,ended}.launch/report-turn
+  run -4 fm-custody doctor
+  [[ $output == *'the turns of one cannot be followed: its hooks cannot run'* && ${lines[-1]} == '1 problem, '* ]]
+  eval "$(fix_for 'the turns of one')" 3>&-
+  eventually fm-custody doctor
+}
+
 @test "doctor finds an interrupted relaunch, and its fix finishes it" {
   spawn one
   mood one ignore-term deaf

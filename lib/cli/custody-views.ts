@@ -7,7 +7,7 @@ import { type Context, openHome } from '../task/home.ts';
 import { acknowledgeWakes, lastWakeSeq, readWakes } from '../task/wake-queue.ts';
 import { localTime, paint } from '../views/page.ts';
 import { renderStatus } from '../views/status-table.ts';
-import { diagnosisSchema, fleetStatusSchema, reportSchema, type Site } from '../views/views.schema.ts';
+import { diagnosisSchema, fleetStatusSchema, type HomeStatus, reportSchema } from '../views/views.schema.ts';
 import { parseAction, parseNumber } from './arguments.ts';
 import { logSchema, wakesSchema } from './output.schema.ts';
 import { pageOf, print, printJson, printPage, showProgress } from './output.ts';
@@ -38,7 +38,7 @@ export const status = defineVerb({
       config: config === undefined || config === 'none' ? config : resolve(system.cwd, config),
       timeoutMs: parseNumber('timeout', options.timeout ?? '15') * 1000,
     };
-    const look = async (): Promise<Site[]> => {
+    const look = async (): Promise<HomeStatus[]> => {
       const { askHosts } = await import('../views/remote.ts');
       const isLocalToo = hosts.length === 0 || system.env.FM_HOME || system.env.FM_CUSTODY_CHECKOUT;
       return (await Promise.all([isLocalToo ? lookHere(system) : [], askHosts(system, hosts, ssh)])).flat();
@@ -53,7 +53,7 @@ export const status = defineVerb({
   },
 });
 
-async function lookHere(system: System): Promise<Site> {
+async function lookHere(system: System): Promise<HomeStatus> {
   const { readFleetStatus } = await import('../views/status.ts');
   return { host: null, fleet: await readFleetStatus(openHome(system)), problem: null };
 }
@@ -64,7 +64,7 @@ const LEAVE_SCREEN = '\x1b[?25h\x1b[?1049l';
 /** Redrawn in place on a terminal, and elsewhere printed again whenever it changes. */
 async function followStatus(
   system: System,
-  look: () => Promise<Site[]>,
+  look: () => Promise<HomeStatus[]>,
   { json, everyMs }: { json: boolean; everyMs: number },
 ): Promise<void> {
   const { clock, env } = system;
@@ -85,7 +85,7 @@ async function followStatus(
   }
 }
 
-async function openScreen(system: System): Promise<(sites: Site[]) => void> {
+async function openScreen(system: System): Promise<(sites: HomeStatus[]) => void> {
   const { onExit } = await import('signal-exit');
   const { default: wrapAnsi } = await import('wrap-ansi');
   process.stdout.write(ENTER_SCREEN);
@@ -104,7 +104,7 @@ async function openScreen(system: System): Promise<(sites: Site[]) => void> {
   };
 }
 
-function printChanges(system: System, json: boolean): (sites: Site[]) => void {
+function printChanges(system: System, json: boolean): (sites: HomeStatus[]) => void {
   let last = '';
   return (sites) => {
     // An age that ticks on is no news.

@@ -70,7 +70,11 @@ export async function ring(context: Context, task: Task, waitMs: number, record?
     .catch((error) => skipped(messageOf(error)));
   if (result.outcome !== 'skipped')
     unless(['ENOENT', 'ENOSPC'], () => context.disk.touch(taskPath(context.home, task.id, 'inbox', RUNG)));
-  noteEvents(context, task.id, { kind: 'ring', text: `${result.outcome}: ${result.detail}` });
+  noteEvents(context, task.id, {
+    kind: 'ring',
+    text: `${result.outcome}: ${result.detail}`,
+    result: result.outcome,
+  });
   return result;
 }
 

@@ -94,6 +94,7 @@ function store(context: Context, id: string, { body, deliveryId, expect }: Messa
   }
   noteEvents(context, id, {
     kind: 'instruction',
+    record: record.name,
     text: `${record.name}: ${oneLine(body.toString().slice(0, 200))}`,
   });
   return { record, duplicate: false };

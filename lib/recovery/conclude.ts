@@ -65,6 +65,7 @@ export function storeDecision(
   file.write(standing);
   noteEvents(context, task.id, {
     kind: 'outcome',
+    result: disposition,
     text: `${disposition} (${reason}): ${detail}`,
     incident: incident.id,
   });

@@ -1,13 +1,22 @@
 import { type Reason, type RefusalKind, rowOf } from './reasons.ts';
 
+/** A message in two parts, for a reader that shows them apart. */
+export interface Advice {
+  readonly problem: string;
+  readonly remedy: string;
+}
+
 /** An expected "no", with a stable code. Its message says what changed, if anything, and what to run next. */
 export class Refusal extends Error {
+  readonly advice: Advice | undefined;
+
   constructor(
     readonly code: Reason,
-    message: string,
+    message: string | Advice,
     readonly kind: RefusalKind = rowOf(code).exit,
   ) {
-    super(message);
+    super(typeof message === 'string' ? message : `${message.problem}; ${message.remedy}`);
+    this.advice = typeof message === 'string' ? undefined : message;
   }
 }
 

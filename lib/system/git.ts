@@ -1,9 +1,8 @@
+// Running Git, and the questions that everyone asks of it. Absence is an answer; a Git that failed throws.
 import { dirname, join, resolve } from 'node:path';
 import { type Disk, readLine } from './disk.ts';
 import { type Fingerprint, fingerprint } from './fingerprint.ts';
 import { type Outcome, outputOf, type Programs, type RunOptions } from './programs.ts';
-
-// Running Git, and the questions that everyone asks of it. Absence is an answer; a Git that failed throws.
 
 /** Real, absolute paths. */
 export interface Repository {

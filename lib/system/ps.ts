@@ -1,10 +1,9 @@
+// The process table of macOS, read with ps and lsof. Every flag and keyword is in their macOS manual pages.
 import { spawnSync } from 'node:child_process';
 import { hasCode, unless } from './errors.ts';
 import type { ProcessDetails, Processes, ProcessInfo } from './processes.ts';
 import type { Environment } from './system.ts';
 import { isWithin } from './text.ts';
-
-// The process table of macOS, read with ps and lsof. Every flag and keyword is in their macOS manual pages.
 
 const TABLE = ['pid', 'ppid', 'pgid', 'tpgid', 'state', 'tty', 'lstart', 'ucomm'];
 const ROW = /^ *(\d+) +(\d+) +(\d+) +(-?\d+) +(\S+) +(\S+) +(\w{3} \w{3} +\d+ [\d:]{8} \d{4}) *(.*?) *$/s;
@@ -161,7 +160,7 @@ type OpenFile = Partial<Record<'f' | 'a' | 't' | 'n', string>>;
 const ESCAPES: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', '\\': '\\' };
 
 /** Leaves out processes that are gone or hidden from us. */
-export function readOpenFiles(run: RunTool, pids: readonly number[], under: string): Map<number, OpenFiles> {
+function readOpenFiles(run: RunTool, pids: readonly number[], under: string): Map<number, OpenFiles> {
   // Our own process is always asked for, to tell an lsof that failed from processes that have gone.
   const args = ['-n', '-P', '-l', '-w', '-F', 'fatn', '-p', [...new Set([process.pid, ...pids])].join(',')];
   const listed = parse(run('/usr/sbin/lsof', args, { LC_ALL: 'C' }).output.toString('latin1'));

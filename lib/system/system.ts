@@ -66,7 +66,7 @@ export function randomToken(system: Pick<System, 'random'>, length: number): str
 // Where Node and this package are. An upgrade can move either under a running process, so each use looks again.
 
 /** The Node that runs us and the package that holds `executable`, or else those that the search path has. */
-export function findOwnCommand(
+function findOwnCommand(
   disk: Disk,
   searchPath: string,
   executable: string,

@@ -6,7 +6,11 @@ export function decodeText(bytes: Uint8Array, source: string): string {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replaceAll('\r\n', '\n');
   } catch {
-    throw new Refusal('not-utf8', `${source} is not UTF-8 text; save it as UTF-8`, 'usage');
+    throw new Refusal(
+      'not-utf8',
+      { problem: `${source} is not UTF-8 text`, remedy: 'save it as UTF-8' },
+      'usage',
+    );
   }
 }
 

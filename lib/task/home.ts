@@ -41,13 +41,16 @@ export function resolveHome({ env, cwd, disk }: System): Home {
   const given = env.FM_HOME || checkout;
   if (given === undefined) {
     const remedy = 'name a directory to keep tasks in: fm-custody init ~/crew && export FM_HOME=~/crew';
-    throw new Refusal('home-not-set', `FM_HOME is not set; ${remedy}`, 'usage');
+    throw new Refusal('home-not-set', { problem: 'FM_HOME is not set', remedy }, 'usage');
   }
   const directory = resolve(cwd, given);
   if (disk.stat(disk.realPath(directory) ?? directory)?.kind !== 'directory') {
     throw new Refusal(
       'home-missing',
-      `FM_HOME names ${directory}, which is not a directory; create it or correct FM_HOME`,
+      {
+        problem: `FM_HOME names ${directory}, which is not a directory`,
+        remedy: 'create it or correct FM_HOME',
+      },
       'usage',
     );
   }
@@ -68,7 +71,10 @@ export function requirePlainPath(path: string): string {
   if (!/\p{Cc}|\s$/u.test(path)) return path;
   throw new Refusal(
     'bad-path',
-    `${JSON.stringify(path)} holds a control character or ends in a space; use another path`,
+    {
+      problem: `${JSON.stringify(path)} holds a control character or ends in a space`,
+      remedy: 'use another path',
+    },
     'usage',
   );
 }

@@ -39,8 +39,8 @@ export function configWord<const W extends string>(
   const given = lines?.length === 0 ? '' : (lines?.find(isSetting) ?? words[0]);
   const word = words.find((candidate) => candidate === given.toLowerCase());
   if (word !== undefined) return word;
-  const fault = `${join(context.home.config, name)} ${given ? `holds ${JSON.stringify(given)}` : 'is empty'}`;
-  throw new Refusal('bad-config', `${fault}; write one of: ${words.join(', ')}`, 'usage');
+  const problem = `${join(context.home.config, name)} ${given ? `holds ${JSON.stringify(given)}` : 'is empty'}`;
+  throw new Refusal('bad-config', { problem, remedy: `write one of: ${words.join(', ')}` }, 'usage');
 }
 
 function configLines({ disk, home }: Context, name: string): string[] | undefined {

@@ -61,7 +61,14 @@ export const TimelineEventShape = Exact(
     version: Type.Literal(1),
     at: Type.String(),
     kind: OneOf('spawn', 'instruction', 'ring', 'incident', 'check', 'phase', 'control', 'outcome', 'notice'),
-    text: Type.String(),
+    text: Type.String({ description: 'For people.' }),
+    record: Type.Optional(Type.String({ description: 'The inbox record that an instruction is in.' })),
+    result: Type.Optional(
+      Type.String({
+        description:
+          "A ring's outcome, a check's answer, the phase or ending of a relaunch, or an outcome's disposition.",
+      }),
+    ),
     incident: Type.Optional(Type.String()),
   },
   "One line of a task's timeline.",

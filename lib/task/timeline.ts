@@ -9,6 +9,15 @@ import { type TimelineEvent, timelineEventSchema } from './task.schema.ts';
 
 const ROTATE_AT_BYTES = 256 * 1024;
 
+// Lines that 0.1.0 stored have their facts only at the start of their text.
+const FACTS_IN_FIRST_RELEASE: Partial<Record<TimelineEvent['kind'], RegExp>> = {
+  instruction: /^(?<record>[^:]+):/,
+  ring: /^(?<result>[\w-]+):/,
+  check: /^[\w-]+: (?<result>\w+)/,
+  phase: /^(?<result>\w+)/,
+  outcome: /^(?<result>\S+)/,
+};
+
 export function noteEvents(
   context: Context,
   id: string,
@@ -25,8 +34,10 @@ export function noteEvents(
 }
 
 export function noteChecks(context: Context, id: string, checks: readonly Check[], incident?: string): void {
-  const texts = checks.map(({ name, answer, reason }) => `${name}: ${answer}, ${reason}`);
-  noteEvents(context, id, ...texts.map((text) => ({ kind: 'check' as const, text, incident })));
+  const events = checks.map(({ name, answer, reason }) => {
+    return { kind: 'check' as const, text: `${name}: ${answer}, ${reason}`, result: answer, incident };
+  });
+  noteEvents(context, id, ...events);
 }
 
 /** Oldest first. A line that a crash cut short is left out. `directory` is for an archived task. */
@@ -51,7 +62,12 @@ export function lastEvent({ disk, home }: Context, id: string): TimelineEvent | 
 
 function parseEvent(line: string): TimelineEvent[] {
   const parsed = parseJson(timelineEventSchema, Buffer.from(line));
-  return parsed.problem === undefined ? [parsed.value] : [];
+  return parsed.problem === undefined ? [withFacts(parsed.value)] : [];
+}
+
+function withFacts(event: TimelineEvent): TimelineEvent {
+  if (event.record !== undefined || event.result !== undefined) return event;
+  return { ...event, ...FACTS_IN_FIRST_RELEASE[event.kind]?.exec(event.text)?.groups };
 }
 
 function timelinePaths(directory: string): [string, string] {

@@ -1,3 +1,4 @@
+// What is wrong with a machine and a home, and the fix for each. It changes nothing.
 import { join } from 'node:path';
 import { ROWS, requireHarness } from '../agents/table.ts';
 import { summarizeSync } from '../base-sync/store.ts';
@@ -11,7 +12,7 @@ import { summarizeSweep } from '../pr-sweep/sweep.ts';
 import { listNotices, notifyPath } from '../recovery/notices.ts';
 import { incidentFile, lookFile, readLedger, snapshotFile, standingFile } from '../recovery/records.ts';
 import { readLine } from '../system/disk.ts';
-import { messageOf } from '../system/errors.ts';
+import { messageOf, Refusal } from '../system/errors.ts';
 import { findRepository } from '../system/git.ts';
 import { describeFailure } from '../system/programs.ts';
 import type { System } from '../system/system.ts';
@@ -27,19 +28,20 @@ import type { Task } from '../task/task.ts';
 import { isLocalWorker, listTaskIds, loadRecord } from '../task/task.ts';
 import { readTimeline } from '../task/timeline.ts';
 import { lacksInstallation } from '../watch/trouble.ts';
+import { readActivity } from '../worker/activity.ts';
+import { isGone, lookAtAgent } from '../worker/agent.ts';
 import { workerRecordFile } from '../worker/record.ts';
 import { readNotifyScript } from './notify.ts';
 import { countOf, type Page, paint, paragraph } from './page.ts';
 import { jobPathFile } from './service.ts';
 import { describeWatcher, readWatcher, watcherRemedy } from './status.ts';
-import type { Finding } from './views.schema.ts';
-
-// What is wrong with a machine and a home, and the fix for each. It changes nothing.
+import type { Diagnosis } from './views.schema.ts';
 
 const LOOKS = {
   home: examineLayout,
   config: examineConfig,
   records: examineTasks,
+  hooks: examineHooks,
   locks: examineLocks,
   watcher: examineWatcher,
   service: examineService,
@@ -50,7 +52,7 @@ const TONES = { ok: 'green', warning: 'yellow', problem: 'red' } as const;
 const LEVEL_WIDTH = 9;
 const SUBJECT_WIDTH = 10;
 
-export async function examineAll(system: System): Promise<Finding[]> {
+export async function examineAll(system: System): Promise<Diagnosis[]> {
   const home = examine('home', 'correct FM_HOME', async () => {
     const context = openHome(system);
     const fix = `check the files and their permissions in ${context.home.directory}`;
@@ -60,7 +62,7 @@ export async function examineAll(system: System): Promise<Finding[]> {
   return (await Promise.all([examineTools(system), home])).flat();
 }
 
-export function renderFindings(findings: readonly Finding[], page: Page): string {
+export function renderFindings(findings: readonly Diagnosis[], page: Page): string {
   const indent = LEVEL_WIDTH + SUBJECT_WIDTH;
   const lines = findings.flatMap(({ subject, level, detail, fix }) => {
     const lead =
@@ -83,7 +85,7 @@ const OPTIONAL = ['gh', 'ssh', 'treehouse', 'no-mistakes'];
 const LEAST_NODE = '20.19';
 
 /** Agents are looked for, and never started. */
-export async function examineTools(system: System): Promise<Finding[]> {
+async function examineTools(system: System): Promise<Diagnosis[]> {
   const required = REQUIRED.map(async ({ name, flag, least }) => {
     const outcome = await system.programs.run(name, [flag], { timeoutMs: 10_000 });
     return outcome.exitCode === 0
@@ -106,7 +108,7 @@ export async function examineTools(system: System): Promise<Finding[]> {
 }
 
 /** A build from source may have no number, and is taken to be new. */
-function judgeVersion(name: string, text: string, least: string): Finding {
+function judgeVersion(name: string, text: string, least: string): Diagnosis {
   const version = /\d+\.\d+/.exec(text)?.[0] ?? least;
   return version.localeCompare(least, 'en', { numeric: true }) >= 0
     ? ok(name, text)
@@ -118,7 +120,7 @@ async function findAll({ env, programs }: System, names: readonly string[]): Pro
   return names.filter((_name, index) => paths[index] !== undefined);
 }
 
-export function examineLayout({ disk, home }: Context): Finding[] {
+function examineLayout({ disk, home }: Context): Diagnosis[] {
   const faults = [home.state, home.data, home.config].flatMap((path) => {
     const found = disk.stat(disk.realPath(path) ?? path);
     if (found === undefined) return [];
@@ -134,7 +136,7 @@ export function examineLayout({ disk, home }: Context): Finding[] {
   return orElse(faults, 'home', home.directory);
 }
 
-export async function examineConfig(context: Context): Promise<Finding[]> {
+async function examineConfig(context: Context): Promise<Diagnosis[]> {
   const { disk, home } = context;
   const rows = disk.list(join(home.config, 'harnesses')).filter((name) => name.endsWith('.json'));
   const reads = [
@@ -157,7 +159,30 @@ export async function examineConfig(context: Context): Promise<Finding[]> {
   return faults.length > 0 ? faults : [ok('config', `automatic recovery is ${recoveryMode(context)}`)];
 }
 
-export function examineLocks(context: Context): Finding[] {
+/** A worker whose hooks have failed never counts as idle, so it is not recovered if it wedges. */
+async function examineHooks(context: Context): Promise<Diagnosis[]> {
+  const findings: Diagnosis[] = [];
+  for (const id of listTaskIds(context)) {
+    const [task, fault] = readHookFault(context, id) ?? [];
+    if (task === undefined || isGone(await lookAtAgent(context, task))) continue;
+    const fix = `fm-watch --once && fm-task-inbox send ${id} "Carry on."  # renews them, and starts a turn`;
+    findings.push(problem('hooks', `the turns of ${id} cannot be followed: ${fault}`, fix));
+  }
+  return findings;
+}
+
+function readHookFault(context: Context, id: string): [Task, string] | undefined {
+  try {
+    const task = loadRecord(context, id);
+    const fault = isLocalWorker(task) ? readActivity(context, task).fault : undefined;
+    return fault === undefined ? undefined : [task, fault];
+  } catch {
+    // A damaged record or harness row has a finding of its own.
+    return undefined;
+  }
+}
+
+function examineLocks(context: Context): Diagnosis[] {
   const { disk, home, processes } = context;
   const paths = disk
     .list(home.state)
@@ -179,7 +204,7 @@ export function examineLocks(context: Context): Finding[] {
   return orElse(stale, 'locks', 'none is stale');
 }
 
-export function examineWatcher(context: Context): Finding[] {
+function examineWatcher(context: Context): Diagnosis[] {
   const watcher = readWatcher(context);
   const remedy = watcherRemedy(watcher);
   if (remedy === undefined && lacksInstallation(context)) {
@@ -190,7 +215,7 @@ export function examineWatcher(context: Context): Finding[] {
   return [(watcher.state === 'stuck' ? problem : warning)('watcher', describeWatcher(watcher), remedy)];
 }
 
-export function examineService(context: Context): Finding[] {
+function examineService(context: Context): Diagnosis[] {
   const path = readLine(context.disk, jobPathFile(context));
   if (path === '') return [];
   const lost = ['node', 'fm-watch'].filter((name) => findOnPath(context.disk, path, name) === undefined);
@@ -199,7 +224,7 @@ export function examineService(context: Context): Finding[] {
   return [problem('service', `its PATH no longer leads to ${lost.join(' or ')}`, fix)];
 }
 
-export function examineNotices(context: Context): Finding[] {
+function examineNotices(context: Context): Diagnosis[] {
   const waiting = listNotices(context).flatMap((file) => {
     const notice = file.readIfSound();
     if (notice === undefined) return examineFile(file, 'its wake is in the queue');
@@ -214,15 +239,14 @@ export function examineNotices(context: Context): Finding[] {
   );
 }
 
-export async function examineShims(context: Context): Promise<Finding[]> {
+async function examineShims(context: Context): Promise<Diagnosis[]> {
   if (context.host.upkeep === undefined) return [];
   const { answer, reason } = await context.host.upkeep.checkInstallation(context);
-  return [
-    answer === 'yes' ? ok('shims', reason) : problemFrom('shims', reason, 'fm-custody install <checkout>'),
-  ];
+  const fix = `fm-custody install ${shellWord(context.home.checkout ?? context.home.directory)}`;
+  return [answer === 'yes' ? ok('shims', reason) : problem('shims', reason, fix)];
 }
 
-export function examineTasks(context: Context): Finding[] {
+function examineTasks(context: Context): Diagnosis[] {
   const ids = listTaskIds(context);
   const records = ids.flatMap((id) => [...examineRecord(context, id), ...examineRecovery(context, id)]);
   const open = ids.flatMap((id) => (isReserved(context, id) ? examineTransaction(context, id) : []));
@@ -236,7 +260,7 @@ export function examineTasks(context: Context): Finding[] {
   ];
 }
 
-function examineRecord(context: Context, id: string): Finding[] {
+function examineRecord(context: Context, id: string): Diagnosis[] {
   const { disk, home } = context;
   try {
     const task = loadRecord(context, id);
@@ -257,7 +281,7 @@ function examineRecord(context: Context, id: string): Finding[] {
   }
 }
 
-function examineRecovery(context: Context, id: string): Finding[] {
+function examineRecovery(context: Context, id: string): Diagnosis[] {
   const ledger = readLedger(context, id).problem;
   const ledgerFix = `restore it from a backup; until then it counts as spent, and only \`fm-control ${id} relaunch\` replaces the worker`;
   return [
@@ -268,10 +292,10 @@ function examineRecovery(context: Context, id: string): Finding[] {
   ];
 }
 
-function examineTransaction(context: Context, id: string): Finding {
+function examineTransaction(context: Context, id: string): Diagnosis {
   if (context.locks.isHeld(controlLock(context.home, id))) return ok('relaunch', `${id} is being relaunched`);
   const reservation = shellWord(reservationFile(context, id).path);
-  const lost = (cause: string): Finding =>
+  const lost = (cause: string): Diagnosis =>
     problem('relaunch', cause, `rm ${reservation}; fm-control ${id} relaunch --note "Carry on"`);
   try {
     const open = findOpenTransaction(context, id);
@@ -290,7 +314,7 @@ function examineTransaction(context: Context, id: string): Finding {
 
 const HISTORY = { incidents: incidentFile, snapshots: snapshotFile, transactions: transactionFile };
 
-export function examineStoredRecords(context: Context, id: string): Finding[] {
+function examineStoredRecords(context: Context, id: string): Diagnosis[] {
   const { disk, home } = context;
   const recovery = taskPath(home, id, 'recovery');
   try {
@@ -316,12 +340,12 @@ export function examineStoredRecords(context: Context, id: string): Finding[] {
   }
 }
 
-export function examineWorktreeRecords(context: Context, { id, worktree }: Task): Finding[] {
+function examineWorktreeRecords(context: Context, { id, worktree }: Task): Diagnosis[] {
   const repository = findRepository(context.disk, worktree);
   const [sync, sweep] = repository
     ? [summarizeSync(context, repository), summarizeSweep(context, repository)]
     : [];
-  const damaged = (what: string, fix: string): Finding =>
+  const damaged = (what: string, fix: string): Diagnosis =>
     problem('records', `the record of the ${what} of ${id} is damaged`, fix);
   return [
     ...(sync?.status === 'damaged' ? [damaged('base synchronization', sync.next_action)] : []),
@@ -329,12 +353,12 @@ export function examineWorktreeRecords(context: Context, { id, worktree }: Task)
   ];
 }
 
-export function examineGrant(context: Context): Finding[] {
+function examineGrant(context: Context): Diagnosis[] {
   return examineFile(grantFile(context), 'it grants nothing; fm-custody service grants again');
 }
 
 /** For a record that can be spared. */
-export function examineFile(file: Pick<RecordFile<Versioned>, 'path' | 'inspect'>, note: string): Finding[] {
+function examineFile(file: Pick<RecordFile<Versioned>, 'path' | 'inspect'>, note: string): Diagnosis[] {
   const damage = file.inspect()?.problem;
   if (damage === undefined) return [];
   return [
@@ -342,38 +366,32 @@ export function examineFile(file: Pick<RecordFile<Versioned>, 'path' | 'inspect'
   ];
 }
 
-export function ok(subject: string, detail: string): Finding {
+function ok(subject: string, detail: string): Diagnosis {
   return { subject, level: 'ok', detail, fix: null };
 }
 
-export function warning(subject: string, detail: string, fix: string): Finding {
+function warning(subject: string, detail: string, fix: string): Diagnosis {
   return { subject, level: 'warning', detail, fix };
 }
 
-export function problem(subject: string, detail: string, fix: string): Finding {
+function problem(subject: string, detail: string, fix: string): Diagnosis {
   return { subject, level: 'problem', detail, fix };
 }
 
-/** A look that throws is a problem itself, and stops no other. A refusal's remedy follows its semicolon. */
-export async function examine(
+/** A look that throws is a problem itself, and stops no other. */
+async function examine(
   subject: string,
   fix: string,
-  look: () => Finding[] | Promise<Finding[]>,
-): Promise<Finding[]> {
+  look: () => Diagnosis[] | Promise<Diagnosis[]>,
+): Promise<Diagnosis[]> {
   try {
     return await look();
   } catch (error) {
-    return [problemFrom(subject, messageOf(error), fix)];
+    const advice = error instanceof Refusal ? error.advice : undefined;
+    return [problem(subject, advice?.problem ?? messageOf(error), advice?.remedy ?? fix)];
   }
 }
 
-export function problemFrom(subject: string, message: string, fix: string): Finding {
-  const split = message.lastIndexOf('; ');
-  return split < 0
-    ? problem(subject, message, fix)
-    : problem(subject, message.slice(0, split), message.slice(split + 2));
-}
-
-export function orElse(findings: Finding[], subject: string, detail: string): Finding[] {
+function orElse(findings: Diagnosis[], subject: string, detail: string): Diagnosis[] {
   return findings.length > 0 ? findings : [ok(subject, detail)];
 }

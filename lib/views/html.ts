@@ -1,7 +1,6 @@
+// HTML in which text stays text.
 import escapeHtml from 'escape-html';
 import { printable } from '../system/text.ts';
-
-// HTML in which text stays text.
 
 export class Markup {
   constructor(readonly source: string) {}
@@ -35,7 +34,7 @@ ${content}
 </html>`.source;
 }
 
-export const STYLE = `
+const STYLE = `
 :root { color-scheme: light dark; --page: #f5f6f8; --card: #fff; --ink: #1c2230; --quiet: #5f6878; --line: #e0e3e9;
   --red: #c22f2f; --yellow: #996400; --green: #1a7a45; --blue: #2a62c9; }
 @media (prefers-color-scheme: dark) {

@@ -1,3 +1,4 @@
+// A task's timeline, as `fm-custody log` shows it.
 import { join } from 'node:path';
 import { findArchive } from '../task/archive.ts';
 import type { Context } from '../task/home.ts';
@@ -41,26 +42,25 @@ export function renderLog(events: readonly TimelineEvent[], page: Page): string 
   return lines.join('\n');
 }
 
-export function describeEvent({ kind, text }: TimelineEvent): string {
-  return kind === 'phase' && Object.hasOwn(PHASES, text) ? `${text}: ${PHASES[text]}` : text;
+export function describeEvent({ kind, text, result = '' }: TimelineEvent): string {
+  return kind === 'phase' && Object.hasOwn(PHASES, result) ? `${result}: ${PHASES[result]}` : text;
 }
 
-export function isPassedCheck({ kind, text }: TimelineEvent): boolean {
-  return kind === 'check' && /^[\w-]+: yes/.test(text);
+export function isPassedCheck({ kind, result }: TimelineEvent): boolean {
+  return kind === 'check' && result === 'yes';
 }
 
-export function toneOf(event: TimelineEvent): Tone {
-  const { kind, text } = event;
+export function toneOf({ kind, result }: TimelineEvent): Tone {
   switch (kind) {
     case 'check':
-      return isPassedCheck(event) ? 'dim' : 'red';
+      return result === 'yes' ? 'dim' : 'red';
     case 'incident':
       return 'yellow';
     case 'phase':
-      return text.startsWith('failed') ? 'red' : undefined;
+      return result === 'failed' ? 'red' : undefined;
     case 'outcome':
-      if (text.startsWith('escalated')) return 'red';
-      return /^(recovered|completed)/.test(text) ? 'green' : 'yellow';
+      if (result === 'escalated') return 'red';
+      return result === 'recovered' || result === 'completed' ? 'green' : 'yellow';
     default:
       return undefined;
   }

@@ -12,17 +12,17 @@ import { taskPath } from '../task/paths.ts';
 import { durationSetting } from '../task/settings.ts';
 import { noteEvents } from '../task/timeline.ts';
 
-export interface Delivery {
+export interface NoticeOutcome {
   readonly id: string;
   /** Null once the command has accepted it. */
   readonly problem: string | null;
 }
 
 /** Tries each stored notice once, including those that are stored meanwhile. */
-export async function deliverNotices(context: Context, which: 'due' | 'all'): Promise<Delivery[]> {
+export async function deliverNotices(context: Context, which: 'due' | 'all'): Promise<NoticeOutcome[]> {
   if (listNotices(context).length === 0) return [];
   return context.locks.with(noticeLock(context), async () => {
-    const deliveries: Delivery[] = [];
+    const deliveries: NoticeOutcome[] = [];
     const seen = new Set<string>();
     for (let files = listNotices(context); files.length > 0; ) {
       for (const file of files) {
@@ -43,7 +43,7 @@ export async function deliverNotices(context: Context, which: 'due' | 'all'): Pr
 }
 
 /** A made-up escalation, which is not stored. */
-export async function deliverTest(context: Context): Promise<Delivery> {
+export async function deliverTest(context: Context): Promise<NoticeOutcome> {
   const text = 'This is a test of config/notify; nothing needs you.';
   const problem = await runCommand(context, {
     version: 1,
@@ -67,12 +67,12 @@ export function readNotifyScript(context: Context): string {
   if (/^\s*[^#\s]/m.test(script)) return script;
   throw new Refusal(
     'bad-config',
-    `${path} holds no command; write one there that reads JSON from its input`,
+    { problem: `${path} holds no command`, remedy: 'write one there that reads JSON from its input' },
     'usage',
   );
 }
 
-async function deliver(context: Context, file: RecordFile<Notice>, notice: Notice): Promise<Delivery> {
+async function deliver(context: Context, file: RecordFile<Notice>, notice: Notice): Promise<NoticeOutcome> {
   const { id, task, incident } = notice.escalation;
   const begun = { ...notice, tries: notice.tries + 1, tried: context.clock.mark() };
   file.write({ ...begun, problem: 'its delivery has not ended' });

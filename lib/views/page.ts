@@ -1,3 +1,4 @@
+// Text for a terminal or a pipe: colour, wrapping, times and counts.
 import { styleText } from 'node:util';
 import wrapAnsi from 'wrap-ansi';
 import { oneLine } from '../system/text.ts';
@@ -23,8 +24,6 @@ export function paragraph(page: Page, lead: string, indent: number, text: string
   const lines = line.length * 2 <= room ? [line] : wrapAnsi(line, room).split('\n');
   return lead + lines.map((each) => paint(page, tone, each)).join(`\n${' '.repeat(indent)}`);
 }
-
-// Times and counts, as people read them.
 
 const UNITS = [
   ['d', 86_400],

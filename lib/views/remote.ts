@@ -4,7 +4,7 @@ import { Refusal } from '../system/errors.ts';
 import { describeFailure } from '../system/programs.ts';
 import type { System } from '../system/system.ts';
 import { shellQuoted } from '../system/text.ts';
-import { fleetStatusSchema, type Site } from './views.schema.ts';
+import { fleetStatusSchema, type HomeStatus } from './views.schema.ts';
 
 export interface SshOptions {
   /** A file to use in place of the user's and the machine's ssh configuration. */
@@ -15,7 +15,11 @@ export interface SshOptions {
 // As scp writes it: [user@]host[:directory], with an IPv6 address in brackets.
 const HOST = /^((?:\w[\w.+-]*@)?)(?:\[([\da-f:.]+)\]|(\w[\w.-]*))(?::([^\p{Cc}]+))?$/iu;
 
-export function askHosts(system: System, hosts: readonly string[], options: SshOptions): Promise<Site[]> {
+export function askHosts(
+  system: System,
+  hosts: readonly string[],
+  options: SshOptions,
+): Promise<HomeStatus[]> {
   const calls = [...new Set(hosts)].map((host) => ({ host, args: sshArguments(host, options) }));
   return Promise.all(calls.map(({ host, args }) => askHost(system, host, args, options.timeoutMs)));
 }
@@ -35,9 +39,14 @@ function sshArguments(host: string, { config }: SshOptions): string[] {
   return [...configuration, '-T', '-o', 'BatchMode=yes', '--', `${user}${address ?? name}`, command];
 }
 
-async function askHost({ programs }: System, host: string, args: string[], timeoutMs: number): Promise<Site> {
+async function askHost(
+  { programs }: System,
+  host: string,
+  args: string[],
+  timeoutMs: number,
+): Promise<HomeStatus> {
   const outcome = await programs.run('ssh', args, { timeoutMs });
-  const unknown = (problem: string): Site => ({ host, fleet: null, problem });
+  const unknown = (problem: string): HomeStatus => ({ host, fleet: null, problem });
   if (outcome.exitCode === 127) return unknown('fm-custody is not on the PATH of a login shell there');
   if (outcome.exitCode !== 0) return unknown(describeFailure('ssh', outcome));
   // A login script may print before the answer.

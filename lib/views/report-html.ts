@@ -1,3 +1,4 @@
+// The pages of `fm-custody report --html` and `fm-base-sync status --html`.
 import { describeRun, nextAction } from '../base-sync/report.ts';
 import type { Run } from '../base-sync/run.schema.ts';
 import { formatBudget } from '../custody/budget.ts';
@@ -7,9 +8,9 @@ import { describeEvent, isPassedCheck, toneOf } from './log.ts';
 import { countOf, formatAge, localTime } from './page.ts';
 import { describeWatcher, watcherRemedy } from './status.ts';
 import { COLUMNS, headline, NOTHING } from './status-table.ts';
-import type { Fleet, FleetTask, Report, Story } from './views.schema.ts';
+import type { FleetReport, FleetStatus, FleetTask, IncidentStory } from './views.schema.ts';
 
-export function renderPage({ at, fleet, incidents }: Report): string {
+export function renderPage({ at, fleet, incidents }: FleetReport): string {
   const { day, time } = localTime(at);
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const recovered = incidents.filter(({ outcome }) => outcome === 'recovered').length;
@@ -25,7 +26,7 @@ ${incidents.length > 0 ? incidents.map(drawIncident) : html`<p class="quiet">The
   return renderDocument(`${headline(fleet)} · fm-custody`, content);
 }
 
-function drawWatcher({ watcher }: Fleet): Markup {
+function drawWatcher({ watcher }: FleetStatus): Markup {
   const remedy = watcherRemedy(watcher);
   const sentence = describeWatcher(watcher).replace(/^./, (first) => first.toUpperCase());
   return remedy
@@ -59,7 +60,7 @@ interface Span {
 /** These need nobody, so their steps start folded. */
 const AT_REST = ['recovered', 'completed', 'cancelled'];
 
-export function drawIncident({ task, incident, outcome, events }: Story): Markup {
+function drawIncident({ task, incident, outcome, events }: IncidentStory): Markup {
   const [first, last] = [events[0]?.at ?? '', events.at(-1)?.at ?? ''];
   const { day, time } = localTime(first);
   return html`<article class="card">
@@ -77,17 +78,17 @@ function spansOf(events: readonly TimelineEvent[]): Span[] {
     const atMs = Date.parse(event.at);
     const current = spans.at(-1);
     if (current) current.endMs = atMs;
-    if (event.kind === 'ring' && !event.text.startsWith('skipped')) current?.ringsMs.push(atMs);
+    if (event.kind === 'ring' && event.result !== 'skipped') current?.ringsMs.push(atMs);
     const stage = stageFrom(event);
     if (stage && stage !== current?.stage) spans.push({ stage, startMs: atMs, endMs: atMs, ringsMs: [] });
   }
   return spans;
 }
 
-function stageFrom({ kind, text }: TimelineEvent): Span['stage'] | undefined {
+function stageFrom({ kind, result }: TimelineEvent): Span['stage'] | undefined {
   if (kind === 'instruction') return 'waiting';
   if (kind === 'incident') return 'checking';
-  if (kind === 'phase') return text === 'bound' ? 'verifying' : 'relaunching';
+  if (kind === 'phase') return result === 'bound' ? 'verifying' : 'relaunching';
   return undefined;
 }
 

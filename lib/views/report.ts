@@ -1,3 +1,4 @@
+// The fleet, and the story of each of its incidents.
 import { incidentFile } from '../recovery/records.ts';
 import { timestamp } from '../system/clock.ts';
 import { messageOf } from '../system/errors.ts';
@@ -8,11 +9,11 @@ import { isPassedCheck, renderLog } from './log.ts';
 import { type Page, paint } from './page.ts';
 import { byUrgency, readFleetStatus, unreadable } from './status.ts';
 import { renderStatus } from './status-table.ts';
-import type { Report, Story } from './views.schema.ts';
+import type { FleetReport, IncidentStory } from './views.schema.ts';
 
-export async function readReport(context: Context): Promise<Report> {
+export async function readReport(context: Context): Promise<FleetReport> {
   const fleet = await readFleetStatus(context);
-  const stories: Story[] = [];
+  const stories: IncidentStory[] = [];
   const tasks = fleet.tasks.map((row) => {
     const { task } = row;
     const recordOf = (incident: string): string | undefined =>
@@ -24,7 +25,7 @@ export async function readReport(context: Context): Promise<Report> {
       return unreadable(task, `its timeline cannot be read: ${messageOf(error)}`);
     }
   });
-  const endOf = ({ events }: Story): number => Date.parse(events.at(-1)?.at ?? '');
+  const endOf = ({ events }: IncidentStory): number => Date.parse(events.at(-1)?.at ?? '');
   return {
     at: timestamp(context.clock),
     fleet: { ...fleet, tasks: tasks.sort(byUrgency) },
@@ -37,13 +38,13 @@ export function tellStories(
   task: string,
   events: readonly TimelineEvent[],
   recordOf: (incident: string) => string | undefined,
-): Story[] {
+): IncidentStory[] {
   const stories = new Map<string, TimelineEvent[]>();
   const instructions = new Map<string | undefined, TimelineEvent>();
   let rings: TimelineEvent[] = [];
   for (const event of events) {
-    const { kind, incident, text } = event;
-    if (kind === 'instruction') instructions.set(text.split(':')[0], event);
+    const { kind, incident, record } = event;
+    if (kind === 'instruction') instructions.set(record, event);
     if (kind === 'ring') rings.push(event);
     if (incident === undefined) continue;
     if (!stories.has(incident)) {
@@ -54,13 +55,13 @@ export function tellStories(
     stories.get(incident)?.push(event);
   }
   return [...stories].map(([incident, told]) => {
-    const outcome = told.findLast(({ kind }) => kind === 'outcome')?.text.split(' ')[0] ?? 'open';
+    const outcome = told.findLast(({ kind }) => kind === 'outcome')?.result ?? 'open';
     return { task, incident, outcome, events: told };
   });
 }
 
 /** The checks that passed are left to `log`. */
-export function renderReport({ fleet, incidents }: Report, page: Page): string {
+export function renderReport({ fleet, incidents }: FleetReport, page: Page): string {
   const stories = incidents.map(({ task, incident, outcome, events }) => {
     const shown = events.filter((event) => !isPassedCheck(event));
     return `${paint(page, 'bold', `${task}: ${outcome} (${incident})`)}\n${renderLog(shown, page)}`;

@@ -1,3 +1,4 @@
+// A watcher that cron, systemd or launchd keeps going.
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import escapeHtml from 'escape-html';
 import { Refusal } from '../system/errors.ts';
@@ -5,7 +6,7 @@ import { sha256, shellWord } from '../system/text.ts';
 import { type Context, requirePlainPath } from '../task/home.ts';
 
 /** A watcher, as something with no shell profile has to start it. */
-export interface Job {
+export interface WatcherJob {
   /** Differs between homes. */
   readonly name: string;
   readonly home: string;
@@ -17,7 +18,7 @@ export interface Job {
 // Settings alone. Whatever else is in the environment may be a secret, and a unit file is no place for one.
 const CARRIED = /^(LANG|SHELL|TMUX_TMPDIR|FM_POLL|FM_HEARTBEAT|FM_\w+_(SECS|MAX|GRACE|WAIT|INTERVAL))$/;
 
-export function describeJob(context: Context): Job {
+export function describeJob(context: Context): WatcherJob {
   const { env, home } = context;
   const socket = env.TMUX?.split(',')[0];
   const values = {
@@ -66,7 +67,7 @@ export const MANAGERS = { cron, systemd, launchd } as const;
 // Some crons cut a longer command short without a word.
 const MAX_CRON_BYTES = 990;
 
-function cron({ name, command, env }: Job): Service {
+function cron({ name, command, env }: WatcherJob): Service {
   const words = [...env.map(([key, value]) => `${key}=${cronWord(value)}`), ...command.map(cronWord)];
   // The wakes are in the queue, so only errors are left for cron to mail.
   const line = `${words.join(' ')} --once >/dev/null # ${name}`;
@@ -91,7 +92,7 @@ function cronWord(text: string): string {
     .replaceAll('%', "'\\%'");
 }
 
-function systemd({ name, home, command, env }: Job): Service {
+function systemd({ name, home, command, env }: WatcherJob): Service {
   const quoted = (text: string): string => `"${text.replace(/["\\]/g, '\\$&').replaceAll('%', '%%')}"`;
   const words = command.map((word) => quoted(word).replaceAll('$', '$$$$'));
   const text = `[Unit]
@@ -116,7 +117,7 @@ WantedBy=default.target`;
   return { text, install };
 }
 
-function launchd({ name, command, env }: Job): Service {
+function launchd({ name, command, env }: WatcherJob): Service {
   const string = (text: string): string => `<string>${escapeHtml(text)}</string>`;
   const text = `<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">

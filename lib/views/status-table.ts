@@ -1,8 +1,9 @@
+// The fleet's status as a table, for a terminal or a pipe.
 import { formatBudget } from '../custody/budget.ts';
 import { oneLine } from '../system/text.ts';
 import { countOf, formatAge, type Page, paint, paragraph, type Tone } from './page.ts';
 import { byUrgency, describeWatcher, watcherRemedy } from './status.ts';
-import type { Fleet, FleetTask, Site } from './views.schema.ts';
+import type { FleetStatus, FleetTask, HomeStatus } from './views.schema.ts';
 
 interface Sized extends Column {
   readonly width: number;
@@ -21,7 +22,7 @@ const INDENT = '    ';
 const MAX_NAME_WIDTH = 24;
 
 /** On a terminal a task's story stands under its row. In a pipe it ends the row, so that grep finds it whole. */
-export function renderStatus(sites: readonly Site[], page: Page): string {
+export function renderStatus(sites: readonly HomeStatus[], page: Page): string {
   const rows = sites.flatMap(({ host, fleet }) => fleet?.tasks.map((task) => ({ ...task, host })) ?? []);
   const heading = sites.flatMap((site) => renderSite(site, page));
   if (rows.length === 0) return heading.join('\n');
@@ -29,7 +30,7 @@ export function renderStatus(sites: readonly Site[], page: Page): string {
   return [...heading, '', ...render(rows.sort(byUrgency), page)].join('\n');
 }
 
-export function headline({ tasks }: Fleet): string {
+export function headline({ tasks }: FleetStatus): string {
   const count = (wanted: Row['state']): number => tasks.filter(({ state }) => state === wanted).length;
   const [needy, unknown] = [count('needs-you'), count('unknown')];
   if (tasks.length === 0) return 'no tasks yet';
@@ -40,7 +41,7 @@ export function headline({ tasks }: Fleet): string {
     .join(', ');
 }
 
-function renderSite({ host, fleet, problem }: Site, page: Page): string[] {
+function renderSite({ host, fleet, problem }: HomeStatus, page: Page): string[] {
   if (fleet === null) return [paragraph(page, '', 0, `${host}: unknown, ${problem}`, 'red')];
   const remedy = watcherRemedy(fleet.watcher);
   const note = (text: string, tone?: Tone): string => paragraph(page, GAP, GAP.length, text, tone);
@@ -117,7 +118,7 @@ function titlesOf(columns: readonly Sized[]): string {
 
 // The cells of the fleet's table. None holds a space, so that awk can pick them out.
 
-export interface Row extends FleetTask {
+interface Row extends FleetTask {
   readonly host: string | null;
 }
 

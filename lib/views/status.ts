@@ -1,9 +1,11 @@
+// A home at a glance. It takes no lock, writes nothing, and starts no program for any one task.
 import { readComposer } from '../agents/screen.ts';
 import { shareLogSearches } from '../agents/session-logs.ts';
 import { findHarness } from '../agents/table.ts';
 import { summarizeSync } from '../base-sync/store.ts';
 import { readUnattendedGrant } from '../claims/authority.ts';
 import { readHolder } from '../custody/owner-lock.ts';
+import { readBacklog } from '../inbox/backlog.ts';
 import { listPending, listRecords, recordPath } from '../inbox/records.ts';
 import { summarizeSweep } from '../pr-sweep/sweep.ts';
 import { attachCommand } from '../recovery/next-action.ts';
@@ -22,15 +24,13 @@ import { readWatchSettings } from '../watch/settings.ts';
 import { type Agent, observeAgent, takeSnapshot } from '../worker/agent.ts';
 import { wasExited } from '../worker/record.ts';
 import { formatAge } from './page.ts';
-import { type Facts, judgeTask, STATES } from './verdict.ts';
-import type { Fleet, FleetTask, Watcher } from './views.schema.ts';
+import { judgeTask, STATES, type TaskFacts } from './verdict.ts';
+import type { FleetStatus, FleetTask, WatcherStatus } from './views.schema.ts';
 import { newsAmong } from './wakes.ts';
-
-// A home at a glance. It takes no lock, writes nothing, and starts no program for any one task.
 
 const MAX_STATUS_LENGTH = 1000;
 
-export async function readFleetStatus(context: Context): Promise<Fleet> {
+export async function readFleetStatus(context: Context): Promise<FleetStatus> {
   shareLogSearches(context);
   const watcher = readWatcher(context);
   const wakes = newsAmong(readWakes(context));
@@ -72,7 +72,7 @@ function describeTask(
   context: Context,
   task: Task,
   agent: Agent,
-  known: Pick<Facts, 'dialog' | 'recoveryUnread' | 'watched'>,
+  known: Pick<TaskFacts, 'dialog' | 'recoveryUnread' | 'watched'>,
 ): FleetTask {
   const { clock, disk } = context;
   const repository = task.worktree === '' ? undefined : findRepository(disk, task.worktree);
@@ -85,10 +85,12 @@ function describeTask(
     base_sync: (repository && summarizeSync(context, repository)) ?? null,
     pr_sweep: (repository && summarizeSweep(context, repository)) ?? null,
   };
+  const ladder = oldest && readBacklog(context, task, agent)?.ladder;
   const verdict = judgeTask({
     ...shown,
     ...known,
     task,
+    ringFailed: Boolean(ladder?.unanswered || ladder?.cause),
     exited: wasExited(context, task),
     answered: shown.last_status !== '' && wasAnswered(context, task.id),
     standalone: context.host.upkeep === undefined,
@@ -108,7 +110,7 @@ export function unreadable(task: string, why: string): FleetTask {
   return { task, state: 'needs-you', why, next_action: 'fm-custody doctor', ...nothing };
 }
 
-export interface Dialogs {
+interface Dialogs {
   /** What each agent that waits in a dialog is asking. */
   readonly questions: Map<Task, string>;
   /** Why the screens could not be read, if they could not. */
@@ -116,7 +118,7 @@ export interface Dialogs {
 }
 
 /** The screens come in a few tmux calls for all of the agents. */
-export async function findDialogs(context: Context, agents: ReadonlyMap<Task, Agent>): Promise<Dialogs> {
+async function findDialogs(context: Context, agents: ReadonlyMap<Task, Agent>): Promise<Dialogs> {
   const live = [...agents].flatMap(([task, { state, pane }]) =>
     state === 'alive' && pane ? { task, pane: pane.id } : [],
   );
@@ -147,7 +149,7 @@ function dialogOn(context: Context, task: Task, screen: string): string | undefi
 }
 
 /** The caller's tmux server, unless the workers' windows are all on the default one instead. */
-export async function findWorkersServer(context: Context, tasks: readonly Task[]): Promise<Tmux> {
+async function findWorkersServer(context: Context, tasks: readonly Task[]): Promise<Tmux> {
   const { env, programs, tmux } = context;
   const windows = new Set(tasks.map(({ window }) => window));
   const hasWorkers = async (server: Tmux): Promise<boolean> =>
@@ -162,7 +164,7 @@ export async function findWorkersServer(context: Context, tasks: readonly Task[]
 // Cron starts a pass each minute.
 const SCHEDULE_GAP_MS = 150_000;
 
-export function readWatcher(context: Context): Watcher {
+export function readWatcher(context: Context): WatcherStatus {
   const holder = readHolder(context, watcherLock(context.home).path);
   const ageMs = beacon(context).age();
   const last_pass_seconds = ageMs === Infinity ? null : Math.floor(ageMs / 1000);
@@ -175,11 +177,11 @@ export function readWatcher(context: Context): Watcher {
   return { state: isScheduled ? 'scheduled' : 'absent', pid: null, last_pass_seconds, start };
 }
 
-export function isWatching({ state }: Watcher): boolean {
+function isWatching({ state }: WatcherStatus): boolean {
   return state === 'running' || state === 'scheduled';
 }
 
-export function describeWatcher({ state, pid, last_pass_seconds: age }: Watcher): string {
+export function describeWatcher({ state, pid, last_pass_seconds: age }: WatcherStatus): string {
   switch (state) {
     case 'running':
       return `the watcher is running (pid ${pid})`;
@@ -193,7 +195,7 @@ export function describeWatcher({ state, pid, last_pass_seconds: age }: Watcher)
 }
 
 /** Undefined while the home is being watched. */
-export function watcherRemedy(watcher: Watcher): string | undefined {
+export function watcherRemedy(watcher: WatcherStatus): string | undefined {
   if (isWatching(watcher)) return undefined;
   return watcher.state === 'stuck' ? `end pid ${watcher.pid}, then: ${watcher.start}` : watcher.start;
 }

@@ -3,9 +3,9 @@ import { attachCommand, relaunchCommand } from '../recovery/next-action.ts';
 import type { Summary } from '../recovery/records.schema.ts';
 import { isWorkerLine, statusVerb } from '../task/status-log.ts';
 import { isLocalWorker, type Task } from '../task/task.ts';
-import type { FleetTask, Verdict } from './views.schema.ts';
+import type { FleetTask, TaskVerdict } from './views.schema.ts';
 
-export interface Facts extends Pick<FleetTask, 'last_status' | 'base_sync' | 'pr_sweep'> {
+export interface TaskFacts extends Pick<FleetTask, 'last_status' | 'base_sync' | 'pr_sweep'> {
   readonly task: Task;
   readonly worker: Summary;
   /** The worker was ended on purpose. */
@@ -16,11 +16,13 @@ export interface Facts extends Pick<FleetTask, 'last_status' | 'base_sync' | 'pr
   readonly answered: boolean;
   /** The wake that told of the last recovery has not been acknowledged. */
   readonly recoveryUnread: boolean;
+  /** A doorbell for the oldest instruction has gone unanswered, or could not be rung. */
+  readonly ringFailed: boolean;
   readonly watched: boolean;
   readonly standalone: boolean;
 }
 
-export const STATES: readonly Verdict['state'][] = [
+export const STATES: readonly TaskVerdict['state'][] = [
   'needs-you',
   'unknown',
   'recovering',
@@ -30,7 +32,7 @@ export const STATES: readonly Verdict['state'][] = [
 ];
 
 /** The first rule that has something to say decides. */
-export function judgeTask(facts: Facts): Verdict {
+export function judgeTask(facts: TaskFacts): TaskVerdict {
   for (const rule of [judgeRecovery, judgeQuestion, judgeTools, judgeCompletion, judgeAgent, judgeInbox]) {
     const verdict = rule(facts);
     if (verdict) return verdict;
@@ -38,7 +40,7 @@ export function judgeTask(facts: Facts): Verdict {
   return { state: 'ok', why: describeCalm(facts), next_action: null };
 }
 
-function judgeRecovery({ task, worker, watched, recoveryUnread }: Facts): Verdict | undefined {
+function judgeRecovery({ task, worker, watched, recoveryUnread }: TaskFacts): TaskVerdict | undefined {
   const { disposition, reason, detail, next_action } = worker;
   const isGone = worker.agent === 'dead' || worker.agent === 'missing';
   if (disposition === 'escalated' || (disposition === 'settled' && recoveryUnread && !isGone))
@@ -52,7 +54,7 @@ function judgeRecovery({ task, worker, watched, recoveryUnread }: Facts): Verdic
     : needsYou(why, `fm-control ${task.id} recover --wait`);
 }
 
-function judgeQuestion({ task, worker, dialog, last_status, answered }: Facts): Verdict | undefined {
+function judgeQuestion({ task, worker, dialog, last_status, answered }: TaskFacts): TaskVerdict | undefined {
   if (dialog !== undefined) return needsYou(`the agent waits in a dialog: ${dialog}`, attachCommand(task));
   const isAsking = ['needs-decision', 'blocked', 'failed'].includes(statusVerb(last_status));
   if (!isAsking || answered || !isWorkerLine(last_status)) return undefined;
@@ -60,7 +62,7 @@ function judgeQuestion({ task, worker, dialog, last_status, answered }: Facts): 
   return needsYou(last_status, worker.agent === 'alive' ? answer : relaunchCommand(task.id));
 }
 
-function judgeTools({ base_sync: sync, pr_sweep: sweep }: Facts): Verdict | undefined {
+function judgeTools({ base_sync: sync, pr_sweep: sweep }: TaskFacts): TaskVerdict | undefined {
   if (sync?.status === 'stopped' || sync?.status === 'damaged')
     return needsYou(`its base synchronization is ${sync.status}`, sync.next_action);
   return sweep?.phase === 'damaged'
@@ -68,7 +70,7 @@ function judgeTools({ base_sync: sync, pr_sweep: sweep }: Facts): Verdict | unde
     : undefined;
 }
 
-function judgeCompletion({ task, last_status, answered, standalone }: Facts): Verdict | undefined {
+function judgeCompletion({ task, last_status, answered, standalone }: TaskFacts): TaskVerdict | undefined {
   if (statusVerb(last_status) !== 'done' || answered) return undefined;
   const next_action = standalone
     ? `${task.kind === 'scout' ? 'read its findings' : `review and merge fm/${task.id}`}, then: fm-custody retire ${task.id}`
@@ -76,7 +78,7 @@ function judgeCompletion({ task, last_status, answered, standalone }: Facts): Ve
   return { state: 'done', why: last_status, next_action };
 }
 
-function judgeAgent({ task, worker, exited }: Facts): Verdict | undefined {
+function judgeAgent({ task, worker, exited }: TaskFacts): TaskVerdict | undefined {
   const { agent, agent_detail, pending } = worker;
   if (agent === 'alive' || !isLocalWorker(task)) return undefined;
   if (agent === 'unknown') return { state: 'unknown', why: agent_detail, next_action: attachCommand(task) };
@@ -85,20 +87,23 @@ function judgeAgent({ task, worker, exited }: Facts): Verdict | undefined {
   return needsYou(`${agent_detail}; its work is untouched`, relaunchCommand(task.id));
 }
 
-function judgeInbox({ worker: { pending, turn, reason, detail } }: Facts): Verdict | undefined {
+function judgeInbox({
+  worker: { pending, turn, reason, detail },
+  ringFailed,
+}: TaskFacts): TaskVerdict | undefined {
   if (pending.length === 0 || turn === 'busy') return undefined;
-  const isClimbing = reason === 'ladder-unspent' && !/^0 of [^;]+$/.test(detail);
-  const why = isClimbing
-    ? `${detail}; recovery follows if none starts a turn`
-    : `the worker has yet to handle ${pending[0]}`;
+  const why =
+    ringFailed && reason === 'ladder-unspent'
+      ? `${detail}; recovery follows if none starts a turn`
+      : `the worker has yet to handle ${pending[0]}`;
   return { state: 'waiting', why, next_action: null };
 }
 
-function describeCalm({ worker, last_status, answered, recoveryUnread }: Facts): string {
+function describeCalm({ worker, last_status, answered, recoveryUnread }: TaskFacts): string {
   if (recoveryUnread && worker.disposition === 'recovered') return worker.detail;
   return answered || !isWorkerLine(last_status) ? '' : last_status;
 }
 
-function needsYou(why: string, next_action: string): Verdict {
+function needsYou(why: string, next_action: string): TaskVerdict {
   return { state: 'needs-you', why, next_action };
 }

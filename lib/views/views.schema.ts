@@ -4,16 +4,16 @@ import { SweepSummary } from '../pr-sweep/report.schema.ts';
 import { SummaryShape } from '../recovery/records.schema.ts';
 import { TimelineEventShape } from '../task/task.schema.ts';
 
-const Verdict = Exact({
+const TaskVerdict = Exact({
   state: OneOf('needs-you', 'unknown', 'recovering', 'waiting', 'done', 'ok'),
   why: Type.String(),
   next_action: Nullable(Type.String()),
 });
-export type Verdict = Static<typeof Verdict>;
+export type TaskVerdict = Static<typeof TaskVerdict>;
 
 const FleetTask = Exact({
   task: Type.String(),
-  ...Verdict.properties,
+  ...TaskVerdict.properties,
   worker: Nullable(SummaryShape),
   pending_seconds: Nullable(Type.Integer({ description: 'The age of the oldest instruction that waits.' })),
   last_status: Type.String({ description: "The last line of the task's status log." }),
@@ -23,58 +23,62 @@ const FleetTask = Exact({
 /** `worker` is null when a record of the task cannot be read. */
 export type FleetTask = Static<typeof FleetTask>;
 
-const Watcher = Exact({
+const WatcherStatus = Exact({
   state: OneOf('running', 'scheduled', 'stuck', 'absent'),
   pid: Nullable(Count),
   last_pass_seconds: Nullable(Count),
   start: Type.String({ description: 'How a watcher is started in this home.' }),
 });
-export type Watcher = Static<typeof Watcher>;
+export type WatcherStatus = Static<typeof WatcherStatus>;
 
-export const FleetShape = Exact({
+const FleetShape = Exact({
   home: Type.String(),
-  watcher: Watcher,
+  watcher: WatcherStatus,
   wakes: Count,
   tasks: Type.Array(FleetTask, { description: 'Problems first.' }),
 });
-export type Fleet = Static<typeof FleetShape>;
+export type FleetStatus = Static<typeof FleetShape>;
 
-const Site = Exact({
+const HomeStatus = Exact({
   host: Nullable(Type.String({ description: 'As given to --host. Null for this machine.' })),
   fleet: Nullable(FleetShape),
   problem: Nullable(Type.String({ description: "Why the host's fleet is unknown." })),
 });
-export type Site = Static<typeof Site>;
+export type HomeStatus = Static<typeof HomeStatus>;
 
 export const fleetStatusSchema = defineSchema(
   'fleet-status',
-  Exact({ sites: Type.Array(Site) }, 'What fm-custody status prints: one entry for each home.'),
+  Exact({ sites: Type.Array(HomeStatus) }, 'What fm-custody status prints: one entry for each home.'),
 );
 
-const Story = Exact({
+const IncidentStory = Exact({
   task: Type.String(),
   incident: Type.String(),
   outcome: Type.String({ description: 'The last disposition, or `open` before there is one.' }),
   events: Type.Array(TimelineEventShape, { description: 'From the instruction to the outcome.' }),
 });
-export type Story = Static<typeof Story>;
+export type IncidentStory = Static<typeof IncidentStory>;
 
-const Report = Exact(
-  { at: Type.String(), fleet: FleetShape, incidents: Type.Array(Story, { description: 'Newest first.' }) },
+const FleetReport = Exact(
+  {
+    at: Type.String(),
+    fleet: FleetShape,
+    incidents: Type.Array(IncidentStory, { description: 'Newest first.' }),
+  },
   'What fm-custody report prints.',
 );
-export type Report = Static<typeof Report>;
-export const reportSchema = defineSchema('fleet-report', Report);
+export type FleetReport = Static<typeof FleetReport>;
+export const reportSchema = defineSchema('fleet-report', FleetReport);
 
-const Finding = Exact({
+const Diagnosis = Exact({
   subject: Type.String(),
   level: OneOf('ok', 'warning', 'problem'),
   detail: Type.String(),
   fix: Nullable(Type.String()),
 });
-export type Finding = Static<typeof Finding>;
+export type Diagnosis = Static<typeof Diagnosis>;
 
 export const diagnosisSchema = defineSchema(
   'diagnosis',
-  Exact({ findings: Type.Array(Finding) }, 'What fm-custody doctor prints.'),
+  Exact({ findings: Type.Array(Diagnosis) }, 'What fm-custody doctor prints.'),
 );

@@ -4,7 +4,7 @@ import { taskPath } from '../task/paths.ts';
 import { lastStatusLine } from '../task/status-log.ts';
 import type { QueuedWake } from '../task/wake-queue.ts';
 import { reasonOf } from '../watch/deliver.ts';
-import { signallerOf } from '../watch/signal-files.ts';
+import { signallerOf } from '../watch/fleet.ts';
 import { localTime, type Page, paint, paragraph } from './page.ts';
 
 const STALE = /^stale: [^:]+:fm-(\S+)(?: \((.+)\))?$/;

@@ -9,12 +9,12 @@ import { marker } from './marker.ts';
 import { countHeartbeat } from './status.ts';
 import type { Finding, Findings, Watch } from './watch.ts';
 
-export type Delivery = WatchEvent & Pick<Finding, 'whenPrinted'>;
+export type Announcement = WatchEvent & Pick<Finding, 'whenPrinted'>;
 
 const CURSOR = '.wake-queue.announced';
 const COMPACT_FROM_ROWS = 128;
 
-export async function* deliver(watch: Watch, findings: Findings): AsyncGenerator<Delivery> {
+export async function* deliver(watch: Watch, findings: Findings): AsyncGenerator<Announcement> {
   for await (const finding of findings) {
     const { reason, wakes, whenPrinted, kind = wakes[0]?.kind ?? 'check' } = finding;
     await queueFinding(watch, finding);

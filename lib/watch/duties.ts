@@ -5,12 +5,11 @@ import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import type { Wake } from '../task/wake-queue.ts';
 import type { CheckResult } from './checks.ts';
-import type { Activity, Fleet } from './fleet.ts';
+import type { Fleet, WorkEvidence } from './fleet.ts';
 import type { Readings } from './panes/observe.ts';
-import type { Verdict } from './panes/stale.ts';
+import type { PaneVerdict } from './panes/stale.ts';
 import type { Window } from './panes/window.ts';
-import type { SignalFile } from './signal-files.ts';
-import type { News } from './signals.ts';
+import type { News, SignalFile } from './signals.ts';
 import type { Finding, Findings, Watch } from './watch.ts';
 
 export interface Duties {
@@ -22,7 +21,7 @@ export interface Duties {
   /** Runs a check that is one of the host's own. Undefined for any other. */
   runCheck?(watch: Watch, name: string): Promise<CheckResult | undefined>;
   /** Undefined if it knows no better than the agent's own signals. */
-  askActivity?(watch: Watch, id: string): Promise<Activity | undefined>;
+  askActivity?(watch: Watch, id: string): Promise<WorkEvidence | undefined>;
   readonly queue?: QueueDuties;
   readonly signals?: SignalDuties;
   readonly panes?: PaneDuties;
@@ -72,9 +71,9 @@ export interface PaneDuties {
   read(watch: Watch, tasks: readonly Task[], ours: Readings): Promise<Readings>;
   /** For a terminal whose processes we cannot see. */
   isAgentGone(watch: Watch, task: Task): Promise<boolean>;
-  judgeSecondmate(watch: Watch, window: Window): Verdict;
+  judgeSecondmate(watch: Watch, window: Window): PaneVerdict;
   /** Called once a poll. What it returns is asked first about each pane that is not busy. */
-  idleJudge?(watch: Watch): (window: Window) => Verdict;
+  idleJudge?(watch: Watch): (window: Window) => PaneVerdict;
   /** Undefined unless something explains the quiet of a pane whose wedge timer has run out. */
   deferWedge?(watch: Watch, window: Window, idleMs: number): Promise<Deferral | undefined>;
   /** Tells one declared wait from the next, so that each is reported once however the screen ticks. */

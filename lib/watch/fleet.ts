@@ -13,9 +13,8 @@ import {
   targetOf,
 } from '../task/task.ts';
 import { readActivity } from '../worker/activity.ts';
-import { signallerOf } from './signal-files.ts';
 import type { Watch } from './watch.ts';
-import { isReportedGone } from './workers/deaths.ts';
+import { isReportedGone } from './workers.ts';
 
 export interface Fleet {
   /** Everything in state/, sorted. */
@@ -29,7 +28,14 @@ export interface Fleet {
 }
 
 /** Only a host can know of a pause, or of a pipeline that has finished. A status line is no proof of work. */
-export type Activity = 'working' | 'paused' | 'run-done' | 'none';
+export type WorkEvidence = 'working' | 'paused' | 'run-done' | 'none';
+
+const SIGNAL_FILE = /^([^.].*)\.(?:status|turn-ended(?:\..+)?)$/;
+
+/** The task that a name in state/ signals for, if it is a signal file. */
+export function signallerOf(name: string): string | undefined {
+  return SIGNAL_FILE.exec(name)?.[1];
+}
 
 export function readFleet(watch: Watch): Fleet {
   const names = watch.disk.list(watch.home.state).sort();
@@ -68,7 +74,7 @@ export function hasTerminal(task: Task): boolean {
 }
 
 /** By the best evidence that this home has. */
-export async function activityOf(watch: Watch, id: string, task: Task | undefined): Promise<Activity> {
+export async function activityOf(watch: Watch, id: string, task: Task | undefined): Promise<WorkEvidence> {
   const asked = await watch.duties.askActivity?.(watch, id);
   return asked ?? (task && isInTurn(watch, task) && !isReportedGone(watch, task) ? 'working' : 'none');
 }

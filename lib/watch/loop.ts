@@ -8,7 +8,7 @@ import type { Task } from '../task/task.ts';
 import type { Snapshot } from '../worker/agent.ts';
 import { takeSnapshot } from '../worker/agent.ts';
 import { observeChecks, removeCheckCopies } from './checks.ts';
-import type { Delivery } from './deliver.ts';
+import type { Announcement } from './deliver.ts';
 import { announceQueue, deliver } from './deliver.ts';
 import type { Observer } from './duties.ts';
 import type { WatchEvent } from './event.schema.ts';
@@ -22,10 +22,8 @@ import { SignalObserver } from './signals.ts';
 import { observeHeartbeat, startHeartbeat } from './status.ts';
 import { forgetPastTrouble, guarded, observeInstallation, troubleWith } from './trouble.ts';
 import type { Finding, Watch } from './watch.ts';
-import { forgetRemovedTasks } from './workers/deaths.ts';
-import type { Presence } from './workers/observe.ts';
-import { WorkerObserver } from './workers/observe.ts';
-import { Recoveries } from './workers/recoveries.ts';
+import type { Presence } from './workers.ts';
+import { forgetRemovedTasks, Recoveries, WorkerObserver } from './workers.ts';
 
 export class WatchLoop {
   readonly recoveries: Recoveries;
@@ -77,7 +75,7 @@ export class WatchLoop {
     lock.release();
   }
 
-  private async *events(): AsyncGenerator<Delivery> {
+  private async *events(): AsyncGenerator<Announcement> {
     const { watch, lock } = this;
     const { agenda } = watch;
     for (const observer of this.observers) await observer.begin?.(lock.reclaimed);

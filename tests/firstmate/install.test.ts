@@ -121,7 +121,7 @@ test('the check tells missing shims from outdated and current ones', async (t) =
   writeFileSync(join(path, 'bin/fm-watch.sh'), '#!/bin/bash\necho newer\n');
   const { code, reason } = await checkShims(system, path);
   assert.equal(code, 'shims-outdated');
-  assert.match(reason, /: bin\/fm-watch\.sh; run `fm-custody install /);
+  assert.match(reason, /: bin\/fm-watch\.sh$/);
 });
 
 test("git's filter adds the line where install does, and removing it gives back every byte", () => {

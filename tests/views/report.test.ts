@@ -14,16 +14,16 @@ const ODD = `</p></title><script>document.title='ran'</script><img src=x onerror
 
 test('each incident is told from its own instruction and rings', () => {
   const events = [
-    ['instruction', '001.msg: handled at once'],
-    ['ring', 'rang'],
-    ['instruction', '002.msg: stuck'],
-    ['ring', 'rang'],
-    ['instruction', '003.msg: queued behind it'],
-    ['incident', 'no turn', 'a'],
-    ['outcome', 'retry-eligible (successor-died): it died', 'a'],
-    ['ring', 'skipped'],
-    ['incident', 'gone', 'b'],
-  ].map(([kind, text, incident], at) => ({ kind, text, incident, at: `${at}` }));
+    { kind: 'instruction', record: '001.msg' },
+    { kind: 'ring', result: 'rang' },
+    { kind: 'instruction', record: '002.msg' },
+    { kind: 'ring', result: 'rang' },
+    { kind: 'instruction', record: '003.msg' },
+    { kind: 'incident', incident: 'a' },
+    { kind: 'outcome', result: 'retry-eligible', incident: 'a' },
+    { kind: 'ring', result: 'skipped' },
+    { kind: 'incident', incident: 'b' },
+  ].map((event, at) => ({ ...event, text: 'any words', at: `${at}` }));
   const stories = tellStories('one', events, () => '002.msg');
   assert.deepEqual(
     stories.map(({ outcome, events: told }) => [outcome, told.map(({ at }) => at).join('')]),

@@ -3,7 +3,6 @@ import { no, type Probe, yes } from '../../custody/probe.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Repository } from '../../system/git.ts';
 import type { System } from '../../system/system.ts';
-import { shellWord } from '../../system/text.ts';
 import { SHIM_PATH } from '../../task/home.ts';
 import { type Edit, editFile, removeLeftovers, removeTree, writeFile } from './edit.ts';
 import { addFilter, refreshIndex, removeFilter, removeGitLeftovers } from './git-filter.ts';
@@ -75,13 +74,12 @@ export async function applyEdits(system: System, checkout: Checkout, edits: read
 /** Yes if the checkout's scripts lead to this copy of fm-custody. Ask it through `check`: it can throw. */
 export async function checkShims(system: System, given: string): Promise<Probe> {
   const checkout = await openCheckout(system, given);
-  const remedy = `run \`fm-custody install ${shellWord(checkout.path)}\``;
   if (!system.disk.stat(join(checkout.path, SHIM_PATH)))
-    return no('shims-missing', `${checkout.path} has no shims; ${remedy}`);
+    return no('shims-missing', `${checkout.path} has no shims`);
   const stale = (await planInstall(system, checkout)).map(({ path }) => relative(checkout.path, path));
   return stale.length === 0
     ? yes(`the shims in ${checkout.path} are up to date`)
-    : no('shims-outdated', `out of date in ${checkout.path}: ${stale.join(', ')}; ${remedy}`);
+    : no('shims-outdated', `out of date in ${checkout.path}: ${stale.join(', ')}`);
 }
 
 /** Removes what a killed run left. */

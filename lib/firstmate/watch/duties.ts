@@ -3,7 +3,7 @@
 import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import type { Duties, PaneDuties } from '../../watch/duties.ts';
-import type { Activity } from '../../watch/fleet.ts';
+import type { WorkEvidence } from '../../watch/fleet.ts';
 import type { Watch } from '../../watch/watch.ts';
 import { askCrewState, PIPELINE } from '../crew-state.ts';
 import { isFork } from '../lineage.ts';
@@ -54,7 +54,7 @@ export function dutiesOf(context: Context): Duties {
 }
 
 /** Work needs a running pipeline or a busy pane. Only the fork makes anything of a run that is done. */
-async function askActivity(watch: Watch, id: string): Promise<Activity | undefined> {
+async function askActivity(watch: Watch, id: string): Promise<WorkEvidence | undefined> {
   const crew = await askCrewState(watch, id);
   if (crew === undefined) return undefined;
   const { state, source } = crew;

@@ -19,12 +19,12 @@ import {
   NOT_A_WEDGE,
   recheckPause,
 } from '../../watch/panes/pause.ts';
-import type { Verdict } from '../../watch/panes/stale.ts';
+import type { PaneVerdict } from '../../watch/panes/stale.ts';
 import { judgeScreen } from '../../watch/panes/stale.ts';
 import type { Window } from '../../watch/panes/window.ts';
 import { clearAll } from '../../watch/panes/window.ts';
 import { positiveDuration } from '../../watch/settings.ts';
-import { turnAge } from '../../watch/signal-files.ts';
+import { turnAge } from '../../watch/signals.ts';
 import { isPaused } from '../../watch/status.ts';
 import { logTriage } from '../../watch/trouble.ts';
 import type { Finding, Watch } from '../../watch/watch.ts';
@@ -35,7 +35,7 @@ import { callLibrary, runSibling } from '../scripts.ts';
 const PAUSE_REMINDER = /^stale: .*\(paused \d+s, awaiting external - declared (pause,|paused\))/;
 
 /** Upstream only keeps the cadence of a wait that the mate has declared. */
-export async function judgeMateByStatus(watch: Watch, window: Window): Verdict {
+export async function judgeMateByStatus(watch: Watch, window: Window): PaneVerdict {
   const isWaiting =
     isPaused(watch, window.last) &&
     (isPauseFresh(watch, window) || (await recheckPause(watch, window)) === 'paused');
@@ -44,7 +44,7 @@ export async function judgeMateByStatus(watch: Watch, window: Window): Verdict {
   return undefined;
 }
 
-export async function judgeMateByBeacon(watch: Watch, window: Window): Verdict {
+export async function judgeMateByBeacon(watch: Watch, window: Window): PaneVerdict {
   const isRemote = metaValue(window.task.meta, 'remote_host') !== '';
   const dormancy = isRemote ? await findDormancy(watch, window.task.id) : undefined;
   if (dormancy)

@@ -122,7 +122,8 @@ async function advance(relaunch: Relaunch, state: Transaction): Promise<Partial<
   const task = loadTask(context, id);
   mirrorJournal(context, task, state);
   const text = state.ending ? `${state.ending.outcome}: ${state.ending.reason}` : state.phase;
-  noteEvents(context, id, { kind: 'phase', text, incident: state.grounds?.incident });
+  const result = state.ending?.outcome ?? state.phase;
+  noteEvents(context, id, { kind: 'phase', text, result, incident: state.grounds?.incident });
   if (state.phase === 'bound' || state.ending !== null) return undefined;
   try {
     return await STEPS[state.phase](relaunch, task, state);

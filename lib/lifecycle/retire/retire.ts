@@ -1,3 +1,5 @@
+// Ending a task of a home that stands alone. It is cleared twice: first so that a refusal costs no worker,
+// and again under every lock once the worker is gone, because only that answer cannot change.
 import { join } from 'node:path';
 import { checkCustody } from '../../claims/claims.ts';
 import { readSlot, returnSlot } from '../../claims/treehouse.ts';
@@ -24,9 +26,6 @@ import { exitWorker } from '../relaunch/by-hand.ts';
 import { requireLocalWorker } from '../relaunch/preflight.ts';
 import { judgeLandings, type Landing } from './landed.ts';
 import { archiveIgnored, findRegistration, findTips, findUnsaved } from './work.ts';
-
-// Ending a task of a home that stands alone. It is cleared twice: first so that a refusal costs no worker,
-// and again under every lock once the worker is gone, because only that answer cannot change.
 
 export interface Retired {
   readonly archive: string;
@@ -115,7 +114,7 @@ async function removeTask(context: Context, task: Task, options: RetireOptions):
 
 // Everything that can refuse a retirement. It changes nothing of the task's.
 
-export interface Clearance {
+interface Clearance {
   /** The worktree is there, and is this task's to remove. */
   readonly ownsWorktree: boolean;
   readonly landings: readonly Landing[];
@@ -127,13 +126,9 @@ export interface RetireOptions {
 }
 
 /** Put in the task's record before a pooled worktree is given back, after which it may be anyone's. */
-export const RETURNED_KEY = 'worktree_returned';
+const RETURNED_KEY = 'worktree_returned';
 
-export async function clearForRetirement(
-  context: Context,
-  task: Task,
-  options: RetireOptions,
-): Promise<Clearance> {
+async function clearForRetirement(context: Context, task: Task, options: RetireOptions): Promise<Clearance> {
   const { id } = task;
   const [pending] = listPending(context, id);
   if (pending) {
@@ -177,7 +172,7 @@ export async function clearForRetirement(
   throw refuse(task, 'work-unlanded', `commit ${commit} has not landed in ${task.project}; ${remedy}`);
 }
 
-export function refuse({ id }: Task, code: Reason, cause: string, kind?: RefusalKind): Refusal {
+function refuse({ id }: Task, code: Reason, cause: string, kind?: RefusalKind): Refusal {
   return new Refusal(code, `task ${id} was not retired and nothing was removed: ${cause}`, kind);
 }
 
@@ -208,7 +203,7 @@ const REMOVAL_MS = 600_000;
 const OWN_ENTRY = /^([^.]+|\w+-ext\.ts|check\.sh|control-relaunch\.(meta-prior|brief-prior|note))$/;
 
 /** Commits that the main line does not have under their own ids get a ref, so that no judgement can lose one. */
-export async function keepCommits({ git }: Context, task: Task, { landings }: Clearance): Promise<string[]> {
+async function keepCommits({ git }: Context, task: Task, { landings }: Clearance): Promise<string[]> {
   const refs: string[] = [];
   for (const { commit } of landings.filter(({ how }) => how !== 'merged')) {
     const ref = `refs/fm/retired/${task.id}/${commit.slice(0, 12)}`;
@@ -218,7 +213,7 @@ export async function keepCommits({ git }: Context, task: Task, { landings }: Cl
   return refs;
 }
 
-export async function removeWorktree(
+async function removeWorktree(
   context: Context,
   task: Task,
   { ownsWorktree }: Clearance,
@@ -239,18 +234,14 @@ export async function removeWorktree(
 }
 
 /** Only at a commit that was judged, and never from under another worktree. */
-export async function removeBranch(
-  { git }: Context,
-  { id, project }: Task,
-  { landings }: Clearance,
-): Promise<void> {
+async function removeBranch({ git }: Context, { id, project }: Task, { landings }: Clearance): Promise<void> {
   const ref = `refs/heads/fm/${id}`;
   const found = await git.output(project, ['for-each-ref', '--format=%(objectname)%(worktreepath)', ref]);
   if (landings.some(({ commit }) => commit === found))
     await git.output(project, ['update-ref', '-d', ref, found]);
 }
 
-export function archiveState({ disk, home }: Context, id: string, archive: string): void {
+function archiveState({ disk, home }: Context, id: string, archive: string): void {
   const entries = disk
     .list(home.state)
     .flatMap((name) => (name.startsWith(`${id}.`) ? name.slice(id.length + 1) : []))

@@ -1,11 +1,10 @@
+// Everything in a worktree that removing it could lose.
 import { basename, dirname, join } from 'node:path';
 import type { Disk } from '../../system/disk.ts';
 import type { Repository } from '../../system/git.ts';
 import { listPaths, readWorktree, whyUnclean } from '../../system/git-status.ts';
 import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';
-
-// Everything in a worktree that removing it could lose.
 
 // Names a commit or a stash that none of a repository's remotes has.
 const UNPUSHED = [
@@ -113,14 +112,14 @@ async function findStash(
 
 // What a worktree holds that a clean `git status` says nothing of. Paths are relative to its top.
 
-export interface Submodules {
+interface Submodules {
   /** At any depth. */
   readonly checkedOut: string[];
   /** Git takes the directory of any other for empty, whatever is in it. */
   readonly absent: string[];
 }
 
-export async function listSubmodules(context: Context, worktree: string): Promise<Submodules> {
+async function listSubmodules(context: Context, worktree: string): Promise<Submodules> {
   const { disk, git } = context;
   const found: Submodules = { checkedOut: [], absent: [] };
   const visit = async (parent: string): Promise<void> => {
@@ -137,7 +136,7 @@ export async function listSubmodules(context: Context, worktree: string): Promis
 }
 
 /** The repositories of submodules, which outlast their checkouts but go with the worktree. */
-export function listModules(disk: Disk, directory: string): string[] {
+function listModules(disk: Disk, directory: string): string[] {
   return disk.list(directory).flatMap((name) => {
     const path = join(directory, name);
     if (disk.stat(path)?.kind !== 'directory') return [];
@@ -147,7 +146,7 @@ export function listModules(disk: Disk, directory: string): string[] {
 }
 
 /** A directory that is ignored as a whole is one entry. */
-export function listIgnored({ git }: Context, worktree: string, submodules: Submodules): Promise<string[]> {
+function listIgnored({ git }: Context, worktree: string, submodules: Submodules): Promise<string[]> {
   const ignored = ['ls-files', '--others', '--ignored', '--exclude-standard', '--directory', '-z'];
   return collect(worktree, submodules, async (directory) =>
     (await git.output(directory, ignored)).split('\0').filter(Boolean),
@@ -155,7 +154,7 @@ export function listIgnored({ git }: Context, worktree: string, submodules: Subm
 }
 
 /** Files marked assume-unchanged or skip-worktree that differ from the index. */
-export function listHiddenChanges(
+function listHiddenChanges(
   { git, disk }: Context,
   worktree: string,
   submodules: Submodules,

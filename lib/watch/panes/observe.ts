@@ -10,7 +10,7 @@ import { isInTurn } from '../fleet.ts';
 import { guarded } from '../trouble.ts';
 import type { Finding, Watch } from '../watch.ts';
 import { keepPauseCadence } from './pause.ts';
-import type { Verdict } from './stale.ts';
+import type { PaneVerdict } from './stale.ts';
 import { judgeScreen } from './stale.ts';
 import { clearAll, type Window, windowMarkers } from './window.ts';
 
@@ -71,8 +71,8 @@ async function judge(
   watch: Watch,
   window: Window,
   reading: PaneReading | undefined,
-  judgeIdle: ((window: Window) => Verdict) | undefined,
-): Verdict {
+  judgeIdle: ((window: Window) => PaneVerdict) | undefined,
+): PaneVerdict {
   if (window.task.kind === 'secondmate') return watch.duties.panes?.judgeSecondmate(watch, window);
   if (!window.isHeld && window.paused.exists()) clearAll(window);
   if (reading === undefined) return undefined;

@@ -1,5 +1,5 @@
 // A worker that has declared a wait is no wedge, but it is looked at again on a long cadence.
-import type { Activity } from '../fleet.ts';
+import type { WorkEvidence } from '../fleet.ts';
 import { activityOf } from '../fleet.ts';
 import { marker } from '../marker.ts';
 import { type Finding, seconds, staleFinding, type Watch } from '../watch.ts';
@@ -8,7 +8,7 @@ import { resetTimer, type Window } from './window.ts';
 export const NOT_A_WEDGE = 'rechecked on a long cadence not a wedge';
 
 /** A live agent that says it is waiting gets one look from the supervisor, in case it waits for an answer. */
-export async function recheckPause(watch: Watch, window: Window): Promise<Activity> {
+export async function recheckPause(watch: Watch, window: Window): Promise<WorkEvidence> {
   const { task, isHeld, pauseRechecked } = window;
   const activity = await activityOf(watch, task.id, task);
   if (activity === 'working' || !isHeld) pauseRechecked.remove();

@@ -2,7 +2,7 @@
 import { readActivity } from '../../worker/activity.ts';
 import { activityOf } from '../fleet.ts';
 import { isAway } from '../marker.ts';
-import { turnAge } from '../signal-files.ts';
+import { turnAge } from '../signals.ts';
 import { isRelevant, markSurfaced, wasSurfaced } from '../status.ts';
 import { logTriage } from '../trouble.ts';
 import { type Finding, seconds, staleFinding, type Watch } from '../watch.ts';
@@ -15,11 +15,11 @@ import {
 } from './pause.ts';
 import { clearAll, clearDeferrals, clearPause, clearStale, resetTimer, type Window } from './window.ts';
 
-export type Verdict = Promise<Finding | undefined>;
+export type PaneVerdict = Promise<Finding | undefined>;
 
 const STALE_AT_COUNT = 2;
 
-export async function judgeScreen(watch: Watch, window: Window, hash: string, busy: boolean): Verdict {
+export async function judgeScreen(watch: Watch, window: Window, hash: string, busy: boolean): PaneVerdict {
   const count = countSighting(watch, window, hash);
   if (busy) return judgeBusy(watch, window, hash, count);
   if (count === 'new' || count < STALE_AT_COUNT) return judgeChanging(watch, window, hash, count === 'new');
@@ -45,7 +45,7 @@ function countSighting({ settings }: Watch, window: Window, hash: string): numbe
 }
 
 /** Busy is believed only for so long, since a hung call looks just the same. */
-async function judgeBusy(watch: Watch, window: Window, hash: string, count: number | 'new'): Verdict {
+async function judgeBusy(watch: Watch, window: Window, hash: string, count: number | 'new'): PaneVerdict {
   const isOverlong = turnAge(watch, window.task) >= watch.settings.busyTurnMax;
   if (isOverlong && window.isHeld && !isAway(watch)) return keepPauseCadence(watch, window, hash);
   if (window.paused.exists() && (count === 'new' || count >= STALE_AT_COUNT)) clearAll(window);
@@ -54,7 +54,7 @@ async function judgeBusy(watch: Watch, window: Window, hash: string, count: numb
   return undefined;
 }
 
-async function judgeChanging(watch: Watch, window: Window, hash: string, isNew: boolean): Verdict {
+async function judgeChanging(watch: Watch, window: Window, hash: string, isNew: boolean): PaneVerdict {
   resetTimer(window);
   if (!isNew) return undefined;
   if (!window.isHeld || isAway(watch)) {
@@ -69,7 +69,7 @@ async function judgeChanging(watch: Watch, window: Window, hash: string, isNew: 
 }
 
 /** The last line says that the worker has stopped, but a pipeline that it then started may still be running. */
-async function judgeFinished(watch: Watch, window: Window, hash: string): Verdict {
+async function judgeFinished(watch: Watch, window: Window, hash: string): PaneVerdict {
   const { task, last } = window;
   const activity = await activityOf(watch, task.id, task);
   if (activity === 'working') return absorbWorking(watch, window, hash);
@@ -79,7 +79,7 @@ async function judgeFinished(watch: Watch, window: Window, hash: string): Verdic
   return surface(window, hash, () => markSurfaced(watch, task.id, last));
 }
 
-async function judgeSilent(watch: Watch, window: Window, hash: string): Verdict {
+async function judgeSilent(watch: Watch, window: Window, hash: string): PaneVerdict {
   switch (await recheckPause(watch, window)) {
     case 'working':
       clearAll(window);
@@ -98,7 +98,7 @@ async function judgeSilent(watch: Watch, window: Window, hash: string): Verdict 
   }
 }
 
-async function judgeStillSilent(watch: Watch, window: Window, hash: string): Verdict {
+async function judgeStillSilent(watch: Watch, window: Window, hash: string): PaneVerdict {
   if (window.isHeld) {
     if (isPauseFresh(watch, window) || (await recheckPause(watch, window)) !== 'working')
       return keepPauseCadence(watch, window, hash);
@@ -131,7 +131,7 @@ function surface(window: Window, hash: string, also?: () => void): Finding {
 }
 
 /** A pane that stays as it is raises the alarm again and again. Nothing is stopped on the evidence of a screen. */
-async function runWedgeTimer(watch: Watch, window: Window): Verdict {
+async function runWedgeTimer(watch: Watch, window: Window): PaneVerdict {
   const idle = window.timer.stampAge();
   if (idle === undefined) {
     startWedgeTimer(window);

@@ -12,10 +12,10 @@ import type { Fleet } from '../../../watch/fleet.ts';
 import { activityOf } from '../../../watch/fleet.ts';
 import { beacon } from '../../../watch/lock.ts';
 import { isAway, marker } from '../../../watch/marker.ts';
-import type { Verdict } from '../../../watch/panes/stale.ts';
+import type { PaneVerdict } from '../../../watch/panes/stale.ts';
 import type { Window } from '../../../watch/panes/window.ts';
 import { positiveDuration } from '../../../watch/settings.ts';
-import { turnAge } from '../../../watch/signal-files.ts';
+import { turnAge } from '../../../watch/signals.ts';
 import { isTerminal } from '../../../watch/status.ts';
 import { logTriage } from '../../../watch/trouble.ts';
 import type { Finding, Watch } from '../../../watch/watch.ts';
@@ -27,7 +27,7 @@ const QUERY_MS = 15_000;
 const NUMBER_AND_URL = '.[] | "\\(.number)\\t\\(.url)"';
 
 /** For a worker that has gone silent with its work still on the board, even behind a screen that keeps ticking. */
-export function openWorkJudge(watch: Watch): (window: Window) => Verdict {
+export function openWorkJudge(watch: Watch): (window: Window) => PaneVerdict {
   let board: Set<string> | undefined;
   return (window) => probeOpenWork(watch, window, () => (board ??= readInFlight(watch)));
 }

@@ -8,10 +8,10 @@ import { decisionKey, isResolution, statusLinesFrom, statusVerb } from '../../..
 import type { Task } from '../../../task/task.ts';
 import { cleanField } from '../../../task/wake-queue.ts';
 import { queueFinding } from '../../../watch/deliver.ts';
-import { soundTask } from '../../../watch/fleet.ts';
+import { signallerOf, soundTask } from '../../../watch/fleet.ts';
 import { marker } from '../../../watch/marker.ts';
 import { readScreens } from '../../../watch/panes/observe.ts';
-import { signalFinding, signallerOf } from '../../../watch/signal-files.ts';
+import { signalFinding } from '../../../watch/signals.ts';
 import { logTriage } from '../../../watch/trouble.ts';
 import type { Finding, Watch } from '../../../watch/watch.ts';
 import { askCrewState, hasCaptainHold, parkedDetails } from '../../crew-state.ts';
