@@ -109,7 +109,7 @@ const Harness = Exact(
       }),
     ),
     processName: Pattern("Matches the name of the agent's process."),
-    interruptKeys: Words('tmux key names. With none, it cannot be interrupted.'),
+    interruptKeys: Words('Names of keys, such as Escape or C-c. With none, it cannot be interrupted.'),
     clearKey: Type.Optional(
       Type.String({
         description: 'Empties the input box, for an agent that puts a cancelled prompt back there.',

@@ -10,6 +10,7 @@ import { ancestorsOf } from '../system/processes.ts';
 import type { Environment, System } from '../system/system.ts';
 import type { TrackChild } from '../task/custody.ts';
 import { ALONE } from '../task/host.ts';
+import { TERMINALS } from '../terminal/table.ts';
 import { isSharedDaemon } from '../worker/family.ts';
 import { asOutage, SyncRefusal } from './refusal.ts';
 import type { Run } from './run.schema.ts';
@@ -87,7 +88,12 @@ function recallOwner(place: Workplace): Workplace {
   const home = place.owner ? undefined : readLatestRun(place)?.home;
   if (!home) return place;
   // Custody and wakes are the same under every host.
-  const context = { ...place, home: { ...home, checkout: home.checkout ?? undefined }, host: ALONE };
+  const context = {
+    ...place,
+    home: { ...home, checkout: home.checkout ?? undefined },
+    host: ALONE,
+    terminals: TERMINALS,
+  };
   return { ...place, owner: ownerIn(context, place.repository) };
 }
 

@@ -12,6 +12,7 @@ import { outputOf } from '../system/programs.ts';
 import { isWithin } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue, parseMeta } from '../task/meta.ts';
+import { locatePanes } from '../task/pane.ts';
 import { realWorktree, type Task } from '../task/task.ts';
 import { type PoolEntry, poolStateSchema } from './claims.schema.ts';
 
@@ -130,7 +131,7 @@ async function judgeUnheld(context: Context, task: Task, path: string): Promise<
     const remedy = `only \`fm-control ${id} relaunch\` starts a worker there`;
     return no('worktree-unheld', `${path} has no lease and no hold from the task's pane, so ${remedy}`);
   }
-  const remedy = `if it still holds this task's work, open the tmux window ${window} in it, then relaunch`;
+  const remedy = `if it still holds this task's work, open the ${task.backend} window ${window} in it, then relaunch`;
   return no('slot-released', `${path} is back in its pool, where any task may take it; ${remedy}`);
 }
 
@@ -147,6 +148,7 @@ async function hasOwnShell(context: Context, task: Task): Promise<boolean> {
   return [...shells.values()].some(({ directory }) => isWithin(worktree, directory));
 }
 
-async function paneShells({ tmux }: Context, { window }: Task): Promise<number[]> {
-  return (await tmux.panes()).flatMap(({ target, pid }) => (target === window ? pid : []));
+async function paneShells(context: Context, task: Task): Promise<number[]> {
+  const locationOf = await locatePanes(context, [task]);
+  return locationOf(task).panes.map(({ pid }) => pid);
 }

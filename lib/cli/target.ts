@@ -2,9 +2,9 @@
 
 import { openWorkplace, type Workplace } from '../branch/workplace.ts';
 import { type GuardedAction, refuseGateAgent, withLeaseGuard } from '../claims/authority.ts';
-import { attachCommand } from '../recovery/next-action.ts';
 import type { System } from '../system/system.ts';
 import { type Context, openHome } from '../task/home.ts';
+import { attachCommand } from '../task/pane.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { lastEvent } from '../task/timeline.ts';
 import { diagnose, showProgress } from './output.ts';

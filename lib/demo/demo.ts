@@ -1,4 +1,5 @@
 // Wedges a stand-in worker, and narrates as the real commands recover it.
+
 import { join } from 'node:path';
 import { type Identity, identify, signalIfAlive } from '../custody/identity.ts';
 import { standingFile } from '../recovery/records.ts';
@@ -9,6 +10,7 @@ import type { System } from '../system/system.ts';
 import { controlLock } from '../task/locks.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { readTimeline } from '../task/timeline.ts';
+import { PRIVATE_SERVER } from '../terminal/tmux.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import { areGone } from '../worker/stop.ts';
 import { type Stage, setStage } from './stage.ts';
@@ -156,13 +158,13 @@ async function until(
 }
 
 async function strike(stage: Stage, started: readonly Identity[]): Promise<void> {
-  const { clock, disk, home, locks, processes, programs } = stage.context;
+  const { clock, disk, home, locks, processes } = stage.context;
   disk.replace(join(home.config, 'auto-recovery'), 'off');
   for (const identity of started) signalIfAlive(processes, identity, 'SIGKILL');
   await waitFor(clock, PATIENCE_MS, () => !locks.isHeld(controlLock(home, ID)));
   // It fails only if there is no worker to end.
   await stage.run('fm-control', [ID, 'exit']).catch(() => {});
-  await programs.run('tmux', ['kill-server'], { timeoutMs: 10_000 });
+  await PRIVATE_SERVER.stop(stage.context);
   disk.remove(stage.directory);
 }
 

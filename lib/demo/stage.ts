@@ -1,4 +1,5 @@
 // Where the demo plays: a scratch home, project and tmux server that share nothing with the user's own.
+
 import { join } from 'node:path';
 import type { HarnessRow } from '../agents/row.schema.ts';
 import { ROWS } from '../agents/table.ts';
@@ -6,6 +7,7 @@ import { Refusal } from '../system/errors.ts';
 import { outputOf } from '../system/programs.ts';
 import { createSystem, randomToken, type System } from '../system/system.ts';
 import { type Context, openHome } from '../task/home.ts';
+import { PRIVATE_SERVER } from '../terminal/tmux.ts';
 
 export interface Stage {
   readonly context: Context;
@@ -54,7 +56,7 @@ export async function setStage(system: System): Promise<Stage> {
 
 async function findTools({ env, programs }: System): Promise<Map<string, string>> {
   const tools = new Map<string, string>();
-  for (const name of ['git', 'tmux']) {
+  for (const name of ['git', PRIVATE_SERVER.program]) {
     const path = await programs.find(name, env.PATH ?? '');
     if (path === undefined)
       throw new Refusal('tool-missing', `${name} is not on PATH; install it, and run the demo again`);
@@ -68,7 +70,7 @@ function environmentFor(directory: string): Record<string, string> {
     PATH: `${directory}/bin:/usr/bin:/bin:/usr/sbin`,
     HOME: directory,
     SHELL: '/bin/sh',
-    TMUX_TMPDIR: directory,
+    ...PRIVATE_SERVER.environment(directory),
     GIT_CONFIG_NOSYSTEM: '1',
     FM_HOME: join(directory, 'home'),
     FM_STAND_IN_DIR: directory,

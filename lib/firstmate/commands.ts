@@ -28,7 +28,7 @@ export async function isNativeSpawn(
   harness: string | undefined,
   backend: string | undefined,
 ): Promise<boolean> {
-  if ((await chooseBackend(context, backend)) !== 'tmux') return false;
+  if (!context.terminals.has(await chooseBackend(context, backend))) return false;
   const chosen = await chooseHarness(context, harness);
   return chosen === undefined || isLaunchable(context, chosen);
 }

@@ -3,26 +3,27 @@ import { findHarness } from '../agents/table.ts';
 import { waitFor } from '../system/clock.ts';
 import { messageOf, unless } from '../system/errors.ts';
 import { shellQuoted } from '../system/text.ts';
-import type { Pane } from '../system/tmux.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { HostDoorbell } from '../task/host.ts';
 import { doorbellLock } from '../task/locks.ts';
 import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
+import { hasKnownTerminal } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
+import type { Pane } from '../terminal/terminal.ts';
 import { readActivity } from '../worker/activity.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import {
   captureScreen,
   clearBox,
+  foregroundOf,
   holdsLaunchPrompt,
   isFreeFor,
   keyboardOf,
   lookAtComposer,
   REDRAW_MS,
   submitLine,
-  terminalOf,
 } from '../worker/screen.ts';
 import type { Receipt } from './native-doorbell.ts';
 import { nativeDoorbellOf, requestTurn } from './native-doorbell.ts';
@@ -81,11 +82,11 @@ export async function ring(context: Context, task: Task, waitMs: number, record?
 async function press(context: Context, task: Task, waitMs: number, named: string | undefined): Promise<Ring> {
   if (isReserved(context, task.id)) return skipped('the worker is being relaunched');
   const { doorbell } = context.host;
-  if (doorbell && (task.backend !== 'tmux' || !findHarness(context, task.harness)?.composer))
+  if (doorbell && (!hasKnownTerminal(task) || !findHarness(context, task.harness)?.composer))
     return pressThroughHost(context, task, doorbell);
   const agent = await lookAtAgent(context, task);
   const native = nativeDoorbellOf(context, task);
-  const keyboard = native ? terminalOf(agent) : keyboardOf(agent);
+  const keyboard = native ? foregroundOf(agent) : keyboardOf(agent);
   if (keyboard.obstacle !== undefined) return skipped(keyboard.obstacle);
   const composer = await lookAtComposer(context, task, keyboard.pane);
   if (composer.state === 'dialog') return skipped(`the agent shows a dialog: ${composer.text}`);

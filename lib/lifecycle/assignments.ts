@@ -25,7 +25,7 @@ export function setValues(context: Context, id: string, assignments: readonly st
 }
 
 /** Every other line keeps its bytes and its order. */
-function withLine(meta: Meta, line: MetaLine): Meta {
+export function withLine(meta: Meta, line: MetaLine): Meta {
   const current = meta.findLastIndex(({ key }) => key === line.key);
   if (current >= 0 && line.key !== REPEATING_KEY) return meta.with(current, line);
   const pr = AFTER_PR_KEY.test(line.key) ? -1 : meta.findIndex(({ key }) => key === 'pr');

@@ -4,13 +4,14 @@ import { agentKindOf, findHarness, type Harness } from '../agents/table.ts';
 import { doorbellLine } from '../inbox/doorbell.ts';
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
-import type { Pane } from '../system/tmux.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import { controlLock } from '../task/locks.ts';
+import { typeInto } from '../task/pane.ts';
 import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
+import type { Pane } from '../terminal/terminal.ts';
 import { type Activity, readActivity } from '../worker/activity.ts';
 import { type Agent, lookAtAgent } from '../worker/agent.ts';
 import {
@@ -55,7 +56,7 @@ export function interruptWorker(context: Context, task: Task): Promise<'confirme
 }
 
 async function cancelTurn(context: Context, task: Task, harness: Harness, pane: Pane): Promise<boolean> {
-  const { clock, tmux } = context;
+  const { clock } = context;
   const { interruptKeys, clearKey, working } = harness;
   const record = readBusy(context, task.id);
   const before = readActivity(context, task);
@@ -67,7 +68,7 @@ async function cancelTurn(context: Context, task: Task, harness: Harness, pane: 
   const clears = clearKey !== undefined && before.state !== 'idle' && !(await findDraft());
   for (const [index, key] of interruptKeys.entries()) {
     if (index > 0) await clock.sleep(KEY_GAP_MS);
-    await tmux.pressKeys(pane.id, [key]);
+    await typeInto(context, pane, { kind: 'key', key });
   }
   noteEvents(context, task.id, { kind: 'control', text: 'the worker was interrupted' });
   if (working && record?.state === 'busy' && record.source !== LAUNCH_SOURCE)

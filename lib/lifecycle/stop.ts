@@ -6,6 +6,7 @@ import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import { ancestorsOf } from '../system/processes.ts';
 import type { Context } from '../task/home.ts';
+import { typeInto } from '../task/pane.ts';
 import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import { type Agent, type LiveAgent, lookAtAgent } from '../worker/agent.ts';
@@ -25,12 +26,12 @@ export async function stopWorker(
   known: Family,
   manner: 'ask-first' | 'by-signal',
 ): Promise<{ family: Family; proof: Check }> {
-  const { clock, processes, tmux } = context;
+  const { clock, processes } = context;
   const agent = await lookAtAgent(context, task);
   if (agent.state === 'alive' && known.agent && isSame(agent.identity, known.agent)) {
     if (manner === 'ask-first') await askToExit(context, task, agent);
     // Without our launcher above it, what the agent never read would be run by the pane's shell.
-    if (agent.pane && !agent.freezable) tmux.discardInput(agent.pane);
+    if (agent.pane && !agent.freezable) await typeInto(context, agent.pane, { kind: 'discard' });
   }
 
   let family = known;

@@ -1,14 +1,10 @@
 import { rowOf } from '../system/reasons.ts';
-import { shellWord } from '../system/text.ts';
+import { attachCommand } from '../task/pane.ts';
 import type { Task } from '../task/task.ts';
 import type { Conclusion } from './decide.ts';
 
 export function relaunchCommand(id: string): string {
   return `fm-control ${id} relaunch --note "<what the next worker should know>"`;
-}
-
-export function attachCommand({ window }: Task): string {
-  return `tmux attach -t ${shellWord(window)}`;
 }
 
 /** One line for a person or a supervising agent. */

@@ -7,7 +7,6 @@ import { createProcProcesses } from './proc.ts';
 import type { Processes } from './processes.ts';
 import { createPrograms, type Programs } from './programs.ts';
 import { createPsProcesses } from './ps.ts';
-import { createTmux, type Tmux } from './tmux.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -20,7 +19,6 @@ export interface System {
   readonly clock: Clock;
   readonly processes: Processes;
   readonly programs: Programs;
-  readonly tmux: Tmux;
   readonly git: Git;
   /** The argument array that starts one of this package's executables, as it is now. It throws if none does. */
   ownCommand(name: string): [string, ...string[]];
@@ -29,7 +27,7 @@ export interface System {
 }
 
 const PATH_VARIABLE =
-  /^((TMUX_)?TMPDIR|FM_(HOME|CUSTODY_CHECKOUT|(ROOT|STATE|DATA|CONFIG|PROJECTS)_OVERRIDE))$/;
+  /^((\w+_)?TMPDIR|FM_(HOME|CUSTODY_CHECKOUT|(ROOT|STATE|DATA|CONFIG|PROJECTS)_OVERRIDE))$/;
 
 export function createSystem(env: Environment, cwd: string, executable: string): System {
   const disk = createDisk();
@@ -43,7 +41,6 @@ export function createSystem(env: Environment, cwd: string, executable: string):
     processes,
     programs,
     clock: createClock(processes.boot, isMac ? awakeByProcessors : awakeByTimer),
-    tmux: createTmux(programs),
     git: createGit(programs),
     ownCommand: (name) => findOwnCommand(disk, env.PATH ?? '', executable, name),
     random: Math.random,

@@ -2,6 +2,7 @@ import { join, resolve } from 'node:path';
 import { Locks } from '../custody/locks.ts';
 import { Refusal } from '../system/errors.ts';
 import type { System } from '../system/system.ts';
+import { TERMINALS, type Terminals } from '../terminal/table.ts';
 import { ALONE, type Host } from './host.ts';
 
 /** Absolute paths. Symlinks stay as the user gave them, because FirstMate compares these as strings. */
@@ -20,18 +21,19 @@ export interface Context extends System {
   readonly home: Home;
   readonly locks: Locks;
   readonly host: Host;
+  readonly terminals: Terminals;
 }
 
 /** A checkout has this file while fm-custody is installed in it. */
 export const SHIM_PATH = 'bin/.fm-custody/shim.sh';
 
 /** The command line chooses the host, and it comes along with the system. */
-export function openHome(system: System & { readonly host?: Host }): Context {
+export function openHome(system: System & Partial<Pick<Context, 'host' | 'terminals'>>): Context {
   const home = resolveHome(system);
-  const { host = ALONE } = system;
+  const { host = ALONE, terminals = TERMINALS } = system;
   if (home.checkout !== undefined && host === ALONE)
     throw new Error(`${home.directory} belongs to a FirstMate checkout, and was opened without that host`);
-  return { ...system, home, host, locks: new Locks(system) };
+  return { ...system, home, host, terminals, locks: new Locks(system) };
 }
 
 export function resolveHome({ env, cwd, disk }: System): Home {

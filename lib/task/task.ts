@@ -1,6 +1,8 @@
 // A task, as its record states it. Every read and write of a record is here, and checks it against its schema.
+
 import { damagedRecord } from '../custody/record.ts';
 import { Refusal } from '../system/errors.ts';
+import { DEFAULT_TERMINAL, TERMINALS } from '../terminal/table.ts';
 import type { Context } from './home.ts';
 import { formatMeta, type Meta, metaValue, parseMeta, schemaProblem } from './meta.ts';
 import { taskPath } from './paths.ts';
@@ -92,7 +94,7 @@ export function taskFrom(id: string, meta: Meta): Task {
     id,
     meta,
     kind: metaValue(meta, 'kind').toLowerCase() || 'ship',
-    backend: metaValue(meta, 'backend').toLowerCase() || 'tmux',
+    backend: metaValue(meta, 'backend').toLowerCase() || DEFAULT_TERMINAL,
     window: metaValue(meta, 'window'),
     worktree: metaValue(meta, 'worktree'),
     project: metaValue(meta, 'project'),
@@ -107,9 +109,17 @@ export function realWorktree({ disk }: Pick<Context, 'disk'>, { worktree }: Task
   return disk.realPath(worktree) ?? worktree;
 }
 
-/** A ship or scout on this machine's tmux: the only workers whose processes we can see. */
-export function isLocalWorker({ kind, backend, meta }: Task): boolean {
-  return (kind === 'ship' || kind === 'scout') && backend === 'tmux' && metaValue(meta, 'remote_host') === '';
+/** Its terminal is one of ours. FirstMate's scripts have others. */
+export function hasKnownTerminal({ backend }: Task): boolean {
+  return TERMINALS.has(backend);
+}
+
+/** A ship or scout in one of our terminals on this machine: the only workers whose processes we can see. */
+export function isLocalWorker(task: Task): boolean {
+  const { kind, meta } = task;
+  return (
+    (kind === 'ship' || kind === 'scout') && hasKnownTerminal(task) && metaValue(meta, 'remote_host') === ''
+  );
 }
 
 /** Why the record cannot be trusted to name this task's own terminal and worktree, if it cannot. */
@@ -118,10 +128,8 @@ export function endpointProblem({ id, meta, backend, window, worktree, damage }:
   if (window === '' || worktree === '') return 'it needs exactly one window= line and one worktree= line';
   if (meta.some(({ key, value }) => key === 'endpoint_task_id' && value !== id))
     return `its endpoint_task_id= is not ${id}`;
-  const isLocalTmux = backend === 'tmux' && metaValue(meta, 'remote_host') === '';
-  if (isLocalTmux && window.replace(/^[^:]+:/, ':') !== `:fm-${id}`)
-    return `its window= is not <session>:fm-${id}`;
-  return undefined;
+  const terminal = metaValue(meta, 'remote_host') === '' ? TERMINALS.get(backend) : undefined;
+  return terminal?.placeProblem({ id, window, worktree });
 }
 
 function damaged(path: string, problem: string): Refusal {

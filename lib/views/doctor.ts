@@ -22,11 +22,13 @@ import { holdFile, isReserved, reservationFile } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import { openHome } from '../task/home.ts';
 import { controlLock } from '../task/locks.ts';
+import { handleFile } from '../task/pane.ts';
 import { briefPath, taskPath } from '../task/paths.ts';
 import { configLine } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import { isLocalWorker, listTaskIds, loadRecord } from '../task/task.ts';
 import { readTimeline } from '../task/timeline.ts';
+import { DEFAULT_TERMINAL, requireTerminal, TERMINALS } from '../terminal/table.ts';
 import { lacksInstallation } from '../watch/trouble.ts';
 import { readActivity } from '../worker/activity.ts';
 import { isGone, lookAtAgent } from '../worker/agent.ts';
@@ -79,7 +81,7 @@ export function renderFindings(findings: readonly Diagnosis[], page: Page): stri
 
 const REQUIRED = [
   { name: 'git', flag: '--version', least: '2.31' },
-  { name: 'tmux', flag: '-V', least: '3.2' },
+  requireTerminal({ terminals: TERMINALS }, DEFAULT_TERMINAL).program,
 ];
 const OPTIONAL = ['gh', 'ssh', 'treehouse', 'no-mistakes'];
 const LEAST_NODE = '20.19';
@@ -329,6 +331,7 @@ function examineStoredRecords(context: Context, id: string): Diagnosis[] {
         workerRecordFile(context, id),
         `then, if it was ended on purpose: fm-control ${id} exit`,
       ),
+      ...examineFile(handleFile(context, id), "its pane is found by its window's name"),
       ...examineFile(ladderFile(context, id), 'its doorbells are counted afresh'),
       ...examineFile(lookFile(context, id), 'the watcher looks again'),
       ...examineFile(reservationRecord(context, { id }), 'do so once no relaunch is open'),

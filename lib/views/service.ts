@@ -1,5 +1,5 @@
 // A watcher that cron, systemd or launchd keeps going.
-import { basename, dirname, isAbsolute, join } from 'node:path';
+import { dirname, isAbsolute, join } from 'node:path';
 import escapeHtml from 'escape-html';
 import { Refusal } from '../system/errors.ts';
 import { sha256, shellWord } from '../system/text.ts';
@@ -16,11 +16,11 @@ export interface WatcherJob {
 }
 
 // Settings alone. Whatever else is in the environment may be a secret, and a unit file is no place for one.
-const CARRIED = /^(LANG|SHELL|TMUX_TMPDIR|FM_POLL|FM_HEARTBEAT|FM_\w+_(SECS|MAX|GRACE|WAIT|INTERVAL))$/;
+const CARRIED = /^(LANG|SHELL|FM_POLL|FM_HEARTBEAT|FM_\w+_(SECS|MAX|GRACE|WAIT|INTERVAL))$/;
 
 export function describeJob(context: Context): WatcherJob {
   const { env, home } = context;
-  const socket = env.TMUX?.split(',')[0];
+  const servers = [...context.terminals.values()].map((terminal) => terminal.serviceEnvironment?.(env));
   const values = {
     ...Object.fromEntries(Object.entries(env).filter(([name]) => CARRIED.test(name))),
     PATH: searchPath(context),
@@ -29,8 +29,7 @@ export function describeJob(context: Context): WatcherJob {
     FM_STATE_OVERRIDE: env.FM_STATE_OVERRIDE && home.state,
     FM_DATA_OVERRIDE: env.FM_DATA_OVERRIDE && home.data,
     FM_CONFIG_OVERRIDE: env.FM_CONFIG_OVERRIDE && home.config,
-    // Workers that were spawned from inside a tmux server of another name live on its socket.
-    TMUX: socket && basename(socket) !== 'default' ? `${socket},0,0` : undefined,
+    ...Object.fromEntries(servers.flatMap((each) => Object.entries(each ?? {}))),
   };
   return {
     name: `fm-watch-${sha256(home.directory).slice(0, 8)}`,
@@ -72,7 +71,7 @@ function cron({ name, command, env }: WatcherJob): Service {
   // The wakes are in the queue, so only errors are left for cron to mail.
   const line = `${words.join(' ')} --once >/dev/null # ${name}`;
   if (Buffer.byteLength(line) > MAX_CRON_BYTES) {
-    const remedy = 'run this again with a shorter PATH that still has git, tmux and your agents';
+    const remedy = 'run this again with a shorter PATH that still has git, your terminal and your agents';
     throw new Refusal(
       'cron-line-too-long',
       `the line would pass cron's limit of ${MAX_CRON_BYTES} bytes; ${remedy}`,
@@ -104,7 +103,7 @@ ${env.map(([key, value]) => `Environment=${quoted(`${key}=${value}`)}`).join('\n
 ExecStart=/usr/bin/env ${words.join(' ')} --follow
 Restart=always
 RestartSec=5
-# A recovery under way, and a tmux server that one has started, must outlive the watcher.
+# A recovery under way, and a terminal's server that one has started, must outlive the watcher.
 KillMode=process
 
 [Install]

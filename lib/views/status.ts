@@ -8,13 +8,11 @@ import { readHolder } from '../custody/owner-lock.ts';
 import { readBacklog } from '../inbox/backlog.ts';
 import { listPending, listRecords, recordPath } from '../inbox/records.ts';
 import { summarizeSweep } from '../pr-sweep/sweep.ts';
-import { attachCommand } from '../recovery/next-action.ts';
 import { summarize } from '../recovery/summary.ts';
 import { messageOf } from '../system/errors.ts';
 import { findRepository } from '../system/git.ts';
-import type { Programs } from '../system/programs.ts';
-import { createTmux, type Tmux } from '../system/tmux.ts';
 import type { Context } from '../task/home.ts';
+import { attachCommand, readPanes } from '../task/pane.ts';
 import { taskPath } from '../task/paths.ts';
 import { lastStatusLine } from '../task/status-log.ts';
 import { listTaskIds, loadRecord, type Task } from '../task/task.ts';
@@ -47,10 +45,9 @@ export async function readFleetStatus(context: Context): Promise<FleetStatus> {
 
   const records: Task[] = [];
   for (const id of listTaskIds(context)) guarded(id, () => records.push(loadRecord(context, id)));
-  const onServer = { ...context, tmux: await findWorkersServer(context, records) };
-  const snapshot = await takeSnapshot(onServer);
+  const snapshot = await takeSnapshot(context, records, { isOnlyShown: true });
   const agents = new Map(records.map((task) => [task, observeAgent(context, task, snapshot)]));
-  const dialogs = await findDialogs(onServer, agents);
+  const dialogs = await findDialogs(context, agents);
   for (const [task, agent] of agents) {
     const recoveryUnread = unread.has(`recovery:${task.id}`);
     const known = { dialog: dialogs.questions.get(task), recoveryUnread, watched: isWatching(watcher) };
@@ -117,15 +114,15 @@ interface Dialogs {
   readonly problem?: string;
 }
 
-/** The screens come in a few tmux calls for all of the agents. */
+/** The screens come in a few calls for all of the agents. */
 async function findDialogs(context: Context, agents: ReadonlyMap<Task, Agent>): Promise<Dialogs> {
   const live = [...agents].flatMap(([task, { state, pane }]) =>
-    state === 'alive' && pane ? { task, pane: pane.id } : [],
+    state === 'alive' && pane ? { task, pane } : [],
   );
   const panes = live.map(({ pane }) => pane);
   const questions = new Map<Task, string>();
   try {
-    const screens = await context.tmux.capture(panes, { styled: true });
+    const screens = await readPanes(context, panes, { styled: true });
     for (const { task, pane } of live) {
       const question = dialogOn(context, task, screens.get(pane) ?? '');
       if (question !== undefined) questions.set(task, question);
@@ -146,19 +143,6 @@ function dialogOn(context: Context, task: Task, screen: string): string | undefi
     // A damaged harness row is reported with the task.
     return undefined;
   }
-}
-
-/** The caller's tmux server, unless the workers' windows are all on the default one instead. */
-async function findWorkersServer(context: Context, tasks: readonly Task[]): Promise<Tmux> {
-  const { env, programs, tmux } = context;
-  const windows = new Set(tasks.map(({ window }) => window));
-  const hasWorkers = async (server: Tmux): Promise<boolean> =>
-    (await server.panes().catch(() => [])).some(({ target }) => windows.has(target));
-  if (!env.TMUX || (await hasWorkers(tmux))) return tmux;
-  const runOutside: Programs['run'] = (program, args, options) =>
-    programs.run(program, args, { ...options, env: { ...options.env, TMUX: undefined } });
-  const defaultServer = createTmux({ ...programs, run: runOutside });
-  return (await hasWorkers(defaultServer)) ? defaultServer : tmux;
 }
 
 // Cron starts a pass each minute.

@@ -1,6 +1,8 @@
 // Whether a task needs a person, why, and what to type. Nothing here touches the world.
-import { attachCommand, relaunchCommand } from '../recovery/next-action.ts';
+
+import { relaunchCommand } from '../recovery/next-action.ts';
 import type { Summary } from '../recovery/records.schema.ts';
+import { attachCommand } from '../task/pane.ts';
 import { isWorkerLine, statusVerb } from '../task/status-log.ts';
 import { isLocalWorker, type Task } from '../task/task.ts';
 import type { FleetTask, TaskVerdict } from './views.schema.ts';

@@ -109,7 +109,7 @@ export class WatchLoop {
 
     const tasks = [...fleet.tasks.values()].filter(hasTerminal);
     const presence = new Map<string, Presence>();
-    const snapshot = tasks.length > 0 ? await takeSnapshot(watch) : undefined;
+    const snapshot = tasks.length > 0 ? await takeSnapshot(watch, tasks) : undefined;
     if (snapshot) yield* this.workers.observe(tasks, snapshot, presence);
     yield* this.background.collect();
     // Any other watcher may end at its next wake, which would cut a check short and lose what it prints.
@@ -138,8 +138,7 @@ export class WatchLoop {
       .take('worker')
       .flatMap((id) => soundTask(watch, id) ?? [])
       .filter(hasTerminal);
-    const only = tasks.length === 1 ? tasks[0] : undefined;
-    if (tasks.length > 0) yield* this.workers.observe(tasks, await takeSnapshot(watch, only));
+    if (tasks.length > 0) yield* this.workers.observe(tasks, await takeSnapshot(watch, tasks));
   }
 
   private async *runScripts(fleet: Fleet): AsyncGenerator<Finding> {

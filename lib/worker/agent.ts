@@ -2,9 +2,11 @@ import { findAlive, type Identity, identityOf } from '../custody/identity.ts';
 import { messageOf } from '../system/errors.ts';
 import { descendantsOf, type ProcessInfo } from '../system/processes.ts';
 import { groupBy, isWithin } from '../system/text.ts';
-import type { Pane } from '../system/tmux.ts';
 import type { Context } from '../task/home.ts';
-import { endpointProblem, realWorktree, type Task } from '../task/task.ts';
+import { type Locations, locatePanes } from '../task/pane.ts';
+import { endpointProblem, hasKnownTerminal, realWorktree, type Task } from '../task/task.ts';
+import { terminalNames } from '../terminal/table.ts';
+import type { LocateOptions, Pane } from '../terminal/terminal.ts';
 import { agentMatcher, environmentNames, isShell } from './family.ts';
 import { findLaunch } from './launcher.ts';
 import type { WorkerRecord } from './record.schema.ts';
@@ -36,7 +38,7 @@ export function isGone({ state }: Agent): boolean {
 }
 
 export async function lookAtAgent(context: Context, task: Task): Promise<Agent> {
-  return observeAgent(context, task, await takeSnapshot(context, task));
+  return observeAgent(context, task, await takeSnapshot(context, [task]));
 }
 
 /** Never throws: whatever cannot be established is `unknown`, with the cause. */
@@ -44,8 +46,8 @@ export function observeAgent(context: Context, task: Task, snapshot: Snapshot): 
   try {
     const problem = endpointProblem(task);
     if (problem !== undefined) return { state: 'unknown', reason: `its task record is damaged: ${problem}` };
-    if (task.backend !== 'tmux' || task.window.startsWith('remote:')) {
-      return { state: 'unknown', reason: "its processes are not on this machine's tmux" };
+    if (!hasKnownTerminal(task) || task.window.startsWith('remote:')) {
+      return { state: 'unknown', reason: `its processes are not on this machine's ${terminalNames()}` };
     }
     return observe(context, task, snapshot);
   } catch (error) {
@@ -54,10 +56,8 @@ export function observeAgent(context: Context, task: Task, snapshot: Snapshot): 
 }
 
 function observe(context: Context, task: Task, snapshot: Snapshot): Agent {
-  const panes = snapshot.panesOf(task.window);
-  if (new Set(panes.map(({ windowId }) => windowId)).size > 1) {
-    return { state: 'unknown', reason: `more than one window is named ${task.window}` };
-  }
+  const { panes, doubt } = snapshot.locationOf(task);
+  if (doubt !== undefined) return { state: 'unknown', reason: doubt };
   const record = readWorkerRecord(context, task);
   const bound = record?.agent && findAlive(context.processes, record.agent);
   if (bound) return describeLive(context, bound, panes, record);
@@ -75,7 +75,7 @@ function observe(context: Context, task: Task, snapshot: Snapshot): Agent {
 function describeLive(
   { processes }: Context,
   agent: ProcessInfo,
-  panes: Pane[],
+  panes: readonly Pane[],
   record: WorkerRecord | undefined,
 ): LiveAgent {
   const pane = panes.find(
@@ -96,7 +96,7 @@ function describeLive(
 function findInPanes(
   context: Context,
   task: Task,
-  panes: Pane[],
+  panes: readonly Pane[],
   snapshot: Snapshot,
 ): ProcessInfo | undefined {
   const candidates = panes.flatMap((pane) => {
@@ -161,8 +161,7 @@ function describeVacant(
 
 /** One look at the machine, shared by every task that is observed with it. */
 export interface Snapshot {
-  /** Throws what tmux failed with, so that a failed query cannot pass for a missing window. */
-  panesOf(window: string): Pane[];
+  readonly locationOf: Locations;
   /** The process table, read when it is first needed. */
   table(): ProcessInfo[];
   onTerminal(terminal: string): ProcessInfo[];
@@ -170,19 +169,19 @@ export interface Snapshot {
   lookalikes(harness: string, matches: (entry: ProcessInfo) => boolean): ProcessInfo[];
 }
 
-/** A snapshot for one task only costs less, and answers for no other. */
-export async function takeSnapshot({ tmux, processes }: Context, only?: Task): Promise<Snapshot> {
-  const listed = await tmux
-    .panes(only?.window.replace(/^[^:]*:/, ''))
-    .then((panes) => groupBy(panes, ({ target }) => target), messageOf);
+/** It answers for these tasks only. */
+export async function takeSnapshot(
+  context: Context,
+  tasks: readonly Task[],
+  options?: LocateOptions,
+): Promise<Snapshot> {
+  const { processes } = context;
+  const locationOf = await locatePanes(context, tasks, options);
   let table: ProcessInfo[] | undefined;
   let terminals: Map<string | undefined, ProcessInfo[]> | undefined;
   const agents = new Map<string, ProcessInfo[]>();
   const snapshot: Snapshot = {
-    panesOf(window): Pane[] {
-      if (typeof listed === 'string') throw new Error(listed);
-      return listed.get(window) ?? [];
-    },
+    locationOf,
     table: () => (table ??= processes.list().filter(({ state }) => state !== 'zombie')),
     onTerminal(terminal): ProcessInfo[] {
       terminals ??= groupBy(snapshot.table(), (entry) => entry.terminal);

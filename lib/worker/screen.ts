@@ -2,10 +2,11 @@ import { type ComposerReading, readComposer, textAboveBox } from '../agents/scre
 import { findHarness } from '../agents/table.ts';
 import { waitFor } from '../system/clock.ts';
 import { sha256 } from '../system/text.ts';
-import type { Pane } from '../system/tmux.ts';
 import type { Context } from '../task/home.ts';
+import { readPane, typeInto } from '../task/pane.ts';
 import { numberSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
+import type { Pane } from '../terminal/terminal.ts';
 import type { Activity } from './activity.ts';
 import type { Agent, LiveAgent } from './agent.ts';
 
@@ -18,14 +19,13 @@ const WATCH_GAPS_MS = [70, 130, 190, 230, 290, 340];
 
 /** The pane, if keys sent to it now would reach the agent and nobody else. */
 export function keyboardOf(agent: Agent): Keyboard {
-  const terminal = terminalOf(agent);
-  return terminal.obstacle === undefined && terminal.pane.inMode
-    ? { obstacle: 'the pane is in copy mode' }
-    : terminal;
+  const foreground = foregroundOf(agent);
+  const obstacle = foreground.obstacle === undefined ? foreground.pane.keyObstacle : undefined;
+  return obstacle === undefined ? foreground : { obstacle };
 }
 
 /** The pane, if the agent is in its foreground. */
-export function terminalOf(agent: Agent): Keyboard {
+export function foregroundOf(agent: Agent): Keyboard {
   if (agent.state !== 'alive' || agent.pane === undefined) return { obstacle: agent.reason };
   if (!agent.holdsTerminal) return { obstacle: `the agent does not hold its terminal (${agent.reason})` };
   return { agent, pane: agent.pane };
@@ -33,7 +33,7 @@ export function terminalOf(agent: Agent): Keyboard {
 
 export async function lookAtComposer(context: Context, task: Task, pane: Pane): Promise<ComposerReading> {
   const harness = findHarness(context, task.harness);
-  const screen = harness && (await context.tmux.capture([pane.id], { styled: true })).get(pane.id);
+  const screen = harness && (await readPane(context, pane, { styled: true }));
   return harness && screen ? readComposer(harness, screen) : { state: 'unrecognised' };
 }
 
@@ -44,7 +44,7 @@ export async function lookAboveBox(
   pane: Pane,
 ): Promise<{ digest: string; showsRest: boolean }> {
   const harness = findHarness(context, task.harness);
-  const screen = (await context.tmux.capture([pane.id], { styled: true })).get(pane.id) ?? '';
+  const screen = (await readPane(context, pane, { styled: true })) ?? '';
   const composer = harness?.working === undefined ? undefined : readComposer(harness, screen);
   return {
     digest: sha256(textAboveBox(harness?.composer, screen)).slice(0, 16),
@@ -63,14 +63,12 @@ export async function watchScreen(context: Context, task: Task, pane: Pane): Pro
 }
 
 /** What the pane shows, with some scrollback. It is for people, so a failure is only described. */
-export function captureScreen({ tmux }: Context, pane: Pane, history: number): Promise<string> {
-  return tmux.capture([pane.id], { history }).then(
-    (screens) => screens.get(pane.id)?.trimEnd() ?? '(the pane had gone)',
+export function captureScreen(context: Context, pane: Pane, history: number): Promise<string> {
+  return readPane(context, pane, { history }).then(
+    (screen) => screen?.trimEnd() ?? '(the pane had gone)',
     () => '(the pane could not be read)',
   );
 }
-
-// Getting one line into an agent's input box, and out of it again.
 
 export interface Entry {
   readonly line: string;
@@ -101,7 +99,7 @@ export function holdsLaunchPrompt({ prompt = '' }: Activity, composer: ComposerR
 /** Empties the box with the agent's own key, and says what it holds then. */
 export async function clearBox(context: Context, task: Task, pane: Pane): Promise<ComposerReading> {
   const key = findHarness(context, task.harness)?.clearKey;
-  if (key !== undefined) await context.tmux.pressKeys(pane.id, [key]);
+  if (key !== undefined) await typeInto(context, pane, { kind: 'key', key });
   const emptied = await waitFor(context.clock, key === undefined ? 0 : REDRAW_MS, async () => {
     const composer = await lookAtComposer(context, task, pane);
     return composer.state === 'empty' && composer;
@@ -111,12 +109,16 @@ export async function clearBox(context: Context, task: Task, pane: Pane): Promis
 
 /** For a box that is free for the line. One that is there already is only submitted. */
 export function submitLine(
-  { tmux }: Context,
+  context: Context,
   pane: Pane,
   composer: ComposerReading,
   line: string,
 ): Promise<void> {
-  return composer.state === 'empty' ? tmux.submit(pane.id, line) : tmux.pressKeys(pane.id, ['Enter']);
+  return typeInto(
+    context,
+    pane,
+    composer.state === 'empty' ? { kind: 'paste', text: line } : { kind: 'key', key: 'Enter' },
+  );
 }
 
 /**

@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { probeWorktree, readLeaseId } from '../../lib/claims/worktree.ts';
+import { TMUX } from '../../lib/terminal/tmux.ts';
 import { scratchTask } from '../support/custody.ts';
 import { until } from '../support/processes.ts';
 
@@ -92,18 +93,19 @@ test("a hold counts from the task's own pane, and not once treehouse asks to cle
   t.after(() => stop());
   const { context, bin, project, run, record, codeOf } = setUp(t);
   stop = () => run('/', 'tmux', 'kill-server');
-  const { tmux, disk } = context;
-  const pane = await tmux.openWindow('crew', 'fm-one', project);
+  const { disk } = context;
+  const { pane } = await TMUX.open(context, { window: 'crew:fm-one', worktree: project });
+  const enter = (line) => TMUX.type(context, pane, { kind: 'command', line });
   const worktree = join(context.env.HOME, '.treehouse', "it's ä project", '1', "it's ä project");
-  await tmux.enterCommand(pane.id, `PATH=${bin}:$PATH treehouse get`);
+  await enter(`PATH=${bin}:$PATH treehouse get`);
   await until(() => disk.stat(join(worktree, '../../treehouse-state.json')));
-  await tmux.enterCommand(pane.id, 'touch unsaved');
+  await enter('touch unsaved');
   await until(() => disk.stat(join(worktree, 'unsaved')));
 
   assert.equal(await codeOf(record({ worktree, window: 'elsewhere:fm-one' })), 'foreign-lease');
   const task = record({ worktree });
   assert.equal(await codeOf(task), null);
-  await tmux.enterCommand(pane.id, 'exit');
-  await until(async () => (await tmux.capture([pane.id])).get(pane.id).includes('Clean worktree'));
+  await enter('exit');
+  await until(async () => (await TMUX.read(context, [pane], {})).get(pane).includes('Clean worktree'));
   assert.equal(await codeOf(task), 'slot-released');
 });

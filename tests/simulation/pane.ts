@@ -1,6 +1,6 @@
-// A tmux pane with a shell in it, and what our launcher script does when that shell runs it.
+// A pane with a shell in it, and what our launcher script does when that shell runs it.
 import { Agent } from './agent.ts';
-import { ID, STATE, WINDOW, WORKTREE } from './places.ts';
+import { ID, STATE, WORKTREE } from './places.ts';
 
 export class Pane {
   /** Lines that were typed and that nobody has read. */
@@ -12,8 +12,8 @@ export class Pane {
     this.tty = `/dev/pts/${number}`;
     this.shell = world.kernel.spawn(undefined, { name: 'bash', terminal: this, cwd: WORKTREE });
     this.foreground = this.shell.group;
-    const { pid } = this.shell;
-    this.listing = { id: `%${number}`, windowId: `@${number}`, target: WINDOW, pid, tty: this.tty };
+    const handle = { terminal: 'tmux', server: '/socket', pane: `%${number}`, proof: '' };
+    this.listing = { handle, pid: this.shell.pid };
   }
 
   type(line) {

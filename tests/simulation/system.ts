@@ -51,7 +51,7 @@ export function simulatedSystem(world, self) {
     cwd: '/',
     disk: diskOf(world, self, gate),
     processes: processesOf(world, self, gate),
-    tmux: tmuxOf(world, gate),
+    terminals: new Map([['tmux', terminalOf(world, gate)]]),
     git: gitOf(world, gate),
     clock: {
       now: () => time.now(),
@@ -131,7 +131,7 @@ function processesOf(world, self, { look, act }) {
   };
 }
 
-function tmuxOf(world, { act, ask }) {
+function terminalOf(world, { act, ask }) {
   // A command can take effect and still be reported as timed out.
   const call = (answer) =>
     ask(() => {
@@ -139,21 +139,22 @@ function tmuxOf(world, { act, ask }) {
       if (world.isTmuxBroken) throw new Refusal('tmux-failed', 'tmux did not answer in time', 'fault');
       return result;
     });
-  const inPane = (id, what, effect) =>
+  const inPane = (listing, what, effect) =>
     call(() =>
       act(what, () => {
-        if (world.pane?.listing.id !== id) throw new Refusal('tmux-failed', "can't find pane", 'fault');
+        if (world.pane?.listing !== listing) throw new Refusal('tmux-failed', "can't find pane", 'fault');
         effect(world.pane);
       }),
     );
   return {
-    panes: () => call(() => (world.pane ? [world.pane.listing] : [])),
-    capture: () => call(() => new Map(world.pane && [[world.pane.listing.id, world.pane.screen()]])),
-    openWindow: () => call(() => act('open a window', () => world.openPane().listing)),
-    pressKeys: (id, keys) => inPane(id, `press ${keys}`, (pane) => pane.unread.splice(0)),
-    submit: (id, text) => inPane(id, 'submit', (pane) => pane.type(text)),
-    enterCommand: (id, line) => inPane(id, `enter${line}`, (pane) => pane.type(line)),
-    discardInput: () => act('discard input', () => world.pane?.unread.splice(0)),
+    open: () => call(() => act('open a window', () => ({ pane: world.openPane().listing }))),
+    locate: (_, places) => places.map(() => call(() => ({ panes: world.pane ? [world.pane.listing] : [] }))),
+    async type(_, listing, { kind, key, text, line }) {
+      if (kind === 'discard') return act('discard input', () => world.pane?.unread.splice(0));
+      if (kind === 'key') return inPane(listing, `press ${key}`, (pane) => pane.unread.splice(0));
+      return inPane(listing, kind === 'paste' ? 'submit' : `enter${line}`, (pane) => pane.type(text ?? line));
+    },
+    read: () => call(() => new Map(world.pane && [[world.pane.listing, world.pane.screen()]])),
   };
 }
 

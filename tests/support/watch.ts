@@ -17,13 +17,19 @@ export async function scratchWatch(t, { lineage = 'alone', siblings = {}, env = 
       ? scratchContext(t, env)
       : scratchCheckout(t, lineage, { ...CREW_STATE, ...siblings }, env);
   const screens = new Map();
-  const tmux = {
-    panes: async () => [...screens.keys()].map((id) => ({ id, windowId: id, target: `crew:fm-${id}` })),
-    capture: async (ids) => new Map(ids.map((id) => [id, screens.get(id)])),
+  const paneOf = ({ id, window }) =>
+    screens.has(id) && window === `crew:fm-${id}` ? [{ handle: { terminal: 'tmux', pane: id } }] : [];
+  const terminal = {
+    locate: (_, places) => places.map(async (place) => ({ panes: paneOf(place) })),
+    read: async (_, panes) => new Map(panes.map((pane) => [pane, screens.get(pane.handle.pane)])),
   };
+  const terminals = new Map([['tmux', terminal]]);
   const warnings = [];
   const duties = await chooseDuties(context);
-  const watch = await openWatch({ ...context, tmux }, { mode, duties, warn: (text) => warnings.push(text) });
+  const watch = await openWatch(
+    { ...context, terminals },
+    { mode, duties, warn: (text) => warnings.push(text) },
+  );
   const path = (name) => join(watch.home.state, name);
   const write = (name, text = '', fileMode = 0o600) => {
     mkdirSync(dirname(path(name)), { recursive: true });

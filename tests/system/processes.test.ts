@@ -1,4 +1,5 @@
 // One contract, kept by both readers of the process table.
+
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
@@ -7,6 +8,7 @@ import { describe, test } from 'node:test';
 import { createProcProcesses } from '../../lib/system/proc.ts';
 import { ancestorsOf, descendantsOf, isSameLockIdentity } from '../../lib/system/processes.ts';
 import { createPsProcesses, runTool } from '../../lib/system/ps.ts';
+import { TMUX } from '../../lib/terminal/tmux.ts';
 import { deadPid, sleeper, start, until } from '../support/processes.ts';
 import { scratchContext, scratchDirectory } from '../support/scratch.ts';
 
@@ -95,13 +97,12 @@ for (const [reader, create] of Object.entries(readers)) {
     test('knows which terminal a process is on, and which group holds it', async (t) => {
       let stop;
       t.after(() => stop());
-      const { env, tmux, cwd } = scratchContext(t);
+      const context = scratchContext(t);
+      const { env, cwd } = context;
+      const open = async (window) => (await TMUX.open(context, { window, worktree: cwd })).pane;
       stop = () => execFileSync('tmux', ['kill-server'], { env });
-      const [pane, other] = [
-        await tmux.openWindow('crew', 'a', cwd),
-        await tmux.openWindow('crew', 'b', cwd),
-      ];
-      await tmux.enterCommand(pane.id, 'sleep 600');
+      const [pane, other] = [await open('crew:a'), await open('crew:b')];
+      await TMUX.type(context, pane, { kind: 'command', line: 'sleep 600' });
       const job = await until(() =>
         descendantsOf(processes.list(), [pane.pid]).find(({ name }) => name === 'sleep'),
       );

@@ -7,7 +7,6 @@ import fc from 'fast-check';
 import { runPath } from '../../lib/base-sync/store.ts';
 import { sweepFiles } from '../../lib/pr-sweep/sweep.ts';
 import { createGit, findRepository } from '../../lib/system/git.ts';
-import { createTmux } from '../../lib/system/tmux.ts';
 import { readFleetStatus } from '../../lib/views/status.ts';
 import { renderStatus } from '../../lib/views/status-table.ts';
 import { scratchTask } from '../support/custody.ts';
@@ -20,7 +19,7 @@ function metered(context) {
   const disk = new Proxy(context.disk, { get: (real, name) => ++used.disk && real[name] });
   return {
     used,
-    context: { ...context, disk, programs, git: createGit(programs), tmux: createTmux(programs) },
+    context: { ...context, disk, programs, git: createGit(programs) },
   };
 }
 

@@ -7,6 +7,7 @@ import type { ProfileChoice, Wish } from '../../task/host.ts';
 import { controlLock } from '../../task/locks.ts';
 import { metaLines, metaValue } from '../../task/meta.ts';
 import { isLocalWorker, type Task } from '../../task/task.ts';
+import { terminalNames } from '../../terminal/table.ts';
 import { type Agent, isGone } from '../../worker/agent.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { lastProfile } from '../../worker/record.ts';
@@ -47,7 +48,7 @@ export async function preflight(context: Context, task: Task, change?: ProfileCh
 
 export function requireLocalWorker(task: Task): void {
   if (isLocalWorker(task)) return;
-  const limit = "only a ship or scout on this machine's tmux has processes that we can see";
+  const limit = `only a ship or scout on this machine's ${terminalNames()} has processes that we can see`;
   throw new Refusal('unsupported-task', `task ${task.id} is a ${task.kind} on ${task.backend}; ${limit}`);
 }
 

@@ -16,6 +16,7 @@ import { isReserved, probeNoHold } from '../../task/custody.ts';
 import type { Context } from '../../task/home.ts';
 import { controlLock, custodyLock, doorbellLock, metaLock, spawnLock } from '../../task/locks.ts';
 import { metaLines, metaValue } from '../../task/meta.ts';
+import { closePane } from '../../task/pane.ts';
 import { loadTask, publishRecord, realWorktree, type Task } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
 import { mayBeAtWork, readActivity } from '../../worker/activity.ts';
@@ -55,7 +56,7 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
     });
   pruneArchive(context);
   // Last, since we may be running in it.
-  const closing = agent.pane && context.tmux.closeWindow(agent.pane.windowId);
+  const closing = agent.pane && closePane(context, agent.pane);
   return { ...retired, windowProblem: await closing?.then(() => undefined, messageOf) };
 }
 

@@ -4,10 +4,14 @@ import { findRow } from '../../agents/table.ts';
 import { findAlive } from '../../custody/identity.ts';
 import { waitFor } from '../../system/clock.ts';
 import { Refusal } from '../../system/errors.ts';
-import type { Pane } from '../../system/tmux.ts';
 import type { Context } from '../../task/home.ts';
+import { metaLock } from '../../task/locks.ts';
+import { metaLines } from '../../task/meta.ts';
+import { inheritHandle, openPane, storeHandle, typeInto } from '../../task/pane.ts';
 import { durationSetting } from '../../task/settings.ts';
 import type { Task } from '../../task/task.ts';
+import { loadTask, publishRecord } from '../../task/task.ts';
+import type { Pane } from '../../terminal/terminal.ts';
 import { readActivity } from '../../worker/activity.ts';
 import { isGone, lookAtAgent } from '../../worker/agent.ts';
 import {
@@ -20,6 +24,7 @@ import {
 import type { Profile } from '../../worker/record.schema.ts';
 import { updateWorkerRecord } from '../../worker/record.ts';
 import { captureScreen, enterLine, lookAtComposer } from '../../worker/screen.ts';
+import { withLine } from '../assignments.ts';
 import { typedPrompt } from './brief.ts';
 import { prepareCommand } from './command.ts';
 import type { Generation } from './generation.ts';
@@ -32,17 +37,19 @@ const VACANT_MS = 5000;
 
 /** Returns once a launcher has won its token. The caller has made sure that none has before. */
 export async function launch(context: Context, task: Task, generation: Generation): Promise<void> {
-  const { clock, env, tmux } = context;
+  const { clock, env } = context;
   removeOldLaunchers(context, task);
   const command = await prepareCommand(context, task, generation);
+  inheritHandle(context, task);
   const pane = await vacantPane(context, task);
+  storeHandle(context, task, pane.handle);
   const limitMs = durationSetting(env, 'FM_CONTROL_LAUNCH_WAIT', 90);
   const started = clock.mark();
   do {
-    await tmux.enterCommand(pane.id, writeLauncher(context, task, command));
+    await typeInto(context, pane, { kind: 'command', line: writeLauncher(context, task, command) });
     await waitFor(clock, Math.min(TRY_MS, limitMs), () => findLaunch(context, task));
     if (revokeUnusedLaunches(context, task)) return;
-    await tmux.pressKeys(pane.id, ['C-c']);
+    await typeInto(context, pane, { kind: 'key', key: 'C-c' });
   } while (clock.since(started) < limitMs);
   const cause = 'its start-up files may be waiting for an answer';
   throw new Refusal(
@@ -62,8 +69,14 @@ async function vacantPane(context: Context, task: Task): Promise<Pane> {
   });
   if (agent === undefined)
     throw new Refusal('window-occupied', `${task.window} is not at a shell prompt: ${reason}`);
-  const session = task.window.slice(0, task.window.indexOf(':'));
-  return agent.pane ?? context.tmux.openWindow(session, `fm-${task.id}`, task.worktree);
+  if (agent.pane) return agent.pane;
+  const { pane, lines } = await openPane(context, task);
+  if (lines) {
+    await context.locks.with(metaLock(context.home, task.id), () =>
+      publishRecord(context, task.id, metaLines(lines).reduce(withLine, loadTask(context, task.id).meta)),
+    );
+  }
+  return pane;
 }
 
 const START_MS = 30_000;

@@ -7,6 +7,8 @@ import { type Context, requirePlainPath } from '../../task/home.ts';
 import type { Assignment, Remark, Wish } from '../../task/host.ts';
 import { configLine } from '../../task/settings.ts';
 import { listTaskIds, MAX_TASKS, requireTaskId } from '../../task/task.ts';
+import { DEFAULT_TERMINAL, requireTerminal } from '../../terminal/table.ts';
+import type { Lines } from '../../terminal/terminal.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { readBrief, requireBrief } from './brief.ts';
 import { requirePrewalk } from './prewalk.ts';
@@ -30,7 +32,8 @@ export interface SpawnRequest extends Assignment, Wish {
 export interface Plan {
   readonly project: string;
   readonly repository: Repository;
-  readonly window: string;
+  /** The record's lines that say where its pane will be. */
+  readonly place: Lines;
   readonly profile: Profile;
   readonly tasktmp: string;
   /** What the host does once the worker runs. */
@@ -41,7 +44,7 @@ export async function planSpawn(context: Context, request: SpawnRequest, remark:
   const { id } = request;
   const rules = context.host.spawn;
   requireFreeId(context, requireTaskId(id));
-  await requireTmux(context, request.backend);
+  const terminal = requireTerminal(context, await chooseBackend(context, request.backend));
   const choice = await chooseAgent(context, request);
   const project = resolveProject(context, request.project);
   if (request.brief !== undefined) requireBrief(request.brief, 'the brief');
@@ -49,10 +52,10 @@ export async function planSpawn(context: Context, request: SpawnRequest, remark:
     const brief = readBrief(context, id);
     await rules?.vetBrief(context, { ...request, project }, brief, remark);
   }
-  const [profile, repository, window, whenStarted] = await Promise.all([
+  const [profile, repository, place, whenStarted] = await Promise.all([
     resolveProfile(context, { id, meta: [] }, choice, context.env),
     context.git.locate(project),
-    chooseWindow(context, id),
+    terminal.choosePlace(context, id),
     rules?.vetTask(context, id, request.kind),
   ]);
   if (request.prewalk !== undefined) requirePrewalk(context, profile);
@@ -60,7 +63,7 @@ export async function planSpawn(context: Context, request: SpawnRequest, remark:
     throw new Refusal('bad-project', `${project} is not a git working tree; name a project's checkout`);
   if (request.acceptedBase !== undefined) await requireLocalTip(context, project, request.acceptedBase);
   const tasktmp = rules?.temporaryDirectory(context, id) ?? join(context.home.state, `${id}.tmp`);
-  return { project, repository, window, profile, tasktmp, whenStarted };
+  return { project, repository, place, profile, tasktmp, whenStarted };
 }
 
 export function requireFreeId(context: Context, id: string): void {
@@ -79,14 +82,7 @@ export function requireFreeId(context: Context, id: string): void {
 
 export async function chooseBackend(context: Context, given: string | undefined): Promise<string> {
   const named = given || context.env.FM_BACKEND || configLine(context, 'backend');
-  return named ? named.toLowerCase() : (context.host.spawn?.defaultBackend(context) ?? 'tmux');
-}
-
-async function requireTmux(context: Context, given: string | undefined): Promise<void> {
-  const backend = await chooseBackend(context, given);
-  if (backend === 'tmux') return;
-  const remedy = "use tmux, or spawn through a FirstMate checkout's bin/fm-spawn.sh";
-  throw new Refusal('unsupported-backend', `cannot start a worker on ${JSON.stringify(backend)}; ${remedy}`);
+  return named ? named.toLowerCase() : (context.host.spawn?.defaultBackend(context) ?? DEFAULT_TERMINAL);
 }
 
 function resolveProject({ cwd, disk, home, host }: Context, given: string): string {
@@ -95,15 +91,5 @@ function resolveProject({ cwd, disk, home, host }: Context, given: string): stri
     : undefined;
   return requirePlainPath(
     resolve(cwd, inHome && (host.spawn?.keepsProjects || disk.stat(inHome)) ? inHome : given),
-  );
-}
-
-async function chooseWindow({ env, tmux }: Context, id: string): Promise<string> {
-  const [session, panes] = await Promise.all([env.TMUX ? tmux.ownSession() : 'firstmate', tmux.panes()]);
-  const window = `${session}:fm-${id}`;
-  if (!panes.some(({ target }) => target === window)) return window;
-  throw new Refusal(
-    'window-exists',
-    `the tmux window ${window} already exists; close it, or choose another id`,
   );
 }

@@ -93,7 +93,7 @@ export async function prepareAgent(context: Context, task: Task, profile: Profil
   return () => hooks?.remove(context, asPublished);
 }
 
-/** A pane has the environment of the tmux server, not ours, and starts in another directory. */
+/** A pane has the environment of the terminal's server, not ours, and starts in another directory. */
 function inheritance(context: Context, harness: string, env: Environment): Record<string, string> {
   const inherited: Record<string, string> = {};
   for (const name of ['PATH', ...(findHarness(context, harness)?.inherit ?? [])]) {

@@ -10,8 +10,9 @@ import type { Context } from '../../task/home.ts';
 import type { Remark } from '../../task/host.ts';
 import { doorbellLock, metaLock, spawnLock, taskSetLock } from '../../task/locks.ts';
 import { type Meta, metaLines } from '../../task/meta.ts';
+import { closePane } from '../../task/pane.ts';
 import { briefPath, taskPath } from '../../task/paths.ts';
-import { publishRecord, type Task, taskFrom } from '../../task/task.ts';
+import { loadTask, publishRecord, type Task, taskFrom } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
 import { lookAtAgent } from '../../worker/agent.ts';
 import { revokeUnusedLaunches } from '../../worker/launcher.ts';
@@ -115,12 +116,12 @@ async function start(context: Context, task: Task, plan: Plan, generation: Gener
   });
   await plan.whenStarted?.();
   noteEvents(context, task.id, { kind: 'spawn', text: `${task.harness} started in ${task.worktree}` });
-  return { task, dialog };
+  return { task: loadTask(context, task.id), dialog };
 }
 
 /** Unpublishes a task whose agent did not come up, unless it has already done work. */
 async function withdraw(context: Context, task: Task, worktree: Worktree): Promise<void> {
-  const { disk, git, home, tmux } = context;
+  const { disk, git, home } = context;
   const hasRun = revokeUnusedLaunches(context, task) !== undefined;
   const agent = await lookAtAgent(context, task);
   if (hasRun) {
@@ -132,7 +133,7 @@ async function withdraw(context: Context, task: Task, worktree: Worktree): Promi
       );
     }
   }
-  if (agent.pane) await tmux.closeWindow(agent.pane.windowId);
+  if (agent.pane) await closePane(context, agent.pane);
   retireBusy(context, task.id);
   removeHooks(context, task.id);
   disk.remove(taskPath(home, task.id, 'meta'));
@@ -141,14 +142,16 @@ async function withdraw(context: Context, task: Task, worktree: Worktree): Promi
 function describeTask(
   context: Context,
   request: SpawnRequest,
-  { window, project, tasktmp, profile }: Plan,
+  { place, project, tasktmp, profile }: Plan,
   worktree: string,
 ): Meta {
   const { id, kind, mode, yolo, allowsProjectExtensions } = request;
-  const place = { window, endpoint_task_id: id, worktree, project };
   const approval = allowsProjectExtensions ? projectCodeApproval(context, profile.harness) : {};
   return metaLines({
     ...place,
+    endpoint_task_id: id,
+    worktree,
+    project,
     kind,
     mode,
     yolo,

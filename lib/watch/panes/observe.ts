@@ -1,11 +1,11 @@
 // Looks at every task's terminal, once a poll.
 
 import { createHash } from 'node:crypto';
+import { locatePanes, readPanes } from '../../task/pane.ts';
 import { isDeclaredWait, lastStatusLine } from '../../task/status-log.ts';
 import type { Task } from '../../task/task.ts';
-import { targetOf } from '../../task/task.ts';
+import { hasKnownTerminal, targetOf } from '../../task/task.ts';
 import type { Snapshot } from '../../worker/agent.ts';
-import { takeSnapshot } from '../../worker/agent.ts';
 import { isInTurn } from '../fleet.ts';
 import { guarded } from '../trouble.ts';
 import type { Finding, Watch } from '../watch.ts';
@@ -86,11 +86,7 @@ export async function readScreens(
   tasks: readonly Task[],
   snapshot?: Snapshot,
 ): Promise<Map<string, PaneReading>> {
-  const screens = await captureTmux(
-    watch,
-    tasks.filter(({ backend }) => backend === 'tmux'),
-    snapshot,
-  );
+  const screens = await captureScreens(watch, tasks.filter(hasKnownTerminal), snapshot);
   const ours = new Map<string, PaneReading>();
   for (const task of tasks) {
     const screen = screens.get(task.id);
@@ -99,7 +95,7 @@ export async function readScreens(
   return new Map([...ours, ...((await watch.duties.panes?.read(watch, tasks, ours)) ?? [])]);
 }
 
-/** For a poll, where the screen of a worker in a turn decides nothing. Each capture costs tmux a walk of its windows. */
+/** For a poll, where the screen of a worker in a turn decides nothing. Each capture is work for the terminal. */
 async function readIdleScreens(
   watch: Watch,
   tasks: readonly Task[],
@@ -107,7 +103,7 @@ async function readIdleScreens(
 ): Promise<Map<string, PaneReading>> {
   const busy = new Set(
     tasks.filter(
-      (task) => task.backend === 'tmux' && snapshot?.panesOf(task.window).length && isInTurn(watch, task),
+      (task) => hasKnownTerminal(task) && snapshot?.locationOf(task).panes.length && isInTurn(watch, task),
     ),
   );
   const readings = await readScreens(
@@ -123,21 +119,19 @@ export function hashScreen(screen: string): string {
   return createHash('md5').update(screen).digest('hex');
 }
 
-async function captureTmux(
+async function captureScreens(
   watch: Watch,
   tasks: readonly Task[],
   snapshot?: Snapshot,
 ): Promise<Map<string, string>> {
-  if (tasks.length === 0) return new Map();
-  const { panesOf } = snapshot ?? (await takeSnapshot(watch));
-  // Of a window that someone has split, the first pane is the worker's.
+  const locationOf = snapshot?.locationOf ?? (await locatePanes(watch, tasks));
   const owners = new Map(
-    tasks.flatMap(({ id, window }) =>
-      panesOf(window)
-        .slice(0, 1)
-        .map((pane) => [pane.id, id]),
+    tasks.flatMap((task) =>
+      locationOf(task)
+        .panes.slice(0, 1)
+        .map((pane) => [pane, task.id]),
     ),
   );
-  const texts = await watch.tmux.capture([...owners.keys()], { history: HISTORY_LINES });
-  return new Map([...texts].map(([paneId, text]) => [owners.get(paneId) ?? '', text.trimEnd()]));
+  const texts = await readPanes(watch, [...owners.keys()], { history: HISTORY_LINES });
+  return new Map([...texts].map(([pane, text]) => [owners.get(pane) ?? '', text.trimEnd()]));
 }

@@ -1,4 +1,6 @@
 // A worker that has declared a wait is no wedge, but it is looked at again on a long cadence.
+
+import { hasKnownTerminal } from '../../task/task.ts';
 import type { WorkEvidence } from '../fleet.ts';
 import { activityOf } from '../fleet.ts';
 import { marker } from '../marker.ts';
@@ -14,8 +16,8 @@ export async function recheckPause(watch: Watch, window: Window): Promise<WorkEv
   if (activity === 'working' || !isHeld) pauseRechecked.remove();
   else pauseRechecked.stamp();
   if (activity === 'working' || !isHeld || task.kind === 'secondmate') return activity;
-  // A tmux agent that has gone never gets this far.
-  if (task.backend !== 'tmux' && (await watch.duties.panes?.isAgentGone(watch, task))) return 'paused';
+  // An agent that has gone from a terminal of ours never gets this far.
+  if (!hasKnownTerminal(task) && (await watch.duties.panes?.isAgentGone(watch, task))) return 'paused';
   return activity === 'paused' ? 'none' : activity;
 }
 

@@ -1,0 +1,22 @@
+import { Refusal } from '../system/errors.ts';
+import type { Terminal } from './terminal.ts';
+import { TMUX } from './tmux.ts';
+
+export type Terminals = ReadonlyMap<string, Terminal>;
+
+/** By the name that `backend=` and a handle give them. */
+export const TERMINALS: Terminals = new Map<string, Terminal>([['tmux', TMUX]]);
+
+/** That of a record with no `backend=`. */
+export const DEFAULT_TERMINAL = 'tmux';
+
+export function terminalNames(): string {
+  return [...TERMINALS.keys()].join(' or ');
+}
+
+export function requireTerminal({ terminals }: { readonly terminals: Terminals }, name: string): Terminal {
+  const terminal = terminals.get(name);
+  if (terminal) return terminal;
+  const remedy = `use ${terminalNames()}, or spawn through a FirstMate checkout's bin/fm-spawn.sh`;
+  throw new Refusal('unsupported-backend', `cannot start a worker on ${JSON.stringify(name)}; ${remedy}`);
+}
