@@ -5,6 +5,7 @@
 import { fs, glob, path } from 'zx';
 import { bundle, packChunks, writeInPlace } from './chunks.ts';
 import { licenceNotices } from './notices.ts';
+import { reasonsPage } from './reasons-page.ts';
 import { deferSchemas, findSchemas, validatorCode, writeSchemaFiles } from './schemas.ts';
 
 // The programs take a library's `module.exports` for its default export, as Node does.
@@ -37,3 +38,4 @@ await writeInPlace('dist/agent-extension.mjs', extension?.code ?? '');
 
 await writeInPlace('dist/LICENSES.txt', await licenceNotices(libraries.inputs));
 await writeSchemaFiles(schemas, 'schemas');
+await writeInPlace('docs/reasons.md', reasonsPage());

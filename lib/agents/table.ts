@@ -91,7 +91,7 @@ function readCustomRow(disk: Disk, directory: string, name: string): HarnessRow 
 function requireSoundRow(path: string, row: HarnessRow): void {
   const known = [...KINDS.map(({ signals }) => signals), 'none'];
   if (!known.includes(row.signals))
-    throw new Refusal('bad-config', `correct "signals" in ${path}: use one of ${known.join(', ')}`, 'usage');
+    throw new Refusal('bad-config', `correct "signals" in ${path}: use one of ${known.join(', ')}`);
   const { processName, working, dialog, overlay, composer = {}, typedPrompt } = row;
   const { narrow: _narrow, ...ofComposer } = composer;
   for (const [field, pattern] of Object.entries({
@@ -106,7 +106,7 @@ function requireSoundRow(path: string, row: HarnessRow): void {
     try {
       new RegExp(pattern ?? '', 'u');
     } catch (error) {
-      throw new Refusal('bad-config', `correct "${field}" in ${path}: ${messageOf(error)}`, 'usage');
+      throw new Refusal('bad-config', `correct "${field}" in ${path}: ${messageOf(error)}`);
     }
   }
 }

@@ -2,8 +2,8 @@
 import { join } from 'node:path';
 import { type CommandOptions, type CommandResult, runChecks, runCommand } from '../branch/checks.ts';
 import type { Environment } from '../system/system.ts';
+import { asOutage, Outage } from './outage.ts';
 import { driverEnvironment, type Pass, recordChild } from './pass.ts';
-import { asOutage, Outage } from './refusal.ts';
 import type { CheckName, CheckVerdict, OutageCause, Round, Run } from './run.schema.ts';
 import { readInstruction } from './settings.ts';
 import { lastOf, pendingOperation } from './state/run.ts';

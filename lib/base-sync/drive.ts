@@ -1,16 +1,17 @@
 // One pass: from the record and the world alone to a stop, an outage or the end of the run.
 import { isDeepStrictEqual } from 'node:util';
 import { isSpent } from '../custody/budget.ts';
+import { Refusal } from '../system/errors.ts';
 import { contains } from '../system/git.ts';
 import { listPaths } from '../system/git-status.ts';
 import { tellSupervisor } from '../task/outbox.ts';
 import { fetchView, type RemoteView, refetch } from './git.ts';
 import { type Comparison, compare, mergedTree } from './history.ts';
+import { asOutage } from './outage.ts';
 import { closePass, type OnBranch, openPass, type Pass, requireClean, requireWorkerAtRest } from './pass.ts';
 import { concludeIntegrated, findForeignCommits, publish } from './publish.ts';
 import { rebase, resumeOperation } from './rebase/operation.ts';
 import { removeHalfMadeScratch, scratchPath } from './rebase/scratch.ts';
-import { asOutage, SyncRefusal } from './refusal.ts';
 import type { Run } from './run.schema.ts';
 import { gatherFacts } from './settings.ts';
 import { consumeApproval, nextOperationId, recordOutage, renew, reserve } from './state/episodes.ts';
@@ -152,12 +153,12 @@ async function synchronize(pass: Pass, remote: RemoteView, comparison: Compariso
   }
   if (merges[0] !== undefined) {
     const problem = `${branch} has the merge commit ${short(merges[0])}, which a rebase would flatten`;
-    throw new SyncRefusal('merge-commits', `${problem}; nothing was changed, bring ${base} in by hand`);
+    throw new Refusal('merge-commits', `${problem}; nothing was changed, bring ${base} in by hand`);
   }
   if (!related) {
     const remedy =
       'nothing was changed; deepen a shallow clone with `git fetch --unshallow`, or name another --base';
-    throw new SyncRefusal('unrelated-history', `${branch} and ${base} share no commit; ${remedy}`);
+    throw new Refusal('unrelated-history', `${branch} and ${base} share no commit; ${remedy}`);
   }
   await requireWorkerAtRest(place);
   journal.save((run) => {

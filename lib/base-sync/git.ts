@@ -5,8 +5,8 @@ import { repositoryLock } from '../custody/repository.ts';
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import { describeFailure, type Outcome, outputOf } from '../system/programs.ts';
+import { Outage } from './outage.ts';
 import { driverEnvironment, type Pass } from './pass.ts';
-import { Outage, SyncRefusal } from './refusal.ts';
 import type { Run } from './run.schema.ts';
 
 interface GitOptions {
@@ -87,7 +87,7 @@ export async function lookAtRemote(place: Workplace, target: RemoteTarget): Prom
   if (theirs) return { base: theirs.name, tip: theirs.tip, branchTip: ours?.tip ?? null };
   const missing = base === undefined ? 'default branch' : `branch ${base}`;
   const message = `${remote} has no ${missing}; name the base with \`fm-base-sync run --base\``;
-  throw new SyncRefusal('no-base', message, 'usage');
+  throw new Refusal('no-base', message);
 }
 
 /** Looks again, and fetches. If nothing has moved since an earlier view, that very view is returned. */

@@ -1,9 +1,9 @@
 // Questions about commits. They use plumbing, whose output no setting of the user's can change.
 
 import type { Workplace } from '../branch/workplace.ts';
+import { Refusal } from '../system/errors.ts';
 import { askGit } from '../system/git.ts';
 import { sha256 } from '../system/text.ts';
-import { SyncRefusal } from './refusal.ts';
 import type { PickedCommit } from './run.schema.ts';
 
 export interface Comparison {
@@ -79,7 +79,7 @@ export async function mergedTree(place: Workplace, one: string, other: string): 
   const args = ['merge-tree', '--write-tree', '--no-messages', one, other];
   const outcome = await place.git.run(place.repository.topLevel, args);
   if (/^usage: git merge-tree|unknown rev --write-tree/m.test(outcome.stderr))
-    throw new SyncRefusal('old-git', 'fm-base-sync needs Git 2.38 or later; nothing was rebased', 'usage');
+    throw new Refusal('old-git', 'fm-base-sync needs Git 2.38 or later; nothing was rebased');
   return outcome.exitCode === 0 ? outcome.stdout.trim() : undefined;
 }
 

@@ -1,6 +1,6 @@
 // The owner's verbs: the only ones that widen a budget or give up an operation.
 import type { Workplace } from '../branch/workplace.ts';
-import type { Refusal } from '../system/errors.ts';
+import { Refusal } from '../system/errors.ts';
 import { drive } from './drive.ts';
 import { refetch } from './git.ts';
 import {
@@ -12,7 +12,6 @@ import {
   withAccess,
   withLease,
 } from './pass.ts';
-import { SyncRefusal } from './refusal.ts';
 import { commandFor, nextAction } from './report.ts';
 import type { RepairGrant, Run } from './run.schema.ts';
 import { gatherFacts, hashInstruction, requireChecks } from './settings.ts';
@@ -91,13 +90,13 @@ async function asOwner(
   if (place.env.FM_BASE_SYNC_RUN !== undefined) {
     const why = 'FM_BASE_SYNC_RUN is set, so this was started by a run';
     const message = `\`${verb}\` is the owner's to give, and ${why}; nothing was changed`;
-    throw new SyncRefusal('not-the-owner', message);
+    throw new Refusal('not-the-owner', message);
   }
   return withAccess(place, verb, async (access, latest) => {
     const run = requireRun(access.place, id);
     if (run.id !== latest?.id) {
       const message = `run ${run.id} is not the latest, ${latest?.id} is; nothing was changed`;
-      throw new SyncRefusal('not-latest', message);
+      throw new Refusal('not-latest', message);
     }
     requireSameOwner(access.place, run);
     return withLease(access, run.id, async (pass) => {
@@ -125,16 +124,16 @@ async function requireCleanAt(pass: Pass, head: string | undefined): Promise<OnB
   requireClean(run.worktree, state);
   if (state.head === head) return state;
   const remedy = `nothing was changed, ${commandFor(run, 'run')} looks at the new HEAD`;
-  throw new SyncRefusal('other-head', `HEAD is ${state.head}, not ${head}; ${remedy}`);
+  throw new Refusal('other-head', `HEAD is ${state.head}, not ${head}; ${remedy}`);
 }
 
 function requireSameGrant(earlier: RepairGrant, request: GrantRequest): void {
   if (Object.entries(request).every(([name, value]) => earlier[name as keyof RepairGrant] === value)) return;
   const message = `request ${request.request} was already granted with other arguments; nothing was changed, use a new --request`;
-  throw new SyncRefusal('request-reused', message);
+  throw new Refusal('request-reused', message);
 }
 
 function wrongState(run: Run, problem: string): Refusal {
   const message = `run ${run.id} ${problem}, so nothing was changed. ${nextAction(run)}`;
-  return new SyncRefusal('wrong-state', message);
+  return new Refusal('wrong-state', message);
 }

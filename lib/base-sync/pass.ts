@@ -5,6 +5,7 @@ import { ownerIn, type Workplace, withWorkplace } from '../branch/workplace.ts';
 import { type Driver, identify, ownIdentity, probeDriverGone } from '../custody/identity.ts';
 import { no, type Probe } from '../custody/probe.ts';
 import { waitFor } from '../system/clock.ts';
+import { Refusal } from '../system/errors.ts';
 import { readWorktree, type WorktreeState, whyUnclean } from '../system/git-status.ts';
 import { ancestorsOf } from '../system/processes.ts';
 import type { Environment, System } from '../system/system.ts';
@@ -12,7 +13,7 @@ import type { TrackChild } from '../task/custody.ts';
 import { ALONE } from '../task/host.ts';
 import { TERMINALS } from '../terminal/table.ts';
 import { isSharedDaemon } from '../worker/family.ts';
-import { asOutage, SyncRefusal } from './refusal.ts';
+import { asOutage } from './outage.ts';
 import type { Run } from './run.schema.ts';
 import { readSettings, type SyncSettings } from './settings.ts';
 import { lastPass } from './state/run.ts';
@@ -81,7 +82,7 @@ export function requireSameOwner(place: Workplace, run: Run): void {
   if (!isTransferred(place, run)) return;
   const now = place.owner ? `now belongs to task ${place.owner.task.id}` : 'no longer belongs to it';
   const message = `run ${run.id} is for task ${run.task}, but ${run.worktree} ${now}; nothing was changed, \`fm-base-sync run --new\` replaces the run`;
-  throw new SyncRefusal('other-task', message);
+  throw new Refusal('other-task', message);
 }
 
 function recallOwner(place: Workplace): Workplace {
@@ -127,7 +128,7 @@ async function requireDriverGone(system: System, { id, driver, worktree }: Run):
   const probe = (): Probe => probeAllGone(system, driver, worktree);
   if (await waitFor(system.clock, STRAGGLER_WAIT_MS, () => probe().answer === 'yes')) return;
   const message = `an earlier pass of run ${id} may still write: ${probe().reason}; nothing was changed, wait for it or end it`;
-  throw new SyncRefusal('driver-alive', message);
+  throw new Refusal('driver-alive', message);
 }
 
 function probeAllGone({ processes }: System, driver: Driver, worktree: string): Probe {
@@ -161,7 +162,7 @@ export async function requireWorkerAtRest({ owner, processes }: Workplace): Prom
   const state = turn.state === 'busy' ? 'is in a turn' : `may be in a turn (${turn.reason})`;
   const remedy = 'run this again once it is idle or has exited, or have the worker run it';
   const message = `the worker of task ${task.id} ${state}, so its files were not changed; ${remedy}`;
-  throw new SyncRefusal('worker-busy', message, 'later');
+  throw new Refusal('worker-busy', message);
 }
 
 export function requireBranch(worktree: string, state: WorktreeState): OnBranch {
@@ -170,7 +171,7 @@ export function requireBranch(worktree: string, state: WorktreeState): OnBranch 
   const detached = operation ? `a ${operation} is under way` : 'HEAD is detached';
   const problem = branch === null ? detached : `${branch} has no commit yet`;
   const message = `${worktree} was left as it is, because ${problem}; check out a branch with commits`;
-  throw new SyncRefusal('no-branch', message);
+  throw new Refusal('no-branch', message);
 }
 
 export async function readRunBranch({ place, journal }: Pass): Promise<OnBranch> {
@@ -182,12 +183,12 @@ export function requireRunBranch(run: Run, state: WorktreeState): OnBranch {
   if (found.branch === run.branch) return found;
   const remedy = `switch back, or replace the run with \`fm-base-sync run --new\``;
   const message = `run ${run.id} is for ${run.branch}, but ${run.worktree} is on ${found.branch} and was left as it is; ${remedy}`;
-  throw new SyncRefusal('other-branch', message);
+  throw new Refusal('other-branch', message);
 }
 
 export function requireClean(worktree: string, state: WorktreeState, when = ''): void {
   const problem = whyUnclean(state);
   if (problem === undefined) return;
   const remedy = 'commit, ignore or remove what is there, and run this again';
-  throw new SyncRefusal('unclean', `${worktree} was left as it is, because${when} ${problem}; ${remedy}`);
+  throw new Refusal('unclean', `${worktree} was left as it is, because${when} ${problem}; ${remedy}`);
 }

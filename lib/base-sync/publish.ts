@@ -14,8 +14,8 @@ import {
 import { describeFailure } from '../system/programs.ts';
 import { type RemoteView, tryGit } from './git.ts';
 import { commitsBeyond, findAmended, missingFrom } from './history.ts';
+import { Outage } from './outage.ts';
 import { type Pass, recordChild } from './pass.ts';
-import { Outage } from './refusal.ts';
 import type { Run } from './run.schema.ts';
 import { baseName, clearStop, finishRun } from './state/run.ts';
 import { readRunsOfBranch } from './store.ts';

@@ -1,9 +1,11 @@
 // `run`: chooses the run to work on, or creates it, and drives it.
 
 import type { Workplace } from '../branch/workplace.ts';
+import { Refusal } from '../system/errors.ts';
 import { readWorktree } from '../system/git-status.ts';
 import { deliverMessages, drive } from './drive.ts';
 import { lookAtRemote } from './git.ts';
+import { Outage } from './outage.ts';
 import {
   type Access,
   closePass,
@@ -17,7 +19,6 @@ import {
   withAccess,
   withLease,
 } from './pass.ts';
-import { Outage, SyncRefusal } from './refusal.ts';
 import type { Run } from './run.schema.ts';
 import { readInstruction, requireChecks, requireRemote } from './settings.ts';
 import { finishRun, isFinal, newRun, type RunAim } from './state/run.ts';
@@ -48,7 +49,7 @@ export function runSync(given: Workplace, request: RunRequest): Promise<Run> {
     if (!request.replace) return continueRun(access, request, state, latest);
     if (isForOtherWork(place, latest, state)) return startRun(access, request, state, latest);
     const message = `run ${latest.id} is still for this branch and task, so --new would only reset its budget; nothing was changed, run this without --new`;
-    throw new SyncRefusal('run-unfinished', message);
+    throw new Refusal('run-unfinished', message);
   });
 }
 
@@ -111,7 +112,7 @@ function aimOf({ place, settings }: Access, request: RunRequest, state: OnBranch
 function requireOtherBranch(base: string | undefined, { branch }: OnBranch): string {
   if (base !== undefined && base !== branch) return base;
   const message = `${branch} is the base itself; check out the branch to be rebased onto it`;
-  throw new SyncRefusal('branch-is-base', message);
+  throw new Refusal('branch-is-base', message);
 }
 
 /** A crash can come between a run's last step and the end of its pass. */

@@ -1,11 +1,11 @@
 // What a run is told by its user: the settings, and the instruction that says what the branch is for.
 import { badSetting, ToolSettings } from '../branch/settings.ts';
 import type { Workplace } from '../branch/workplace.ts';
+import { Refusal } from '../system/errors.ts';
 import { readGitConfig } from '../system/git.ts';
 import { sha256 } from '../system/text.ts';
 import { briefPath } from '../task/paths.ts';
 import { findTask } from '../task/task.ts';
-import { SyncRefusal } from './refusal.ts';
 import type { CheckName, Run } from './run.schema.ts';
 import type { PassFacts } from './state/episodes.ts';
 
@@ -86,7 +86,7 @@ export function readInstruction({ disk, owner }: Workplace, file: string | null)
   const bytes = found?.kind === 'file' && found.size <= MAX_INSTRUCTION_BYTES && disk.read(path);
   if (bytes) return bytes;
   const message = `the instruction ${path} must be a file of at most 4 MiB; restore it, or name another with --instruction-file`;
-  throw new SyncRefusal('bad-instruction', message, 'usage');
+  throw new Refusal('bad-instruction', message);
 }
 
 export function hashInstruction(place: Workplace, run: Run): string {

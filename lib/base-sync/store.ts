@@ -8,7 +8,6 @@ import type { Disk } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';
 import { randomToken, type System } from '../system/system.ts';
-import { SyncRefusal } from './refusal.ts';
 import { messagesFor, reportOn } from './report.ts';
 import { type Run, runSchema, type SyncSummary } from './run.schema.ts';
 import { raiseStop, type StopCause, statusOf } from './state/run.ts';
@@ -58,11 +57,11 @@ export function requireRun(store: RunStore, id: string | undefined): Run {
   if (id === undefined) {
     const latest = readLatestRun(store);
     if (latest) return latest;
-    throw new SyncRefusal('no-run', `${topLevel} has no run yet; \`fm-base-sync run\` starts one`);
+    throw new Refusal('no-run', `${topLevel} has no run yet; \`fm-base-sync run\` starts one`);
   }
   const run = store.disk.list(runsDirectory(store.repository)).includes(id) && runFile(store, id).read();
   if (run) return run;
-  throw new SyncRefusal('no-run', `${topLevel} has no run ${id}; \`fm-base-sync status\` shows its latest`);
+  throw new Refusal('no-run', `${topLevel} has no run ${id}; \`fm-base-sync status\` shows its latest`);
 }
 
 /** Every readable run of a branch, in whichever worktree it was made. */

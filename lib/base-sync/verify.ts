@@ -1,11 +1,11 @@
 // Verifying HEAD: the review, e2e and gate checks in turn, with a round of the fixer for one that is red.
 import { isSpent } from '../custody/budget.ts';
+import { Refusal } from '../system/errors.ts';
 import { contains } from '../system/git.ts';
 import { describeFailure } from '../system/programs.ts';
 import { type CommandVerdict, endRound, runCheckCommands, runFixer } from './commands.ts';
 import { runGit, tryGit, withRepositoryLock } from './git.ts';
 import { type Pass, readRunBranch, requireClean, requireWorkerAtRest } from './pass.ts';
-import { SyncRefusal } from './refusal.ts';
 import type { CheckName } from './run.schema.ts';
 import { noteProgress } from './state/episodes.ts';
 import { lastOf, short } from './state/run.ts';
@@ -77,7 +77,7 @@ async function requireUndisturbed(pass: Pass, name: CheckName): Promise<void> {
   requireClean(run.worktree, state, ` after the ${name}, whose verdict therefore does not count,`);
   if (state.head === run.head) return;
   const message = `HEAD moved from ${short(run.head)} to ${short(state.head)} during the ${name}, so its verdict does not count; run this again`;
-  throw new SyncRefusal('head-moved', message);
+  throw new Refusal('head-moved', message);
 }
 
 /** Gives the fixer one round at a red check, and commits what it changed. */

@@ -58,5 +58,5 @@ export class ToolSettings<Key extends string> {
 }
 
 export function badSetting(message: string): Refusal {
-  return new Refusal('bad-config', message, 'usage');
+  return new Refusal('bad-config', message);
 }

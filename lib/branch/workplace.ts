@@ -33,12 +33,12 @@ export interface Whereabouts {
 /** A directory that is a task's worktree in the current home gets that task's protection, asked for or not. */
 export async function openWorkplace(system: System, { directory, task }: Whereabouts): Promise<Workplace> {
   if (directory !== undefined && task !== undefined)
-    throw new Refusal('bad-usage', 'give -C or --task, not both', 'usage');
+    throw new Refusal('bad-usage', 'give -C or --task, not both');
   const named = task === undefined ? undefined : namedOwner(openHome(system), task);
   const path = named?.task.worktree ?? resolve(system.cwd, directory ?? '.');
   const repository = await system.git.locate(path);
   if (repository === undefined)
-    throw new Refusal('not-a-worktree', `${path} is not in a Git worktree; name one with -C`, 'usage');
+    throw new Refusal('not-a-worktree', `${path} is not in a Git worktree; name one with -C`);
   const hasHome = system.env.FM_HOME || system.env.FM_CUSTODY_CHECKOUT;
   const owner = named ?? (hasHome ? ownerIn(openHome(system), repository) : undefined);
   return { ...system, repository, owner, locks: owner?.context.locks ?? new Locks(system) };
@@ -66,7 +66,7 @@ export function ownerIn(context: Context, { topLevel }: Repository): Owner | und
   const damage = records.find((record) => record instanceof Refusal);
   if (damage === undefined) return undefined;
   const remedy = `${topLevel} may be that task's worktree, so nothing was changed; mend the record`;
-  throw new Refusal('record-damaged', `${damage.message}; ${remedy}`, 'person');
+  throw new Refusal('record-damaged', `${damage.message}; ${remedy}`);
 }
 
 /** Undefined for a record that has gone, or is of a kind that has no worktree. */

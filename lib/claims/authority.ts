@@ -124,7 +124,7 @@ export function grantFile({ disk, home }: Context): RecordFile<Grant> {
 export async function refuseGateAgent(caller: Caller): Promise<void> {
   // FirstMate's own test suite runs inside a gate, and sets this for the commands that it starts.
   const sign = caller.env.FM_GATE_REFUSE_BYPASS === '1' ? undefined : gateAgentSign(caller);
-  if (sign !== undefined) throw new Refusal('gate-agent', sign, 'gate-agent');
+  if (sign !== undefined) throw new Refusal('gate-agent', sign);
 }
 
 /** What shows that the caller is an agent of a no-mistakes pipeline, if anything does. */
@@ -163,13 +163,12 @@ function requireActor({ env }: Context, action: GuardedAction): Actor {
   const actor = env.FM_SUPERVISION_ACTOR || 'main';
   if (actor !== 'main' && actor !== 'branch') {
     const given = JSON.stringify(actor);
-    throw new Refusal('bad-actor', `FM_SUPERVISION_ACTOR is ${given}; set it to main or branch`, 'lease');
+    throw new Refusal('bad-actor', `FM_SUPERVISION_ACTOR is ${given}; set it to main or branch`);
   }
   if (actor === 'main' || action === 'control' || action === 'send') return actor;
   throw new Refusal(
     'branch-actor',
     `${action} refused - the branch supervision actor starts no workers; nothing was changed, leave it to main`,
-    'lease',
   );
 }
 
@@ -179,14 +178,13 @@ function admit(context: Context, id: string, actor: Actor, action: GuardedAction
   if (lease === 'unknown') {
     const problem = `task '${id}' has a lease, and ${sessionLockPath(context)} holds no pid to judge it by`;
     const remedy = 'nothing was changed, remove that file if no supervisor is running';
-    throw new Refusal('home-lock-unreadable', `${action} refused - ${problem}; ${remedy}`, 'lease');
+    throw new Refusal('home-lock-unreadable', `${action} refused - ${problem}; ${remedy}`);
   }
   if (lease === 'stale' || lease === 'malformed') context.disk.remove(leasePath(context, id));
   else if (lease !== 'absent' && lease !== actor) {
     throw new Refusal(
       'task-leased',
       `${action} refused - task '${id}' is leased to the ${lease} supervision actor (state/.lease-${id}); nothing was changed, try again once it is released`,
-      'lease',
     );
   }
   return lease === actor;

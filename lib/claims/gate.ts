@@ -24,7 +24,7 @@ export async function findGate(system: System, repository: string): Promise<stri
 /** The gate of a project that a user named. */
 export async function requireGate(system: System, project: string): Promise<string> {
   if ((await system.git.locate(project)) === undefined)
-    throw new Refusal('not-a-worktree', `${project} is not in a Git worktree; name the project`, 'usage');
+    throw new Refusal('not-a-worktree', `${project} is not in a Git worktree; name the project`);
   const gate = await findGate(system, project);
   if (gate !== undefined) return gate;
   const remedy = 'recovery needs no hook there until you run `no-mistakes init`';

@@ -30,7 +30,7 @@ export async function reservePipeline(context: Context, task: Task, tx: string):
   disk.makeDirectory(dirname(notice));
   disk.replace(notice, `${ref}\n${record.path}\n${task.id}\n`, { durable: true });
   if (await waitFor(clock, PUSH_WAIT_MS, () => !isBeingPushed(context, gate, ref))) return;
-  throw new Refusal('push-under-way', `a push of ${ref} to no-mistakes has not ended; try again`, 'later');
+  throw new Refusal('push-under-way', `a push of ${ref} to no-mistakes has not ended; try again`);
 }
 
 /** It needs neither the worktree nor the branch. The hook ignores a notice whose record has gone. */

@@ -53,7 +53,6 @@ function explainRefusal(project: string, { stderr }: Outcome): void {
   throw new Refusal(
     'pool-full',
     `the treehouse pool of ${project} has no free slot (\`treehouse status\` there says who has them); ${remedy}`,
-    'later',
   );
 }
 

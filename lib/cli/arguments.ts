@@ -34,7 +34,7 @@ export function required<T extends string>(option: string, value: T | undefined)
 }
 
 export function badUsage(message: string): Refusal {
-  return new Refusal('bad-usage', message, 'usage');
+  return new Refusal('bad-usage', message);
 }
 
 /** Checks each option against FirstMate's rules, and sets the positionals aside untouched. */
@@ -78,5 +78,5 @@ function valueFor(
 }
 
 function badOption(message: string): Refusal {
-  return new Refusal('bad-option', message, 'usage');
+  return new Refusal('bad-option', message);
 }

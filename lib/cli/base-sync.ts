@@ -11,6 +11,7 @@ import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
 import { resolveCommit } from '../system/git.ts';
 import { parsePullRequestUrl } from '../system/github-pulls.ts';
+import { EXIT_CODES } from '../system/reasons.ts';
 import { oneLine } from '../system/text.ts';
 import { renderSyncPage } from '../views/report-html.ts';
 import { badUsage, required } from './arguments.ts';
@@ -18,7 +19,7 @@ import { readInput } from './input.ts';
 import { diagnose, print, printJson, showProgress } from './output.ts';
 import { WORKPLACE_OPTIONS, workplaceFrom } from './target.ts';
 import type { Program } from './verb.ts';
-import { defineVerb, EXIT_CODES } from './verb.ts';
+import { defineVerb } from './verb.ts';
 
 const HEAD_OPTION = {
   type: 'text',

@@ -14,6 +14,7 @@ import { previewRecovery, recoverTask } from '../recovery/recover.ts';
 import { summarize } from '../recovery/summary.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import { listPaths } from '../system/git-status.ts';
+import { DISPOSITIONS } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
@@ -25,7 +26,7 @@ import { type TaskStatus, taskStatusSchema } from './output.schema.ts';
 import { diagnose, print, printJson, printResult, showProgress } from './output.ts';
 import { changeTask, openTask, showTaskProgress, warnOfDialog } from './target.ts';
 import type { Program, Verb } from './verb.ts';
-import { type Arguments, defineVerb, EXIT_CODES } from './verb.ts';
+import { type Arguments, defineVerb } from './verb.ts';
 
 /** FirstMate's control verbs exit 2 for a missing id or verb, and 1 for every other refusal but its two guards. */
 const CONTROL_EXIT_CODES = { 'bad-usage': 2, usage: 1, refused: 1, later: 1, person: 1 };
@@ -181,9 +182,9 @@ function readConditions(
 ): Precondition | undefined {
   const { 'lock-preheld': isPreheld, 'stall-record': record } = options;
   if (options.backend !== undefined && options.backend.toLowerCase() !== backend)
-    throw new Refusal('bad-option', `task ${id} is on ${backend}, and a relaunch cannot move it`, 'usage');
+    throw new Refusal('bad-option', `task ${id} is on ${backend}, and a relaunch cannot move it`);
   if (record !== undefined && !isPreheld)
-    throw new Refusal('bad-option', '--stall-record needs --lock-preheld', 'usage');
+    throw new Refusal('bad-option', '--stall-record needs --lock-preheld');
   if (isPreheld && !borrowControlLock(context, id)) {
     const problem = `--lock-preheld was given, but the calling process does not hold the control lock of ${id}`;
     throw new Refusal('lock-not-held', `${problem}; nothing was changed`);
@@ -197,7 +198,7 @@ async function readNote(
   file: string | undefined,
 ): Promise<string> {
   if (text !== undefined && file !== undefined)
-    throw new Refusal('bad-option', 'give --note or --note-file, not both', 'usage');
+    throw new Refusal('bad-option', 'give --note or --note-file, not both');
   const note = (
     file === undefined ? (text ?? '') : await readInput(context, file, 'note', MAX_NOTE_BYTES)
   ).trim();
@@ -205,7 +206,6 @@ async function readNote(
   throw new Refusal(
     'note-missing',
     'a relaunch needs --note or --note-file, with text for the next worker; nothing was changed',
-    'usage',
   );
 }
 
@@ -227,10 +227,7 @@ const recover = defineVerb({
       ? await previewRecovery(context, task, authority)
       : await recoverTask(context, task.id, authority, options.wait);
     printSummary(summary, options.json);
-    if (summary.disposition === 'escalated') return EXIT_CODES.person;
-    return summary.disposition === 'deferred' || summary.disposition === 'retry-eligible'
-      ? EXIT_CODES.later
-      : 0;
+    return DISPOSITIONS[summary.disposition];
   },
 });
 

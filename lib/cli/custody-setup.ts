@@ -5,6 +5,7 @@ import { grantUnattended, refuseGateAgent, revokeUnattended } from '../claims/au
 import { requireGate } from '../claims/gate.ts';
 import { type HookState, installHook, readHookState, removeHook } from '../claims/gate-hook.ts';
 import { Refusal } from '../system/errors.ts';
+import { EXIT_CODES } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { shellWord } from '../system/text.ts';
 import { initHome, openHome } from '../task/home.ts';
@@ -18,7 +19,7 @@ import {
   serviceSchema,
 } from './output.schema.ts';
 import { diagnose, print, printJson, printResult, showProgress } from './output.ts';
-import { type Arguments, COMPLETE_FLAG, defineVerb, EXIT_CODES } from './verb.ts';
+import { type Arguments, COMPLETE_FLAG, defineVerb } from './verb.ts';
 
 export const init = defineVerb({
   name: 'init',

@@ -2,6 +2,7 @@
 
 import { resolve } from 'node:path';
 import { Refusal } from '../system/errors.ts';
+import { EXIT_CODES } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { type Context, openHome } from '../task/home.ts';
 import { acknowledgeWakes, lastWakeSeq, readWakes } from '../task/wake-queue.ts';
@@ -11,7 +12,7 @@ import { diagnosisSchema, fleetStatusSchema, type HomeStatus, reportSchema } fro
 import { parseAction, parseNumber } from './arguments.ts';
 import { logSchema, wakesSchema } from './output.schema.ts';
 import { pageOf, print, printJson, printPage, showProgress } from './output.ts';
-import { defineVerb, EXIT_CODES } from './verb.ts';
+import { defineVerb } from './verb.ts';
 
 export const status = defineVerb({
   name: 'status',
@@ -30,7 +31,7 @@ export const status = defineVerb({
   async run({ words, options }, system): Promise<void> {
     if (words.length > 0 && options.host.length === 0) {
       const remedy = `for one task run \`fm-control ${words[0]} status\`, and for a machine add --host`;
-      throw new Refusal('bad-usage', `status shows the whole fleet; ${remedy}`, 'usage');
+      throw new Refusal('bad-usage', `status shows the whole fleet; ${remedy}`);
     }
     const hosts = [...options.host, ...words];
     const config = options['ssh-config'];
@@ -137,8 +138,7 @@ export const report = defineVerb({
   options: { html: { type: 'flag', describe: 'Print one self-contained web page' } },
   examples: [['fm-custody report --html >crew.html', 'A page to open or pass on']],
   async run({ options }, system): Promise<void> {
-    if (options.html && options.json)
-      throw new Refusal('bad-option', 'give --html or --json, not both', 'usage');
+    if (options.html && options.json) throw new Refusal('bad-option', 'give --html or --json, not both');
     const { readReport, renderReport } = await import('../views/report.ts');
     const found = await readReport(openHome(system));
     if (options.json) printJson(reportSchema, found);
@@ -186,11 +186,7 @@ export const wakes = defineVerb({
 function parseSeq(context: Context, given: string): number {
   if (/^\d+$/.test(given) && Number(given) <= lastWakeSeq(context)) return Number(given);
   const problem = `no wake has the number ${JSON.stringify(given)}`;
-  throw new Refusal(
-    'bad-sequence',
-    `${problem}; nothing was removed, \`fm-custody wakes\` lists them`,
-    'usage',
-  );
+  throw new Refusal('bad-sequence', `${problem}; nothing was removed, \`fm-custody wakes\` lists them`);
 }
 
 export const doctor = defineVerb({

@@ -55,11 +55,7 @@ const meta = defineVerb({
   async run({ words: [given = '', id = '', ...rest], options }, system): Promise<void> {
     const action = parseAction(given, ['get', 'set', 'validate']);
     if (action === 'set' ? rest.length === 0 : action === 'validate' && rest.length > 0)
-      throw new Refusal(
-        'bad-usage',
-        'usage: fm-custody meta set <id> <key=value..>, or validate <id>',
-        'usage',
-      );
+      throw new Refusal('bad-usage', 'usage: fm-custody meta set <id> <key=value..>, or validate <id>');
     const context = openHome(system);
     let task = loadRecord(context, id);
     if (action === 'set') {

@@ -76,11 +76,7 @@ export function findNamedTask(context: Context, id = ''): Task | undefined {
 function requireHandOver(context: Context, script: string, argv: readonly string[]): void {
   const option = argv.find((word) => ONLY_OURS.test(word));
   if (option !== undefined)
-    throw new Refusal(
-      'bad-option',
-      `FirstMate's own ${script} has to do this, and it has no ${option}`,
-      'usage',
-    );
+    throw new Refusal('bad-option', `FirstMate's own ${script} has to do this, and it has no ${option}`);
   // The bash knows nothing of our transactions, and would start a second worker beside a successor.
   const [id = ''] = argv;
   if (findNamedTask(context, id) && isReserved(context, id)) {

@@ -68,7 +68,7 @@ async function readBody(
 ): Promise<string | Buffer> {
   const text = words.join(' ');
   if (file !== undefined && text !== '')
-    throw new Refusal('bad-usage', 'give the instruction as words or with --file, not both', 'usage');
+    throw new Refusal('bad-usage', 'give the instruction as words or with --file, not both');
   return file !== undefined || text === '-'
     ? readInputBytes(system, file ?? '-', 'instruction', MAX_INSTRUCTION_BYTES)
     : text;
@@ -135,7 +135,7 @@ const ring = defineVerb({
       }
       const result = await ringDoorbell(context, task, 5000);
       if (result.outcome === 'skipped')
-        throw new Refusal('ring-skipped', `the doorbell was not rung: ${result.detail}`, 'later');
+        throw new Refusal('ring-skipped', `the doorbell was not rung: ${result.detail}`);
       if (options.json) printJson(ringSchema, result);
       else print(`${result.outcome}: ${result.detail}`);
     }),
@@ -160,7 +160,6 @@ const wait = defineVerb({
       throw new Refusal(
         'still-pending',
         `record ${words[1]} is still unhandled after ${seconds} s; see \`fm-control ${task.id} status\``,
-        'later',
       );
     }
     printEntry(entryOf(context, task.id, handled), options.json);

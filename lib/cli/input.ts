@@ -43,13 +43,12 @@ async function readBounded(cwd: string, path: string, what: string, maxBytes: nu
     }
   } catch (error) {
     const cause = hasCode(error, 'ENOENT') ? 'no such file' : messageOf(error);
-    throw new Refusal('unreadable-input', `cannot read the ${what} from ${source}: ${cause}`, 'usage');
+    throw new Refusal('unreadable-input', `cannot read the ${what} from ${source}: ${cause}`);
   }
   if (size > maxBytes) {
     throw new Refusal(
       'input-too-large',
       `the ${what} in ${source} is over the limit of ${maxBytes / 2 ** 20} MiB`,
-      'usage',
     );
   }
   return Buffer.concat(chunks);

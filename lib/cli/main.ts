@@ -1,18 +1,11 @@
 import { hasCode, messageOf, Refusal, unless } from '../system/errors.ts';
+import { EXIT_CODES } from '../system/reasons.ts';
 import { createSystem } from '../system/system.ts';
 import { parseArguments } from './arguments.ts';
 import { chooseHost } from './host.ts';
 import { failureSchema } from './output.schema.ts';
 import { diagnose, endProgress, print, printJson } from './output.ts';
-import {
-  type Arguments,
-  COMPLETE_FLAG,
-  EXIT_CODES,
-  optionsOf,
-  type Program,
-  usageOf,
-  type Verb,
-} from './verb.ts';
+import { type Arguments, COMPLETE_FLAG, optionsOf, type Program, usageOf, type Verb } from './verb.ts';
 
 /** Runs a program on this process's arguments, and sets the exit code. */
 export function main(program: Program): void {
@@ -49,8 +42,7 @@ async function run(program: Program, argv: string[]): Promise<number> {
     checkWordCount(program, verb, args);
     return (await verb.run(args, system)) ?? 0;
   } catch (error) {
-    const { code, kind, message } =
-      error instanceof Refusal ? error : new Refusal('fault', messageOf(error), 'fault');
+    const { code, kind, message } = error instanceof Refusal ? error : new Refusal('fault', messageOf(error));
     diagnose('error', message);
     const next = program.nextAfter?.(code, verb);
     if (argv.find((word) => word === '--json' || word === '--') === '--json')
@@ -80,16 +72,12 @@ function selectVerb({ verbs, idFirst }: Program, argv: string[]): { verb: Verb |
 
 function noVerb({ name, verbs, idFirst }: Program): Refusal {
   const choices = verbs.map((verb) => verb.name).join('|');
-  return new Refusal(
-    'bad-usage',
-    `usage: ${name} ${idFirst ? '<id> ' : ''}${choices}; see ${name} --help`,
-    'usage',
-  );
+  return new Refusal('bad-usage', `usage: ${name} ${idFirst ? '<id> ' : ''}${choices}; see ${name} --help`);
 }
 
 function checkWordCount(program: Program, verb: Verb, { words }: Arguments): void {
   const wanted = verb.words.split(' ').filter(Boolean);
   const least = wanted.filter((word) => word.startsWith('<')).length;
   if (words.length >= least && (words.length <= wanted.length || verb.words.includes('..'))) return;
-  throw new Refusal('bad-usage', `usage: ${usageOf(program, verb)} [options]; add --help for more`, 'usage');
+  throw new Refusal('bad-usage', `usage: ${usageOf(program, verb)} [options]; add --help for more`);
 }

@@ -14,6 +14,7 @@ import { adopt } from '../pr-sweep/scope.ts';
 import type { Sweep, SweepPlace, VerbResult } from '../pr-sweep/sweep.ts';
 import { MAX_SWEEP_BYTES } from '../pr-sweep/sweep.ts';
 import { Refusal } from '../system/errors.ts';
+import { EXIT_CODES } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { required } from './arguments.ts';
 import { readInput } from './input.ts';
@@ -21,7 +22,7 @@ import { diagnose, print, printJson, showProgress } from './output.ts';
 import { renderReport } from './pr-sweep-text.ts';
 import { WORKPLACE_OPTIONS, workplaceFrom } from './target.ts';
 import type { Program } from './verb.ts';
-import { type Arguments, defineVerb, EXIT_CODES, type Options, type Verb } from './verb.ts';
+import { type Arguments, defineVerb, type Options, type Verb } from './verb.ts';
 
 const EXAMPLE_PLAN =
   '{"ledger": [{"id": "PRRT_1", "kind": "thread", "disposition": "addressed", "note": ""}], "ownedPaths": ["src/app.ts"]}';
@@ -41,7 +42,7 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
       },
     },
     act(place, { options: { pr, new: isNew, 'confirm-safe-repeat': safeRepeat } }) {
-      if (safeRepeat && !isNew) throw new Refusal('bad-usage', '--confirm-safe-repeat needs --new', 'usage');
+      if (safeRepeat && !isNew) throw new Refusal('bad-usage', '--confirm-safe-repeat needs --new');
       return route(place, pr, { isNew, safeRepeat });
     },
   }),

@@ -96,11 +96,7 @@ const spawn = defineVerb({
 async function spawnOne(context: Context, command: SpawnCommand): Promise<Spawned> {
   const [id = '', project, harness, ...extra] = command.words;
   if (project === undefined || extra.length > 0)
-    throw new Refusal(
-      'bad-usage',
-      'usage: fm-spawn <id> <project> [harness] [options]; add --help for more',
-      'usage',
-    );
+    throw new Refusal('bad-usage', 'usage: fm-spawn <id> <project> [harness] [options]; add --help for more');
   const shared = await readShared(context, command);
   showProgress(() => `starting ${id}`);
   return spawnWorker(context, { ...shared, id, project, harness: shared.harness ?? harness }, diagnose);
@@ -152,7 +148,7 @@ function deliveryOf(
   { home }: Context,
   { scout, mode, yolo }: SpawnCommand['options'],
 ): Pick<SpawnRequest, 'kind' | 'mode' | 'yolo'> {
-  const refuse = (message: string): Refusal => new Refusal('bad-option', message, 'usage');
+  const refuse = (message: string): Refusal => new Refusal('bad-option', message);
   if (scout && (mode || yolo))
     throw refuse(`--${mode ? 'mode' : 'yolo'} applies only to ship spawns, not a scout`);
   if (scout) return { kind: 'scout', mode, yolo };
@@ -168,7 +164,7 @@ function acceptedBaseOf(command: SpawnCommand, mode: string | undefined): string
   if (more.length === 0 && mode === 'local-only' && !isBatch(command) && /^[0-9a-f]{40,64}$/.test(commit))
     return commit;
   const rule = "takes one commit's full id, in lower case, for a single local-only ship";
-  throw new Refusal('bad-option', `--accepted-local-base ${rule}`, 'usage');
+  throw new Refusal('bad-option', `--accepted-local-base ${rule}`);
 }
 
 /** From the wrong directory, a relative one would put the task where no watcher looks. */
@@ -177,7 +173,7 @@ function requireOverridesPresent({ cwd, disk, env }: Context): void {
     const given = env[name];
     if (!given || isAbsolute(given) || disk.realPath(resolve(cwd, given))) continue;
     const problem = `${name} names ${resolve(cwd, given)}, which does not exist`;
-    throw new Refusal('home-missing', `${problem}; create it or correct ${name}`, 'usage');
+    throw new Refusal('home-missing', `${problem}; create it or correct ${name}`);
   }
 }
 
@@ -219,17 +215,13 @@ async function requireRelaunchOptions(context: Context, { words, options }: Spaw
   const mayRepeat = context.home.checkout && (await import('../firstmate/lineage.ts')).isFork(context);
   if (!brief && !options['allow-duplicate-brief'] && (!repeatsSpawn || mayRepeat)) return;
   const rule = "the rest comes from the task's record";
-  throw new Refusal(
-    'bad-option',
-    `--relaunch takes one id and the options that choose an agent; ${rule}`,
-    'usage',
-  );
+  throw new Refusal('bad-option', `--relaunch takes one id and the options that choose an agent; ${rule}`);
 }
 
 async function amendments(context: Context, task: Task, { options }: SpawnCommand): Promise<RecordLines> {
   const { mode, yolo, harness = task.harness } = options;
   if ((mode || yolo) && task.kind !== 'ship')
-    throw new Refusal('bad-option', `--mode and --yolo apply only to a ship, not a ${task.kind}`, 'usage');
+    throw new Refusal('bad-option', `--mode and --yolo apply only to a ship, not a ${task.kind}`);
   if (mode) {
     const { vetDelivery } = await import('../firstmate/briefs.ts');
     await vetDelivery(context, task, mode, readBrief(context, task.id), diagnose);

@@ -50,16 +50,6 @@ export interface Program {
   nextAfter?(code: string, verb: Verb | undefined): string;
 }
 
-export const EXIT_CODES: Readonly<Record<RefusalKind, number>> = {
-  fault: 1,
-  usage: 2,
-  refused: 3,
-  'gate-agent': 3,
-  person: 4,
-  lease: 6,
-  later: 75,
-};
-
 /** As a program's first argument, asks what the last one could become. */
 export const COMPLETE_FLAG = '--complete-words';
 

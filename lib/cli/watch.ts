@@ -30,8 +30,7 @@ const watch = defineVerb({
     ['FM_POLL=5 fm-watch', 'Look at the panes every 5 seconds'],
   ],
   async run({ options }, system): Promise<number> {
-    if (options.follow && options.once)
-      throw new Refusal('bad-option', 'give --follow or --once, not both', 'usage');
+    if (options.follow && options.once) throw new Refusal('bad-option', 'give --follow or --once, not both');
     const mode: Mode = options.follow ? 'follow' : options.once ? 'once' : 'block';
     const report = (event: WatchEvent): boolean => {
       if (options.json) printJson(watchEventSchema, event);

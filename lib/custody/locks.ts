@@ -79,7 +79,7 @@ export class Locks {
     if (lock) return lock;
     const pid = readHolder(this.system, spec.path)?.pid;
     const held = `${spec.path} is held by ${pid === undefined ? 'another process' : `pid ${pid}`}; try again`;
-    throw new Refusal('lock-busy', spec.busyMessage ?? held, 'later');
+    throw new Refusal('lock-busy', spec.busyMessage ?? held);
   }
 
   /** Undefined if the lock stays held for the whole wait. */

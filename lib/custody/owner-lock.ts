@@ -79,8 +79,7 @@ function create(system: LockSystem, path: string, holdsSteal: boolean): OwnerLoc
   // Even a link that we took back at once would make the thief fail, and leave the lock to nobody.
   if (disk.stat(path) || isBeingStolen()) return undefined;
   const parent = disk.realPath(dirname(path));
-  if (parent === undefined)
-    throw new Refusal('lock-directory-missing', `${dirname(path)} does not exist`, 'fault');
+  if (parent === undefined) throw new Refusal('lock-directory-missing', `${dirname(path)} does not exist`);
 
   const directory = join(parent, `${basename(path)}.owner.${randomToken(system, 6)}`);
   if (!disk.makeDirectory(directory)) return undefined;

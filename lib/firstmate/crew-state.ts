@@ -91,5 +91,5 @@ function scriptFailure(script: string, id: string, outcome: Outcome): Refusal {
     outcome.exitCode === 0
       ? `${script} answered ${JSON.stringify(outcome.stdout.trim().slice(0, 200))}`
       : describeFailure(script, outcome);
-  return new Refusal('gate-failed', `${problem}; run \`bin/${script} ${id}\` to see why`, 'fault');
+  return new Refusal('gate-failed', `${problem}; run \`bin/${script} ${id}\` to see why`);
 }

@@ -43,7 +43,7 @@ export const LAUNCH: HostLaunch = {
     requireOwnDirectory(context, temporaryDirectory(task));
     if (isOrchestrated(context, task.id) && (task.kind !== 'ship' || (command ?? harness) !== 'omp')) {
       const remedy = 'use omp, or take the first three lines out of the brief';
-      throw new Refusal('bad-option', `orchestration is only for a ship on omp; ${remedy}`, 'usage');
+      throw new Refusal('bad-option', `orchestration is only for a ship on omp; ${remedy}`);
     }
     if (command !== undefined && isFork(context))
       await vetRawCommand(context, task, command, inherited.PATH ?? '');

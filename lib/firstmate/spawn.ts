@@ -46,7 +46,7 @@ async function defaultBackend(context: Context): Promise<string> {
 async function defaultHarness(context: Context, configured: string | undefined): Promise<string | undefined> {
   if (context.disk.stat(join(context.home.config, 'crew-dispatch.json'))) {
     const remedy = 'pass an explicit harness resolved from the dispatch rules';
-    throw new Refusal('no-harness', `config/crew-dispatch.json is active - ${remedy}`, 'usage');
+    throw new Refusal('no-harness', `config/crew-dispatch.json is active - ${remedy}`);
   }
   if (configured !== undefined) return configured;
   const own = (await runSibling(context, 'fm-harness.sh', ['crew'], CALL)).stdout.trim();

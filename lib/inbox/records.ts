@@ -54,7 +54,7 @@ export function locateRecord(context: Context, id: string, name: string): Record
 export function requireRecord(context: Context, id: string, given: string): RecordRef {
   const digits = /^(\d{1,15})(\.msg)?$/.exec(given)?.[1];
   if (digits === undefined)
-    throw new Refusal('bad-sequence', `${JSON.stringify(given)} is not a record number`, 'usage');
+    throw new Refusal('bad-sequence', `${JSON.stringify(given)} is not a record number`);
   const found =
     locateRecord(context, id, recordName(Number(digits))) ?? locateRecord(context, id, `${digits}.msg`);
   if (found) return found;
@@ -150,5 +150,5 @@ export function parseExpectation(text: string): Expectation {
 }
 
 function bad(rule: string): Refusal {
-  return new Refusal('bad-expectation', `--expect ${rule}`, 'usage');
+  return new Refusal('bad-expectation', `--expect ${rule}`);
 }

@@ -54,12 +54,11 @@ export async function sendInstruction(context: Context, task: Task, message: Mes
 
 function validate({ body, deliveryId, expect }: Message): void {
   if (!/\S/.test(body.toString()))
-    throw new Refusal('empty-instruction', 'the instruction is empty; nothing was sent', 'usage');
+    throw new Refusal('empty-instruction', 'the instruction is empty; nothing was sent');
   if (deliveryId !== undefined && !/^[\w.-]{1,256}$/.test(deliveryId)) {
     throw new Refusal(
       'bad-delivery-id',
       'a delivery id is 1 to 256 letters, digits, dots, dashes or underscores',
-      'usage',
     );
   }
   if (expect !== undefined) parseExpectation(expect);
@@ -89,7 +88,6 @@ function store(context: Context, id: string, { body, deliveryId, expect }: Messa
     throw new Refusal(
       'record-exists',
       `${path} was written without the inbox's lock; nothing was sent, try again`,
-      'later',
     );
   }
   noteEvents(context, id, {

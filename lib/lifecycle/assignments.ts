@@ -45,5 +45,5 @@ function parseAssignment(text: string): MetaLine[] {
 }
 
 function badAssignment(problem: string): Refusal {
-  return new Refusal('bad-assignment', `${problem}; nothing was changed`, 'usage');
+  return new Refusal('bad-assignment', `${problem}; nothing was changed`);
 }

@@ -48,7 +48,6 @@ export function interruptWorker(context: Context, task: Task): Promise<'confirme
       throw new Refusal(
         'agent-ended',
         `the agent of task ${task.id} ended when it was interrupted; relaunch it`,
-        'fault',
       );
     }
     return isCancelled ? 'confirmed' : 'unconfirmed';

@@ -64,9 +64,7 @@ function checkDiff({ git, repository, journal }: Sweep, config: GitConfig, head:
 
 export function parseChecks(texts: readonly string[]): CheckList {
   if (texts.length > MAX_CHECKS || Buffer.byteLength(texts.join('')) > MAX_CHECK_BYTES)
-    throw new SweepRefusal('bad-checks', `give at most ${MAX_CHECKS} checks, of 32 KiB in all`, {
-      kind: 'usage',
-    });
+    throw new SweepRefusal('bad-checks', `give at most ${MAX_CHECKS} checks, of 32 KiB in all`);
   return texts.map((text) => ({ command: 'sh', args: ['-c', text] }));
 }
 
@@ -112,7 +110,7 @@ function requireAllowed(invocation: Invocation, request: CheckRequest, earlier: 
   const { repairs } = budgetsOf(invocation);
   if (!isSpent(repairs)) return;
   const reason = `the repair attempts are spent (${formatBudget(repairs)}), so no check was run`;
-  throw new SweepRefusal('repairs-spent', reason, { kind: 'person', next: NEW_INVOCATION });
+  throw new SweepRefusal('repairs-spent', reason, { next: NEW_INVOCATION });
 }
 
 async function runAll(sweep: Sweep, request: CheckRequest, timeoutMs: number): Promise<Fault | undefined> {
@@ -144,10 +142,10 @@ function textOf({ command, args }: CheckList[number]): string {
 
 function failed({ head, repair }: CheckRequest, output?: string): SweepRefusal {
   const reason = `the checks failed on ${head}, and this invocation will not run them there again`;
-  return new SweepRefusal('check-failed', reason, { kind: 'person', next: repair, output });
+  return new SweepRefusal('check-failed', reason, { next: repair, output });
 }
 
 function inDoubt({ head }: CheckRequest, output?: string): SweepRefusal {
   const reason = `a check on ${head} was cut short, so what it did is unknown`;
-  return new SweepRefusal('check-unknown', reason, { kind: 'person', next: SAFE_REPEAT, output });
+  return new SweepRefusal('check-unknown', reason, { next: SAFE_REPEAT, output });
 }

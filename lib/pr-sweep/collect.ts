@@ -160,5 +160,5 @@ function tooMuch(limit: string): SweepRefusal {
 
 function inconsistent(what: string): SweepRefusal {
   const message = `GitHub gave ${what}; no feedback was saved, try again`;
-  return new SweepRefusal('feedback-inconsistent', message, { kind: 'later' });
+  return new SweepRefusal('feedback-inconsistent', message);
 }

@@ -56,7 +56,7 @@ async function stage(sweep: Sweep): Promise<CommitAttempt> {
   const [lock] = gitLockFiles(sweep.disk, repository, worktree.branch);
   if (lock !== undefined) {
     const message = `${lock} exists: try again, or remove it if the Git that made it was killed`;
-    throw new SweepRefusal('git-locked', message, { kind: 'later' });
+    throw new SweepRefusal('git-locked', message);
   }
   const input = worktree.changes.flatMap(({ path, kind }) => (kind === 'staged' ? [] : `${path}\0`)).join('');
   // Exact names, with no pattern matching; a file that became a directory, or the reverse, is replaced.

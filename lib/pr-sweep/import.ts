@@ -41,7 +41,7 @@ function readSource({ disk, repository }: SweepPlace, path: string): SweepRecord
   const found = file.inspect() ?? { problem: 'there is no such file' };
   const problem = found.problem === undefined ? findFlaw(found.value, worktreeOf(repository)) : found.problem;
   if (found.problem === undefined && problem === undefined) return found.value;
-  throw new SweepRefusal('bad-import', `${path} was not imported: ${problem}`, { kind: 'usage' });
+  throw new SweepRefusal('bad-import', `${path} was not imported: ${problem}`);
 }
 
 function fillIn(stored: unknown): unknown {
@@ -72,9 +72,7 @@ export function settleImport(record: SweepRecord): SweepRecord {
 
 export function requireImported({ version }: SweepRecord): void {
   if (version === 3)
-    throw new SweepRefusal('bad-option', 'finalize takes --check only for a sweep that pi-pr published', {
-      kind: 'usage',
-    });
+    throw new SweepRefusal('bad-option', 'finalize takes --check only for a sweep that pi-pr published');
 }
 
 export function owesChecks({ version, attempts }: SweepRecord): boolean {

@@ -44,7 +44,7 @@ export async function perform(
   try {
     outcome = await (isReadOnly ? run(place) : locked());
   } catch (error) {
-    outcome = error instanceof Refusal ? error : new Refusal('fault', messageOf(error), 'fault');
+    outcome = error instanceof Refusal ? error : new Refusal('fault', messageOf(error));
   }
   const refusal = outcome instanceof Refusal ? outcome : undefined;
   if (refusal?.kind === 'person' && !isReadOnly) await announceStop(place, refusal);

@@ -29,7 +29,7 @@ export function show(sweep: Sweep, ids: readonly string[]): VerbResult {
   const [known, wanted] = [new Set(all.map(({ id }) => id)), new Set(ids)];
   const stranger = ids.find((id) => !known.has(id));
   if (stranger !== undefined)
-    throw new SweepRefusal('unknown-item', `${stranger} is not in the frozen feedback`, { kind: 'usage' });
+    throw new SweepRefusal('unknown-item', `${stranger} is not in the frozen feedback`);
   const items = all.filter(
     (item) =>
       wanted.size === 0 ||
@@ -128,7 +128,7 @@ function parsePlan(text: string, items: readonly Item[]): SweepPlan {
 }
 
 function badPlan(problem: string): SweepRefusal {
-  return new SweepRefusal('bad-plan', `the plan was not saved: ${problem}`, { kind: 'usage' });
+  return new SweepRefusal('bad-plan', `the plan was not saved: ${problem}`);
 }
 
 function parseDocument(text: string): unknown {

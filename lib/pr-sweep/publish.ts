@@ -48,7 +48,7 @@ async function requirePublishable(sweep: Sweep, head: string): Promise<void> {
   const { publications } = budgetsOf(currentInvocation(sweep).state);
   if (!isSpent(publications)) return;
   const reason = `the publications are spent (${formatBudget(publications)}), so nothing was pushed`;
-  throw new SweepRefusal('publications-spent', reason, { kind: 'person', next: NEW_INVOCATION });
+  throw new SweepRefusal('publications-spent', reason, { next: NEW_INVOCATION });
 }
 
 /** The remote ref says what came of the push, whatever Git reports. */
@@ -61,7 +61,7 @@ async function push(sweep: Sweep, destination: Destination, head: string): Promi
   const options = { timeoutMs: HOOK_TIMEOUT_MS, onGroup };
   const inDoubt = (message: string): SweepRefusal => {
     save('unknown');
-    return new SweepRefusal('push-unknown', message, { kind: 'person', next: ROUTE });
+    return new SweepRefusal('push-unknown', message, { next: ROUTE });
   };
 
   save('attempting');

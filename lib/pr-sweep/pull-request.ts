@@ -121,7 +121,7 @@ export async function confirmUnchanged(sweep: Sweep): Promise<PullRequestView> {
 export function requireCaughtUp({ head, target }: PullRequestLink): void {
   if (head.oid === target.remoteOid) return;
   const reason = `the branch is at ${target.remoteOid}, but GitHub still shows the pull request at ${head.oid}`;
-  throw new SweepRefusal('head-lags', `${reason}; try again shortly`, { kind: 'later' });
+  throw new SweepRefusal('head-lags', `${reason}; try again shortly`);
 }
 
 /** What must stay the same for as long as a sweep is open. */
@@ -175,7 +175,7 @@ export async function readRemoteHead(place: Workplace, to: Destination): Promise
   const answer = await readRemoteBranches(place, to.source, [to.target.ref]);
   if ('branches' in answer) return answer.branches[0]?.tip ?? null;
   const message = `cannot read ${to.target.remote}, try again: ${answer.failure}`;
-  throw new SweepRefusal('remote-unreadable', message, { kind: 'later' });
+  throw new SweepRefusal('remote-unreadable', message);
 }
 
 function noDestination(reason: string): SweepRefusal {

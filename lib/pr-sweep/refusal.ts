@@ -1,63 +1,7 @@
 // The ways in which a sweep says no, and the steps that lead on from there.
-import { Refusal } from '../system/errors.ts';
-import type { RefusalKind } from '../system/reasons.ts';
 
-/** The sweep's own. Git, GitHub, locks, records and settings add theirs. */
-export type SweepCode =
-  | 'already-imported'
-  | 'attempt-open'
-  | 'authority-changed'
-  | 'bad-checks'
-  | 'bad-import'
-  | 'bad-option'
-  | 'bad-plan'
-  | 'bad-pull-request-url'
-  | 'bad-ticket'
-  | 'base-moved'
-  | 'check-failed'
-  | 'check-unknown'
-  | 'checks-frozen'
-  | 'checks-saved'
-  | 'commit-differs'
-  | 'commit-failed'
-  | 'feedback-changed'
-  | 'feedback-inconsistent'
-  | 'feedback-too-large'
-  | 'git-locked'
-  | 'head-lags'
-  | 'head-moved'
-  | 'history-diverged'
-  | 'many-pull-requests'
-  | 'no-destination'
-  | 'no-invocation'
-  | 'no-pending-scope'
-  | 'no-progress'
-  | 'no-pull-request'
-  | 'no-sweep'
-  | 'not-eligible'
-  | 'not-validated'
-  | 'nothing-to-commit'
-  | 'publications-spent'
-  | 'push-failed'
-  | 'push-unknown'
-  | 'remote-moved'
-  | 'remote-unreadable'
-  | 'repairs-spent'
-  | 'replies-too-large'
-  | 'reply-unknown'
-  | 'scope-changed'
-  | 'scope-mismatch'
-  | 'scope-pending'
-  | 'stale-guard'
-  | 'sweep-open'
-  | 'threads-owed'
-  | 'unknown-item'
-  | 'unowned-changes'
-  | 'unowned-commits'
-  | 'worktree-unclean'
-  | 'write-unknown'
-  | 'wrong-phase'
-  | 'wrong-pull-request';
+import { Refusal } from '../system/errors.ts';
+import type { Reason, RefusalKind } from '../system/reasons.ts';
 
 /** An `fm-pr-sweep` command, less the guard and the worktree. */
 export interface NextStep {
@@ -89,7 +33,7 @@ interface Details {
 
 export class SweepRefusal extends Refusal {
   constructor(
-    override readonly code: SweepCode,
+    code: Reason,
     message: string,
     readonly details: Details = {},
   ) {

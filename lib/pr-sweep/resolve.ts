@@ -111,7 +111,7 @@ function inDoubt(sweep: Sweep, why: string): SweepRefusal {
   const { step, threadId } = latest(sweep);
   update(sweep, { state: 'unknown' });
   const reason = `the ${step} in thread ${threadId} may or may not have taken effect, and resume will look: ${why}`;
-  return new SweepRefusal('write-unknown', reason, { kind: 'person', next: ROUTE });
+  return new SweepRefusal('write-unknown', reason, { next: ROUTE });
 }
 
 /** Journals a write and sends it. One that GitHub turned away is thrown, and a later try takes its place. */
@@ -196,7 +196,7 @@ function replyUnknown({ feedback, authority }: SweepRecord, { threadId, replyId 
     replyId === null ? 'may or may not have been posted' : `is not there as GitHub accepted it (${replyId})`;
   const remedy = `it will not be sent again, so a person must answer that thread if need be and resolve it: ${url}`;
   const message = `the reply to thread ${threadId} ${doubt}; ${remedy}`;
-  return new SweepRefusal('reply-unknown', message, { kind: 'person' });
+  return new SweepRefusal('reply-unknown', message);
 }
 
 function applied(record: SweepRecord, attempt: ThreadWrite, update: (thread: Thread) => Thread): SweepRecord {

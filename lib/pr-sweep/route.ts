@@ -64,7 +64,7 @@ export async function route(
   invocation.store({ ticket });
   if (isRepeat) {
     const reason = `a sweep from ${authority.head.oid} has already been completed, and feedback is still unsettled (${unsettled})`;
-    throw new SweepRefusal('no-progress', reason, { kind: 'person', next: NEW_INVOCATION });
+    throw new SweepRefusal('no-progress', reason, { next: NEW_INVOCATION });
   }
   const { isDraft: draft, mergeable, reviewDecision } = pull;
   const readiness = { draft, mergeable, reviewDecision, unsettled };
@@ -79,7 +79,7 @@ function addressOf(url: string): PullRequestAddress {
   const address = parsePullRequestUrl(url);
   if (address) return address;
   const reason = `${JSON.stringify(url)} is not of the form https://HOST/OWNER/NAME/pull/NUMBER`;
-  throw new SweepRefusal('bad-pull-request-url', reason, { kind: 'usage' });
+  throw new SweepRefusal('bad-pull-request-url', reason);
 }
 
 async function discover(place: SweepPlace, named: PullRequestAddress | undefined): Promise<PullRequestView> {

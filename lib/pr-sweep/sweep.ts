@@ -7,6 +7,7 @@ import { recordsDirectory, worktreeId } from '../custody/repository.ts';
 import type { Disk } from '../system/disk.ts';
 import type { Repository } from '../system/git.ts';
 import type { RunOptions } from '../system/programs.ts';
+import type { Reason } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { shellCommand } from '../system/text.ts';
 import {
@@ -23,7 +24,7 @@ import {
   sweepRecordSchema,
 } from './record.schema.ts';
 import { digestOf, findFlaw, idsOfBlocked, isOpenThread, listItems } from './record.ts';
-import { type NextStep, type SweepCode, SweepRefusal } from './refusal.ts';
+import { type NextStep, SweepRefusal } from './refusal.ts';
 import type { SweepReport, SweepSummary } from './report.schema.ts';
 
 /** A worktree and its sweep files, for the length of one command. */
@@ -89,7 +90,7 @@ export function recordFor({ journal: { state } }: Sweep, verb: string, ...phases
 }
 
 /** The world differs from the record, and only a person can say why. */
-export function cannotGoOn({ files }: SweepPlace, code: SweepCode, reason: string): SweepRefusal {
+export function cannotGoOn({ files }: SweepPlace, code: Reason, reason: string): SweepRefusal {
   const { path } = files.record;
   const message = `${reason}; the sweep is kept as it was in ${path}`;
   return new SweepRefusal(code, message, { kind: 'person', path });

@@ -64,7 +64,7 @@ export async function resolveRemoteUrl(
   const hostname = /^hostname (\S+)$/m.exec(outcome.stdout)?.[1];
   if (hostname === undefined) {
     const reason = `cannot tell which host ${alias} is, try again: ${describeFailure('ssh', outcome)}`;
-    throw new Refusal('remote-unreadable', reason, 'later');
+    throw new Refusal('remote-unreadable', reason);
   }
   const host = apiHost(hostname);
   // A real domain may be reached through an address or a tunnel that does not serve its API.

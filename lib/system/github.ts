@@ -80,7 +80,7 @@ export async function mutateGitHub<T>(
   const why = failure ?? { cause: 'failed', reason: `${request.host} answered with no result` };
   const wasTurnedAway = payload === null && why.cause !== 'unavailable' && why.cause !== 'failed';
   if (wasTurnedAway) return { state: 'blocked', refusal: refusalFor(why), payload };
-  const refusal = new Refusal('github-outcome-unknown', why.reason, 'person');
+  const refusal = new Refusal('github-outcome-unknown', why.reason);
   return { state: 'unknown', refusal, payload: payload as T | null };
 }
 
@@ -103,9 +103,7 @@ async function send(
 }
 
 function refusalFor({ cause, reason }: Failure): Refusal {
-  const needsPerson = cause === 'no-gh' || cause === 'unauthorized' || cause === 'forbidden';
-  const kind = cause === 'not-found' ? 'refused' : needsPerson ? 'person' : 'later';
-  return new Refusal(`github-${cause}`, reason, kind);
+  return new Refusal(`github-${cause}`, reason);
 }
 
 /** Reads what `gh` printed: a status line, headers, a blank line and the body. */

@@ -92,7 +92,7 @@ export function describeFailure(program: string, outcome: Outcome): string {
 /** The output of a program that has to succeed. */
 export function outputOf(program: string, outcome: Outcome): string {
   if (outcome.exitCode === 0) return outcome.stdout;
-  throw new Refusal(programFailed(program), describeFailure(program, outcome), 'fault');
+  throw new Refusal(programFailed(program), describeFailure(program, outcome));
 }
 
 async function run(program: string, args: readonly string[], options: RunOptions): Promise<Outcome> {

@@ -74,7 +74,7 @@ function findOwnCommand(
     if (found !== undefined) return found;
     const problem = `${wanted} is no longer in ${dirname(lostFrom)}, and is not on PATH`;
     const remedy = 'install it, then restart this from a shell that finds it';
-    throw new Refusal('installation-missing', `${problem}; ${remedy}`, 'fault');
+    throw new Refusal('installation-missing', `${problem}; ${remedy}`);
   };
   const node = disk.realPath(process.execPath) ?? search('node', process.execPath);
   const script = join(dirname(disk.realPath(executable) ?? executable), name);

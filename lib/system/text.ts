@@ -6,11 +6,7 @@ export function decodeText(bytes: Uint8Array, source: string): string {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replaceAll('\r\n', '\n');
   } catch {
-    throw new Refusal(
-      'not-utf8',
-      { problem: `${source} is not UTF-8 text`, remedy: 'save it as UTF-8' },
-      'usage',
-    );
+    throw new Refusal('not-utf8', { problem: `${source} is not UTF-8 text`, remedy: 'save it as UTF-8' });
   }
 }
 

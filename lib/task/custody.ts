@@ -47,7 +47,7 @@ export function withCustody<T>(
       return obstacle === undefined;
     });
     if (obstacle !== undefined)
-      throw new Refusal('custody-busy', `${obstacle}; nothing was changed, try again`, 'later');
+      throw new Refusal('custody-busy', `${obstacle}; nothing was changed, try again`);
     try {
       return await work((pid) => {
         const child = identify(processes, pid);

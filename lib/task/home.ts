@@ -43,18 +43,14 @@ export function resolveHome({ env, cwd, disk }: System): Home {
   const given = env.FM_HOME || checkout;
   if (given === undefined) {
     const remedy = 'name a directory to keep tasks in: fm-custody init ~/crew && export FM_HOME=~/crew';
-    throw new Refusal('home-not-set', { problem: 'FM_HOME is not set', remedy }, 'usage');
+    throw new Refusal('home-not-set', { problem: 'FM_HOME is not set', remedy });
   }
   const directory = resolve(cwd, given);
   if (disk.stat(disk.realPath(directory) ?? directory)?.kind !== 'directory') {
-    throw new Refusal(
-      'home-missing',
-      {
-        problem: `FM_HOME names ${directory}, which is not a directory`,
-        remedy: 'create it or correct FM_HOME',
-      },
-      'usage',
-    );
+    throw new Refusal('home-missing', {
+      problem: `FM_HOME names ${directory}, which is not a directory`,
+      remedy: 'create it or correct FM_HOME',
+    });
   }
   const place = (override: string | undefined, name: string): string =>
     requirePlainPath(override ? resolve(cwd, override) : join(directory, name));
@@ -71,14 +67,10 @@ export function resolveHome({ env, cwd, disk }: System): Home {
 /** Paths go into line-based records and terminals, where a control character or a final space is lost. */
 export function requirePlainPath(path: string): string {
   if (!/\p{Cc}|\s$/u.test(path)) return path;
-  throw new Refusal(
-    'bad-path',
-    {
-      problem: `${JSON.stringify(path)} holds a control character or ends in a space`,
-      remedy: 'use another path',
-    },
-    'usage',
-  );
+  throw new Refusal('bad-path', {
+    problem: `${JSON.stringify(path)} holds a control character or ends in a space`,
+    remedy: 'use another path',
+  });
 }
 
 /** Makes what a home lacks and changes nothing that it has. `created` is false if it lacked nothing. */
@@ -87,13 +79,13 @@ export function initHome(
   given: string | undefined,
 ): { home: string; created: boolean } {
   const named = given ?? env.FM_HOME;
-  if (!named) throw new Refusal('home-not-set', 'name a directory, as in: fm-custody init ~/crew', 'usage');
+  if (!named) throw new Refusal('home-not-set', 'name a directory, as in: fm-custody init ~/crew');
   const home = requirePlainPath(resolve(cwd, named));
   const places = ['state', 'data', 'config'].map((name) => join(home, name));
   for (const path of [home, ...places]) {
     const kind = disk.stat(disk.realPath(path) ?? path)?.kind ?? 'directory';
     if (kind !== 'directory')
-      throw new Refusal('bad-path', `${path} is not a directory; nothing was made, name another`, 'usage');
+      throw new Refusal('bad-path', `${path} is not a directory; nothing was made, name another`);
   }
   return { home, created: places.map((path) => disk.makeDirectory(path)).includes(true) };
 }

@@ -40,7 +40,7 @@ export function configWord<const W extends string>(
   const word = words.find((candidate) => candidate === given.toLowerCase());
   if (word !== undefined) return word;
   const problem = `${join(context.home.config, name)} ${given ? `holds ${JSON.stringify(given)}` : 'is empty'}`;
-  throw new Refusal('bad-config', { problem, remedy: `write one of: ${words.join(', ')}` }, 'usage');
+  throw new Refusal('bad-config', { problem, remedy: `write one of: ${words.join(', ')}` });
 }
 
 function configLines({ disk, home }: Context, name: string): string[] | undefined {

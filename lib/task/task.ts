@@ -34,7 +34,7 @@ export function isTaskId(text: string): boolean {
 export function requireTaskId(text: string): string {
   if (isTaskId(text)) return text;
   const rule = 'use 1 to 64 letters, digits, dots, dashes or underscores, and no dot first';
-  throw new Refusal('bad-id', `invalid task id ${JSON.stringify(text.slice(0, 80))}: ${rule}`, 'usage');
+  throw new Refusal('bad-id', `invalid task id ${JSON.stringify(text.slice(0, 80))}: ${rule}`);
 }
 
 /** A task exists for as long as its record does. */

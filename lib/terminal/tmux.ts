@@ -236,7 +236,7 @@ async function read(
         .split(`${separator}\n`)
         .slice(0, -1);
       if (!stopped && texts.length * 2 !== commands.length)
-        throw new Refusal('tmux-failed', 'tmux did not print the panes that were asked for', 'fault');
+        throw new Refusal('tmux-failed', 'tmux did not print the panes that were asked for');
       for (const [index, pane] of waiting.splice(0, texts.length).entries())
         screens.set(pane, texts[index] ?? '');
       if (stopped) waiting.shift();
@@ -281,5 +281,5 @@ function literal(text: string): string {
 }
 
 function rubbish(line: string): Refusal {
-  return new Refusal('tmux-failed', `tmux listed ${JSON.stringify(line.slice(0, 80))} for a pane`, 'fault');
+  return new Refusal('tmux-failed', `tmux listed ${JSON.stringify(line.slice(0, 80))} for a pane`);
 }

@@ -65,11 +65,10 @@ export function readNotifyScript(context: Context): string {
   const path = notifyPath(context);
   const script = decodeText(context.disk.read(path) ?? Buffer.of(), path);
   if (/^\s*[^#\s]/m.test(script)) return script;
-  throw new Refusal(
-    'bad-config',
-    { problem: `${path} holds no command`, remedy: 'write one there that reads JSON from its input' },
-    'usage',
-  );
+  throw new Refusal('bad-config', {
+    problem: `${path} holds no command`,
+    remedy: 'write one there that reads JSON from its input',
+  });
 }
 
 async function deliver(context: Context, file: RecordFile<Notice>, notice: Notice): Promise<NoticeOutcome> {

@@ -26,8 +26,7 @@ export function askHosts(
 
 function sshArguments(host: string, { config }: SshOptions): string[] {
   const [, user, address, name, home] = HOST.exec(host) ?? [];
-  if (user === undefined)
-    throw new Refusal('bad-host', `${JSON.stringify(host)} is not [user@]host[:home]`, 'usage');
+  if (user === undefined) throw new Refusal('bad-host', `${JSON.stringify(host)} is not [user@]host[:home]`);
   const place = home?.replace(
     /^(~(?=\/|$))?(.*)$/,
     (_all, tilde, path) => (tilde ? '"$HOME"' : '') + shellQuoted(path),

@@ -44,5 +44,5 @@ export function describeHolder(watch: Watch): string {
       ? 'no heartbeat exists'
       : `heartbeat is stale for ${seconds(beat)} (>${seconds(grace)})`;
   const message = `watcher: lock held by live pid ${pid} but ${symptom}; inspect or stop that watcher before re-arming.`;
-  throw new Refusal('watcher-stuck', message, 'fault');
+  throw new Refusal('watcher-stuck', message);
 }

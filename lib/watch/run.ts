@@ -61,7 +61,7 @@ export async function openWatch(
 
 function decline(watch: Watch, { mode, report }: WatchRequest): End {
   const reason = describeHolder(watch);
-  if (mode === 'follow') throw new Refusal('watcher-running', `${reason}; stop that one first`, 'later');
+  if (mode === 'follow') throw new Refusal('watcher-running', `${reason}; stop that one first`);
   if (mode === 'block')
     report({ at: timestamp(watch.clock), kind: 'already-running', reason, key: null, seq: null });
   return 'ended';

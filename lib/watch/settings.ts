@@ -73,6 +73,6 @@ function compileExtended(pattern: string): RegExp {
   try {
     return new RegExp(source, 'i');
   } catch (error) {
-    throw new Refusal('bad-setting', `FM_CAPTAIN_RE is no valid pattern: ${messageOf(error)}`, 'usage');
+    throw new Refusal('bad-setting', `FM_CAPTAIN_RE is no valid pattern: ${messageOf(error)}`);
   }
 }

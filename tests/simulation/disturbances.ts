@@ -12,7 +12,8 @@ export const DISTURBANCES = {
     agent.startTurn();
   },
   'unreported-turn'({ agent }) {
-    if (agent.isWedged && agent.process.state === 'running' && agent.isDrawn && agent.process.terminal) agent.become('false-idle');
+    if (agent.isWedged && agent.process.state === 'running' && agent.isDrawn && agent.process.terminal)
+      agent.become('false-idle');
   },
   'hooks-lost'({ agent, disk }) {
     if (!agent.journal || agent.process.state !== 'running') return;

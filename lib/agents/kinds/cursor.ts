@@ -70,5 +70,5 @@ async function requireModel({ programs }: Context, { executable, model }: Candid
   const { exitCode, stdout } = await programs.run(executable, ['--list-models'], { timeoutMs: 10_000 });
   const lines = stripVTControlCharacters(stdout).split('\n');
   if (exitCode !== 0 || lines.some((line) => line.trim().startsWith(`${model} - `))) return;
-  throw new Refusal('bad-model', `\`${executable} --list-models\` does not list ${model}`, 'usage');
+  throw new Refusal('bad-model', `\`${executable} --list-models\` does not list ${model}`);
 }

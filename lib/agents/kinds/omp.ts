@@ -194,8 +194,7 @@ const WITH_TOKEN =
 export function connectBroker(disk: Disk, env: Environment): LaunchExtras {
   const { FM_OMP_AUTH_BROKER_URL: url = '', FM_OMP_AUTH_BROKER_TOKEN_FILE: file = '' } = env;
   if (url === '' && file === '') return {};
-  const refuse = (rule: string): Refusal =>
-    new Refusal('bad-config', `for OMP's auth broker, ${rule}`, 'usage');
+  const refuse = (rule: string): Refusal => new Refusal('bad-config', `for OMP's auth broker, ${rule}`);
   if (!(Number(LOOPBACK.exec(url)?.[1]) <= 65_535))
     throw refuse('FM_OMP_AUTH_BROKER_URL has to be http://127.0.0.1:<port> or http://localhost:<port>');
   const found = file.startsWith('/') ? disk.stat(file) : undefined;

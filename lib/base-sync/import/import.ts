@@ -3,14 +3,13 @@ import { dirname, join } from 'node:path';
 import type { Workplace } from '../../branch/workplace.ts';
 import { parseJson } from '../../custody/schema.ts';
 import { timestamp } from '../../system/clock.ts';
-import type { Refusal } from '../../system/errors.ts';
+import { Refusal } from '../../system/errors.ts';
 import { resolveCommit } from '../../system/git.ts';
 import { readWorktree, whyUnclean } from '../../system/git-status.ts';
 import { compare } from '../history.ts';
 import { type Access, type OnBranch, ownership, requireBranch, withAccess } from '../pass.ts';
 import { locateScratch, readUnfinishedRebase } from '../rebase/inspect.ts';
 import { scratchPath } from '../rebase/scratch.ts';
-import { SyncRefusal } from '../refusal.ts';
 import type { Run } from '../run.schema.ts';
 import { readInstruction } from '../settings.ts';
 import { reserve } from '../state/episodes.ts';
@@ -27,10 +26,10 @@ const CLOCK_SLACK_MS = 60_000;
 export async function importRun(given: Workplace, path: string, text: string): Promise<Run> {
   const parsed = parseJson(magiRunSchema, Buffer.from(text));
   if (parsed.problem !== undefined)
-    throw new SyncRefusal('bad-import', `${path} is not a run record of magi's: ${parsed.problem}`, 'usage');
+    throw new Refusal('bad-import', `${path} is not a run record of magi's: ${parsed.problem}`);
   const magi = parsed.value;
   const refusal = (why: string): Refusal =>
-    new SyncRefusal('import-refused', `${path} was not imported, because ${why}`);
+    new Refusal('import-refused', `${path} was not imported, because ${why}`);
 
   return withAccess(given, 'import', async (access, latest) => {
     const { place } = access;

@@ -2,12 +2,12 @@
 
 import { dirname, join } from 'node:path';
 import type { Workplace } from '../../branch/workplace.ts';
+import { Refusal } from '../../system/errors.ts';
 import { askGit } from '../../system/git.ts';
 import { listPaths, readWorktree, whyUnclean } from '../../system/git-status.ts';
 import { outputOf } from '../../system/programs.ts';
 import { runGit, tryGit } from '../git.ts';
 import { type OnBranch, type Pass, readRunBranch, requireClean, requireWorkerAtRest } from '../pass.ts';
-import { SyncRefusal } from '../refusal.ts';
 import { operationOf } from '../state/run.ts';
 import { dropScratchBranch } from './scratch.ts';
 
@@ -43,7 +43,7 @@ export async function requireSubmodulesMoved(place: Workplace): Promise<void> {
   const problem = whyUnclean(await readWorktree(place, place.repository));
   if (problem === undefined) return;
   const remedy = 'run `git submodule update --recursive` there, and then this again';
-  throw new SyncRefusal('submodule-moved', `${topLevel} was rebased, and now ${problem}; ${remedy}`);
+  throw new Refusal('submodule-moved', `${topLevel} was rebased, and now ${problem}; ${remedy}`);
 }
 
 async function moveFiles(
@@ -76,7 +76,7 @@ async function moveFiles(
 function requireNoObstacles(worktree: string, paths: readonly string[]): void {
   if (paths.length === 0) return;
   const message = `${worktree} was left as it is, because the rebase would overwrite ignored files (${listPaths(paths)}); move them away and run this again`;
-  throw new SyncRefusal('ignored-file', message);
+  throw new Refusal('ignored-file', message);
 }
 
 /** Undoes what an earlier try wrote. A reset would also take edits that `--assume-unchanged` hides. */

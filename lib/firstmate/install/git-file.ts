@@ -16,11 +16,7 @@ export async function changeGitFile(
   const path = system.disk.realPath(given) ?? given;
   if (await waitFor(system.clock, LOCK_WAIT_MS, () => tryChange(system, path, change))) return;
   const remedy = `wait for the git that is using it, or remove ${path}.lock if none is, then run this again`;
-  throw new Refusal(
-    'git-busy',
-    `${path} stays locked, so the checkout is only partly changed; ${remedy}`,
-    'later',
-  );
+  throw new Refusal('git-busy', `${path} stays locked, so the checkout is only partly changed; ${remedy}`);
 }
 
 async function tryChange(

@@ -26,11 +26,7 @@ export async function openCheckout({ cwd, disk, git }: System, given: string): P
   const absent = REQUIRED.find((script) => !disk.stat(join(path, script)));
   if (absent !== undefined) {
     const problem = `${path} is not a FirstMate checkout, as it has no ${absent}`;
-    throw new Refusal(
-      'not-a-checkout',
-      `${problem}; name the directory that holds FirstMate's bin/`,
-      'usage',
-    );
+    throw new Refusal('not-a-checkout', `${problem}; name the directory that holds FirstMate's bin/`);
   }
   const repository = await git.locate(path);
   return { path, repository: repository?.topLevel === path ? repository : undefined };

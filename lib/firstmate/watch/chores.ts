@@ -72,7 +72,7 @@ export async function migrateChecks(context: Context): Promise<void> {
   const { exitCode } = await runSibling(context, script, ['--checks-safe'], { timeoutMs: TIMEOUT_MS });
   if (exitCode === 0) return;
   const message = 'watcher: PR check migration blocked; refusing to execute state checks';
-  throw new Refusal('check-migration-blocked', message, 'fault');
+  throw new Refusal('check-migration-blocked', message);
 }
 
 /** Chases secondmates for the replies that they owe. Its escalations arrive as status lines. */

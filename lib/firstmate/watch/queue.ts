@@ -77,7 +77,7 @@ export class QueueObserver implements Observer {
     if (watch.mode === 'once' || this.hasResurfaced) return;
     await publishDowntime(watch).catch((error) => {
       const message = `watcher: recovery state could not be persisted; retaining stale lock evidence (${messageOf(error)})`;
-      throw new Refusal('downtime-unrecorded', message, 'fault');
+      throw new Refusal('downtime-unrecorded', message);
     });
   }
 }

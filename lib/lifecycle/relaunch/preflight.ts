@@ -42,7 +42,7 @@ export async function preflight(context: Context, task: Task, change?: ProfileCh
   await admitAgent(context, { ...task, meta: [...task.meta, ...metaLines(change?.lines ?? {})] }, profile);
   if (change?.prewalk === undefined) return profile;
   return withPrewalk(context, profile, task.worktree, change.prewalk, (problem) => {
-    throw new Refusal('bad-model', `${problem}; nothing was changed`, 'usage');
+    throw new Refusal('bad-model', `${problem}; nothing was changed`);
   });
 }
 

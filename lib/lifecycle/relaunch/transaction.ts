@@ -92,7 +92,6 @@ export async function finishTransaction(context: Context, id: string, guard: Gua
     throw new Refusal(
       'record-damaged',
       `${reservation.path} names ${file.path}, which is gone; remove the reservation`,
-      'person',
     );
   }
   const relaunch = { context, id, journal, guard };

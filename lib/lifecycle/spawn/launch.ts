@@ -52,11 +52,7 @@ export async function launch(context: Context, task: Task, generation: Generatio
     await typeInto(context, pane, { kind: 'key', key: 'C-c' });
   } while (clock.since(started) < limitMs);
   const cause = 'its start-up files may be waiting for an answer';
-  throw new Refusal(
-    'launch-failed',
-    `the shell in ${task.window} never ran the launch command; ${cause}`,
-    'fault',
-  );
+  throw new Refusal('launch-failed', `the shell in ${task.window} never ran the launch command; ${cause}`);
 }
 
 /** The task's pane at a shell prompt, in a new window if the old one has gone. */
@@ -106,7 +102,7 @@ export async function confirmStart(
       ? await typePrompt(context, task, { harness, effort: profile.effort, pane, hasEnded })
       : 'has no window to be given its brief in';
     const shown = problem && !hasEnded() && (await describePane(context, pane));
-    if (shown) throw new Refusal('brief-undelivered', `${task.harness} ${problem}; ${shown}`, 'fault');
+    if (shown) throw new Refusal('brief-undelivered', `${task.harness} ${problem}; ${shown}`);
   }
   const firstTurnSeconds = profile.command ? undefined : harness?.firstTurnSeconds;
   const settleMs = durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', firstTurnSeconds ?? 5);
@@ -124,7 +120,7 @@ export async function confirmStart(
 async function earlyDeath(context: Context, task: Task, pane: Pane | undefined): Promise<Refusal> {
   const status = await waitFor(context.clock, 500, () => exitStatusOf(context, task));
   const ended = `${task.harness} ended as it started${status ? `, with status ${status}` : ''}`;
-  return new Refusal('successor-died', `${ended}; ${await describePane(context, pane)}`, 'fault');
+  return new Refusal('successor-died', `${ended}; ${await describePane(context, pane)}`);
 }
 
 async function describePane(context: Context, pane: Pane | undefined): Promise<string> {

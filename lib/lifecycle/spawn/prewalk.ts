@@ -8,7 +8,7 @@ export function requirePrewalk(context: Context, { harness, command }: Profile):
   const prewalk = command === undefined && agentKindOf(findHarness(context, harness))?.prewalk;
   if (prewalk) return prewalk;
   const rule = `--prewalk-into is only for ${PREWALKERS.join(', ')}`;
-  throw new Refusal('bad-option', `${rule}, not ${command ?? harness}`, 'usage');
+  throw new Refusal('bad-option', `${rule}, not ${command ?? harness}`);
 }
 
 /** The profile with that target, or with prewalk off if the agent does not have it. */

@@ -22,7 +22,7 @@ export async function chooseAgent(context: Context, wish: Wish): Promise<Profile
   const harness = await chooseHarness(context, wish.harness);
   if (harness === undefined) {
     const remedy = 'choose an agent with --harness, such as claude or pi, or name one in config/crew-harness';
-    throw new Refusal('no-harness', remedy, 'usage');
+    throw new Refusal('no-harness', remedy);
   }
   const usual = { harness, model: wish.model ?? 'default', effort: wish.effort ?? 'default' };
   return context.host.spawn?.substitute(context, wish, usual) ?? usual;
@@ -107,11 +107,7 @@ function inheritance(context: Context, harness: string, env: Environment): Recor
 function requireModelName(model: string): string {
   if (/^[^-\s\p{Cc}]\P{Cc}{0,255}$/u.test(model)) return model;
   const rule = 'up to 256 characters on one line, not starting with a dash';
-  throw new Refusal(
-    'bad-model',
-    `invalid model name ${JSON.stringify(model.slice(0, 80))}: use ${rule}`,
-    'usage',
-  );
+  throw new Refusal('bad-model', `invalid model name ${JSON.stringify(model.slice(0, 80))}: use ${rule}`);
 }
 
 async function resolveAgent(

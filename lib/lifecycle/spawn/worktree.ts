@@ -159,5 +159,5 @@ export async function requireLocalTip({ git }: Context, project: string, commit:
   }
   if (branch.local === commit) return;
   const rule = `must equal the current local default-branch tip, and ${branch.name} is at ${branch.local}`;
-  throw new Refusal('bad-option', `--accepted-local-base ${rule}`, 'usage');
+  throw new Refusal('bad-option', `--accepted-local-base ${rule}`);
 }

@@ -1,0 +1,31 @@
+// docs/reasons.md, from the table that the programs use.
+import { DISPOSITIONS, EXIT_CODES, rowOf, TOPICS } from '../lib/system/reasons.ts';
+
+const INTRODUCTION = `# Reasons
+
+Each refusal and each step of a recovery has one of these codes, which stay the same between releases. A message
+says more, in words that may change. \`make build\` writes this page from \`lib/system/reasons.ts\`.
+
+The exit status is that of \`recover\` in the first table, and elsewhere that of a command that refuses.
+[FirstMate's verbs](reference.md#exit-codes) keep their own. A recovery that meets a code of another table
+escalates, unless the row says otherwise.`;
+
+export function reasonsPage(): string {
+  const sections = Object.entries(TOPICS).map(([topic, rows]) => {
+    const lines = Object.keys(rows).map((code) => rowText(code, topic === 'Recovery'));
+    return [
+      `## ${topic}\n`,
+      '| Code | Exit | Meaning | Way out |',
+      '| --- | --- | --- | --- |',
+      ...lines,
+    ].join('\n');
+  });
+  return `${[INTRODUCTION, ...sections].join('\n\n')}\n`;
+}
+
+function rowText(code: string, isRecovery: boolean): string {
+  const { disposition, exit, means, remedy = '' } = rowOf(code);
+  const status = isRecovery ? DISPOSITIONS[disposition] : EXIT_CODES[exit];
+  const note = isRecovery || disposition !== 'escalated' ? `, \`${disposition}\`` : '';
+  return `| \`${code}\` | ${status}${note} | ${means} | ${remedy} |`;
+}
