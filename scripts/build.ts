@@ -36,6 +36,8 @@ const [extension] = (await bundle(['lib/agents/extension/index.ts'], { format: '
   .chunks;
 await writeInPlace('dist/agent-extension.mjs', extension?.code ?? '');
 
-await writeInPlace('dist/LICENSES.txt', await licenceNotices(libraries.inputs));
+// The validators are code that ajv wrote, whether or not they call any of its own.
+const inputs = ['node_modules/ajv', ...[libraries, ...validators].flatMap((each) => each.inputs)];
+await writeInPlace('dist/LICENSES.txt', await licenceNotices(inputs));
 await writeSchemaFiles(schemas, 'schemas');
 await writeInPlace('docs/reasons.md', reasonsPage());

@@ -39,11 +39,18 @@ export function deferSchemas(schemas: readonly FoundSchema[]): Plugin {
   };
 }
 
-export async function validatorCode({ name, json }: FoundSchema): Promise<Chunk> {
+export async function validatorCode({ name, json }: FoundSchema): Promise<Chunk & { inputs: string[] }> {
   const ajv = new Ajv({ ...AJV_OPTIONS, code: { source: true } });
   const stdin = { contents: standaloneCode(ajv, ajv.compile(json)), resolveDir: '.' };
-  const { outputFiles } = await build({ stdin, bundle: true, minify: true, format: 'cjs', write: false });
-  return { name: `schema:${name}`, code: outputFiles[0]?.text ?? '' };
+  const { outputFiles, metafile } = await build({
+    stdin,
+    bundle: true,
+    minify: true,
+    format: 'cjs',
+    write: false,
+    metafile: true,
+  });
+  return { name: `schema:${name}`, code: outputFiles[0]?.text ?? '', inputs: Object.keys(metafile.inputs) };
 }
 
 export async function writeSchemaFiles(schemas: readonly FoundSchema[], directory: string): Promise<void> {
