@@ -20,12 +20,12 @@ import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { lookAtAgent } from '../worker/agent.ts';
-import { type CheckoutCommands, findNamedTask, readCommand, route } from './host.ts';
-import { readInput } from './input.ts';
+import { type CheckoutCommands, findNamedTask, route } from './host.ts';
+import { badOption, readInput } from './input.ts';
 import { type TaskStatus, taskStatusSchema } from './output.schema.ts';
 import { diagnose, print, printJson, printResult, showProgress } from './output.ts';
 import { changeTask, openTask, showTaskProgress, warnOfDialog } from './target.ts';
-import type { Program, Verb } from './verb.ts';
+import type { CommandLine, Program } from './verb.ts';
 import { type Arguments, defineVerb } from './verb.ts';
 
 /** FirstMate's control verbs exit 2 for a missing id or verb, and 1 for every other refusal but its two guards. */
@@ -182,9 +182,8 @@ function readConditions(
 ): Precondition | undefined {
   const { 'lock-preheld': isPreheld, 'stall-record': record } = options;
   if (options.backend !== undefined && options.backend.toLowerCase() !== backend)
-    throw new Refusal('bad-option', `task ${id} is on ${backend}, and a relaunch cannot move it`);
-  if (record !== undefined && !isPreheld)
-    throw new Refusal('bad-option', '--stall-record needs --lock-preheld');
+    throw badOption(`task ${id} is on ${backend}, and a relaunch cannot move it`);
+  if (record !== undefined && !isPreheld) throw badOption('--stall-record needs --lock-preheld');
   if (isPreheld && !borrowControlLock(context, id)) {
     const problem = `--lock-preheld was given, but the calling process does not hold the control lock of ${id}`;
     throw new Refusal('lock-not-held', `${problem}; nothing was changed`);
@@ -197,8 +196,7 @@ async function readNote(
   text: string | undefined,
   file: string | undefined,
 ): Promise<string> {
-  if (text !== undefined && file !== undefined)
-    throw new Refusal('bad-option', 'give --note or --note-file, not both');
+  if (text !== undefined && file !== undefined) throw badOption('give --note or --note-file, not both');
   const note = (
     file === undefined ? (text ?? '') : await readInput(context, file, 'note', MAX_NOTE_BYTES)
   ).trim();
@@ -264,34 +262,29 @@ async function judge(system: System, words: readonly string[]): Promise<Verdict>
 
 const FIRSTMATE_VERBS = ['interrupt', 'exit', 'relaunch'];
 
-function routeControl(
-  system: System,
-  argv: readonly string[],
-  verb: Verb | undefined,
-): Promise<number | undefined> {
-  return route(system, 'fm-control.sh', argv, (context, checkout) => {
+function routeControl(system: System, line: CommandLine): Promise<number | undefined> {
+  const { argv, verb } = line;
+  return route(system, 'fm-control.sh', line, (context, checkout) => {
     // As in FirstMate, the same id may be another task in another home, so control has no default one.
     if (!system.env.FM_HOME && argv.length > 1 && verb?.name !== 'stall-hook') {
       const reason = 'fm-control refuses to resolve a task without an explicit firstmate home';
       throw new Refusal('home-not-set', `FM_HOME is not set; ${reason}`, 'fault');
     }
     if (verb === undefined) return argv.length < 2;
-    return !FIRSTMATE_VERBS.includes(verb.name) || isNative(context, checkout, verb, argv.toSpliced(1, 1));
+    return !FIRSTMATE_VERBS.includes(verb.name) || isNative(context, checkout, line);
   });
 }
 
 function isNative(
   context: Context,
   checkout: CheckoutCommands,
-  verb: Verb,
-  argv: readonly string[],
+  { verb, words, options, problem }: CommandLine,
 ): boolean | Promise<boolean> {
-  const command = readCommand<typeof RELAUNCH_OPTIONS>(verb, argv);
-  if (command?.words.length !== 1) return false;
-  const task = findNamedTask(context, command.words[0]);
+  if (problem || words.length !== 1) return false;
+  const task = findNamedTask(context, words[0]);
   if (task === undefined) return true;
-  return verb.name === 'relaunch'
-    ? checkout.isNativeRelaunch(context, task, command.options.harness)
+  return verb === relaunch
+    ? checkout.isNativeRelaunch(context, task, options.harness as string | undefined)
     : checkout.isNativeTask(context, task);
 }
 

@@ -9,7 +9,7 @@ import { EXIT_CODES } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { shellWord } from '../system/text.ts';
 import { initHome, openHome } from '../task/home.ts';
-import { parseAction } from './arguments.ts';
+import { parseAction } from './input.ts';
 import {
   completionSchema,
   gateHookSchema,
@@ -47,6 +47,7 @@ export const demo = defineVerb({
   words: '',
   summary: 'Watch a wedged stand-in worker being recovered, in a scratch home. It needs no account.',
   options: {},
+  handlesSignals: () => true,
   async run({ options }, system): Promise<void> {
     const { runDemo } = await import('../demo/demo.ts');
     let interrupted = false;

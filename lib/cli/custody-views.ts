@@ -9,7 +9,7 @@ import { acknowledgeWakes, lastWakeSeq, readWakes } from '../task/wake-queue.ts'
 import { localTime, paint } from '../views/page.ts';
 import { renderStatus } from '../views/status-table.ts';
 import { diagnosisSchema, fleetStatusSchema, type HomeStatus, reportSchema } from '../views/views.schema.ts';
-import { parseAction, parseNumber } from './arguments.ts';
+import { badOption, badUsage, parseAction, parseNumber } from './input.ts';
 import { logSchema, wakesSchema } from './output.schema.ts';
 import { pageOf, print, printJson, printPage, showProgress } from './output.ts';
 import { defineVerb } from './verb.ts';
@@ -28,10 +28,11 @@ export const status = defineVerb({
     ['fm-custody status --watch', 'A live view'],
     ['fm-custody status --host one two:~/crew', "Two other machines, and this one's home if FM_HOME is set"],
   ],
+  handlesSignals: ({ options }) => options.watch,
   async run({ words, options }, system): Promise<void> {
     if (words.length > 0 && options.host.length === 0) {
       const remedy = `for one task run \`fm-control ${words[0]} status\`, and for a machine add --host`;
-      throw new Refusal('bad-usage', `status shows the whole fleet; ${remedy}`);
+      throw badUsage(`status shows the whole fleet; ${remedy}`);
     }
     const hosts = [...options.host, ...words];
     const config = options['ssh-config'];
@@ -138,7 +139,7 @@ export const report = defineVerb({
   options: { html: { type: 'flag', describe: 'Print one self-contained web page' } },
   examples: [['fm-custody report --html >crew.html', 'A page to open or pass on']],
   async run({ options }, system): Promise<void> {
-    if (options.html && options.json) throw new Refusal('bad-option', 'give --html or --json, not both');
+    if (options.html && options.json) throw badOption('give --html or --json, not both');
     const { readReport, renderReport } = await import('../views/report.ts');
     const found = await readReport(openHome(system));
     if (options.json) printJson(reportSchema, found);

@@ -3,14 +3,13 @@
 import { basename } from 'node:path';
 import { openWorkplace, withWorkplace } from '../branch/workplace.ts';
 import { refuseGateAgent, withLeaseGuard } from '../claims/authority.ts';
-import { Refusal } from '../system/errors.ts';
 import { runInForeground } from '../system/foreground.ts';
 import { openHome } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
 import { loadRecord } from '../task/task.ts';
-import { parseAction, parseNumber } from './arguments.ts';
 import { completion, demo, gateHook, init, install, notify, service, uninstall } from './custody-setup.ts';
 import { doctor, log, report, status, wakes } from './custody-views.ts';
+import { badUsage, parseAction, parseNumber } from './input.ts';
 import { holdResultSchema, metaSchema, retireSchema } from './output.schema.ts';
 import { diagnose, endProgress, print, printJson, showProgress } from './output.ts';
 import { changeTask } from './target.ts';
@@ -55,7 +54,7 @@ const meta = defineVerb({
   async run({ words: [given = '', id = '', ...rest], options }, system): Promise<void> {
     const action = parseAction(given, ['get', 'set', 'validate']);
     if (action === 'set' ? rest.length === 0 : action === 'validate' && rest.length > 0)
-      throw new Refusal('bad-usage', 'usage: fm-custody meta set <id> <key=value..>, or validate <id>');
+      throw badUsage('usage: fm-custody meta set <id> <key=value..>, or validate <id>');
     const context = openHome(system);
     let task = loadRecord(context, id);
     if (action === 'set') {

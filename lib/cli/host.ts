@@ -11,8 +11,8 @@ import type { Host } from '../task/host.ts';
 import { ALONE } from '../task/host.ts';
 import { findTask, isTaskId, type Task } from '../task/task.ts';
 import type { Duties } from '../watch/duties.ts';
-import { parseArguments } from './arguments.ts';
-import { type Arguments, type Options, optionsOf, type Verb } from './verb.ts';
+import { badOption } from './input.ts';
+import { type CommandLine, mentionsHelp } from './verb.ts';
 
 /** A home that cannot be opened has no host, and the verb that needs it says what is wrong. */
 export async function chooseHost(system: System): Promise<Host> {
@@ -39,44 +39,33 @@ export type CheckoutCommands = typeof import('../firstmate/commands.ts');
 
 const ONLY_OURS = /^--(json|brief)(=|$)/;
 
-/** Resolves to an exit code if the command has been dealt with, and to nothing if it is ours to run. */
+/**
+ * Resolves to an exit code if the command has been dealt with, and to nothing if it is ours to run.
+ * The checkout may be newer than we are, so it gets the lines of its verbs that we cannot read.
+ */
 export async function route(
   system: System,
   script: string,
-  argv: readonly string[],
+  line: CommandLine,
   isNative: (context: Context, checkout: CheckoutCommands) => boolean | Promise<boolean>,
 ): Promise<number | undefined> {
   const { FM_CUSTODY_CHECKOUT: shim, FM_CUSTODY_ASKING: isAsking, FM_HOME: home } = system.env;
-  const wantsHelp = argv.some((word) => word === '--help' || word === '-h');
-  const context = (shim || home) && !wantsHelp ? openHome(system) : undefined;
+  const context = (shim || home) && !mentionsHelp(line.argv) ? openHome(system) : undefined;
   if (!context?.home.checkout) return isAsking ? 0 : undefined;
   const checkout = await import('../firstmate/commands.ts');
   if (await isNative(context, checkout)) return isAsking ? 0 : undefined;
-  requireHandOver(context, script, argv);
-  return isAsking ? checkout.BASH_WANTED : checkout.handOver(context, script, argv);
-}
-
-/** Undefined for a command line that we cannot read. The checkout may be newer than we are, so it gets those. */
-export function readCommand<O extends Options>(
-  verb: Verb,
-  argv: readonly string[],
-): Arguments<O> | undefined {
-  try {
-    return parseArguments(argv, optionsOf(verb)) as Arguments<O>;
-  } catch (error) {
-    if (argv.some((word) => ONLY_OURS.test(word))) throw error;
-    return undefined;
-  }
+  requireHandOver(context, script, line);
+  return isAsking ? checkout.BASH_WANTED : checkout.handOver(context, script, line.argv);
 }
 
 export function findNamedTask(context: Context, id = ''): Task | undefined {
   return isTaskId(id) ? findTask(context, id) : undefined;
 }
 
-function requireHandOver(context: Context, script: string, argv: readonly string[]): void {
+function requireHandOver(context: Context, script: string, { argv, problem }: CommandLine): void {
   const option = argv.find((word) => ONLY_OURS.test(word));
   if (option !== undefined)
-    throw new Refusal('bad-option', `FirstMate's own ${script} has to do this, and it has no ${option}`);
+    throw problem ?? badOption(`FirstMate's own ${script} has to do this, and it has no ${option}`);
   // The bash knows nothing of our transactions, and would start a second worker beside a successor.
   const [id = ''] = argv;
   if (findNamedTask(context, id) && isReserved(context, id)) {

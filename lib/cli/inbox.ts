@@ -15,8 +15,7 @@ import { Refusal } from '../system/errors.ts';
 import type { System } from '../system/system.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
-import { parseNumber } from './arguments.ts';
-import { readInputBytes } from './input.ts';
+import { badUsage, parseNumber, readInputBytes } from './input.ts';
 import { deliverySchema, type Entry, entriesSchema, entrySchema, ringSchema } from './output.schema.ts';
 import { diagnose, print, printJson } from './output.ts';
 import { changeTask, openTask, showTaskProgress } from './target.ts';
@@ -68,7 +67,7 @@ async function readBody(
 ): Promise<string | Buffer> {
   const text = words.join(' ');
   if (file !== undefined && text !== '')
-    throw new Refusal('bad-usage', 'give the instruction as words or with --file, not both');
+    throw badUsage('give the instruction as words or with --file, not both');
   return file !== undefined || text === '-'
     ? readInputBytes(system, file ?? '-', 'instruction', MAX_INSTRUCTION_BYTES)
     : text;

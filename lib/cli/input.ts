@@ -1,3 +1,4 @@
+// What a user gives a verb: the text of a file, and values that have to be of some form.
 import { createReadStream } from 'node:fs';
 import { resolve } from 'node:path';
 import { hasCode, messageOf, Refusal } from '../system/errors.ts';
@@ -52,4 +53,31 @@ async function readBounded(cwd: string, path: string, what: string, maxBytes: nu
     );
   }
   return Buffer.concat(chunks);
+}
+
+/** A number option, such as a timeout. */
+export function parseNumber(name: string, text: string): number {
+  if (/^\d+(\.\d+)?$/.test(text)) return Number(text);
+  throw badOption(`--${name} takes a number, not ${JSON.stringify(text)}`);
+}
+
+/** The positional that says what a verb is to do, in any letter case. */
+export function parseAction<const A extends string>(given: string, actions: readonly A[]): A {
+  const action = actions.find((candidate) => candidate === given.toLowerCase());
+  if (action !== undefined) return action;
+  throw badUsage(`choose one of ${actions.join(', ')}, not ${JSON.stringify(given)}`);
+}
+
+/** The value of an option that a verb cannot do without. */
+export function required<T extends string>(option: string, value: T | undefined): T {
+  if (value?.trim()) return value;
+  throw badUsage(`${option} is needed; add --help for more`);
+}
+
+export function badUsage(message: string): Refusal {
+  return new Refusal('bad-usage', message);
+}
+
+export function badOption(message: string): Refusal {
+  return new Refusal('bad-option', message);
 }

@@ -1,11 +1,13 @@
 import { hasCode, messageOf, Refusal, unless } from '../system/errors.ts';
 import { EXIT_CODES } from '../system/reasons.ts';
 import { createSystem } from '../system/system.ts';
-import { parseArguments } from './arguments.ts';
+import { openHome } from '../task/home.ts';
+import { listTaskIds } from '../task/task.ts';
 import { chooseHost } from './host.ts';
+import { badUsage } from './input.ts';
 import { failureSchema } from './output.schema.ts';
 import { diagnose, endProgress, print, printJson } from './output.ts';
-import { type Arguments, COMPLETE_FLAG, optionsOf, type Program, usageOf, type Verb } from './verb.ts';
+import { type Arguments, COMPLETE_FLAG, mentionsHelp, type Program, usageOf, type Verb } from './verb.ts';
 
 /** Runs a program on this process's arguments, and sets the exit code. */
 export function main(program: Program): void {
@@ -20,27 +22,31 @@ export function main(program: Program): void {
 }
 
 async function run(program: Program, argv: string[]): Promise<number> {
-  const { verb, rest } = selectVerb(program, argv);
+  const cwd = startDirectory();
+  // Only now, since yargs asks for the current directory as it loads.
+  const { complete, readCommandLine } = await import('./command-line.ts');
+  const line = readCommandLine(program, argv);
+  const { verb } = line;
   try {
     // A copy, because each look into `process.env` calls into the C library.
-    const bare = createSystem({ ...process.env }, startDirectory(), process.argv[1] ?? '');
+    const env = { ...process.env };
+    const bare = createSystem(env, cwd, process.argv[1] ?? '', { mayBlock: !verb?.handlesSignals?.(line) });
     const system = { ...bare, host: await chooseHost(bare) };
     if (argv[0] === COMPLETE_FLAG) {
-      const words = (await import('./complete.ts')).complete(program, argv.slice(1), system);
+      const words = complete(program, argv.slice(1), () => listTaskIds(openHome(system)));
       if (words.length > 0) print(words.join('\n'));
       return 0;
     }
-    const routed = await program.route?.(system, argv, verb);
+    const routed = await program.route?.(system, line);
     if (routed !== undefined) return routed;
-    if (verb === undefined && !argv.some((word) => word === '--help' || word === '-h')) throw noVerb(program);
-    const args = verb && parseArguments(rest, optionsOf(verb));
-    if (verb === undefined || args === undefined || args.options.help) {
-      const { renderHelp } = await import('./help.ts');
-      print(await renderHelp(program, verb));
+    if (line.problem) throw line.problem;
+    if (verb ? line.options.help : mentionsHelp(argv)) {
+      print(await line.help());
       return 0;
     }
-    checkWordCount(program, verb, args);
-    return (await verb.run(args, system)) ?? 0;
+    if (verb === undefined) throw noVerb(program);
+    checkWordCount(program, verb, line);
+    return (await verb.run(line, system)) ?? 0;
   } catch (error) {
     const { code, kind, message } = error instanceof Refusal ? error : new Refusal('fault', messageOf(error));
     diagnose('error', message);
@@ -61,23 +67,14 @@ function startDirectory(): string {
   return process.env.PWD?.startsWith('/') ? process.env.PWD : '/(removed)';
 }
 
-function selectVerb({ verbs, idFirst }: Program, argv: string[]): { verb: Verb | undefined; rest: string[] } {
-  if (verbs[0]?.name === '') return { verb: verbs[0], rest: argv };
-  // As in `git -C DIR status`, a directory or task may come before the verb.
-  const leading = /^(-C|--task)$/.test(argv[0] ?? '') ? 2 : 0;
-  const asksForHelp = argv.length === 2 && /^(-h|--help)$/.test(argv[1] ?? '');
-  const position = idFirst && !asksForHelp ? 1 : leading;
-  return { verb: verbs.find(({ name }) => name === argv[position]), rest: argv.toSpliced(position, 1) };
-}
-
 function noVerb({ name, verbs, idFirst }: Program): Refusal {
   const choices = verbs.map((verb) => verb.name).join('|');
-  return new Refusal('bad-usage', `usage: ${name} ${idFirst ? '<id> ' : ''}${choices}; see ${name} --help`);
+  return badUsage(`usage: ${name} ${idFirst ? '<id> ' : ''}${choices}; see ${name} --help`);
 }
 
 function checkWordCount(program: Program, verb: Verb, { words }: Arguments): void {
   const wanted = verb.words.split(' ').filter(Boolean);
   const least = wanted.filter((word) => word.startsWith('<')).length;
   if (words.length >= least && (words.length <= wanted.length || verb.words.includes('..'))) return;
-  throw new Refusal('bad-usage', `usage: ${usageOf(program, verb)} [options]; add --help for more`);
+  throw badUsage(`usage: ${usageOf(program, verb)} [options]; add --help for more`);
 }

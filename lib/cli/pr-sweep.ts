@@ -13,11 +13,9 @@ import { route, start } from '../pr-sweep/route.ts';
 import { adopt } from '../pr-sweep/scope.ts';
 import type { Sweep, SweepPlace, VerbResult } from '../pr-sweep/sweep.ts';
 import { MAX_SWEEP_BYTES } from '../pr-sweep/sweep.ts';
-import { Refusal } from '../system/errors.ts';
 import { EXIT_CODES } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
-import { required } from './arguments.ts';
-import { readInput } from './input.ts';
+import { badUsage, readInput, required } from './input.ts';
 import { diagnose, print, printJson, showProgress } from './output.ts';
 import { renderReport } from './pr-sweep-text.ts';
 import { WORKPLACE_OPTIONS, workplaceFrom } from './target.ts';
@@ -42,7 +40,7 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
       },
     },
     act(place, { options: { pr, new: isNew, 'confirm-safe-repeat': safeRepeat } }) {
-      if (safeRepeat && !isNew) throw new Refusal('bad-usage', '--confirm-safe-repeat needs --new');
+      if (safeRepeat && !isNew) throw badUsage('--confirm-safe-repeat needs --new');
       return route(place, pr, { isNew, safeRepeat });
     },
   }),

@@ -15,11 +15,11 @@ import { oneLine, printable } from '../system/text.ts';
 import { type Context, openHome } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
 import { loadTask, type Task } from '../task/task.ts';
-import { type CheckoutCommands, findNamedTask, readCommand, route } from './host.ts';
-import { readInput } from './input.ts';
+import { type CheckoutCommands, findNamedTask, route } from './host.ts';
+import { badOption, badUsage, readInput } from './input.ts';
 import { diagnose, printResult, showProgress } from './output.ts';
 import { warnOfDialog } from './target.ts';
-import type { Arguments, Program } from './verb.ts';
+import type { Arguments, CommandLine, Program } from './verb.ts';
 import { defineVerb } from './verb.ts';
 
 const SPAWN_OPTIONS = {
@@ -96,7 +96,7 @@ const spawn = defineVerb({
 async function spawnOne(context: Context, command: SpawnCommand): Promise<Spawned> {
   const [id = '', project, harness, ...extra] = command.words;
   if (project === undefined || extra.length > 0)
-    throw new Refusal('bad-usage', 'usage: fm-spawn <id> <project> [harness] [options]; add --help for more');
+    throw badUsage('usage: fm-spawn <id> <project> [harness] [options]; add --help for more');
   const shared = await readShared(context, command);
   showProgress(() => `starting ${id}`);
   return spawnWorker(context, { ...shared, id, project, harness: shared.harness ?? harness }, diagnose);
@@ -148,13 +148,12 @@ function deliveryOf(
   { home }: Context,
   { scout, mode, yolo }: SpawnCommand['options'],
 ): Pick<SpawnRequest, 'kind' | 'mode' | 'yolo'> {
-  const refuse = (message: string): Refusal => new Refusal('bad-option', message);
   if (scout && (mode || yolo))
-    throw refuse(`--${mode ? 'mode' : 'yolo'} applies only to ship spawns, not a scout`);
+    throw badOption(`--${mode ? 'mode' : 'yolo'} applies only to ship spawns, not a scout`);
   if (scout) return { kind: 'scout', mode, yolo };
   if (home.checkout && !mode)
-    throw refuse('ship spawns require --mode: no-mistakes, direct-PR or local-only');
-  if (home.checkout && !yolo) throw refuse('ship spawns require --yolo: on or off');
+    throw badOption('ship spawns require --mode: no-mistakes, direct-PR or local-only');
+  if (home.checkout && !yolo) throw badOption('ship spawns require --yolo: on or off');
   return { kind: 'ship', mode: mode ?? 'local-only', yolo: yolo ?? 'off' };
 }
 
@@ -164,7 +163,7 @@ function acceptedBaseOf(command: SpawnCommand, mode: string | undefined): string
   if (more.length === 0 && mode === 'local-only' && !isBatch(command) && /^[0-9a-f]{40,64}$/.test(commit))
     return commit;
   const rule = "takes one commit's full id, in lower case, for a single local-only ship";
-  throw new Refusal('bad-option', `--accepted-local-base ${rule}`);
+  throw badOption(`--accepted-local-base ${rule}`);
 }
 
 /** From the wrong directory, a relative one would put the task where no watcher looks. */
@@ -215,13 +214,13 @@ async function requireRelaunchOptions(context: Context, { words, options }: Spaw
   const mayRepeat = context.home.checkout && (await import('../firstmate/lineage.ts')).isFork(context);
   if (!brief && !options['allow-duplicate-brief'] && (!repeatsSpawn || mayRepeat)) return;
   const rule = "the rest comes from the task's record";
-  throw new Refusal('bad-option', `--relaunch takes one id and the options that choose an agent; ${rule}`);
+  throw badOption(`--relaunch takes one id and the options that choose an agent; ${rule}`);
 }
 
 async function amendments(context: Context, task: Task, { options }: SpawnCommand): Promise<RecordLines> {
   const { mode, yolo, harness = task.harness } = options;
   if ((mode || yolo) && task.kind !== 'ship')
-    throw new Refusal('bad-option', `--mode and --yolo apply only to a ship, not a ${task.kind}`);
+    throw badOption(`--mode and --yolo apply only to a ship, not a ${task.kind}`);
   if (mode) {
     const { vetDelivery } = await import('../firstmate/briefs.ts');
     await vetDelivery(context, task, mode, readBrief(context, task.id), diagnose);
@@ -233,11 +232,11 @@ async function amendments(context: Context, task: Task, { options }: SpawnComman
   };
 }
 
-function routeSpawn(system: System, argv: readonly string[]): Promise<number | undefined> {
-  return route(system, 'fm-spawn.sh', argv, async (context, checkout) => {
+function routeSpawn(system: System, line: CommandLine): Promise<number | undefined> {
+  return route(system, 'fm-spawn.sh', line, async (context, checkout) => {
     await refuseGateAgent(system);
-    const command = readCommand<typeof SPAWN_OPTIONS>(spawn, argv);
-    if (command === undefined) return false;
+    if (line.problem) return false;
+    const command = line as Arguments as SpawnCommand;
     const { words, options } = command;
     if (options.relaunch) return isOurRelaunch(context, checkout, command);
     if (words.length === 0) return true;

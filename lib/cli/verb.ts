@@ -1,3 +1,4 @@
+import type { Refusal } from '../system/errors.ts';
 import type { RefusalKind } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 
@@ -34,8 +35,19 @@ export interface Verb<O extends Options = Options> {
   readonly examples?: readonly (readonly [command: string, explanation: string])[];
   /** Where FirstMate's exit codes differ from ours, by a refusal's code or kind. */
   readonly exitCodes?: Readonly<Partial<Record<RefusalKind | (string & {}), number>>>;
+  /** It has to answer a signal at any moment, so no program that it runs may block it. */
+  handlesSignals?(args: Arguments<O>): boolean;
   /** Resolves to the exit code, or to nothing for 0. */
   run(args: Arguments<O>, system: System): Promise<number | undefined> | Promise<void>;
+}
+
+export interface CommandLine extends Arguments {
+  readonly argv: readonly string[];
+  readonly verb: Verb | undefined;
+  /** What is wrong with the verb's options. */
+  readonly problem: Refusal | undefined;
+  /** For the verb, or for the program if there is none. */
+  help(): Promise<string>;
 }
 
 export interface Program {
@@ -45,7 +57,7 @@ export interface Program {
   /** The task id comes before the verb, as in `fm-control <id> exit`. */
   readonly idFirst?: boolean;
   /** Sees the command line first. An exit code means that it has been dealt with. */
-  route?(system: System, argv: readonly string[], verb: Verb | undefined): Promise<number | undefined>;
+  route?(system: System, line: CommandLine): Promise<number | undefined>;
   /** For a program whose every output ends in the next command: that command, after a failure outside any report. */
   nextAfter?(code: string, verb: Verb | undefined): string;
 }
@@ -66,4 +78,8 @@ export function optionsOf(verb: Verb): Options {
 export function usageOf({ name, idFirst }: Program, verb: Verb): string {
   const [id, ...rest] = verb.words.split(' ');
   return [name, ...(idFirst ? [id, verb.name, ...rest] : [verb.name, verb.words])].filter(Boolean).join(' ');
+}
+
+export function mentionsHelp(argv: readonly string[]): boolean {
+  return argv.includes('--help') || argv.includes('-h');
 }

@@ -4,6 +4,7 @@ import { type WatchEvent, watchEventSchema } from '../watch/event.schema.ts';
 import { runWatcher } from '../watch/run.ts';
 import type { Mode } from '../watch/watch.ts';
 import { chooseDuties } from './host.ts';
+import { badOption } from './input.ts';
 import { diagnose, print, printJson } from './output.ts';
 import type { Program } from './verb.ts';
 import { defineVerb } from './verb.ts';
@@ -29,8 +30,9 @@ const watch = defineVerb({
     ['fm-watch --follow', 'Supervise the crew from a terminal'],
     ['FM_POLL=5 fm-watch', 'Look at the panes every 5 seconds'],
   ],
+  handlesSignals: () => true,
   async run({ options }, system): Promise<number> {
-    if (options.follow && options.once) throw new Refusal('bad-option', 'give --follow or --once, not both');
+    if (options.follow && options.once) throw badOption('give --follow or --once, not both');
     const mode: Mode = options.follow ? 'follow' : options.once ? 'once' : 'block';
     const report = (event: WatchEvent): boolean => {
       if (options.json) printJson(watchEventSchema, event);

@@ -45,9 +45,11 @@ type Ending = Pick<Result, 'timedOut' | 'exitCode' | 'signal' | 'isMaxBuffer'>;
 // Node fires a longer timer at once.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-export function createPrograms(baseEnv: Environment): Programs {
+/** Blocking on a quick program costs a third of the CPU, but keeps the process from answering a signal. */
+export function createPrograms(baseEnv: Environment, mayBlock: boolean): Programs {
   const complete = (options: RunOptions): RunOptions => ({
     ...options,
+    quick: mayBlock && options.quick === true,
     cwd: options.cwd ?? '/',
     env: { ...baseEnv, ...options.env },
     timeoutMs: Math.min(options.timeoutMs, LONGEST_TIMER_MS),
@@ -109,11 +111,10 @@ async function run(program: string, args: readonly string[], options: RunOptions
     stripFinalNewline: false,
     reject: false,
   } as const;
-  // Blocking costs a third of the CPU, but would keep a process that handles signals from answering one.
-  const mayBlock = quick && onGroup === undefined && process.listenerCount('SIGTERM') === 0;
-  const result = mayBlock
-    ? execaSync(program, args, { ...settings, timeout: Math.ceil(timeoutMs), killSignal: 'SIGKILL' })
-    : await supervise(execa(program, args, { ...settings, detached: onGroup !== undefined }), options);
+  const result =
+    quick && onGroup === undefined
+      ? execaSync(program, args, { ...settings, timeout: Math.ceil(timeoutMs), killSignal: 'SIGKILL' })
+      : await supervise(execa(program, args, { ...settings, detached: onGroup !== undefined }), options);
   const decode = (bytes: Uint8Array | undefined): string => Buffer.from(bytes ?? []).toString(encoding);
   const end = endOf(result);
   const exitCode = end === 'exited' ? result.exitCode : undefined;

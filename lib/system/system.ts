@@ -29,9 +29,15 @@ export interface System {
 const PATH_VARIABLE =
   /^((\w+_)?TMPDIR|FM_(HOME|CUSTODY_CHECKOUT|(ROOT|STATE|DATA|CONFIG|PROJECTS)_OVERRIDE))$/;
 
-export function createSystem(env: Environment, cwd: string, executable: string): System {
+/** `mayBlock` is for a short command that handles no signals: it may run quick programs synchronously. */
+export function createSystem(
+  env: Environment,
+  cwd: string,
+  executable: string,
+  { mayBlock = false } = {},
+): System {
   const disk = createDisk();
-  const programs = createPrograms(withAbsolutePaths(env, cwd));
+  const programs = createPrograms(withAbsolutePaths(env, cwd), mayBlock);
   const isMac = process.platform === 'darwin';
   const processes = isMac ? createPsProcesses(env) : createProcProcesses();
   return {

@@ -3,10 +3,9 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { parseArguments } from '../../lib/cli/arguments.ts';
-import { SWEEP_VERBS } from '../../lib/cli/pr-sweep.ts';
+import { readCommandLine } from '../../lib/cli/command-line.ts';
+import { PR_SWEEP, SWEEP_VERBS } from '../../lib/cli/pr-sweep.ts';
 import { renderReport } from '../../lib/cli/pr-sweep-text.ts';
-import { optionsOf } from '../../lib/cli/verb.ts';
 import { checkValue } from '../../lib/custody/schema.ts';
 import { sweepReportSchema } from '../../lib/pr-sweep/report.schema.ts';
 import { createGit } from '../../lib/system/git.ts';
@@ -68,10 +67,9 @@ export class SweepWorld {
   async run(name, ...words): Promise<any> {
     const verb = SWEEP_VERBS.find((each) => each.name === name)!;
     const guard = verb.options.guard && this.guard ? ['--guard', this.guard] : [];
-    const { report, refusal } = await verb.answer(
-      parseArguments([...guard, ...words], optionsOf(verb)),
-      this.system,
-    );
+    const line = readCommandLine(PR_SWEEP, [name, ...guard, ...words]);
+    assert.ifError(line.problem);
+    const { report, refusal } = await verb.answer(line, this.system);
     assert.equal(checkValue(sweepReportSchema, report).problem, undefined);
     this.guard = report.guard ?? this.guard;
     return { ...report, exit: refusal ? EXIT_CODES[refusal.kind] : 0, text: renderReport(report, name) };
