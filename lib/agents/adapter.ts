@@ -80,6 +80,8 @@ export interface LogStore {
   root(env: Environment): string;
   /** Goes through the root once, for any number of worktrees. */
   search(disk: Disk, root: string): LogFinder;
+  /** The folder that is named after a log's session, if that is not the log's own. */
+  sessionFolder?(log: string): string;
   /** What FirstMate's own reader needs in the note, given the logs that were there before the launch. */
   describe?(earlier: readonly string[], generation: string): string[];
   /** A cancelled turn is logged as such, and promptly. */

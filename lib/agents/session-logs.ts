@@ -1,4 +1,5 @@
 // For an agent that takes no hooks: which of its logs belong to a task's present generation, and what they say together.
+import { basename, dirname } from 'node:path';
 import type { Environment } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue, parseMeta } from '../task/meta.ts';
@@ -47,7 +48,7 @@ export function readLogs(context: Context, store: LogStore, format: LogFormat, t
     latest: {
       ...history,
       state: isClear ? history.state : 'unknown',
-      session: { id: history.session?.id || path, log: path },
+      session: { id: basename(store.sessionFolder?.(path) ?? dirname(path)), log: path },
     },
     mark: logs.map((log) => log.history.mark).join('.'),
     hasOpenTurn: logs.some((log) => log.history.state === 'busy'),

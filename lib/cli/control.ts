@@ -1,3 +1,4 @@
+import { type Activity, readActivity } from '../worker/activity.ts';
 import { basename } from 'node:path';
 import { findHarness } from '../agents/table.ts';
 import { summarizeSync } from '../base-sync/store.ts';
@@ -47,9 +48,25 @@ const status = defineVerb({
     const repository = await located;
     const sync = repository && summarizeSync(context, repository);
     const sweep = repository && summarizeSweep(context, repository);
-    printSummary({ ...summary, base_sync: sync ?? null, pr_sweep: sweep ?? null }, options.json);
+    const activity = summary.agent === 'alive' ? showActivity(readActivity(context, task)) : null;
+    printSummary({ ...summary, activity, base_sync: sync ?? null, pr_sweep: sweep ?? null }, options.json);
   },
 });
+
+function showActivity(activity: Activity): NonNullable<TaskStatus['activity']> {
+  const { state, reason, sideWork, calledMs, movedMs, ending, question, session } = activity;
+  const time = (ms: number | undefined): string | null => (ms ? new Date(ms).toISOString() : null);
+  return {
+    turn: state,
+    reason,
+    side_work: sideWork ?? null,
+    model_called_at: time(calledMs),
+    moved_at: time(movedMs),
+    last_turn: ending ? { why: ending.why, text: ending.text ?? null, code: ending.code ?? null } : null,
+    question: question ?? null,
+    session: session ? { id: session.id, log: session.log ?? null } : null,
+  };
+}
 
 function printSummary(summary: TaskStatus, json: boolean): void {
   if (json) printJson(taskStatusSchema, summary);

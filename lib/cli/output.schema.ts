@@ -29,13 +29,29 @@ export const resultSchema = defineSchema(
   ),
 );
 
+const Text = Nullable(Type.String());
+const Activity = Exact(
+  {
+    turn: OneOf('busy', 'idle', 'unknown'),
+    reason: Type.String(),
+    side_work: Nullable(OneOf('compaction', 'subagent', 'job', 'turn')),
+    model_called_at: Text,
+    moved_at: Text,
+    last_turn: Nullable(Exact({ why: OneOf('finished', 'interrupted', 'error', 'no-model-call'), text: Text, code: Text })),
+    question: Text,
+    session: Nullable(Exact({ id: Type.String(), log: Text })),
+  },
+  'What a live agent shows of its work. What it does not show is null.',
+);
+
 const TaskStatus = Exact(
   {
     ...SummaryShape.properties,
+    activity: Type.Optional(Nullable(Activity)),
     base_sync: Type.Optional(Nullable(SyncSummary)),
     pr_sweep: Type.Optional(Nullable(SweepSummary)),
   },
-  "What fm-control status and fm-control recover print. Only status has base_sync, the worktree's latest run, and pr_sweep.",
+  "What fm-control status and fm-control recover print. Only status has activity, base_sync, the worktree's latest run, and pr_sweep.",
 );
 export type TaskStatus = Static<typeof TaskStatus>;
 export const taskStatusSchema = defineSchema('task-status', TaskStatus);

@@ -68,5 +68,6 @@ test('an OMP with no busy record is out of a turn only once its last model call 
     turns.map(({ state }) => state),
     ['unknown', 'busy', 'idle', 'busy'],
   );
-  assert.equal(new Set(turns.map(({ mark }) => mark)).size, 4);
+  const [before, first, ended, second] = turns.map(({ mark }) => mark);
+  assert.deepEqual([new Set([before, first, second]).size, ended], [3, first], 'only a model call changes the mark');
 });

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { removeHooks } from '../../lib/agents/table.ts';
+import { FIRSTMATE } from '../../lib/firstmate/host.ts';
 import { admitAgent, resolveProfile } from '../../lib/lifecycle/spawn/profile.ts';
 import { scratchContext } from '../support/scratch.ts';
 import { put, taskOn } from './support.ts';
@@ -15,9 +16,9 @@ function installed(t, harness, path, files = {}) {
   for (const [name, content] of Object.entries({ [path]: '', ...files }))
     put(join(context.cwd, name), content);
   symlinkSync(join(context.cwd, path), join(bin, harness));
-  const resolve = (home = {}) =>
+  const resolve = (host = context.host) =>
     resolveProfile(
-      { ...context, home: { ...context.home, ...home } },
+      { ...context, host },
       { id: 'a', meta: [] },
       { harness, model: 'default', effort: 'default' },
       { PATH: bin },
@@ -70,9 +71,9 @@ test('OMP is recorded by its real path and that of its runtime', async (t) => {
 });
 
 test('a wrapper around OMP is refused only where FirstMate has to recognise it', async (t) => {
-  const { resolve, root } = installed(t, 'omp', 'shim', { shim: '#!/bin/sh\n' });
+  const { resolve } = installed(t, 'omp', 'shim', { shim: '#!/bin/sh\n' });
   assert.deepEqual((await resolve()).identity, {});
-  await assert.rejects(resolve({ checkout: root }), { code: 'harness-unsupported' });
+  await assert.rejects(resolve(FIRSTMATE), { code: 'harness-unsupported' });
 });
 
 test('OMP is not started on extensions that the project tracks, unless they were allowed', async (t) => {

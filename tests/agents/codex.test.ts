@@ -1,6 +1,7 @@
+import { appendFileSync } from 'node:fs';
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { suspend, testDialog, testDraft, testLife } from './common.ts';
+import { suspend, testDialog, testDraft, testLife , OPTIONS, QUESTION, testActivity } from './common.ts';
 import { assemble } from './crew.ts';
 
 testLife('codex', {
@@ -21,4 +22,10 @@ test("codex runs a user's own hooks beside ours, and starts no shared server", a
   await crew.untilTurnEnds();
   await crew.until(() => crew.read(`${crew.env.HOME}/own-hook`));
   assert.doesNotMatch(await crew.sh('ps -eo args'), /app-server/);
+});
+
+testActivity('codex', {
+  error: { code: 'other' },
+  ask: ['request_user_input', { questions: [{ question: QUESTION, header: 'Colour', options: OPTIONS, id: 'q' }] }],
+  prepare: (crew) => appendFileSync(`${crew.env.HOME}/.codex/config.toml`, 'features.default_mode_request_user_input = true\n'),
 });

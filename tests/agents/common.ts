@@ -1,6 +1,10 @@
 // What every agent is shown to do. `agent` is the installed CLI, and `harness` its row.
 import assert from 'node:assert/strict';
+import { chmodSync, rmSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
+import { setTimeout } from 'node:timers/promises';
+import { hold } from './model.ts';
 import { assemble, ID, isRunning } from './crew.ts';
 import { assertRecovers, assertTakenOver, spawnWithWork } from './work.ts';
 
@@ -94,6 +98,90 @@ export function testTurnEndWake(agent) {
     assert.match(await pass(), /^signal: .*\.turn-ended/);
     assert.doesNotMatch(await pass(), /signal:/);
   });
+}
+
+export const QUESTION = 'Which colour?';
+export const OPTIONS = ['Red', 'Blue'].map((label) => ({ label, description: label }));
+
+/** `error` is what it tells of a model's error, and `ask` a call of its tool for questions, if it has one. */
+export function testActivity(agent, { harness = agent, error, ask, question = QUESTION, prepare = () => {} }) {
+  test(`${agent} shows its turns, model calls, errors, questions and session, and is rung after an error`, async (t) => {
+    const crew = await assemble(t, [agent]);
+    await prepare(crew);
+    const startedMs = Date.now();
+    const gate = hold(crew.model, ({ isTurn }) => isTurn);
+    await crew.spawn(harness, '');
+    await crew.until(() => gate.count > 0);
+    const open = await crew.untilActivity(({ turn, model_called_at }) => turn === 'busy' && model_called_at);
+    assert.ok(Date.parse(open.model_called_at) >= startedMs);
+    assert.match(open.session.id, /^[\w-]{8,}$/);
+    gate.release();
+    const ended = await crew.untilActivity(({ turn }) => turn === 'idle');
+    assert.deepEqual([ended.last_turn.why, ended.question, ended.session], ['finished', null, open.session]);
+
+    crew.model.before = () => 400;
+    await crew.send('run: true');
+    const failed = await crew.untilActivity(({ turn, last_turn }) => turn === 'idle' && last_turn.why === 'error');
+    assert.ok(failed.model_called_at > open.model_called_at);
+    assert.equal(failed.last_turn.code, error.code);
+    if (error.text !== null) assert.match(failed.last_turn.text, /a scripted failure/);
+    const { pid } = crew;
+    crew.model.before = () => undefined;
+    crew.watch();
+    await crew.untilHandled();
+    await assertUntouched(crew, pid);
+    if (ask === undefined) return;
+
+    await crew.untilActivity(({ turn }) => turn === 'idle');
+    crew.model.calls.push({ name: ask[0], input: ask[1] });
+    await crew.send('run: true');
+    const asking = await crew.untilActivity((activity) => activity.question);
+    assert.deepEqual([asking.turn, asking.question], ['busy', question]);
+  });
+}
+
+export async function assertUntouched(crew, pid) {
+  assert.deepEqual([crew.pid, isRunning(pid), (await crew.status()).budget.used], [pid, true, 0]);
+}
+
+/** Leaves an instruction waiting under the watcher for longer than the whole ladder, then asks for a recovery. */
+export async function assertSpared(crew) {
+  const { pid } = crew;
+  await crew.send('run: true');
+  crew.watch();
+  await setTimeout(8000);
+  await crew.control('recover');
+  await assertUntouched(crew, pid);
+}
+
+/** What waits gets handled, and so does one more instruction, whose doorbell goes out at once. */
+export async function assertAnswers(crew) {
+  const { pid } = crew;
+  await crew.until(async () => {
+    const { pending, turn } = await crew.status();
+    return pending.length === 0 && turn === 'idle';
+  });
+  const { ring } = await crew.send('run: echo later >later.txt');
+  assert.notEqual(ring.outcome, 'skipped', ring.detail);
+  await crew.until(() => crew.read(join(crew.worktree, 'later.txt')));
+  await assertUntouched(crew, pid);
+}
+
+export const SHIP = ['--mode', 'local-only', '--yolo', 'off'];
+
+/** A checkout of the fork's lineage, with next to no scripts. */
+export function inCheckout(t, crew) {
+  const checkout = join(crew.root, 'checkout');
+  crew.write(join(checkout, 'bin/fm-wake-lib.sh'), 'fm_wake_status_seen_commit() { :; }\n');
+  crew.write(
+    join(checkout, 'bin/fm-crew-state.sh'),
+    '#!/bin/sh\necho "state: unknown · source: none · idle"\n',
+  );
+  chmodSync(join(checkout, 'bin/fm-crew-state.sh'), 0o755);
+  symlinkSync(join(import.meta.dirname, '../support/treehouse.mjs'), join(crew.root, 'bin/treehouse'));
+  crew.env.FM_CUSTODY_CHECKOUT = checkout;
+  t.after(() => rmSync(`/tmp/fm-${ID}`, { recursive: true, force: true }));
+  return checkout;
 }
 
 /** A suspended process keeps its screen, and reads nothing. */

@@ -114,6 +114,8 @@ class Crew {
   }
 
   watch() {
+    if (this.isWatched) return;
+    this.isWatched = true;
     const log = fs.openSync(join(this.root, 'watch.log'), 'a');
     this.run('fm-watch', ['--follow'], { stdout: log, stderr: log, reject: false });
   }
@@ -134,6 +136,7 @@ class Crew {
       if (answer) return answer;
     }
     const logs = [this.state('busy-state'), join(this.root, 'watch.log')].map((path) => this.read(path));
+    logs.push(JSON.stringify(await this.status().catch(String)));
     assert.fail([`never happened: ${look}`, await this.screen(), ...logs].join('\n'));
   }
 
@@ -162,6 +165,13 @@ class Crew {
   async untilHandled(name = '001.msg') {
     await this.until(() => fs.existsSync(this.state(`inbox/handled/${name}`)));
     await this.untilTurnEnds();
+  }
+
+  untilActivity(holds) {
+    return this.until(async () => {
+      const { activity } = await this.status();
+      return holds(activity) && activity;
+    });
   }
 
   untilDisposition(...dispositions) {

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { statSync } from 'node:fs';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
-import { testLife } from './common.ts';
+import { assertUntouched, testLife } from './common.ts';
 import { assemble, ID, isRunning } from './crew.ts';
 
 /** A user's extension whose handler of one event never returns. */
@@ -24,8 +24,6 @@ export function testExtension(agent, harness = agent) {
     await crew.spawn(harness, '');
     await crew.untilTurnEnds();
     const { pid } = crew;
-    const assertUntouched = async () =>
-      assert.deepEqual([crew.pid, isRunning(pid), (await crew.status()).budget.used], [pid, true, 0]);
 
     await t.test('a late turn cancels the incident', async () => {
       crew.configure('auto-recovery', 'observe');
@@ -37,14 +35,14 @@ export function testExtension(agent, harness = agent) {
       await crew.untilHandled();
       crew.configure('auto-recovery', 'on');
       await crew.untilDisposition('cancelled');
-      await assertUntouched();
+      await assertUntouched(crew, pid);
     });
 
     await t.test('the doorbell gets past an input handler that swallows what is typed', async () => {
       await crew.wedge('swallow');
       await crew.send('run: true');
       await crew.untilHandled('002.msg');
-      await assertUntouched();
+      await assertUntouched(crew, pid);
     });
 
     await t.test('a turn that hangs on the model is no wedge', async () => {
@@ -55,7 +53,7 @@ export function testExtension(agent, harness = agent) {
       await setTimeout(6000);
       await crew.control('recover');
       assert.ok(crew.isBusy);
-      await assertUntouched();
+      await assertUntouched(crew, pid);
     });
   });
 }

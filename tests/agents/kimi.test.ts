@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { test } from 'node:test';
-import { suspend, testDraft, testLife, testTurnEndWake } from './common.ts';
+import { suspend, testDraft, testLife, testTurnEndWake , testActivity } from './common.ts';
 import { assemble } from './crew.ts';
 
 testLife('kimi', {
@@ -25,3 +25,6 @@ test('kimi cannot be given its brief without trust or a login, and is then not r
   await assert.rejects(crew.spawn('kimi', ''), /waits in a dialog.*run \/login.*no task was created/);
   assert.equal(crew.meta('harness'), undefined);
 });
+
+// With --auto it asks no questions.
+testActivity('kimi', { error: { code: 'provider.api_error' } });

@@ -9,9 +9,13 @@ import { DIALECTS } from './dialects.ts';
 
 const WORK_THROUGH_INBOX = `for m in "$FM_TASK_INBOX"/*.msg; do test -f "$m" || continue; sed -n 's/^run: //p' "$m" | sh; mv "$m" "$FM_TASK_INBOX/handled/"; done`;
 
-/** `requests` lists those that belong to a turn. While `silent` is set they get no answer, and count as `held`. The next `failures` of them fail. */
+/**
+ * `requests` lists those that belong to a turn. While `silent` is set they get no answer, and count as `held`.
+ * `before` sees every request first. It can keep one waiting, or fail it by returning an HTTP status.
+ * `calls` are tool calls to answer with first, whatever is asked.
+ */
 export async function startModel(t) {
-  const model = { url: '', requests: [], silent: false, held: 0, failures: 0 };
+  const model = { url: '', requests: [], silent: false, held: 0, calls: [], before: (_request) => undefined };
   const server = createServer(async (request, response) => {
     const dialect = request.method === 'POST' && DIALECTS[new URL(request.url, model.url).pathname];
     const body = dialect && (await json(request).catch(() => undefined));
@@ -19,10 +23,11 @@ export async function startModel(t) {
     const { text, tools } = dialect.read(body);
     const shell = tools.find(({ name }) => /^(bash|exec_command|run_terminal_command)$/i.test(name));
     // An agent also asks for titles and summaries, and offers no shell then.
-    if (shell) model.requests.push({ text, body });
+    if (shell) model.requests.push({ text, body, at: Date.now() });
     if (shell && model.silent) return model.held++;
-    if (shell && model.failures-- > 0) return response.writeHead(500).end();
-    const call = shell && chooseCall(withBrief(text), shell);
+    const status = await model.before({ text, body, isTurn: shell !== undefined });
+    if (status) return response.writeHead(status, { 'content-type': 'application/json' }).end(errorOf(status));
+    const call = shell && (model.calls.shift() ?? chooseCall(withBrief(text), shell));
     const events = dialect.word(`call_${model.requests.length}`, call ? { call } : { text: 'Finished.' });
     return response.writeHead(200, { 'content-type': 'text/event-stream' }).end(events.join(''));
   });
@@ -30,6 +35,23 @@ export async function startModel(t) {
   t.after(() => server.close().closeAllConnections());
   model.url = `http://127.0.0.1:${server.address().port}`;
   return model;
+}
+
+/** Keeps the requests that `chosen` picks waiting, until `release` is called. */
+export function hold(model, chosen) {
+  const earlier = model.before;
+  const gate = { count: 0, release() {} };
+  const released = new Promise((resolve) => Object.assign(gate, { release: resolve }));
+  model.before = async (request) => {
+    if (chosen(request) && ++gate.count) await released;
+    return earlier(request);
+  };
+  return gate;
+}
+
+function errorOf(status) {
+  const type = { 400: 'invalid_request_error', 529: 'overloaded_error' }[status] ?? 'api_error';
+  return JSON.stringify({ type: 'error', error: { type, message: 'a scripted failure' } });
 }
 
 function withBrief(text) {

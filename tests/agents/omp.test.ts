@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { chmodSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
+import { realpathSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { testDialog } from './common.ts';
+import { setTimeout } from 'node:timers/promises';
+import { ROWS } from '../../lib/agents/table.ts';
+import { OPTIONS, QUESTION, inCheckout, SHIP, testActivity, testDialog } from './common.ts';
 import { assemble, ID, isRunning } from './crew.ts';
 import { testExtension, testHungHandler } from './extension.ts';
 import { assertRecovers, spawnWithWork } from './work.ts';
@@ -14,6 +16,25 @@ testHungHandler('omp', 'agent_end');
 testDialog('omp', /No (model selected|API key)/, (crew) =>
   rmSync(`${crew.env.HOME}/.omp`, { recursive: true }),
 );
+
+testActivity('omp', {
+  error: { code: '400' },
+  ask: ['ask', { questions: [{ id: 'q', question: QUESTION, options: OPTIONS }] }],
+});
+
+test('omp past its --max-time takes every doorbell and calls no model, and is recovered', async (t) => {
+  const crew = await assemble(t, ['omp']);
+  const seconds = 30;
+  crew.configure('harnesses/omp.json', { ...ROWS.omp, args: [...ROWS.omp.args, '--max-time', `${seconds}`] });
+  const before = await spawnWithWork(crew, 'omp');
+  // The successor is an ordinary one, which a slow machine cannot run out of time.
+  rmSync(join(crew.env.FM_HOME, 'config/harnesses'), { recursive: true });
+  await setTimeout(crew.model.requests[0].at + seconds * 1000 - Date.now());
+  const asked = crew.model.requests.length;
+  const ring = await assertRecovers(crew, before);
+  assert.equal(ring.receipt, 'queued');
+  assert.match(crew.model.requests[asked].text, /launch-brief: /, "the next request was the successor's");
+});
 
 test('omp hands its task on to pi, and the broker of its jobs ends with it', async (t) => {
   const crew = await assemble(t, ['omp', 'pi']);
@@ -41,22 +62,6 @@ test('omp hands its task on to pi, and the broker of its jobs ends with it', asy
   assert.deepEqual([crew.meta('harness'), crew.meta('omp_bin')], ['pi', undefined]);
 });
 
-const SHIP = ['--mode', 'local-only', '--yolo', 'off'];
-
-/** A checkout of the fork's lineage, with next to no scripts. */
-function inCheckout(t, crew) {
-  const checkout = join(crew.root, 'checkout');
-  crew.write(join(checkout, 'bin/fm-wake-lib.sh'), 'fm_wake_status_seen_commit() { :; }\n');
-  crew.write(
-    join(checkout, 'bin/fm-crew-state.sh'),
-    '#!/bin/sh\necho "state: unknown · source: none · idle"\n',
-  );
-  chmodSync(join(checkout, 'bin/fm-crew-state.sh'), 0o755);
-  symlinkSync(join(import.meta.dirname, '../support/treehouse.mjs'), join(crew.root, 'bin/treehouse'));
-  crew.env.FM_CUSTODY_CHECKOUT = checkout;
-  t.after(() => rmSync(`/tmp/fm-${ID}`, { recursive: true, force: true }));
-  return checkout;
-}
 
 const argumentsOf = (crew) => crew.read(`/proc/${crew.pid}/cmdline`).split('\0');
 

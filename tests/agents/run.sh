@@ -11,7 +11,7 @@ cd "$(dirname "$0")/../.."
 if ((EUID != 0)); then
   entry=(--map-current-user --keep-caps) user=(--ambient-caps=-all --inh-caps=-all)
 else
-  # Claude Code will not skip its permission prompts for root, so root hands over to nobody where it can.
+  # Root hands over to nobody where it can.
   entry=() user=(--reuid=65534 --regid=65534 --clear-groups)
   setpriv "${user[@]}" test -r "$PWD/package.json" -a -r "$directory" -a -x "$(command -v node)" || user=()
 fi

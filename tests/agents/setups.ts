@@ -51,7 +51,8 @@ const claude = ({ url, trusted }) => ({
       skipDangerousModePermissionPrompt: true,
     },
   },
-  env: { DISABLE_AUTOUPDATER: '1', CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' },
+  // Root may skip the permission prompts only in a sandbox, which run.sh provides.
+  env: { IS_SANDBOX: '1', DISABLE_AUTOUPDATER: '1', CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' },
 });
 
 const codex = ({ url, trusted }) => ({

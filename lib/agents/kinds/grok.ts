@@ -3,7 +3,7 @@ import { type Disk, readLine } from '../../system/disk.ts';
 import type { ForeignJson } from '../../system/text.ts';
 import { taskPath } from '../../task/paths.ts';
 import type { AgentKind } from '../adapter.ts';
-import { asking, type Ending, type TurnEvent, textOf } from '../events.ts';
+import { asking, type Ending, type TurnEvent } from '../events.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {
@@ -73,10 +73,10 @@ function groupsOf(disk: Disk, root: string, worktree: string): string[] {
   return disk.list(root).filter((group) => readLine(disk, join(root, group, '.cwd')) === worktree);
 }
 
-function eventsOf({ type, outcome, session_id: id, tool_name: tool }: ForeignJson): TurnEvent[] {
+function eventsOf({ type, outcome, tool_name: tool }: ForeignJson): TurnEvent[] {
   switch (type) {
     case 'turn_started':
-      return [{ kind: 'session', session: { id: textOf(id) ?? '' } }, { kind: 'open' }];
+      return [{ kind: 'open' }];
     case 'loop_started':
       return [{ kind: 'call' }];
     case 'tool_started':

@@ -41,6 +41,7 @@ export const kimi: AgentKind = {
         ...new Set(sessions.get(worktree)?.map(({ sessionDir }) => `${sessionDir}/agents/main/wire.jsonl`)),
       ];
     },
+    sessionFolder: (log) => join(log, '../../..'),
     showsCancels: true,
   },
   log: {
