@@ -4,8 +4,8 @@ import type { Environment } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue, parseMeta } from '../task/meta.ts';
 import { realWorktree, type Task } from '../task/task.ts';
-import type { LogFinder, LogStore } from './adapter.ts';
 import { type History, type LogFormat, NO_HISTORY, readHistory } from './events.ts';
+import type { LogFinder, LogStore } from './kind.ts';
 
 const searches = new WeakMap<Context, Map<string, LogFinder>>();
 

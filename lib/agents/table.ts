@@ -4,8 +4,8 @@ import { RecordFile } from '../custody/record.ts';
 import type { Disk } from '../system/disk.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
 import type { Context, Home } from '../task/home.ts';
-import type { AgentKind, InstallRequest, LaunchExtras, RecordLines } from './adapter.ts';
 import { removeJournals, reporterPath, writeReporter } from './hooks.ts';
+import type { AgentKind, InstallRequest, LaunchExtras, RecordLines } from './kind.ts';
 
 import { claude } from './kinds/claude.ts';
 import { codex } from './kinds/codex.ts';

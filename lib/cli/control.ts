@@ -1,4 +1,3 @@
-import { type Activity, readActivity } from '../worker/activity.ts';
 import { basename } from 'node:path';
 import { findHarness } from '../agents/table.ts';
 import { summarizeSync } from '../base-sync/store.ts';
@@ -20,6 +19,7 @@ import type { System } from '../system/system.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
+import { type Activity, readActivity } from '../worker/activity.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import { type CheckoutCommands, findNamedTask, route } from './host.ts';
 import { badOption, readInput } from './input.ts';

@@ -37,7 +37,9 @@ const Activity = Exact(
     side_work: Nullable(OneOf('compaction', 'subagent', 'job', 'turn')),
     model_called_at: Text,
     moved_at: Text,
-    last_turn: Nullable(Exact({ why: OneOf('finished', 'interrupted', 'error', 'no-model-call'), text: Text, code: Text })),
+    last_turn: Nullable(
+      Exact({ why: OneOf('finished', 'interrupted', 'error', 'no-model-call'), text: Text, code: Text }),
+    ),
     question: Text,
     session: Nullable(Exact({ id: Type.String(), log: Text })),
   },

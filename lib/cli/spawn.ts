@@ -1,5 +1,5 @@
 import { isAbsolute, resolve } from 'node:path';
-import type { RecordLines } from '../agents/adapter.ts';
+import type { RecordLines } from '../agents/kind.ts';
 import { projectCodeApproval } from '../agents/table.ts';
 import { refuseGateAgent, withLeaseGuard } from '../claims/authority.ts';
 import { warningsOf } from '../lifecycle/relaunch/by-hand.ts';

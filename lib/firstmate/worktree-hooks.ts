@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { basename, dirname, join, resolve } from 'node:path';
-import type { LaunchExtras } from '../agents/adapter.ts';
+import type { LaunchExtras } from '../agents/kind.ts';
 import { readLine } from '../system/disk.ts';
 import { outputOf } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';

@@ -1,7 +1,7 @@
 // The asking side of FirstMate's native doorbell: a request file and a signal to an extension inside the agent.
 // Its other side, with the states of a request, is agents/extension/doorbell.ts.
 import { join } from 'node:path';
-import type { NativeDoorbell } from '../agents/adapter.ts';
+import type { NativeDoorbell } from '../agents/kind.ts';
 import { agentKindOf, findHarness } from '../agents/table.ts';
 import { identityOf, signalIfAlive } from '../custody/identity.ts';
 import { waitFor } from '../system/clock.ts';

@@ -1,8 +1,9 @@
 // Reading the files in which a worker's agent reports, and keeping them in order.
-import type { AgentKind, OwnStatus } from '../agents/adapter.ts';
+
 import { applyBusy, type BusyRecord, LAUNCH_SOURCE, readBusy, spoilBusy } from '../agents/busy-record.ts';
 import { type History, NO_HISTORY, readHistory } from '../agents/events.ts';
 import { inspectReporter, JOURNAL_FORMAT, journalPath, writeReporter } from '../agents/hooks.ts';
+import type { AgentKind, OwnStatus } from '../agents/kind.ts';
 import { type Logs, readLogs } from '../agents/session-logs.ts';
 import { agentKindOf, findHarness } from '../agents/table.ts';
 import { readLine } from '../system/disk.ts';

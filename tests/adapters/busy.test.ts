@@ -69,5 +69,9 @@ test('an OMP with no busy record is out of a turn only once its last model call 
     ['unknown', 'busy', 'idle', 'busy'],
   );
   const [before, first, ended, second] = turns.map(({ mark }) => mark);
-  assert.deepEqual([new Set([before, first, second]).size, ended], [3, first], 'only a model call changes the mark');
+  assert.deepEqual(
+    [new Set([before, first, second]).size, ended],
+    [3, first],
+    'only a model call changes the mark',
+  );
 });

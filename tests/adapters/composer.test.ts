@@ -66,7 +66,10 @@ test('a turn shows beside the box, and not further up', () => {
   assert.equal(read('codex', status, '', BOXES.codex('')).working, true);
   assert.equal(read('codex', status, Array(16).fill('later'), BOXES.codex('')).working, false);
   assert.equal(read('claude', '✽ Sprouting…', BOXES.claude('')).working, true);
-  assert.equal(read('claude', '● Running the tests…', Array(10).fill('  ◻ a task'), BOXES.claude('')).working, true);
+  assert.equal(
+    read('claude', '● Running the tests…', Array(10).fill('  ◻ a task'), BOXES.claude('')).working,
+    true,
+  );
   assert.equal(read('opencode', barred(''), '  ■⬝⬝  esc interrupt').working, true);
   assert.equal(read('cursor', `${BOXES.cursor('')[0]}    ctrl+c to stop`, '').working, true);
   assert.equal(read('hermes', ' ─ computing… · 1m 2s │ m1 │', ' ❯ Ask me anything…').working, true);

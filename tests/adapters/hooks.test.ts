@@ -5,7 +5,13 @@ import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSyn
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { armBusy, readBusy } from '../../lib/agents/busy-record.ts';
-import { hookCommand, inspectReporter, journalPath, reporterPath, writeReporter } from '../../lib/agents/hooks.ts';
+import {
+  hookCommand,
+  inspectReporter,
+  journalPath,
+  reporterPath,
+  writeReporter,
+} from '../../lib/agents/hooks.ts';
 import { mayBeAtWork, readActivity } from '../../lib/worker/activity.ts';
 import { tendSignals } from '../../lib/worker/signals.ts';
 import { scratchContext } from '../support/scratch.ts';
@@ -15,7 +21,11 @@ async function hooked(t, harness = 'claude') {
   const context = scratchContext(t);
   const { home } = context;
   const task = taskOn(harness, { spawn_gen: 's1.1.1' });
-  const [reporter, journal, ended] = [reporterPath(home, 'a'), journalPath(home, task), join(home.state, "it's ended")];
+  const [reporter, journal, ended] = [
+    reporterPath(home, 'a'),
+    journalPath(home, task),
+    join(home.state, "it's ended"),
+  ];
   const log = join(context.cwd, 'projects/p/session.jsonl');
   mkdirSync(join(home.state, 'a.launch'));
   await armBusy(context, 'a', 'g1');
@@ -31,7 +41,18 @@ async function hooked(t, harness = 'claude') {
     if (!existsSync(log)) put(log);
     appendFileSync(log, `${JSON.stringify({ timestamp: new Date(Date.now() + 1000), ...record })}\n`);
   };
-  return { context, task, reporter, journal, ended, log, run, fire, logLater, look: () => readActivity(context, task) };
+  return {
+    context,
+    task,
+    reporter,
+    journal,
+    ended,
+    log,
+    run,
+    fire,
+    logLater,
+    look: () => readActivity(context, task),
+  };
 }
 
 test('the script reports a turn, prints nothing, and never fails', async (t) => {

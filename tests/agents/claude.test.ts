@@ -2,9 +2,21 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { readComposer } from '../../lib/agents/screen.ts';
 import { ROWS } from '../../lib/agents/table.ts';
+import {
+  assertAnswers,
+  assertSpared,
+  inCheckout,
+  OPTIONS,
+  QUESTION,
+  SHIP,
+  suspend,
+  testActivity,
+  testDialog,
+  testDraft,
+  testLife,
+} from './common.ts';
 import { assemble, ID } from './crew.ts';
 import { hold } from './model.ts';
-import { suspend, testDialog, testDraft, testLife , assertAnswers, assertSpared, inCheckout, OPTIONS, QUESTION, SHIP, testActivity } from './common.ts';
 
 testLife('claude', {
   flags: ['--model', 'm2', '--effort', 'high'],
@@ -14,7 +26,13 @@ testLife('claude', {
 });
 testDialog('claude', /trust this/i);
 testDraft('claude');
-testActivity('claude', { error: { code: 'unknown' }, ask: ['AskUserQuestion', { questions: [{ question: QUESTION, header: 'Colour', options: OPTIONS, multiSelect: false }] }] });
+testActivity('claude', {
+  error: { code: 'unknown' },
+  ask: [
+    'AskUserQuestion',
+    { questions: [{ question: QUESTION, header: 'Colour', options: OPTIONS, multiSelect: false }] },
+  ],
+});
 
 const WAIT = 'echo >~/begun; until test -e ~/go; do sleep 0.1; done';
 
@@ -33,7 +51,9 @@ const hasToolResult = ({ body }) => JSON.stringify(body.messages).includes('"too
 
 test("claude stays in its turn when its subagent's model is overloaded", async (t) => {
   const crew = await assemble(t, ['claude']);
-  addSettings(crew, { hooks: { StopFailure: [{ hooks: [{ type: 'command', command: 'cat >~/failure' }] }] } });
+  addSettings(crew, {
+    hooks: { StopFailure: [{ hooks: [{ type: 'command', command: 'cat >~/failure' }] }] },
+  });
   const isSubagents = ({ text }) => text.includes('Look around.') && !text.includes('call: ');
   crew.model.before = (request) => isSubagents(request) && 529;
   const gate = hold(crew.model, hasToolResult);
@@ -79,7 +99,10 @@ test('claude is kept while it compacts its conversation', async (t) => {
 
 test('claude shows its turn under a custom status line and above a task list, and is kept', async (t) => {
   const crew = await assemble(t, ['claude']);
-  addSettings(crew, { statusLine: { type: 'command', command: 'echo my own status' }, ...blockingStop('true') });
+  addSettings(crew, {
+    statusLine: { type: 'command', command: 'echo my own status' },
+    ...blockingStop('true'),
+  });
   crew.env.CLAUDE_CODE_ENABLE_TODO_TOOLS = '1';
   for (const step of ['one', 'two', 'three', 'four', 'five']) {
     const input = { subject: `Do step ${step}`, description: step, activeForm: `Working on step ${step}` };
@@ -88,7 +111,10 @@ test('claude shows its turn under a custom status line and above a task list, an
   crew.model.calls.push({ name: 'TaskUpdate', input: { taskId: '1', status: 'in_progress' } });
   const gate = hold(crew.model, ({ text }) => text.includes('Check it again.'));
   await crew.spawn('claude', '');
-  await crew.until(async () => gate.count > 0 && /Working on step one….*Do step five.*my own status/s.test(await crew.screen()));
+  await crew.until(
+    async () =>
+      gate.count > 0 && /Working on step one….*Do step five.*my own status/s.test(await crew.screen()),
+  );
   assert.deepEqual(readComposer(ROWS.claude, await crew.screen('-e')), { state: 'empty', working: true });
   await assertSpared(crew);
   gate.release();
@@ -130,7 +156,10 @@ test('claude from a raw command is not reported idle by a claude -p that it runs
   const crew = await assemble(t, ['claude']);
   inCheckout(t, crew);
   crew.write(`${crew.env.FM_HOME}/data/${ID}/brief.md`, 'A task for a test.\n');
-  crew.model.calls.push({ name: 'Bash', input: { command: `claude -p hello </dev/null >~/nested; ${WAIT}` } });
+  crew.model.calls.push({
+    name: 'Bash',
+    input: { command: `claude -p hello </dev/null >~/nested; ${WAIT}` },
+  });
   const command = 'claude --dangerously-skip-permissions begin';
   await crew.run('fm-spawn', [ID, crew.project, command, ...SHIP]);
   await crew.until(() => crew.read(`${crew.env.HOME}/begun`));

@@ -1,7 +1,7 @@
-import { appendFileSync } from 'node:fs';
 import assert from 'node:assert/strict';
+import { appendFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { suspend, testDialog, testDraft, testLife , OPTIONS, QUESTION, testActivity } from './common.ts';
+import { OPTIONS, QUESTION, suspend, testActivity, testDialog, testDraft, testLife } from './common.ts';
 import { assemble } from './crew.ts';
 
 testLife('codex', {
@@ -26,6 +26,13 @@ test("codex runs a user's own hooks beside ours, and starts no shared server", a
 
 testActivity('codex', {
   error: { code: 'other' },
-  ask: ['request_user_input', { questions: [{ question: QUESTION, header: 'Colour', options: OPTIONS, id: 'q' }] }],
-  prepare: (crew) => appendFileSync(`${crew.env.HOME}/.codex/config.toml`, 'features.default_mode_request_user_input = true\n'),
+  ask: [
+    'request_user_input',
+    { questions: [{ question: QUESTION, header: 'Colour', options: OPTIONS, id: 'q' }] },
+  ],
+  prepare: (crew) =>
+    appendFileSync(
+      `${crew.env.HOME}/.codex/config.toml`,
+      'features.default_mode_request_user_input = true\n',
+    ),
 });

@@ -4,8 +4,8 @@ import { chmodSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
-import { hold } from './model.ts';
 import { assemble, ID, isRunning } from './crew.ts';
+import { hold } from './model.ts';
 import { assertRecovers, assertTakenOver, spawnWithWork } from './work.ts';
 
 /** `flags` choose the model m2 and an effort, and `chosen` matches a request that was made with them. */
@@ -104,7 +104,10 @@ export const QUESTION = 'Which colour?';
 export const OPTIONS = ['Red', 'Blue'].map((label) => ({ label, description: label }));
 
 /** `error` is what it tells of a model's error, and `ask` a call of its tool for questions, if it has one. */
-export function testActivity(agent, { harness = agent, error, ask, question = QUESTION, prepare = () => {} }) {
+export function testActivity(
+  agent,
+  { harness = agent, error, ask, question = QUESTION, prepare = () => {} },
+) {
   test(`${agent} shows its turns, model calls, errors, questions and session, and is rung after an error`, async (t) => {
     const crew = await assemble(t, [agent]);
     await prepare(crew);
@@ -121,7 +124,9 @@ export function testActivity(agent, { harness = agent, error, ask, question = QU
 
     crew.model.before = () => 400;
     await crew.send('run: true');
-    const failed = await crew.untilActivity(({ turn, last_turn }) => turn === 'idle' && last_turn.why === 'error');
+    const failed = await crew.untilActivity(
+      ({ turn, last_turn }) => turn === 'idle' && last_turn.why === 'error',
+    );
     assert.ok(failed.model_called_at > open.model_called_at);
     assert.equal(failed.last_turn.code, error.code);
     if (error.text !== null) assert.match(failed.last_turn.text, /a scripted failure/);

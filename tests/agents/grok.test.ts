@@ -1,5 +1,14 @@
 import { rmSync } from 'node:fs';
-import { suspend, testDialog, testDraft, testLife, testTurnEndWake , OPTIONS, QUESTION, testActivity } from './common.ts';
+import {
+  OPTIONS,
+  QUESTION,
+  suspend,
+  testActivity,
+  testDialog,
+  testDraft,
+  testLife,
+  testTurnEndWake,
+} from './common.ts';
 
 testLife('grok', {
   flags: ['--model', 'm2', '--effort', 'high'],
@@ -12,4 +21,8 @@ testLife('grok', {
 testDialog('grok', /Login with Grok/, (crew) => rmSync(`${crew.env.HOME}/.grok/config.toml`));
 testDraft('grok');
 testTurnEndWake('grok');
-testActivity('grok', { error: { code: null, text: null }, ask: ['ask_user_question', { questions: [{ question: QUESTION, header: 'Colour', options: OPTIONS }] }], question: 'a question, on its screen' });
+testActivity('grok', {
+  error: { code: null, text: null },
+  ask: ['ask_user_question', { questions: [{ question: QUESTION, header: 'Colour', options: OPTIONS }] }],
+  question: 'a question, on its screen',
+});

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { test } from 'node:test';
-import { suspend, testDraft, testLife, testTurnEndWake , testActivity } from './common.ts';
+import { suspend, testActivity, testDraft, testLife, testTurnEndWake } from './common.ts';
 import { assemble } from './crew.ts';
 
 testLife('kimi', {

@@ -26,7 +26,8 @@ export async function startModel(t) {
     if (shell) model.requests.push({ text, body, at: Date.now() });
     if (shell && model.silent) return model.held++;
     const status = await model.before({ text, body, isTurn: shell !== undefined });
-    if (status) return response.writeHead(status, { 'content-type': 'application/json' }).end(errorOf(status));
+    if (status)
+      return response.writeHead(status, { 'content-type': 'application/json' }).end(errorOf(status));
     const call = shell && (model.calls.shift() ?? chooseCall(withBrief(text), shell));
     const events = dialect.word(`call_${model.requests.length}`, call ? { call } : { text: 'Finished.' });
     return response.writeHead(200, { 'content-type': 'text/event-stream' }).end(events.join(''));

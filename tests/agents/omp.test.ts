@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { ROWS } from '../../lib/agents/table.ts';
-import { OPTIONS, QUESTION, inCheckout, SHIP, testActivity, testDialog } from './common.ts';
+import { inCheckout, OPTIONS, QUESTION, SHIP, testActivity, testDialog } from './common.ts';
 import { assemble, ID, isRunning } from './crew.ts';
 import { testExtension, testHungHandler } from './extension.ts';
 import { assertRecovers, spawnWithWork } from './work.ts';
@@ -61,7 +61,6 @@ test('omp hands its task on to pi, and the broker of its jobs ends with it', asy
   assert.equal(await crew.sh('cat successor.txt'), 'pi');
   assert.deepEqual([crew.meta('harness'), crew.meta('omp_bin')], ['pi', undefined]);
 });
-
 
 const argumentsOf = (crew) => crew.read(`/proc/${crew.pid}/cmdline`).split('\0');
 

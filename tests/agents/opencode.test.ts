@@ -1,5 +1,5 @@
 import { appendFileSync } from 'node:fs';
-import { testDraft, testLife , OPTIONS, QUESTION, testActivity } from './common.ts';
+import { OPTIONS, QUESTION, testActivity, testDraft, testLife } from './common.ts';
 
 testLife('opencode', {
   flags: ['--model', 'scripted/m2', '--effort', 'high'],
@@ -11,4 +11,7 @@ testLife('opencode', {
 testDraft('opencode', (crew) =>
   appendFileSync(`${crew.env.HOME}/.tmux.conf`, 'set -g default-size 180x40\n'),
 );
-testActivity('opencode', { error: { code: '400' }, ask: ['question', { questions: [{ question: QUESTION, header: 'Colour', options: OPTIONS }] }] });
+testActivity('opencode', {
+  error: { code: '400' },
+  ask: ['question', { questions: [{ question: QUESTION, header: 'Colour', options: OPTIONS }] }],
+});

@@ -1,7 +1,7 @@
-import { test } from 'node:test';
-import { assemble } from './crew.ts';
 import { rmSync } from 'node:fs';
-import { testDialog , assertAnswers, assertSpared, testActivity } from './common.ts';
+import { test } from 'node:test';
+import { assertAnswers, assertSpared, testActivity, testDialog } from './common.ts';
+import { assemble } from './crew.ts';
 import { testExtension, testHungHandler } from './extension.ts';
 
 testExtension('pi');

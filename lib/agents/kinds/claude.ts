@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import type { Disk } from '../../system/disk.ts';
 import { type ForeignJson, parseJson } from '../../system/text.ts';
 import { taskPath } from '../../task/paths.ts';
-import type { AgentKind, LaunchExtras, OwnStatus } from '../adapter.ts';
 import { asking, type Session, type TurnEvent } from '../events.ts';
 import { type Hook, hookCommand } from '../hooks.ts';
+import type { AgentKind, LaunchExtras, OwnStatus } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {

@@ -1,7 +1,7 @@
 import { type ForeignJson, parseJson } from '../../system/text.ts';
-import type { AgentKind, LaunchExtras } from '../adapter.ts';
 import { asking, type Ending, type TurnEvent, textOf } from '../events.ts';
 import { type Hook, hookCommand } from '../hooks.ts';
+import type { AgentKind, LaunchExtras } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {

@@ -4,8 +4,8 @@ import type { Disk } from '../../system/disk.ts';
 import { Refusal } from '../../system/errors.ts';
 import { groupBy, parseJson } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
-import { type AgentKind, type Candidate, type LogFinder, NO_OTHER_MARKS } from '../adapter.ts';
 import type { TurnEvent } from '../events.ts';
+import { type AgentKind, type Candidate, type LogFinder, NO_OTHER_MARKS } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {

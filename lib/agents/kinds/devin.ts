@@ -1,5 +1,5 @@
 // Its hooks are installed by a FirstMate checkout's own scripts.
-import type { AgentKind } from '../adapter.ts';
+import type { AgentKind } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { type Disk, readLine } from '../../system/disk.ts';
 import type { ForeignJson } from '../../system/text.ts';
 import { taskPath } from '../../task/paths.ts';
-import type { AgentKind } from '../adapter.ts';
 import { asking, type Ending, type TurnEvent } from '../events.ts';
+import type { AgentKind } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {

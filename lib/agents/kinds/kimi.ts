@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import type { ForeignJson } from '../../system/text.ts';
 import { groupBy, parseJson } from '../../system/text.ts';
 import { taskPath } from '../../task/paths.ts';
-import type { AgentKind, LogFinder } from '../adapter.ts';
 import { asking, type TurnEvent, textOf } from '../events.ts';
+import type { AgentKind, LogFinder } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {

@@ -5,8 +5,8 @@ import type { ForeignJson } from '../../system/text.ts';
 import { groupBy, parseJson } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 import { DEFAULT_TERMINAL, requireTerminal } from '../../terminal/table.ts';
-import { type AgentKind, type Candidate, type LogFinder, NO_OTHER_MARKS } from '../adapter.ts';
 import type { TurnEvent } from '../events.ts';
+import { type AgentKind, type Candidate, type LogFinder, NO_OTHER_MARKS } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {

@@ -11,6 +11,7 @@ import type { Context, Home } from '../../task/home.ts';
 import { metaValue } from '../../task/meta.ts';
 import { taskPath } from '../../task/paths.ts';
 import type { Task } from '../../task/task.ts';
+import { writeExtension } from '../extension-files.ts';
 import type {
   AgentKind,
   Candidate,
@@ -19,8 +20,7 @@ import type {
   LaunchExtras,
   NativeDoorbell,
   RecordLines,
-} from '../adapter.ts';
-import { writeExtension } from '../extension-files.ts';
+} from '../kind.ts';
 
 import type { HarnessRow } from '../row.schema.ts';
 

@@ -1,7 +1,7 @@
 import { pathToFileURL } from 'node:url';
 import { taskPath } from '../../task/paths.ts';
-import type { AgentKind, LaunchExtras } from '../adapter.ts';
 import { channelOf, importExtension } from '../extension-files.ts';
+import type { AgentKind, LaunchExtras } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import type { Home } from '../../task/home.ts';
 import { taskPath } from '../../task/paths.ts';
-import type { AgentKind, LaunchExtras, NativeDoorbell } from '../adapter.ts';
 import { writeExtension } from '../extension-files.ts';
+import type { AgentKind, LaunchExtras, NativeDoorbell } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
 
 const ROW: HarnessRow = {

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import type { LaunchExtras } from '../../agents/adapter.ts';
 import { launchArguments } from '../../agents/arguments.ts';
 import { armBusy } from '../../agents/busy-record.ts';
+import type { LaunchExtras } from '../../agents/kind.ts';
 import { findHarness, installHooks, removeHooks, requireHarness } from '../../agents/table.ts';
 import { bridgeOf } from '../../firstmate/agent-hooks.ts';
 import { isOrchestrated } from '../../firstmate/briefs.ts';

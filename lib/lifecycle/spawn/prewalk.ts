@@ -1,4 +1,4 @@
-import type { Prewalk } from '../../agents/adapter.ts';
+import type { Prewalk } from '../../agents/kind.ts';
 import { agentKindOf, findHarness, PREWALKERS } from '../../agents/table.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
