@@ -56,7 +56,7 @@ export async function startCrew(t, settings) {
 }
 
 /** Each process that carries this crew's own directory in its environment. */
-function endProcessesOf({ processes }, directory) {
+export function endProcessesOf({ processes }, directory) {
   for (let round = 0; round < 3; round++) {
     for (const [pid, { environment }] of processes.inspect(
       processes.list().map(({ pid }) => pid),
