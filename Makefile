@@ -37,7 +37,7 @@ test-bats: build
 test-parity: build
 	@FIRSTMATE='$(FIRSTMATE)' scripts/parity.sh
 
-test-package: node_modules/.package-lock.json
+test-package: build
 	$(BATS) --print-output-on-failure tests/package.bats
 
 # Long runs of crashes and kills. SOAK="simulation kills" selects some.

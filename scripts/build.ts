@@ -16,7 +16,7 @@ process.chdir(path.join(import.meta.dirname, '..'));
 await fs.ensureDir('dist');
 
 const schemas = await findSchemas(await glob('lib/**/*.schema.ts'));
-const programs = await bundle(await glob('bin/*.ts'), {
+const programs = await bundle([...(await glob('bin/*.ts')), 'lib/index.ts'], {
   packages: 'external',
   plugins: [deferSchemas(schemas)],
 });
@@ -28,8 +28,17 @@ const validators = await Promise.all(schemas.map(validatorCode));
 await writeInPlace('dist/chunks.pack', packChunks([...programs.chunks, ...libraries.chunks, ...validators]));
 
 const [loader] = (await bundle(['scripts/loader.ts'])).chunks;
-for (const { name } of programs.chunks)
+for (const { name } of programs.chunks.filter(({ name }) => name !== 'index'))
   await writeInPlace(`bin/${name}`, `#!/usr/bin/env node\n${loader?.code}`, 0o755);
+
+// The public library is a chunk too, behind an ES module that names its exports.
+const exported = Object.keys(await import('../lib/index.ts')).join(', ');
+await writeInPlace('dist/index.cjs', loader?.code ?? '');
+await writeInPlace(
+  'dist/index.js',
+  `import chunk from './index.cjs';\nexport const { ${exported} } = chunk.default;\n`,
+);
+await fs.copy('lib/api.d.ts', 'dist/index.d.ts');
 
 // Agents load this one themselves, as an ordinary module. It calls nothing that needs a package.
 const [extension] = (await bundle(['lib/agents/extension/index.ts'], { format: 'esm', packages: 'external' }))

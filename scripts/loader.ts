@@ -1,4 +1,4 @@
-// The whole of each executable in bin/: it runs the chunk that has the executable's own name.
+// The whole of each executable in bin/, and of dist/index.cjs: it runs the chunk that has the file's own name.
 import { openSync, readSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -32,4 +32,4 @@ function load(name: string): unknown {
   return chunk.exports;
 }
 
-load(basename(__filename));
+export default load(basename(__filename, '.cjs'));

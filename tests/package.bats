@@ -1,10 +1,11 @@
 #!/usr/bin/env bats
 # Installs the last commit outside the checkout, as users do. It needs the npm registry, so `make test` leaves it out.
 
-bats_require_minimum_version 1.5.0
+load ../bats/helpers/crew
+
+teardown() { [[ -z ${SCRATCH:-} ]] || crew_teardown; }
 
 setup() {
-  REPO=$(cd "$BATS_TEST_DIRNAME/.." && pwd)
   cd "$BATS_TEST_TMPDIR" || exit
   git clone -q "$REPO" source
 }
@@ -21,6 +22,32 @@ installs_and_recovers() {
 @test "the demo passes from a packed tarball" {
   (cd source && npm pack --silent --pack-destination ..)
   installs_and_recovers ./fm-custody-*.tgz
+}
+
+@test "the library's example type-checks and runs from a packed tarball" {
+  (cd source && npm pack --silent --pack-destination ..)
+  rm -rf source
+  mkdir consumer && cd consumer && echo '{}' >package.json
+  npm install --no-audit --no-fund ../fm-custody-*.tgz
+  [[ $(ls node_modules) == fm-custody ]]
+  # shellcheck disable=SC2016  # the backquotes are Markdown's
+  sed -n '/^```js$/,/^```$/{/^```/!p}' node_modules/fm-custody/docs/library.md >example.mjs
+
+  # Not even Node's types are installed.
+  echo 'declare const process: { argv: string[]; exitCode: number };' >process.d.ts
+  check() { "$REPO/node_modules/.bin/tsc" --noEmit --strict --allowJs --checkJs --module nodenext process.d.ts "$1"; }
+  check example.mjs
+  sed 's/task\.harness/task.agent/' example.mjs >wrong.mjs
+  run ! check wrong.mjs
+  [[ $output == *"'agent' does not exist"* ]]
+
+  FM_BIN=$PWD/node_modules/.bin crew_setup
+  spawn login
+  run -0 node example.mjs login
+  [[ $output == "sent instruction 1 to claude in $(worktree login)" ]]
+  eventually is_handled login
+  run -1 node example.mjs absent
+  [[ $output == 'unknown-task: '* ]]
 }
 
 @test "the demo passes from a Git URL" {

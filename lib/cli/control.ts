@@ -9,7 +9,7 @@ import { exitWorker, warningsOf } from '../lifecycle/relaunch/by-hand.ts';
 import { borrowControlLock, type Precondition, requireStalledOn } from '../lifecycle/relaunch/preflight.ts';
 import { EFFORTS } from '../lifecycle/spawn/profile.ts';
 import { summarizeSweep } from '../pr-sweep/sweep.ts';
-import { relaunchByHand } from '../recovery/manual.ts';
+import { MAX_NOTE_BYTES, relaunchByHand } from '../recovery/manual.ts';
 import { previewRecovery, recoverTask } from '../recovery/recover.ts';
 import { summarize } from '../recovery/summary.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
@@ -142,8 +142,6 @@ const exit = defineVerb({
 function agentName(context: Context, { harness }: Task): string {
   return findHarness(context, harness)?.name ?? harness;
 }
-
-const MAX_NOTE_BYTES = 1024 * 1024;
 
 const RELAUNCH_OPTIONS = {
   note: { type: 'text', describe: 'What the next worker should know; added to the brief' },

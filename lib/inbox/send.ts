@@ -55,6 +55,8 @@ export async function sendInstruction(context: Context, task: Task, message: Mes
 function validate({ body, deliveryId, expect }: Message): void {
   if (!/\S/.test(body.toString()))
     throw new Refusal('empty-instruction', 'the instruction is empty; nothing was sent');
+  if (Buffer.byteLength(body) > MAX_INSTRUCTION_BYTES)
+    throw new Refusal('input-too-large', 'the instruction is over its limit of 4 MiB; nothing was sent');
   if (deliveryId !== undefined && !/^[\w.-]{1,256}$/.test(deliveryId)) {
     throw new Refusal(
       'bad-delivery-id',

@@ -21,6 +21,8 @@ import { lookAtAgent } from '../worker/agent.ts';
 import type { Profile } from '../worker/record.schema.ts';
 import { pruneEvidence } from './records.ts';
 
+export const MAX_NOTE_BYTES = 1024 * 1024;
+
 /** A relaunch that a person asked for. It spends none of the automatic budget, and restores none. */
 export function relaunchByHand(
   context: Context,
