@@ -147,3 +147,14 @@ load helpers/crew
   refuses 3 'exactly one window=' fm-control a status
   is_running "$(worker_pid a)"
 }
+
+@test "a worker is rung and relaunched in its own pane after a rename, from inside another tmux server" {
+  spawn a
+  own=$(pane a)
+  tmux rename-window -t "$own" renamed
+  elsewhere="$SCRATCH/no-server,0,0"
+  TMUX=$elsewhere fm-task-inbox send a 'run: touch rung'
+  eventually test -e "$(worktree a)/rung"
+  TMUX=$elsewhere fm-control a relaunch --note again 3>&-
+  [[ $(starts a) == 2 && $(tmux list-panes -a -F '#{pane_id}') == "$own" && ! -e $SCRATCH/no-server ]]
+}

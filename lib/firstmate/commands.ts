@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { findExecutable, releaseProblem } from '../agents/installation.ts';
 import { findHarness, findRow } from '../agents/table.ts';
+import { isRawCommand } from '../lifecycle/spawn/command.ts';
 import { chooseBackend } from '../lifecycle/spawn/plan.ts';
 import { chooseHarness, lastCommand, nextHarness } from '../lifecycle/spawn/profile.ts';
-import { isRawCommand } from '../lifecycle/spawn/raw.ts';
 import { runInForeground } from '../system/foreground.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';

@@ -65,8 +65,7 @@ export function requireOwnDirectory({ disk, processes }: Context, path: string):
   throw new Refusal('unsafe-tasktmp', `${problem}; remove it, or choose another task id`);
 }
 
-export async function equip<C extends Command>(context: Context, task: Task, command: C): Promise<C> {
-  if (context.home.checkout === undefined) return command;
+async function equip<C extends Command>(context: Context, task: Task, command: C): Promise<C> {
   const hooks = join(temporaryDirectory(task), 'prepush-guard');
   const tools = join(temporaryDirectory(task), 'nm-pr-guard');
   const usesPipeline = task.kind === 'ship' && metaValue(task.meta, 'mode') === 'no-mistakes';

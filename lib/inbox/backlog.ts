@@ -1,3 +1,5 @@
+// Instructions that wait: how long the oldest has, and what that shows, which the watcher and `recover` read
+// alike. The watcher then rings when a ring is due, and says when the supervisor has to hear of it.
 import { RecordFile } from '../custody/record.ts';
 import { epochSeconds } from '../system/clock.ts';
 import type { Cause } from '../system/reasons.ts';
@@ -29,8 +31,6 @@ import {
 import { wasReceived } from './native-doorbell.ts';
 import { listPending, type RecordRef, recordPath } from './records.ts';
 
-// How long the oldest instruction has waited, and what that shows. The watcher and `recover` read it alike.
-
 export interface Backlog {
   readonly record: RecordRef;
   readonly writtenMs: number;
@@ -45,13 +45,23 @@ export interface Backlog {
 }
 
 /** What a look at the pane found, with no doorbell still being drawn. */
-export interface Glance extends Pick<NonNullable<Ladder['screen']>, 'digest' | 'rung'> {
+interface Glance extends Pick<NonNullable<Ladder['screen']>, 'digest' | 'rung'> {
   /** The agent has a way to show a turn on its screen, and does not. */
   readonly showsRest: boolean;
 }
 
+export interface LadderStep {
+  readonly ring?: Ring & { readonly record: string };
+  /** The reason line of an ordinary stale wake. Call `markReported` once it is queued. */
+  readonly wake?: { readonly reason: string; markReported(): void };
+  /** When to look again, if nothing else happens first. */
+  readonly dueInMs?: number | undefined;
+}
+
 // Every agent that shows its turns animates them.
 const LONGEST_STILL_TURN_MS = 60_000;
+// The last two are FirstMate's view of the ladder, kept for the scripts that read it.
+const BOOKKEEPING = ['.ladder.json', '.ring-state', '.escalated'];
 
 export function ladderRules({ env }: Context): LadderRules {
   return {
@@ -158,19 +168,6 @@ export function exemptionOf(
     ? { code: 'recovery-off', reason: 'config/auto-recovery is off' }
     : undefined;
 }
-
-// The watcher's side of the ladder: ring when a ring is due, and say when the supervisor has to hear of it.
-
-export interface LadderStep {
-  readonly ring?: Ring & { readonly record: string };
-  /** The reason line of an ordinary stale wake. Call `markReported` once it is queued. */
-  readonly wake?: { readonly reason: string; markReported(): void };
-  /** When to look again, if nothing else happens first. */
-  readonly dueInMs?: number | undefined;
-}
-
-// The last two are FirstMate's view of the ladder, kept for the scripts that read it.
-const BOOKKEEPING = ['.ladder.json', '.ring-state', '.escalated'];
 
 /** For the holder of the watcher lock. It throws if the inbox cannot be read or its bookkeeping written. */
 export async function tendLadder(context: Context, task: Task, agent: Agent): Promise<LadderStep> {

@@ -1,3 +1,4 @@
+// The doorbell tells the agent to look in its inbox. It carries no instruction, so it is safe to repeat.
 import type { ComposerReading } from '../agents/screen.ts';
 import { findHarness } from '../agents/table.ts';
 import { waitFor } from '../system/clock.ts';
@@ -40,16 +41,14 @@ export interface Ring {
   readonly detail: string;
 }
 
-export function skipped(detail: string): Ring {
-  return { outcome: 'skipped', detail };
-}
-
-// The doorbell tells the agent to look in its inbox. It carries no instruction, so it is safe to repeat.
-
 const RECEIPT_MS = 2000;
 const RUNG = '.rung';
 // An extension sends the line a second time, 8 s after the first.
 const ECHO_MS = 20_000;
+
+function skipped(detail: string): Ring {
+  return { outcome: 'skipped', detail };
+}
 
 /** The leading colon makes the line harmless should it ever reach a shell. */
 export function doorbellLine({ home }: Context, id: string): string {
@@ -134,9 +133,8 @@ async function pressThroughHost(context: Context, task: Task, doorbell: HostDoor
     : skipped(obstacle);
 }
 
-// The doorbell for an agent that has no listener of its own: typed into its input box.
-
-export async function paste(
+/** For an agent that has no listener of its own. */
+async function paste(
   context: Context,
   task: Task,
   pane: Pane,

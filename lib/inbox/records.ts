@@ -1,8 +1,7 @@
+// state/<id>.inbox/NNN.msg: one instruction each. The worker acknowledges one by moving it into handled/.
 import { messageOf, Refusal } from '../system/errors.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
-
-// state/<id>.inbox/NNN.msg: one instruction each. The worker acknowledges one by moving it into handled/.
 
 export interface RecordRef {
   readonly name: string;
@@ -20,7 +19,15 @@ export interface Instruction extends Headers {
   readonly body: Buffer;
 }
 
+/** The effect that shows an instruction was carried out. */
+export type Expectation =
+  | { readonly kind: 'file'; readonly path: string }
+  | { readonly kind: 'status'; readonly pattern: RegExp }
+  | { readonly kind: 'commit' }
+  | { readonly kind: 'cmd'; readonly shell: string };
+
 export const MAX_HEADER_BYTES = 8192;
+const MAX_EXPECTATION_BYTES = 4096;
 
 export function recordPath({ home }: Context, id: string, { name, handled }: Omit<RecordRef, 'seq'>): string {
   return handled ? taskPath(home, id, 'inbox', 'handled', name) : taskPath(home, id, 'inbox', name);
@@ -114,15 +121,6 @@ function refsOf(names: readonly string[], handled: boolean): RecordRef[] {
 function exists(context: Context, id: string, ref: RecordRef): boolean {
   return context.disk.stat(recordPath(context, id, ref)) !== undefined;
 }
-
-/** The effect that shows an instruction was carried out. */
-export type Expectation =
-  | { readonly kind: 'file'; readonly path: string }
-  | { readonly kind: 'status'; readonly pattern: RegExp }
-  | { readonly kind: 'commit' }
-  | { readonly kind: 'cmd'; readonly shell: string };
-
-const MAX_EXPECTATION_BYTES = 4096;
 
 /** What a record expects. A header that was spoilt by hand expects something that never comes. */
 export function readExpectation(context: Context, id: string, name: string): Expectation | undefined {

@@ -1,3 +1,4 @@
+// Whether a task's agent lives, and in which pane.
 import { findAlive, type Identity, identityOf } from '../custody/identity.ts';
 import { messageOf } from '../system/errors.ts';
 import { descendantsOf, type ProcessInfo } from '../system/processes.ts';
@@ -32,6 +33,16 @@ export type Agent =
   /** Neither the window nor the agent is there. */
   | { readonly state: 'missing'; readonly reason: string; readonly pane?: undefined }
   | { readonly state: 'unknown'; readonly reason: string; readonly pane?: Pane | undefined };
+
+/** One look at the machine, shared by every task that is observed with it. */
+export interface Snapshot {
+  readonly locationOf: Locations;
+  /** The process table, read when it is first needed. */
+  table(): ProcessInfo[];
+  onTerminal(terminal: string): ProcessInfo[];
+  /** The processes that look like a harness's agent. The table is searched once for each harness. */
+  lookalikes(harness: string, matches: (entry: ProcessInfo) => boolean): ProcessInfo[];
+}
 
 export function isGone({ state }: Agent): boolean {
   return state === 'dead' || state === 'missing';
@@ -157,16 +168,6 @@ function describeVacant(
     ? `${occupant.name} (pid ${occupant.pid}) holds the window, and is not the agent`
     : 'nothing holds the window';
   return { state: 'unknown', reason, pane };
-}
-
-/** One look at the machine, shared by every task that is observed with it. */
-export interface Snapshot {
-  readonly locationOf: Locations;
-  /** The process table, read when it is first needed. */
-  table(): ProcessInfo[];
-  onTerminal(terminal: string): ProcessInfo[];
-  /** The processes that look like a harness's agent. The table is searched once for each harness. */
-  lookalikes(harness: string, matches: (entry: ProcessInfo) => boolean): ProcessInfo[];
 }
 
 /** It answers for these tasks only. */

@@ -1,3 +1,4 @@
+// Which processes are a worker's own, and what tells them from everyone else's. Only those may be signalled.
 import { basename } from 'node:path';
 import { findHarness, isSharedServer } from '../agents/table.ts';
 import { findAlive, type Identity, identityOf } from '../custody/identity.ts';
@@ -8,8 +9,6 @@ import type { Context } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
 import { realWorktree, type Task } from '../task/task.ts';
 import { readWorkerRecord } from './record.ts';
-
-// Which processes are a worker's own. Only those may be signalled.
 
 /** What is known of a worker's processes. It is kept, since a child cannot be traced to a parent that has ended. */
 export interface Family {
@@ -35,6 +34,13 @@ export interface Scan {
   /** Everyone else who is in the worktree. */
   readonly visitors: Sighting[];
 }
+
+const SHELL = /^-?(sh|bash|zsh|dash|ash|ksh|mksh|tcsh|csh|fish)$/;
+const INTERPRETER = /^(node|bun|deno|python[\d.]*|MainThread|node-MainThread)$/;
+// Claude Code's native build is a file named after its version.
+const VERSION = /^\d+\.\d+/;
+const SHARED_DAEMON =
+  /^(tmux|screen\b|ssh-agent|gpg-agent|ssh: .*\[mux\]|watchman|no-mistakes daemon|git[ -]\S+--daemon)/i;
 
 /** One look at the whole process table. It throws if that cannot be read. */
 export function scanWriters(context: Context, task: Task, family: Family): Scan {
@@ -111,15 +117,6 @@ function living({ processes }: Context, identities: readonly (Identity | null)[]
 function pidsOf(entries: readonly ProcessInfo[]): number[] {
   return entries.map(({ pid }) => pid);
 }
-
-// What tells a worker's processes from everyone else's.
-
-const SHELL = /^-?(sh|bash|zsh|dash|ash|ksh|mksh|tcsh|csh|fish)$/;
-const INTERPRETER = /^(node|bun|deno|python[\d.]*|MainThread|node-MainThread)$/;
-// Claude Code's native build is a file named after its version.
-const VERSION = /^\d+\.\d+/;
-const SHARED_DAEMON =
-  /^(tmux|screen\b|ssh-agent|gpg-agent|ssh: .*\[mux\]|watchman|no-mistakes daemon|git[ -]\S+--daemon)/i;
 
 export function isShell({ name }: ProcessInfo): boolean {
   return SHELL.test(name);

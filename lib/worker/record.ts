@@ -1,3 +1,4 @@
+// state/<id>.launch/worker.json: the processes that run the task's generation, and what they were started with.
 import { RecordFile } from '../custody/record.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';

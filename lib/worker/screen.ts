@@ -1,3 +1,4 @@
+// Reading an agent's screen, and getting one line into its input box and out of it again.
 import { type ComposerReading, readComposer, textAboveBox } from '../agents/screen.ts';
 import { findHarness } from '../agents/table.ts';
 import { waitFor } from '../system/clock.ts';
@@ -14,8 +15,19 @@ export type Keyboard =
   | { readonly agent: LiveAgent; readonly pane: Pane; readonly obstacle?: undefined }
   | { readonly obstacle: string };
 
+interface Entry {
+  readonly line: string;
+  /** The evidence that the agent has acted on it. */
+  isTaken(): boolean | Promise<boolean>;
+  readonly waitMs: number;
+}
+
 // Uneven, so that a spinner cannot be at the same frame each time.
 const WATCH_GAPS_MS = [70, 130, 190, 230, 290, 340];
+export const LAUNCH_MARK = 'FIRSTMATE_OP: v1 launch-brief: ';
+export const REDRAW_MS = 1000;
+const ENTER_GAP_MS = 500;
+const LEAST_RECOGNISED = 60;
 
 /** The pane, if keys sent to it now would reach the agent and nobody else. */
 export function keyboardOf(agent: Agent): Keyboard {
@@ -69,18 +81,6 @@ export function captureScreen(context: Context, pane: Pane, history: number): Pr
     () => '(the pane could not be read)',
   );
 }
-
-export interface Entry {
-  readonly line: string;
-  /** The evidence that the agent has acted on it. */
-  isTaken(): boolean | Promise<boolean>;
-  readonly waitMs: number;
-}
-
-export const LAUNCH_MARK = 'FIRSTMATE_OP: v1 launch-brief: ';
-export const REDRAW_MS = 1000;
-const ENTER_GAP_MS = 500;
-const LEAST_RECOGNISED = 60;
 
 /** Whether the box is empty, or holds nothing but this line, however often and however the agent wrapped it. */
 export function isFreeFor(line: string, composer: ComposerReading): boolean {

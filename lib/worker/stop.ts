@@ -1,3 +1,5 @@
+// Freezing and ending a worker's processes, and proving that nobody else writes to its worktree. Only signals
+// are used, since a wedged worker reads no input, and a stranger never gets one.
 import { findAlive, type Identity, identityOf, isSame, signalIfAlive } from '../custody/identity.ts';
 import { no, type Probe, yes } from '../custody/probe.ts';
 import { waitFor } from '../system/clock.ts';
@@ -19,9 +21,10 @@ import {
 } from './family.ts';
 import { readWorkerRecord } from './record.ts';
 
-// Freezing, thawing and ending a worker's processes. Only signals are used: a wedged worker reads no input.
-
 const SETTLE_MS = 10_000;
+const REAPER = /^(systemd|launchd|init|tini|docker-init|dumb-init)$/;
+// A short-lived visitor, such as a `git status`, is waited out.
+const STRANGER_PATIENCE_MS = 2000;
 
 /**
  * Stops every process of the worker, again and again until no new one appears. `store` gets each batch
@@ -96,12 +99,6 @@ function signalAll({ processes }: Context, identities: readonly Identity[], sign
 function bare({ pid, start, boot }: Identity): Identity {
   return { pid, start, boot };
 }
-
-// Who may be writing to a worktree: the worker's own processes, which we may stop, and strangers, which we never touch.
-
-const REAPER = /^(systemd|launchd|init|tini|docker-init|dumb-init)$/;
-// A short-lived visitor, such as a `git status`, is waited out.
-const STRANGER_PATIENCE_MS = 2000;
 
 export function familyOf(context: Context, task: Task, agent: Agent): Family {
   const { processes } = context;

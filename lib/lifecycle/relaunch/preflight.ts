@@ -12,8 +12,7 @@ import { type Agent, isGone } from '../../worker/agent.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { lastProfile } from '../../worker/record.ts';
 import { readBrief } from '../spawn/brief.ts';
-import { withPrewalk } from '../spawn/prewalk.ts';
-import { admitAgent, nextHarness, resolveProfile } from '../spawn/profile.ts';
+import { admitAgent, nextHarness, resolveProfile, withPrewalk } from '../spawn/profile.ts';
 
 export interface ProfileChange extends Wish, Pick<ProfileChoice, 'lines'> {
   readonly prewalk?: string | undefined;

@@ -1,12 +1,17 @@
-import { join } from 'node:path';
-import { launchArguments } from '../../agents/arguments.ts';
+// The command line and environment of a generation, for a known agent or a user's raw command.
+import { basename, join } from 'node:path';
+import { choiceArguments, launchArguments } from '../../agents/arguments.ts';
 import { armBusy } from '../../agents/busy-record.ts';
 import type { LaunchExtras } from '../../agents/kind.ts';
-import { findHarness, installHooks, removeHooks, requireHarness } from '../../agents/table.ts';
-import { bridgeOf } from '../../firstmate/agent-hooks.ts';
-import { isOrchestrated } from '../../firstmate/briefs.ts';
-import { equip } from '../../firstmate/launch.ts';
-import { renewWorktreeHooks } from '../../firstmate/worktree-hooks.ts';
+import {
+  agentPlaceholders,
+  findHarness,
+  installHooks,
+  removeHooks,
+  requireHarness,
+} from '../../agents/table.ts';
+import type { Environment } from '../../system/system.ts';
+import { shellCommand, shellQuoted } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 import { briefPath, taskPath } from '../../task/paths.ts';
 import { realWorktree, type Task, temporaryDirectory } from '../../task/task.ts';
@@ -15,16 +20,16 @@ import type { Profile } from '../../worker/record.schema.ts';
 import { turnEndMarker } from '../../worker/signals.ts';
 import { launchPrompt } from './brief.ts';
 import type { Generation } from './generation.ts';
-import { fillCommand } from './raw.ts';
+
+const BEFORE_PROGRAM = /^([A-Za-z_]\w*=.*|command|-p|--)$/;
 
 export async function prepareCommand(context: Context, task: Task, generation: Generation): Promise<Command> {
-  const { disk, home } = context;
+  const { disk, home, host } = context;
   const { profile } = generation;
   const goTemporary = join(temporaryDirectory(task), 'gotmp');
   disk.makeDirectory(goTemporary);
   disk.makeDirectory(taskPath(home, task.id, 'launch'));
   const extras = await hookUp(context, task, generation);
-  await renewWorktreeHooks(context, task, extras);
   const { argv, env } =
     profile.command === undefined
       ? agentCommand(context, task, profile, extras)
@@ -35,11 +40,12 @@ export async function prepareCommand(context: Context, task: Task, generation: G
     GOTMPDIR: goTemporary,
   };
   const { through = [], leadsForeground = false } = extras;
-  return equip(context, task, {
+  const command = {
     argv: [...through, ...argv],
     env: { ...profile.inherited, ...env, ...extras.env, ...marks },
     leadsForeground,
-  });
+  };
+  return host.launch?.equip(context, task, command, extras.settings) ?? command;
 }
 
 async function hookUp(context: Context, task: Task, { busy, profile }: Generation): Promise<LaunchExtras> {
@@ -49,8 +55,8 @@ async function hookUp(context: Context, task: Task, { busy, profile }: Generatio
   if (harness === undefined) return {};
   // A raw command may not load our hooks, and then nothing would end the turn that a launch opens.
   if (busy !== null) await armBusy(context, task.id, busy, { opensTurn: !isRaw });
-  const bridge = bridgeOf(context, profile);
-  if (bridge) return bridge.install(context, task);
+  const hostHooks = context.host.launch?.hooksFor(context, profile);
+  if (hostHooks) return hostHooks.install(context, task);
   return installHooks(context, harness, busy ?? '', {
     task,
     isRaw,
@@ -62,8 +68,7 @@ async function hookUp(context: Context, task: Task, { busy, profile }: Generatio
 
 function agentCommand(context: Context, task: Task, profile: Profile, extras: LaunchExtras): Command {
   const harness = requireHarness(context, profile.harness);
-  // This word in a prompt switches OMP's orchestration on.
-  const opening = isOrchestrated(context, task.id) ? 'orchestrate\n\n' : '';
+  const opening = context.host.launch?.opening(context, task.id);
   const args = launchArguments(harness, {
     ...profile,
     // An agent files its logs under this spelling.
@@ -73,4 +78,49 @@ function agentCommand(context: Context, task: Task, profile: Profile, extras: La
     extraArgs: [...(profile.args ?? []), ...(extras.args ?? [])],
   });
   return { argv: [profile.executable, ...args], env: harness.env ?? {} };
+}
+
+export function isRawCommand(harness: string): boolean {
+  return /\S\s+\S/.test(harness);
+}
+
+export async function resolveRawCommand(
+  { host, programs }: Context,
+  command: string,
+  env: Environment,
+): Promise<Pick<Profile, 'harness' | 'executable' | 'command'>> {
+  const shell = host.launch && (await programs.find(host.launch.shell, env.PATH ?? ''));
+  return { harness: programOf(command), executable: shell ?? '/bin/sh', command };
+}
+
+function programOf(command: string): string {
+  const words = command.trim().split(/\s+/);
+  return basename(words.find((word) => !BEFORE_PROGRAM.test(word)) ?? 'sh').replace(/["']/g, '');
+}
+
+/** FirstMate's placeholders stand for values, which come quoted. Any other such word stays as it is. */
+function fillCommand(context: Context, task: Task, profile: Profile, command: string): string {
+  const { home } = context;
+  const values = {
+    BRIEF: briefPath(home, task.id),
+    SPAWN_GEN: task.generation,
+    STATE: home.state,
+    TASK_ID: task.id,
+    TURNEND: turnEndMarker(context, task),
+    WORKTREE: task.worktree,
+    ...agentPlaceholders(home, task.id),
+    ...context.host.launch?.placeholders(context),
+  };
+  const harness = findHarness(context, profile.harness);
+  const { modelArgs = [], effortArgs = [] } = harness ? choiceArguments(harness, profile) : {};
+  // A flag brings its own space, since it may be absent.
+  const flag = (words: string[]): string => (words.length > 0 ? `${shellCommand(words)} ` : '');
+  const texts = new Map([
+    ...Object.entries(values).flatMap(([name, value]) =>
+      value ? [[name, shellQuoted(value)] as const] : [],
+    ),
+    ['MODELFLAG', flag(modelArgs)],
+    ['EFFORTFLAG', flag(effortArgs)],
+  ]);
+  return command.replace(/__([A-Z]+(?:_[A-Z]+)?)__/g, (whole, name) => texts.get(name) ?? whole);
 }

@@ -1,3 +1,4 @@
+// Starting a published generation in the task's pane, and seeing it run. A first spawn and a relaunch do it alike.
 import { effortOf } from '../../agents/arguments.ts';
 import type { Harness } from '../../agents/table.ts';
 import { findRow } from '../../agents/table.ts';
@@ -29,11 +30,17 @@ import { typedPrompt } from './brief.ts';
 import { prepareCommand } from './command.ts';
 import type { Generation } from './generation.ts';
 
-// Starting a published generation in the task's window. A first spawn and a relaunch do it alike.
+interface Newcomer {
+  readonly harness: Harness;
+  readonly effort: string;
+  readonly pane: Pane;
+  hasEnded(): boolean;
+}
 
 // Long enough for a slow shell to start. After it the line is revoked and typed afresh.
 const TRY_MS = 10_000;
 const VACANT_MS = 5000;
+const START_MS = 30_000;
 
 /** Returns once a launcher has won its token. The caller has made sure that none has before. */
 export async function launch(context: Context, task: Task, generation: Generation): Promise<void> {
@@ -74,8 +81,6 @@ async function vacantPane(context: Context, task: Task): Promise<Pane> {
   }
   return pane;
 }
-
-const START_MS = 30_000;
 
 /**
  * Records the launched agent's identity, and waits until it is seen running: in a turn, at its input box
@@ -134,19 +139,8 @@ async function describePane(context: Context, pane: Pane | undefined): Promise<s
   return `its pane showed: ${lastLines.slice(-1000)}`;
 }
 
-export interface Newcomer {
-  readonly harness: Harness;
-  readonly effort: string;
-  readonly pane: Pane;
-  hasEnded(): boolean;
-}
-
 /** Says what went wrong, if anything did. It can be run again after a crash: an agent that has begun is left alone. */
-export async function typePrompt(
-  context: Context,
-  task: Task,
-  newcomer: Newcomer,
-): Promise<string | undefined> {
+async function typePrompt(context: Context, task: Task, newcomer: Newcomer): Promise<string | undefined> {
   const { harness, pane, hasEnded } = newcomer;
   const { ready = '', taken, effort: setting } = harness.typedPrompt ?? {};
   const waitMs = durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT', 60);

@@ -11,8 +11,7 @@ import { DEFAULT_TERMINAL, requireTerminal } from '../../terminal/table.ts';
 import type { Lines } from '../../terminal/terminal.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { readBrief, requireBrief } from './brief.ts';
-import { requirePrewalk } from './prewalk.ts';
-import { chooseAgent, resolveProfile } from './profile.ts';
+import { chooseAgent, requirePrewalk, resolveProfile } from './profile.ts';
 import { requireLocalTip } from './worktree.ts';
 
 export interface SpawnRequest extends Assignment, Wish {
@@ -23,7 +22,7 @@ export interface SpawnRequest extends Assignment, Wish {
   readonly brief: string | undefined;
   readonly backend?: string | undefined;
   readonly allowsProjectExtensions?: boolean;
-  /** The model that OMP changes to once it has planned. */
+  /** The model that the agent changes to once it has planned. */
   readonly prewalk?: string | undefined;
   /** The tip of the project's local default branch, to start at instead of origin's. */
   readonly acceptedBase?: string | undefined;

@@ -1,8 +1,8 @@
 // Which agent a task gets, and what exactly a launch will run.
-
 import { resolve } from 'node:path';
 import { findExecutable, laterArguments, releaseProblem } from '../../agents/installation.ts';
-import { agentKindOf, findHarness, requireHarness } from '../../agents/table.ts';
+import type { Prewalk } from '../../agents/kind.ts';
+import { agentKindOf, findHarness, PREWALKERS, requireHarness } from '../../agents/table.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Environment } from '../../system/system.ts';
 import type { Context } from '../../task/home.ts';
@@ -12,10 +12,9 @@ import { configLine } from '../../task/settings.ts';
 import type { Task } from '../../task/task.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { lastProfile } from '../../worker/record.ts';
-import { isRawCommand, resolveRawCommand } from './raw.ts';
+import { isRawCommand, resolveRawCommand } from './command.ts';
 
 export const EFFORTS = ['default', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
-
 const DIRECTORY = /_(HOME|DIR|ROOT_OVERRIDE)$/;
 
 export async function chooseAgent(context: Context, wish: Wish): Promise<ProfileChoice> {
@@ -127,4 +126,26 @@ async function resolveAgent(
   const identity = (await agentKindOf(harness)?.identify?.(context, { executable, model, env })) ?? {};
   const args = await laterArguments(context, harness, executable);
   return { harness: harness.name, model, executable, args, identity };
+}
+
+export function requirePrewalk(context: Context, { harness, command }: Profile): Prewalk {
+  const prewalk = command === undefined && agentKindOf(findHarness(context, harness))?.prewalk;
+  if (prewalk) return prewalk;
+  const rule = `--prewalk-into is only for ${PREWALKERS.join(', ')}`;
+  throw new Refusal('bad-option', `${rule}, not ${command ?? harness}`);
+}
+
+/** The profile with that target, or with prewalk off if the agent does not have it. */
+export async function withPrewalk(
+  context: Context,
+  profile: Profile,
+  worktree: string,
+  target: string,
+  warn: (text: string) => void,
+): Promise<Profile> {
+  const { key, offArgs, findProblem } = requirePrewalk(context, profile);
+  const problem = await findProblem(context, profile, worktree, target);
+  if (problem === undefined) return { ...profile, identity: { ...profile.identity, [key]: target } };
+  warn(`${profile.harness.toUpperCase()} prewalk target '${target}' will not be used: ${problem}`);
+  return { ...profile, args: [...(profile.args ?? []), ...offArgs] };
 }

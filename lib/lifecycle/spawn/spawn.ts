@@ -21,8 +21,7 @@ import { type Generation, newGeneration, withGeneration } from './generation.ts'
 import { confirmStart, launch } from './launch.ts';
 import { setLeftoversAside } from './leftovers.ts';
 import { type Plan, planSpawn, requireFreeId, type SpawnRequest } from './plan.ts';
-import { withPrewalk } from './prewalk.ts';
-import { admitAgent, prepareAgent } from './profile.ts';
+import { admitAgent, prepareAgent, withPrewalk } from './profile.ts';
 import type { Worktree } from './worktree.ts';
 import { allocateWorktree } from './worktree.ts';
 

@@ -1,0 +1,57 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { launch } from '../../lib/lifecycle/spawn/launch.ts';
+import { doorbellLock } from '../../lib/task/locks.ts';
+import { metaValue } from '../../lib/task/meta.ts';
+import { handleFile, locatePanes, storeHandle } from '../../lib/task/pane.ts';
+import { isLocalWorker, loadTask } from '../../lib/task/task.ts';
+import { TERMINALS } from '../../lib/terminal/table.ts';
+import { scratchTask } from '../support/custody.ts';
+
+const HANDLE = { terminal: 'herdr', server: '/socket', pane: 'w1:p2', proof: 'first' };
+
+/** Adds a terminal that names a pane only once it is open, and finds one only by its handle. */
+function setUp(t, answer = async ({ handle }) => ({ panes: handle ? [{ handle }] : [] })) {
+  const { context, record } = scratchTask(t);
+  TERMINALS.set('herdr', {
+    placeProblem: () => undefined,
+    open: async () => ({
+      pane: { handle: HANDLE },
+      lines: { window: 'default:w1:p2', herdr_pane_id: 'w1:p2' },
+    }),
+    locate: (_, places) => places.map(answer),
+    type: async (_, _pane, { line }) => context.disk.symlink('1', `${line.split(' ').at(-1)}.token`),
+  });
+  t.after(() => TERMINALS.delete('herdr'));
+  const task = record({ backend: 'herdr', window: 'default:new', harness: 'true', spawn_gen: 's1' });
+  const panesOf = async (one) => (await locatePanes(context, [one]))(one).panes;
+  return { context, record, task, panesOf };
+}
+
+test('a terminal in the table is launched in, named in the record, and found by its handle', async (t) => {
+  const { context, task, panesOf } = setUp(t);
+  assert.equal(isLocalWorker(task), true);
+  const profile = { harness: 'true', executable: '/bin/sh', command: 'true', inherited: {} };
+  await context.locks.with(doorbellLock(context.home, task.id, 0), () =>
+    launch(context, task, { id: 's1', busy: null, profile }),
+  );
+  const moved = loadTask(context, task.id);
+  assert.deepEqual([moved.window, metaValue(moved.meta, 'herdr_pane_id')], ['default:w1:p2', 'w1:p2']);
+  assert.deepEqual(await panesOf(moved), [{ handle: HANDLE }]);
+});
+
+test("a handle that is another generation's, or damaged, is not used", async (t) => {
+  const { context, task, panesOf } = setUp(t);
+  storeHandle(context, task, HANDLE);
+  assert.deepEqual(await panesOf({ ...task, generation: 's2' }), []);
+  context.disk.replace(handleFile(context, task.id).path, '{');
+  assert.deepEqual(await panesOf(task), []);
+});
+
+test('a terminal that fails hides only its own tasks', async (t) => {
+  const { context, record, task } = setUp(t, async () => assert.fail('no answer'));
+  const other = record({}, 'other');
+  const locationOf = await locatePanes(context, [task, other]);
+  assert.throws(() => locationOf(task), /no answer/);
+  assert.deepEqual(locationOf(other).panes, []);
+});
