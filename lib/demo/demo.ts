@@ -10,7 +10,7 @@ import type { System } from '../system/system.ts';
 import { controlLock } from '../task/locks.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { readTimeline } from '../task/timeline.ts';
-import { PRIVATE_SERVER } from '../terminal/tmux.ts';
+import { PRIVATE_SERVER } from '../terminal/table.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import { areGone } from '../worker/stop.ts';
 import { type Stage, setStage } from './stage.ts';

@@ -7,7 +7,7 @@ import { Refusal } from '../system/errors.ts';
 import { outputOf } from '../system/programs.ts';
 import { createSystem, randomToken, type System } from '../system/system.ts';
 import { type Context, openHome } from '../task/home.ts';
-import { PRIVATE_SERVER } from '../terminal/tmux.ts';
+import { PRIVATE_SERVER } from '../terminal/table.ts';
 
 export interface Stage {
   readonly context: Context;

@@ -14,7 +14,7 @@ export interface FileInfo {
   readonly owner: number;
 }
 
-export interface WriteOptions {
+interface WriteOptions {
   /** Sync the file and its directory before returning. */
   readonly durable?: boolean;
   /** 0600 unless given. `replace` and `create` set it whatever the umask. */

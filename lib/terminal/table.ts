@@ -2,6 +2,8 @@ import { Refusal } from '../system/errors.ts';
 import type { Terminal } from './terminal.ts';
 import { TMUX } from './tmux.ts';
 
+export { PRIVATE_SERVER } from './tmux.ts';
+
 export type Terminals = ReadonlyMap<string, Terminal>;
 
 /** By the name that `backend=` and a handle give them. */

@@ -55,7 +55,7 @@ function searchPath({ disk, env, ownCommand }: Context): string {
 
 // Each way to keep a watcher going, in its own syntax and with its own quoting.
 
-export interface Service {
+interface Service {
   readonly text: string;
   /** Shell commands that put it to work. */
   readonly install: string[];
