@@ -100,7 +100,7 @@ test('a caller without authority leaves a half-done recovery to one who has it',
 for (const heir of ['bash-relaunch', 'late-turn', 'stranger-edits', 'manual-relaunch']) {
   test(`after a crash and a ${heir}, nothing is done on old evidence`, async () => {
     const reasons = new Set();
-    for (let effect = 30; effect < 110; effect++) {
+    for (let effect = 30; effect < 130; effect++) {
       const { oracle } = await simulate({ ...HARD, crashes: [{ effect, moment: 'after', heir }] });
       for (const reason of oracle.reasons) reasons.add(reason);
     }
