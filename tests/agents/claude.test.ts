@@ -54,6 +54,8 @@ test("claude stays in its turn when its subagent's model is overloaded", async (
   addSettings(crew, {
     hooks: { StopFailure: [{ hooks: [{ type: 'command', command: 'cat >~/failure' }] }] },
   });
+  // In a sandbox it would go on trying for minutes.
+  crew.env.CLAUDE_CODE_MAX_RETRIES = '2';
   const isSubagents = ({ text }) => text.includes('Look around.') && !text.includes('call: ');
   crew.model.before = (request) => isSubagents(request) && 529;
   const gate = hold(crew.model, hasToolResult);
