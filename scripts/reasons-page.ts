@@ -12,7 +12,7 @@ escalates, unless the row says otherwise.`;
 
 export function reasonsPage(): string {
   const sections = Object.entries(TOPICS).map(([topic, rows]) => {
-    const lines = Object.keys(rows).map((code) => rowText(code, topic === 'Recovery'));
+    const lines = Object.keys(rows).map((code) => rowText(code, topic));
     return [
       `## ${topic}\n`,
       '| Code | Exit | Meaning | Way out |',
@@ -23,9 +23,10 @@ export function reasonsPage(): string {
   return `${[INTRODUCTION, ...sections].join('\n\n')}\n`;
 }
 
-function rowText(code: string, isRecovery: boolean): string {
+function rowText(code: string, topic: string): string {
+  const isRecovery = topic === 'Recovery';
   const { disposition, exit, means, remedy = '' } = rowOf(code);
   const status = isRecovery ? DISPOSITIONS[disposition] : EXIT_CODES[exit];
   const note = isRecovery || disposition !== 'escalated' ? `, \`${disposition}\`` : '';
-  return `| \`${code}\` | ${status}${note} | ${means} | ${remedy} |`;
+  return `| \`${code}\` | ${topic === 'Alerts' ? '' : status}${note} | ${means} | ${remedy} |`;
 }

@@ -9,6 +9,12 @@ export interface Ending {
   readonly text?: string | undefined;
   /** The agent's own name for the error, or its HTTP status. */
   readonly code?: string | undefined;
+  /** What kind of error it is, if the agent shows that. `provider` is a limit or an outage. */
+  readonly trouble?: 'provider' | 'signed-out' | 'context-full' | undefined;
+  /** When the provider says that a limit ends, in epoch milliseconds. */
+  readonly resetMs?: number | undefined;
+  /** The agent will go on by itself after that. */
+  readonly resumesItself?: boolean | undefined;
 }
 
 export interface Session {

@@ -10,6 +10,7 @@ import { borrowControlLock, type Precondition, requireStalledOn } from '../lifec
 import { EFFORTS } from '../lifecycle/spawn/profile.ts';
 import { summarizeSweep } from '../pr-sweep/sweep.ts';
 import { MAX_NOTE_BYTES, relaunchByHand } from '../recovery/manual.ts';
+import { observe } from '../recovery/observe.ts';
 import { previewRecovery, recoverTask } from '../recovery/recover.ts';
 import { summarize } from '../recovery/summary.ts';
 import { messageOf, Refusal } from '../system/errors.ts';
@@ -19,6 +20,7 @@ import type { System } from '../system/system.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
+import { readFleetStatus, unreadable } from '../views/status.ts';
 import { type Activity, readActivity } from '../worker/activity.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import { type CheckoutCommands, findNamedTask, route } from './host.ts';
@@ -44,12 +46,19 @@ const status = defineVerb({
       diagnose('warning', `its base sync and sweep are unknown: ${messageOf(error)}`);
       return undefined;
     });
-    const summary = summarize(context, task, await lookAtAgent(context, task));
+    const summary = summarize(context, observe(context, task, await lookAtAgent(context, task)));
+    const [{ state, why, next_action, until } = unreadable(task.id, 'its record has gone')] = (
+      await readFleetStatus(context, [task.id])
+    ).tasks;
+    const verdict = { state, why, next_action, ...(until && { until }) };
     const repository = await located;
     const sync = repository && summarizeSync(context, repository);
     const sweep = repository && summarizeSweep(context, repository);
     const activity = summary.agent === 'alive' ? showActivity(readActivity(context, task)) : null;
-    printSummary({ ...summary, activity, base_sync: sync ?? null, pr_sweep: sweep ?? null }, options.json);
+    printSummary(
+      { ...summary, verdict, activity, base_sync: sync ?? null, pr_sweep: sweep ?? null },
+      options.json,
+    );
   },
 });
 
@@ -83,6 +92,10 @@ function rowsOf(summary: TaskStatus): [label: string, text: string][] {
   const activity = turn === 'unknown' ? '' : `, ${turn}`;
   const outcomes = attempts.length === 0 ? '' : ` (${attempts.map(({ outcome }) => outcome).join(', ')})`;
   const rows: [string, string | null][] = [
+    [
+      'state',
+      summary.verdict ? [summary.verdict.state, summary.verdict.why].filter(Boolean).join(': ') : null,
+    ],
     ['task', summary.task],
     ['agent', `${agent}${activity} (${summary.agent_detail})`],
     ['pending', listPaths(pending) || 'none'],

@@ -3,7 +3,7 @@
 import { SyncSummary } from '../base-sync/run.schema.ts';
 import { Count, defineSchema, Exact, Nullable, OneOf, type Static, Type } from '../custody/schema-source.ts';
 import { SweepSummary } from '../pr-sweep/report.schema.ts';
-import { SummaryShape } from '../recovery/records.schema.ts';
+import { SummaryShape, VerdictShape } from '../recovery/records.schema.ts';
 import { TimelineEventShape } from '../task/task.schema.ts';
 
 export const failureSchema = defineSchema(
@@ -49,11 +49,12 @@ const Activity = Exact(
 const TaskStatus = Exact(
   {
     ...SummaryShape.properties,
+    verdict: Type.Optional(VerdictShape),
     activity: Type.Optional(Nullable(Activity)),
     base_sync: Type.Optional(Nullable(SyncSummary)),
     pr_sweep: Type.Optional(Nullable(SweepSummary)),
   },
-  "What fm-control status and fm-control recover print. Only status has activity, base_sync, the worktree's latest run, and pr_sweep.",
+  "What fm-control status and fm-control recover print. Only status has verdict, activity, base_sync, the worktree's latest run, and pr_sweep.",
 );
 export type TaskStatus = Static<typeof TaskStatus>;
 export const taskStatusSchema = defineSchema('task-status', TaskStatus);

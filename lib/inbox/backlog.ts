@@ -1,7 +1,9 @@
 // Instructions that wait: how long the oldest has, and what that shows, which the watcher and `recover` read
 // alike. The watcher then rings when a ring is due, and says when the supervisor has to hear of it.
+
 import { RecordFile } from '../custody/record.ts';
 import { epochSeconds } from '../system/clock.ts';
+import { unless } from '../system/errors.ts';
 import type { Cause } from '../system/reasons.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
@@ -13,7 +15,7 @@ import { type Activity, readActivity, SIDE_WORK } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/record.ts';
 import { lookAboveBox } from '../worker/screen.ts';
-import { type Ring, ring, settledRing } from './doorbell.ts';
+import { lastRungMs, type Ring, ring, settledRing } from './doorbell.ts';
 import { type Ladder, ladderSchema } from './ladder.schema.ts';
 import {
   isObstructed,
@@ -60,6 +62,9 @@ export interface LadderStep {
 
 // Every agent that shows its turns animates them.
 const LONGEST_STILL_TURN_MS = 60_000;
+const EMPTY_RUN_GAP_MS = 10_000;
+// A ring is noted once its receipt has come, by when the run may be over.
+const RING_SKEW_MS = 3000;
 // The last two are FirstMate's view of the ladder, kept for the scripts that read it.
 const BOOKKEEPING = ['.ladder.json', '.ring-state', '.escalated'];
 
@@ -122,6 +127,16 @@ export function readBacklog(
   if (turn.state === 'busy' && isAtRest)
     ladder = withDoubt(ladder, 'its hooks show a turn, and its screen shows none');
 
+  // A run that the agent itself reports as empty leaves nothing to wait for.
+  const isEmptyRun =
+    turn.state === 'idle' && turn.ending?.why === 'no-model-call' && context.host.upkeep === undefined;
+  if (
+    isEmptyRun &&
+    ladder.waitMs > EMPTY_RUN_GAP_MS &&
+    (turn.endedMs ?? 0) >= lastRungMs(context, task.id) - RING_SKEW_MS
+  )
+    ladder = { ...ladder, waitMs: EMPTY_RUN_GAP_MS };
+
   const waitedMs = clock.since(ladder.since);
   const leftMs = isGone(agent)
     ? Math.min(graceLeft(writtenMs), ladder.waitMs - waitedMs)
@@ -164,7 +179,8 @@ export function exemptionOf(
   const isOvertaken = ladder?.answered === 0 && ladder.pausedAt === workerLogEnd(context, task.id);
   if (isDeclaredWait(context, status) && !isOvertaken)
     return { code: 'declared-wait', reason: `the worker is waiting (${status.slice(0, 200)})` };
-  return recoveryMode(context) === 'off'
+  // A file with no known word in it is met, and reported, before any effect.
+  return unless(['bad-config'], () => recoveryMode(context)) === 'off'
     ? { code: 'recovery-off', reason: 'config/auto-recovery is off' }
     : undefined;
 }

@@ -102,6 +102,10 @@ async function press(context: Context, task: Task, waitMs: number, named: string
   return { outcome: answer.receipt === 'refused' ? 'skipped' : 'rang', ...answer };
 }
 
+export function lastRungMs({ disk, home }: Context, id: string): number {
+  return disk.stat(taskPath(home, id, 'inbox', RUNG))?.modifiedMs ?? Infinity;
+}
+
 /** Changes with each doorbell, whoever rings it. Undefined while the agent may still be drawing the last. */
 export function settledRing({ clock, disk, home }: Context, id: string): string | undefined {
   const last = disk.stat(taskPath(home, id, 'inbox', RUNG));

@@ -31,3 +31,10 @@ const Ladder = Exact(
 );
 export type Ladder = Static<typeof Ladder>;
 export const ladderSchema = defineSchema('ladder', Ladder);
+
+const LastSent = Exact(
+  { version: Type.Literal(1), seq: Count, statusSize: Count },
+  'The newest instruction, and how long the status log was when it was sent. It answers what stood there.',
+);
+export type LastSent = Static<typeof LastSent>;
+export const lastSentSchema = defineSchema('last-sent', LastSent);

@@ -1,13 +1,15 @@
 import { timestamp } from '../system/clock.ts';
-import { Refusal } from '../system/errors.ts';
+import { Refusal, unless } from '../system/errors.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { inboxSequenceLock, metaLock } from '../task/locks.ts';
 import { taskPath } from '../task/paths.ts';
 import { durationSetting } from '../task/settings.ts';
+import { statusSize } from '../task/status-log.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
 import { type Ring, ring } from './doorbell.ts';
+import { lastSentFile } from './last-word.ts';
 import {
   formatInstruction,
   listRecords,
@@ -86,12 +88,14 @@ function store(context: Context, id: string, { body, deliveryId, expect }: Messa
     body: Buffer.from(body),
   });
   const path = recordPath(context, id, record);
+  const answered = statusSize(context, id);
   if (!context.disk.create(path, bytes, { durable: true })) {
     throw new Refusal(
       'record-exists',
       `${path} was written without the inbox's lock; nothing was sent, try again`,
     );
   }
+  unless(['ENOSPC'], () => lastSentFile(context, id).write({ version: 1, seq, statusSize: answered }));
   noteEvents(context, id, {
     kind: 'instruction',
     record: record.name,

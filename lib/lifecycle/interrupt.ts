@@ -33,25 +33,27 @@ const QUIET_MS = 400;
 
 /** Presses the agent's own interrupt keys. Only an agent's log can confirm that its turn was cancelled. */
 export function interruptWorker(context: Context, task: Task): Promise<'confirmed' | 'unconfirmed'> {
-  return context.locks.with(controlLock(context.home, task.id), async () => {
-    const harness = findHarness(context, task.harness);
-    const agent = await lookAtAgent(context, task);
-    const keyboard = await interruptibleKeyboard(context, task, harness, agent);
-    if (harness === undefined || keyboard.obstacle !== undefined) {
-      throw new Refusal(
-        'not-interruptible',
-        `task ${task.id} was not interrupted, as its agent is ${agent.state}: ${keyboard.obstacle}`,
-      );
-    }
-    const isCancelled = await cancelTurn(context, task, harness, keyboard.pane);
-    if (areGone(context, [keyboard.agent.identity])) {
-      throw new Refusal(
-        'agent-ended',
-        `the agent of task ${task.id} ended when it was interrupted; relaunch it`,
-      );
-    }
-    return isCancelled ? 'confirmed' : 'unconfirmed';
-  });
+  return context.locks.with(controlLock(context.home, task.id), () => interruptTurn(context, task));
+}
+
+/** For a caller that holds the control lock. */
+export async function interruptTurn(context: Context, task: Task): Promise<'confirmed' | 'unconfirmed'> {
+  const harness = findHarness(context, task.harness);
+  const agent = await lookAtAgent(context, task);
+  const keyboard = await interruptibleKeyboard(context, task, harness, agent);
+  if (harness === undefined || keyboard.obstacle !== undefined) {
+    throw new Refusal(
+      'not-interruptible',
+      `task ${task.id} was not interrupted, as its agent is ${agent.state}: ${keyboard.obstacle}`,
+    );
+  }
+  const isCancelled = await cancelTurn(context, task, harness, keyboard.pane);
+  if (areGone(context, [keyboard.agent.identity]))
+    throw new Refusal(
+      'agent-ended',
+      `the agent of task ${task.id} ended when it was interrupted; relaunch it`,
+    );
+  return isCancelled ? 'confirmed' : 'unconfirmed';
 }
 
 async function cancelTurn(context: Context, task: Task, harness: Harness, pane: Pane): Promise<boolean> {

@@ -22,8 +22,9 @@ import type { Family } from '../worker/family.ts';
 import { readWorkerRecord } from '../worker/record.ts';
 import { lookAboveBox } from '../worker/screen.ts';
 import { areGone } from '../worker/stop.ts';
-import { kindOf } from './kinds/table.ts';
+import { policyOf } from './kinds/table.ts';
 import { observe } from './observe.ts';
+import type { Incident } from './records.schema.ts';
 import { type Account, incidentFor, reserveAttempt } from './records.ts';
 
 /** Asked before the reservation, and again under it with the worker frozen. */
@@ -46,6 +47,11 @@ export async function checkEligibility(
     return probeAuthority(context, task.id, authority);
   });
   return [allowed, binding, ...custody, launchable];
+}
+
+export function screenMoves(incident: Pick<Incident, 'kind'>): Probe {
+  const { code, reason } = policyOf(incident).movingScreen ?? { code: 'worker-active', reason: SCREEN_MOVES };
+  return no(code, reason);
 }
 
 export function probeBudget({ budget, problem }: Account): Probe {
@@ -80,14 +86,19 @@ export function automaticGuard(context: Context, authority: Authority, grounds: 
     async reserve(task, { tx, from, to }): Promise<void> {
       const incident = incidentFor({ ...task, generation: from.generation }, grounds);
       const attempt = { id: grounds.attempt, tx, incident, snapshot: grounds.snapshot, to_generation: to.id };
-      reserveAttempt(context, task.id, { ...attempt, outcome: 'open', detail: '' });
+      reserveAttempt(context, task.id, {
+        ...attempt,
+        outcome: 'open',
+        detail: '',
+        ...(policyOf(grounds).cost === 'none' && { isFree: true }),
+      });
       await reservePipeline(context, task, tx);
     },
     async checkBeforeStop(task, agent, state): Promise<Check[]> {
       const eligibility = await checkEligibility(context, task, authority, grounds.leaseId);
       return [
         await check(clock, 'still-stalled', () => probeUnchanged(context, task, agent, grounds, state)),
-        await check(clock, 'worker', () => kindOf(grounds).mayStop(observe(context, task, agent))),
+        await check(clock, 'worker', () => policyOf(grounds).mayStop(observe(context, task, agent))),
         ...eligibility,
         await check(clock, 'mode', () => probeMode(context)),
       ];
@@ -106,16 +117,17 @@ async function probeUnchanged(
   // First, because it takes time.
   const screen = agent.state === 'alive' && agent.pane && (await lookAboveBox(context, task, agent.pane));
   const seen = observe(context, task, agent);
-  const holds = kindOf(grounds).stillHolds(incidentFor(task, grounds), seen);
+  const holds = policyOf(grounds).stillHolds(incidentFor(task, grounds), seen);
   if (holds.answer !== 'yes') return holds;
   if (
     agent.state === 'alive' &&
-    (seen.activity.mark !== grounds.turnMark || wasReceived(context, task, grounds.record))
+    (seen.activity.mark !== grounds.turnMark ||
+      (grounds.record !== null && wasReceived(context, task, grounds.record)))
   )
     return no('turn-started', 'the worker has started a turn after all');
   const hook = agent.state === 'alive' && findHook(context, family);
   if (hook) return no('hook-running', `the worker's hook (pid ${hook.pid}) may be about to report a turn`);
-  if (screen && screen.digest !== grounds.screen) return no('worker-active', SCREEN_MOVES);
+  if (screen && screen.digest !== grounds.screen) return screenMoves(grounds);
   if (seen.exemption) return no(seen.exemption.code, seen.exemption.reason);
   if (gateInputs(context, task) !== grounds.gateInputs)
     return no('gate-inputs-changed', "the task's status or evidence has changed");

@@ -2,6 +2,7 @@ import { dirname } from 'node:path';
 import { formatBudget } from '../custody/budget.ts';
 import { doubtLadder } from '../inbox/backlog.ts';
 import { readInstruction } from '../inbox/records.ts';
+import { isFirstToTell } from '../lifecycle/relaunch/failed-starts.ts';
 import { describeWork } from '../lifecycle/relaunch/preserve.ts';
 import { screenPath } from '../lifecycle/relaunch/steps.ts';
 import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
@@ -18,8 +19,15 @@ import { TRAITS } from './decide.ts';
 import { nextAction } from './next-action.ts';
 import { storeNotice } from './notices.ts';
 import type { Decision } from './plan.ts';
-import type { Attempt, Standing } from './records.schema.ts';
-import { closeAttempt, evidencePath, readLedger, snapshotFile, standingFile } from './records.ts';
+import type { Attempt, Incident, Standing } from './records.schema.ts';
+import {
+  closeAttempt,
+  evidencePath,
+  incidentFile,
+  readLedger,
+  snapshotFile,
+  standingFile,
+} from './records.ts';
 
 // A conclusion is stored first and applied afterwards, so that a crash between the two repeats neither.
 
@@ -33,7 +41,7 @@ export function isNews(context: Context, task: Task, decision: Decision): boolea
   const isSame =
     standing.disposition === disposition &&
     standing.reason === reason &&
-    standing.incident.record === incident.record;
+    isSameSubject(standing.incident, incident);
   return !isSame || attempt?.id !== standing.attempt?.id || attempt?.outcome !== standing.attempt?.outcome;
 }
 
@@ -59,6 +67,9 @@ export function storeDecision(
     turnMark: readActivity(context, task).mark,
     snapshot,
     attempt,
+    hasFailed:
+      attempt?.outcome === 'failed' ||
+      (earlier?.generation === task.generation && earlier.hasFailed === true),
     told: sequel?.told ?? [],
     applied: false,
   };
@@ -75,7 +86,11 @@ export function storeDecision(
 /** After a real attempt, or a spell in which all was well, even a familiar obstacle is news. */
 function isSameMatter(earlier: Standing, { incident, attempt }: Decision): boolean {
   const wasTried = attempt && attempt.outcome !== 'released';
-  return earlier.incident.record === incident.record && earlier.disposition !== 'cancelled' && !wasTried;
+  return isSameSubject(earlier.incident, incident) && earlier.disposition !== 'cancelled' && !wasTried;
+}
+
+function isSameSubject(one: Incident, other: Incident): boolean {
+  return (one.record ?? one.kind) === (other.record ?? other.kind);
 }
 
 export async function applyStanding(context: Context, task: Task, standing: Standing): Promise<void> {
@@ -87,7 +102,11 @@ export async function applyStanding(context: Context, task: Task, standing: Stan
   const isUntold = isTold && !told.includes(news);
   if (isTold) writeEvidence(context, task, standing);
   if (disposition !== 'escalated') closeBlocker(context, task.id, standing);
-  else if (isUntold) escalate(context, task, standing);
+  else if (isUntold) addBlocker(context, task, standing);
+  const needsPerson =
+    disposition === 'escalated' ||
+    (disposition === 'settled' && standing.incident.record !== null && !context.host.upkeep);
+  if (isUntold && needsPerson) notify(context, task, standing);
   const save = (told: string[]): void =>
     standingFile(context, task.id).write({ ...standing, told, applied: true });
   if (!isUntold) return save(told);
@@ -109,10 +128,24 @@ function summaryLine(
 }
 
 /** Repeating it after a crash adds nothing. */
-function escalate(context: Context, task: Task, standing: Standing): void {
+function addBlocker(context: Context, task: Task, standing: Standing): void {
   const blocker = `blocked ${RECOVERY_KEY}: recovery ${summaryLine(context, task.id, standing)}`;
   if (lastStatusLine(context, task.id) !== blocker) appendAnnouncedStatus(context, task.id, blocker);
-  storeNotice(context, task, standing);
+}
+
+function notify(context: Context, task: Task, standing: Standing): void {
+  const { incident, reason, detail } = standing;
+  // A cause that is common to the crew is told once, for whichever task meets it first.
+  if (reason === 'crew-failing' && !isFirstToTell(context, task.id)) return;
+  const evidence = evidencePath(context, task.id, incident.id);
+  storeNotice(context, task.id, {
+    subject: incident.id,
+    code: reason,
+    state: 'needs-you',
+    why: detail,
+    next_action: nextAction(task, standing),
+    evidence,
+  });
 }
 
 /** Only while our blocker is the last line, since a later one of ours would hide the worker's. */
@@ -132,12 +165,6 @@ const SHOWN_BYTES = 16 * 1024;
 function writeEvidence(context: Context, task: Task, standing: Standing): void {
   const { incident, disposition, reason, detail, snapshot } = standing;
   const { attempts, budget } = readLedger(context, task.id);
-  const instruction = readInstruction(
-    context,
-    task.id,
-    { name: incident.record, handled: false },
-    SHOWN_BYTES,
-  );
   const checks =
     snapshot === null ? undefined : snapshotFile(context, task.id, snapshot).readIfSound()?.checks;
   const sections = [
@@ -145,9 +172,7 @@ function writeEvidence(context: Context, task: Task, standing: Standing): void {
     quoted(detail),
     `The work is preserved in ${task.worktree}. Nothing there was reset, stashed or cleaned.`,
     `Next: ${nextAction(task, standing)}`,
-    `## Instruction ${incident.record}`,
-    `Incident ${incident.id}, generation ${incident.generation}, sent ${instruction?.at || 'at an unknown time'}, expecting ${instruction?.expect ?? 'any effect'}.`,
-    quoted(instruction?.body.toString() ?? '(the record has been removed)'),
+    ...describeIncident(context, task, incident),
     ...(checks ? [`## Checks (${snapshot})`, listChecks(checks)] : []),
     `## Attempts (${formatBudget(budget)} used)`,
     ...attempts.flatMap((attempt) => describeAttempt(context, task, attempt)),
@@ -155,6 +180,22 @@ function writeEvidence(context: Context, task: Task, standing: Standing): void {
   const path = evidencePath(context, task.id, incident.id);
   context.disk.makeDirectory(dirname(path));
   context.disk.replace(path, `${printable(sections.join('\n\n'))}\n`, { durable: true });
+}
+
+function describeIncident(context: Context, { id }: Task, incident: Incident): string[] {
+  const which = `Incident ${incident.id}, generation ${incident.generation}`;
+  if (incident.record === null)
+    return [
+      '## Cause',
+      `${which}.`,
+      quoted(incidentFile(context, id, incident.id).readIfSound()?.trigger ?? ''),
+    ];
+  const instruction = readInstruction(context, id, { name: incident.record, handled: false }, SHOWN_BYTES);
+  return [
+    `## Instruction ${incident.record}`,
+    `${which}, sent ${instruction?.at || 'at an unknown time'}, expecting ${instruction?.expect ?? 'any effect'}.`,
+    quoted(instruction?.body.toString() ?? '(the record has been removed)'),
+  ];
 }
 
 function describeAttempt(context: Context, { id }: Task, attempt: Attempt): string[] {

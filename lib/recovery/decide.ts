@@ -1,10 +1,14 @@
 // From a reason to a disposition, and to what becomes of the attempt. Nothing here touches the world.
+
 import { type Budget, isSpent } from '../custody/budget.ts';
 import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import { type Cause, type Disposition, rowOf } from '../system/reasons.ts';
-import { kindOf } from './kinds/table.ts';
-import type { Observation, Progress } from './observe.ts';
+import type { Remedy } from './kinds/kind.ts';
+import { type Detection, detect, policyOf } from './kinds/table.ts';
+import type { Observation } from './observe.ts';
+import type { Progress } from './progress.ts';
 import type { Incident, Outcome, Standing } from './records.schema.ts';
+import { afterProgress } from './records.ts';
 
 export interface Conclusion {
   readonly disposition: Disposition;
@@ -41,15 +45,29 @@ export function concludeFrom({ code, reason }: Cause<string>): Conclusion {
   return { disposition: rowOf(code).disposition, reason: code, detail: reason };
 }
 
+/** What a pass is to do now. Counts decide nothing until the work has been looked at, since progress resets them. */
+export function dueStep(seen: Observation, found: Detection): Remedy['step'] | undefined {
+  if (reviewDueInMs(seen, found) === 0) return 'review';
+  return found.dueInMs === 0 && found.remedy.step !== 'none' ? found.remedy.step : undefined;
+}
+
+/** A review is due when the remedy would be, had there been progress. Undefined if none is needed. */
+export function reviewDueInMs(seen: Observation, found: Detection): number | undefined {
+  const isCounted = found.remedy.step !== 'relaunch' || found.kind === 'rebooted';
+  if (seen.isReviewed || !isCounted) return undefined;
+  const hopeful = detect({ ...seen, tried: afterProgress(seen.tried) });
+  return hopeful?.remedy.step === 'none' ? undefined : hopeful?.dueInMs;
+}
+
 /** Why an incident that was still waiting for something no longer is. */
 export function whyOutdated(seen: Observation, standing: Standing): Cause | undefined {
   const { task, activity } = seen;
   if (!TRAITS[standing.disposition].isUnresolved) return undefined;
-  const holds = kindOf(standing.incident).stillHolds(standing.incident, seen);
+  const holds = policyOf(standing.incident).stillHolds(standing.incident, seen);
   if (holds.answer === 'no') return holds;
   if (task.generation !== standing.generation)
     return { code: 'worker-replaced', reason: 'someone else has relaunched the task' };
-  return activity.state === 'busy' && activity.mark !== standing.turnMark
+  return seen.agent.state === 'alive' && activity.state === 'busy' && activity.mark !== standing.turnMark
     ? { code: 'turn-started', reason: 'the worker has started a turn' }
     : seen.exemption;
 }
@@ -76,8 +94,8 @@ export function judgeEnding(
 
 export function judgeProgress(seen: Progress, incident: Incident, budget: Budget): Judgement {
   const cause: Cause = seen.replaced
-    ? { code: 'worker-replaced', reason: 'the successor was relaunched or ended by hand' }
-    : kindOf(incident).judge(incident, seen);
+    ? { code: 'worker-replaced', reason: 'the successor was relaunched or ended from outside' }
+    : policyOf(incident).judge(incident, seen);
   return charged(concludeFrom(cause), budget);
 }
 

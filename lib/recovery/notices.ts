@@ -1,17 +1,19 @@
-// state/.notices/: escalations on their way to config/notify. Each is stored first and removed only once the
+// state/.notices/: alerts on their way to config/notify. Each is stored first and removed only once the
 // command has accepted it. A process of its own delivers them, so a command that hangs holds nothing up.
-import { join } from 'node:path';
+
+import { dirname, join } from 'node:path';
 import type { LockSpec } from '../custody/locks.ts';
 import { RecordFile } from '../custody/record.ts';
 import { timestamp } from '../system/clock.ts';
-import { oneLine } from '../system/text.ts';
+import { oneLine, sha256 } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
+import { tellSupervisor } from '../task/outbox.ts';
+import { taskPath } from '../task/paths.ts';
 import { durationSetting } from '../task/settings.ts';
-import type { Task } from '../task/task.ts';
-import { nextAction } from './next-action.ts';
+import { noteEvents } from '../task/timeline.ts';
 import { type Notice, noticeSchema } from './notice.schema.ts';
-import type { Standing } from './records.schema.ts';
-import { evidencePath } from './records.ts';
+import type { TaskVerdict } from './records.schema.ts';
+import type { Verdict } from './verdict.ts';
 
 const LONGEST_PAUSE_MS = 900_000;
 
@@ -27,23 +29,31 @@ export function noticeLock({ home }: Context): LockSpec {
   return { rank: 'housekeeping', path: join(home.state, '.notices.lock'), waitMs: 5000 };
 }
 
+export interface Alert extends Pick<TaskVerdict, 'state' | 'why' | 'next_action'> {
+  readonly code: string;
+  /** Tells it from other alerts with that code. */
+  readonly subject: string;
+  readonly evidence?: string;
+}
+
 /** Repeating it after a crash adds nothing. */
-export function storeNotice(context: Context, task: Task, standing: Standing): void {
-  if (context.disk.stat(notifyPath(context)) === undefined) return;
-  const { incident, reason, detail } = standing;
-  const next_action = nextAction(task, standing);
+export function storeNotice(context: Context, id: string, alert: Alert): void {
+  const { code, subject, state, why, evidence = null } = alert;
+  if (context.disk.stat(notifyPath(context)) === undefined && context.host.upkeep) return;
+  const next_action = alert.next_action ?? 'nothing';
+  const opening = { done: 'is done', unknown: 'cannot be seen' }[state as string] ?? 'needs you';
   const escalation = {
     version: 1,
-    id: `${incident.id}-${reason}`,
+    id: `${subject}-${code}`,
     at: timestamp(context.clock),
     home: context.home.directory,
-    task: task.id,
-    incident: incident.id,
-    reason,
-    detail,
+    task: id,
+    incident: subject,
+    reason: code,
+    detail: why,
     next_action,
-    evidence: evidencePath(context, task.id, incident.id),
-    text: oneLine(`Task ${task.id} needs you: ${detail.slice(0, 1000)}. Next: ${next_action}`),
+    evidence,
+    text: oneLine(`Task ${id} ${opening}: ${why.slice(0, 1000)}. Next: ${next_action}`),
   } as const;
   noticeFile(context, `${escalation.id}.json`).create({
     version: 1,
@@ -52,6 +62,35 @@ export function storeNotice(context: Context, task: Task, standing: Standing): v
     tried: null,
     problem: '',
   });
+}
+
+/** For a verdict, which is found again at every look. It is told only the first time. */
+export async function alertOnce(
+  context: Context,
+  id: string,
+  verdict: Verdict,
+  wakes: boolean,
+): Promise<void> {
+  if (verdict.news === undefined) return;
+  const { code } = verdict.news;
+  const subject = `alert-${sha256(JSON.stringify([id, verdict.news.subject])).slice(0, 12)}`;
+  const told = taskPath(context.home, id, 'recovery', 'alerts', `${subject}-${code}`);
+  if (context.disk.stat(told)) return;
+  if (context.host.upkeep === undefined) storeNotice(context, id, { ...verdict, code, subject });
+  const text = oneLine(`${id} needs you (${code}): ${verdict.why}`);
+  await tellSupervisor(context, {
+    untold: wakes ? [{ key: `alert:${id}`, text }] : [],
+    markTold: () => {},
+  });
+  noteEvents(context, id, {
+    kind: 'notice',
+    code,
+    result: verdict.state,
+    text: `${verdict.state}: ${verdict.why}`,
+  });
+  context.disk.makeDirectory(dirname(told));
+  context.disk.touch(told);
+  await startDelivery(context);
 }
 
 export function listNotices(context: Context): RecordFile<Notice>[] {
@@ -69,7 +108,7 @@ export function isDue({ clock, env }: Context, { tries, tried }: Notice): boolea
 export async function startDelivery(context: Context): Promise<void> {
   const notices = listNotices(context).flatMap((file) => file.readIfSound() ?? []);
   if (!notices.some((notice) => isDue(context, notice))) return;
-  if (!context.disk.stat(notifyPath(context)) || context.locks.isHeld(noticeLock(context))) return;
+  if (context.locks.isHeld(noticeLock(context))) return;
   const [program, ...args] = context.ownCommand('fm-custody');
   await context.programs.detach(program, [...args, 'notify', 'due'], context.home.directory);
 }

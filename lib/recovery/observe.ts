@@ -1,180 +1,155 @@
-// What recovery decides from: a worker seen once, and later what its successor has done. Nothing here writes.
-import { askGate, evidencedCriteria } from '../claims/completion.ts';
-import { type Backlog, exemptionOf, readBacklog } from '../inbox/backlog.ts';
-import { listPending, locateRecord, readExpectation, recordPath } from '../inbox/records.ts';
-import { digestOfFile } from '../lifecycle/relaunch/preserve.ts';
-import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
-import { listPaths } from '../system/git-status.ts';
+// A worker, seen once. All that recovery decides, and every view of a task, comes from this one value.
+
+import { type Backlog, exemptionOf, ladderRules, readBacklog } from '../inbox/backlog.ts';
+import type { LadderRules } from '../inbox/ladder.ts';
+import { type LastWord, readLastWord } from '../inbox/last-word.ts';
+import { listPending } from '../inbox/records.ts';
 import type { Cause } from '../system/reasons.ts';
 import type { Context } from '../task/home.ts';
 import { busyTurnLimitMs, durationSetting } from '../task/settings.ts';
-import { isWorkerLine, statusLinesFrom, statusVerb } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { type Activity, readActivity } from '../worker/activity.ts';
 import { type Agent, isGone } from '../worker/agent.ts';
-import { wasExited } from '../worker/record.ts';
-import { lookAtComposer } from '../worker/screen.ts';
+import { findLaunch, readExit } from '../worker/launcher.ts';
+import { workerRecordFile } from '../worker/record.ts';
+import { isOwnPrompt } from '../worker/screen.ts';
+import type { Spell, Standing, Tried } from './records.schema.ts';
+import { readTried, spellFile, standingFile } from './records.ts';
 
 export interface Observation {
   readonly task: Task;
   readonly agent: Agent;
   readonly activity: Activity;
+  /** How an agent that is gone came to its end, where that is known. */
+  readonly end: End | undefined;
   /** The names of the instructions that wait, oldest first. */
   readonly pending: readonly string[];
   /** How the oldest has fared. */
   readonly backlog: Backlog | undefined;
+  readonly said: LastWord;
+  readonly isUnfinished: boolean;
   /** Why the worker is the supervisor's business and not recovery's, if it is. */
   readonly exemption: Cause | undefined;
+  /** Every remedy applies to it. Any other worker is only relaunched for an instruction that it leaves. */
+  readonly isTended: boolean;
+  readonly tried: Tried;
+  /** The last remedy, if it was for this generation. */
+  readonly lastTry: Tried['last'] | undefined;
+  /** Changes whenever the work moves, a turn ends or a remedy is tried. */
+  readonly situation: string;
+  /** Whether the work was looked at for progress in this situation. Until then `tried` may count too much. */
+  readonly isReviewed: boolean;
+  /** For how much time awake a watcher has seen this situation. */
+  readonly spell: (Spell & { readonly lastedMs: number }) | undefined;
+  /** Wall time since anything was seen to happen. It is for people, and is no evidence. */
+  readonly stillMs: number;
+  /** Time awake since the provider's errors began. */
+  readonly outageMs: number;
+  readonly nowMs: number;
+  readonly limits: Limits;
 }
 
-/** It starts no program, so the watcher can afford it on every look. */
+export interface End {
+  readonly by: 'person' | 'shutdown' | 'fault';
+  readonly status: string | undefined;
+}
+
+export type Limits = LadderRules & Readonly<Record<'nudgeMs' | 'retryMs' | 'silenceMs' | 'busyMs', number>>;
+
+// `/exit` and Ctrl-C; then HUP and TERM, which a shutdown sends too.
+const ASKED = ['0', '130'];
+const SIGNALLED = ['129', '143'];
+
+/** It starts no program and writes nothing, so the watcher can afford it on every look. */
 export function observe(context: Context, task: Task, agent: Agent): Observation {
+  const { clock, env } = context;
   const backlog = readBacklog(context, task, agent);
+  const activity = backlog?.turn ?? readActivity(context, task);
+  const pending = backlog ? listPending(context, task.id).map(({ name }) => name) : [];
+  const said = hearWorker(context, task, activity);
+  const isUnfinished =
+    pending.length > 0 || said.word === undefined || ['working', 'resolved'].includes(said.word.verb);
+  const record = workerRecordFile(context, task.id).readIfSound();
+  const boot = record?.generation === task.generation ? record.boot : undefined;
+  const isTended =
+    boot !== undefined && record?.profile?.command === undefined && context.host.upkeep === undefined;
+  const exemption = exemptionOf(context, task, backlog?.ladder);
+  const isWaitOver = exemption?.code === 'declared-wait' && isTended && isUnfinished && pending.length === 0;
+  const tried = readTried(context, task.id, said.sent);
+  const situation = describeSituation(task, agent, activity, [said.word?.offset, tried.last?.atMs]);
+  const stored = spellFile(context, task.id).readIfSound();
+  const spell =
+    stored?.situation === situation ? { ...stored, lastedMs: clock.since(stored.since) } : undefined;
+  const nowMs = clock.now();
   return {
     task,
     agent,
-    activity: backlog?.turn ?? readActivity(context, task),
-    pending: listPending(context, task.id).map(({ name }) => name),
+    activity,
+    end:
+      isGone(agent) && boot !== undefined
+        ? findEnd(context, task, agent, { boot, hasRun: record?.agent !== null, spell })
+        : undefined,
+    pending,
     backlog,
-    exemption: exemptionOf(context, task, backlog?.ladder),
+    said,
+    isUnfinished,
+    exemption: isWaitOver ? undefined : exemption,
+    isTended,
+    tried,
+    lastTry: tried.last?.generation === task.generation ? tried.last : undefined,
+    situation,
+    isReviewed: tried.reviewed === situation,
+    spell,
+    stillMs: Math.max(0, nowMs - (activity.changedMs ?? nowMs)),
+    outageMs: tried.outageSince ? clock.since(tried.outageSince) : 0,
+    nowMs,
+    limits: {
+      ...ladderRules(context),
+      nudgeMs: durationSetting(env, 'FM_NUDGE_SECS', 60),
+      retryMs: durationSetting(env, 'FM_PROVIDER_RETRY_SECS', 60),
+      silenceMs: durationSetting(env, 'FM_TURN_SILENCE_SECS', 600),
+      busyMs: busyTurnLimitMs(env),
+    },
   };
 }
 
-/** What has become of a bound successor and its instruction. */
-export interface Progress {
-  /** Someone else has relaunched or ended the worker. */
-  readonly replaced: boolean;
-  readonly gatePassed: string | undefined;
-  readonly handled: 'no' | 'by-successor' | 'before-launch';
-  readonly effect: string | undefined;
-  /** Its turn has ended on this `failed` or `blocked` line. */
-  readonly gaveUp: string | undefined;
-  readonly gone: boolean;
-  readonly dialog: string | undefined;
-  readonly step: Backlog['step'] | undefined;
-  readonly tookTurns: boolean;
-  /** The window has run out, and no turn holds it open. */
-  readonly outOfTime: boolean;
+/** A worker that someone has put in the background, as with Ctrl-Z, is theirs. */
+export function isAtKeyboard({ agent }: Observation): boolean {
+  return agent.state === 'alive' && agent.holdsTerminal;
 }
 
-/** What a transaction that reached `bound` is sure to hold. */
-type Bound = { [Key in 'grounds' | 'preserved' | 'boundAt' | 'to']: NonNullable<Transaction[Key]> };
-
-const COMMAND_MS = 60_000;
-
-export function verifyWindowMs({ env }: Context): number {
-  return durationSetting(env, 'FM_RECOVERY_VERIFY_SECS', 600);
+/** A person who has written in the worker's own pane since has answered there. */
+function hearWorker(context: Context, task: Task, { prompt }: Activity): LastWord {
+  const said = readLastWord(context, task.id);
+  const isTalkedTo = prompt !== undefined && prompt !== '' && !isOwnPrompt(context, prompt);
+  return isTalkedTo && said.question !== said.word ? { ...said, question: undefined } : said;
 }
 
-export async function observeProgress(
+function describeSituation(task: Task, agent: Agent, activity: Activity, further: unknown[]): string {
+  // A request that is tried again and again is no movement.
+  const moved = activity.movedMs ?? (activity.calledMs ? 0 : activity.mark);
+  const state = agent.state === 'alive' ? [activity.state, moved, activity.endedMs] : [isGone(agent)];
+  return [task.generation, ...state, ...further].join(' ');
+}
+
+function findEnd(
   context: Context,
   task: Task,
   agent: Agent,
-  state: Bound,
-): Promise<Progress> {
-  const { grounds, preserved } = state;
-  // Time is read first, so that whatever happened before it ran out is seen below.
-  const waitedMs = context.clock.since(state.boundAt);
-  const isBusy = readActivity(context, task).state === 'busy';
-  const limitMs = isBusy ? busyTurnLimitMs(context.env) : 0;
-  const backlog = readBacklog(context, task, agent);
-  const isHandled = locateRecord(context, task.id, grounds.record)?.handled;
-  const wasPending = preserved.pending.some(({ name }) => name === grounds.record);
-  const gate = await askGate(
-    context,
-    task,
-    Math.max(grounds.recordWrittenMs, pendingSince(context, task, grounds.record)),
-  );
-  const composer =
-    !isHandled &&
-    agent.state === 'alive' &&
-    agent.pane &&
-    (await lookAtComposer(context, task, agent.pane).catch(() => undefined));
-  return {
-    // A record that someone deleted is withdrawn, not handled.
-    replaced: task.generation !== state.to.id || wasExited(context, task) || isHandled === undefined,
-    gatePassed: gate.passes === 'yes' ? gate.reason + describeUnread(context, task) : undefined,
-    handled: isHandled ? (wasPending ? 'by-successor' : 'before-launch') : 'no',
-    effect: isHandled ? await findEffect(context, task, state).catch(() => undefined) : undefined,
-    gaveUp: isBusy && !isGone(agent) ? undefined : findGivingUp(newLines(context, task, state)),
-    gone: isGone(agent),
-    dialog: composer && composer.state === 'dialog' ? composer.text : undefined,
-    step: backlog?.step,
-    tookTurns: (backlog?.ladder.answered ?? 0) > 0,
-    outOfTime: agent.state !== 'unknown' && waitedMs >= Math.max(verifyWindowMs(context), limitMs),
-  };
+  { boot, hasRun, spell }: { boot: string; hasRun: boolean; spell: Spell | undefined },
+): End | undefined {
+  const { status, wasHungUp = false } = readExit(context, task) ?? {};
+  const by = (who: End['by']): End => ({ by: who, status });
+  if (isLeftByOurStop(standingFile(context, task.id).readIfSound(), task)) return by('fault');
+  const wasAsked = ASKED.includes(status ?? '') && !wasHungUp;
+  if (boot !== context.processes.boot()) return by(wasAsked || spell?.isSettled ? 'person' : 'shutdown');
+  if (agent.state === 'missing' || wasAsked || wasHungUp || SIGNALLED.includes(status ?? ''))
+    return by('person');
+  // With no status, the launcher is about to write one, or was killed too.
+  return status !== undefined || (hasRun && !findLaunch(context, task)?.launcher) ? by('fault') : undefined;
 }
 
-/**
- * The time that a completion has to be newer than: that of the newest instruction that waits. None will do
- * while the target, or any that waits, expects an effect.
- */
-export function pendingSince(context: Context, { id }: Task, target: string): number {
-  const pending = listPending(context, id);
-  if ([target, ...pending.map(({ name }) => name)].some((name) => readExpectation(context, id, name)))
-    return Number.POSITIVE_INFINITY;
-  return pending.reduce(
-    (newest, ref) => Math.max(newest, context.disk.stat(recordPath(context, id, ref))?.modifiedMs ?? 0),
-    0,
-  );
-}
-
-export function describeUnread(context: Context, { id }: Task): string {
-  const names = listPending(context, id).map(({ name }) => name);
-  return names.length === 0 ? '' : `; unread: ${listPaths(names)}`;
-}
-
-function newLines(context: Context, { id }: Task, { preserved }: Bound): string[] {
-  return statusLinesFrom(context, id, preserved.statusSize).filter(isWorkerLine);
-}
-
-function findGivingUp(lines: readonly string[]): string | undefined {
-  const last = lines.at(-1) ?? '';
-  return ['failed', 'blocked'].includes(statusVerb(last)) ? last.slice(0, 500) : undefined;
-}
-
-/** Timestamps, restamped commits and a changing screen are no effect. */
-async function findEffect(context: Context, task: Task, state: Bound): Promise<string | undefined> {
-  const { grounds, preserved } = state;
-  const { git, programs } = context;
-  const expectation = readExpectation(context, task.id, grounds.record);
-  const lines = newLines(context, task, state);
-  const when = (isSo: boolean, effect: string): string | undefined => (isSo ? effect : undefined);
-  switch (expectation?.kind) {
-    case 'file': {
-      const digest = digestOfFile(context, task, expectation.path);
-      return when(digest !== null && digest !== preserved.expectedFile, `${expectation.path} was written`);
-    }
-    case 'status':
-      return when(
-        lines.some((line) => expectation.pattern.test(line)),
-        'it wrote the expected status line',
-      );
-    case 'commit':
-      return when(
-        (await git.fingerprint(task.worktree)).tree !== preserved.fingerprint.tree,
-        'it made a commit',
-      );
-    case 'cmd': {
-      const { exitCode } = await programs.runShell(expectation.shell, {
-        cwd: task.worktree,
-        timeoutMs: COMMAND_MS,
-      });
-      return when(exitCode === 0, 'the expected command succeeds');
-    }
-    case undefined:
-      // Work that was begun and given up is no success, and nor is a line that says so.
-      if (findGivingUp(lines) !== undefined) return undefined;
-      return (
-        when(lines.length > 0, 'it wrote a status line') ??
-        when(
-          (await git.fingerprint(task.worktree)).content !== preserved.fingerprint.content,
-          'the worktree changed',
-        ) ??
-        when(
-          (await evidencedCriteria(context, task)).some((name) => !grounds.criteria.includes(name)),
-          'a criterion has new evidence',
-        )
-      );
-  }
+/** The TERM that ended it was ours, in a relaunch that then failed. */
+function isLeftByOurStop(standing: Standing | undefined, { generation }: Task): boolean {
+  return standing?.generation === generation && standing.hasFailed === true;
 }

@@ -4,7 +4,7 @@ import { askGate, evidencedCriteria, type GateAnswer } from '../claims/completio
 import { readLeaseId } from '../claims/worktree.ts';
 import type { Check } from '../custody/probe.ts';
 import { check, firstObstacle, no, type Probe, unknown, yes } from '../custody/probe.ts';
-import { SCREEN_MOVES } from '../inbox/ladder.ts';
+import { probeCrewStarts } from '../lifecycle/relaunch/failed-starts.ts';
 import { isCommitted } from '../lifecycle/relaunch/steps.ts';
 import type { Justification, Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import { findOpenTransaction, transactionFile } from '../lifecycle/relaunch/transaction.ts';
@@ -14,20 +14,13 @@ import type { Task } from '../task/task.ts';
 import type { Agent } from '../worker/agent.ts';
 import { watchScreen } from '../worker/screen.ts';
 import { familyOf, probeOnlyWorker } from '../worker/stop.ts';
-import { checkEligibility, probeBudget, probeMode, probeNoSurvivor } from './checks.ts';
+import { checkEligibility, probeBudget, probeMode, probeNoSurvivor, screenMoves } from './checks.ts';
 import type { Conclusion } from './decide.ts';
-import { concludeFrom, judgeEnding, judgeProgress, whyOutdated, withinPatience } from './decide.ts';
-import type { Symptom } from './kinds/kind.ts';
-import { detect, kindOf } from './kinds/table.ts';
-import {
-  describeUnread,
-  type Observation,
-  observe,
-  observeProgress,
-  pendingSince,
-  verifyWindowMs,
-} from './observe.ts';
-import type { Attempt, Incident, KindName, Standing } from './records.schema.ts';
+import { concludeFrom, dueStep, judgeEnding, judgeProgress, whyOutdated, withinPatience } from './decide.ts';
+import { type Detection, detect, policyOf } from './kinds/table.ts';
+import { type Observation, observe } from './observe.ts';
+import { describeUnread, observeProgress, pendingSince, verifyWindowMs } from './progress.ts';
+import type { Attempt, Incident, Standing } from './records.schema.ts';
 import type { Account } from './records.ts';
 import { incidentFor, readLedger, standingFile } from './records.ts';
 
@@ -51,10 +44,15 @@ export type Move = { readonly checks?: readonly Check[] } & (
   /** A conclusion is stored, and a crash kept it from being applied. */
   | { readonly kind: 'apply'; readonly standing: Standing }
   | { readonly kind: 'conclude'; readonly decision: Decision }
+  /** The work is looked at, to see whether the remedies so far have helped. */
+  | { readonly kind: 'review'; readonly seen: Observation }
+  | { readonly kind: 'prompt'; readonly seen: Observation; readonly found: Detection }
   | {
       readonly kind: 'attempt';
       readonly incident: Incident;
       readonly story: string;
+      readonly resumes: boolean;
+      readonly seen: Observation;
       readonly grounds: Omit<Justification, 'attempt' | 'snapshot'>;
     }
 );
@@ -100,14 +98,24 @@ function isRechecking({ phase, ending, signalled }: Transaction): boolean {
 
 async function planAfresh(context: Context, situation: Situation): Promise<Move> {
   const { seen, account, standing } = situation;
-  if (account.open)
-    return { kind: 'conclude', decision: await judgeAttempt(context, situation, account.open) };
-  const symptom = detect(seen);
-  if (symptom) return assess(context, situation, symptom);
+  const found = detect(seen);
+  const step = found && dueStep(seen, found);
+  const cheap: Move | undefined =
+    step === 'review'
+      ? { kind: 'review', seen }
+      : found && (step === 'prompt' || step === 'interrupt')
+        ? { kind: 'prompt', seen, found }
+        : undefined;
+  if (account.open) {
+    const decision = await judgeAttempt(context, situation, account.open);
+    return (decision.disposition === 'verifying' && cheap) || { kind: 'conclude', decision };
+  }
+  if (step === 'relaunch' && found?.remedy.step === 'relaunch')
+    return assess(context, situation, found, found.remedy.story);
   const outdated = standing && whyOutdated(seen, standing);
-  return standing && outdated
-    ? { kind: 'conclude', decision: { ...concludeFrom(outdated), incident: standing.incident } }
-    : { kind: 'rest' };
+  if (standing && outdated)
+    return { kind: 'conclude', decision: { ...concludeFrom(outdated), incident: standing.incident } };
+  return cheap ?? { kind: 'rest' };
 }
 
 async function judgeAttempt(
@@ -118,12 +126,18 @@ async function judgeAttempt(
   const file = transactionFile(context, task.id, tx);
   const state = file.readIfSound();
   const { grounds, preserved, boundAt, ending, signalled = true } = state ?? {};
+  const waitedMs = boundAt ? context.clock.since(boundAt) : 0;
   const progress =
     state &&
     grounds &&
     preserved &&
     boundAt &&
-    (await observeProgress(context, task, agent, { grounds, preserved, boundAt, to: state.to }));
+    (await observeProgress(
+      context,
+      observe(context, task, agent),
+      { grounds, preserved, boundAt, to: state.to },
+      waitedMs,
+    ));
   const lost = {
     outcome: 'failed',
     code: 'journal-lost',
@@ -139,12 +153,14 @@ async function judgeAttempt(
 async function assess(
   context: Context,
   situation: Situation,
-  symptom: Symptom & { kind: KindName },
+  symptom: Detection,
+  story: string,
 ): Promise<Move> {
   const { seen, authority, account } = situation;
   const { task, agent } = seen;
   const { clock } = context;
   const incident = incidentFor(task, symptom);
+  const policy = policyOf(incident);
   const leaseId = readLeaseId(context, task);
   const gate = await askGate(context, task, pendingSince(context, task, incident.record));
   let screen: string | undefined;
@@ -155,14 +171,20 @@ async function assess(
       criteria = gate.passes === 'no' ? await evidencedCriteria(context, task) : [];
       return probeIncomplete(gate, describeUnread(context, task));
     }),
-    await check(clock, 'budget', () => probeBudget(account)),
+    await check(clock, 'budget', () =>
+      policy.cost === 'none' && !account.problem ? yes('it costs no attempt') : probeBudget(account),
+    ),
+    await check(clock, 'crew', () => probeCrewStarts(context)),
     ...(await checkEligibility(context, task, authority, leaseId)),
     await check(clock, 'screen', async () => {
       if (agent.state !== 'alive' || agent.pane === undefined) return yes('the worker has none');
       screen = await watchScreen(context, task, agent.pane);
-      return screen === undefined ? no('worker-active', SCREEN_MOVES) : yes('it stands still');
+      const earlier = policy.movingScreen && seen.lastTry?.screen;
+      return screen === undefined || (earlier && earlier !== screen)
+        ? screenMoves(incident)
+        : yes('it stands still');
     }),
-    await check(clock, 'worker', () => kindOf(incident).mayStop(observe(context, task, agent))),
+    await check(clock, 'worker', () => policy.mayStop(observe(context, task, agent))),
     await check(clock, 'survivors', () => probeNoSurvivor(context, task)),
     await check(clock, 'writers', () => probeOnlyWorker(context, task, familyOf(context, task, agent))),
     await check(clock, 'mode', () => probeMode(context)),
@@ -181,7 +203,10 @@ async function assess(
     homeHolder: authority.holder,
     criteria,
   };
-  return { kind: 'attempt', incident, checks, grounds, story: symptom.story };
+  // Whatever ended the first successor may lie in the conversation.
+  const resumes =
+    seen.isTended && !policy.startsFresh && (policy.cost === 'none' || account.budget.used === 0);
+  return { kind: 'attempt', incident, checks, grounds, story, resumes, seen };
 }
 
 function probeIncomplete({ passes, reason }: GateAnswer, unread: string): Probe {

@@ -1,3 +1,4 @@
+import { SyncSummary } from '../base-sync/run.schema.ts';
 import {
   CheckShape,
   Count,
@@ -10,6 +11,7 @@ import {
   Type,
 } from '../custody/schema-source.ts';
 import { KindShape, PhaseShape } from '../lifecycle/relaunch/transaction.schema.ts';
+import { SweepSummary } from '../pr-sweep/report.schema.ts';
 import { DISPOSITIONS, type Disposition } from '../system/reasons.ts';
 
 const DispositionShape = OneOf(...(Object.keys(DISPOSITIONS) as Disposition[]));
@@ -21,7 +23,7 @@ const IncidentShape = Exact({
   id: Type.String(),
   kind: Type.Optional(KindShape),
   generation: Type.String(),
-  record: Type.String(),
+  record: Nullable(Type.String({ description: 'The oldest instruction that waited.' })),
 });
 export type KindName = Static<typeof KindShape>;
 export type Incident = Static<typeof IncidentShape>;
@@ -34,7 +36,7 @@ const IncidentRecord = Exact(
     openedAt: Type.String(),
     trigger: Type.String(),
   },
-  'One generation of one task leaving one instruction unhandled.',
+  'One thing that went wrong with one generation of one task.',
 );
 export type IncidentRecord = Static<typeof IncidentRecord>;
 export const incidentSchema = defineSchema('incident', IncidentRecord);
@@ -54,12 +56,13 @@ const Attempt = Exact({
   to_generation: Type.String(),
   outcome: OutcomeShape,
   detail: Type.String(),
+  isFree: Type.Optional(Type.Boolean({ description: "Its cause was not the worker's." })),
 });
 export type Attempt = Static<typeof Attempt>;
 
 const Ledger = Exact(
   { version: Type.Literal(1), attempts: Type.Array(Attempt) },
-  "Every automatic relaunch of a task's life. All but the released ones count against its budget.",
+  "Every automatic relaunch of a task's life. All but the released and the free ones count against its budget.",
 );
 export type Ledger = Static<typeof Ledger>;
 export const ledgerSchema = defineSchema('ledger', Ledger);
@@ -76,6 +79,7 @@ const Standing = Exact(
     turnMark: Type.String(),
     snapshot: Nullable(Type.String()),
     attempt: Nullable(Exact({ id: Type.String(), outcome: OutcomeShape })),
+    hasFailed: Type.Optional(Type.Boolean({ description: 'An attempt has failed in that generation.' })),
     told: Type.Array(Type.String(), {
       description: 'What the supervisor has been woken for, about this instruction.',
     }),
@@ -85,6 +89,56 @@ const Standing = Exact(
 );
 export type Standing = Static<typeof Standing>;
 export const standingSchema = defineSchema('standing', Standing);
+
+const Tried = Exact(
+  {
+    version: Type.Literal(1),
+    sent: Type.Integer({ description: 'The newest instruction. A later one starts every count again.' }),
+    work: Type.String({ description: 'A digest of the worktree. A change is progress.' }),
+    reviewed: Type.String({ description: 'The situation in which that was last looked at.' }),
+    untidy: Nullable(Type.String({ description: 'What was then wrong with work that was said to be done.' })),
+    counts: Type.Record(Type.String(), Count, { description: 'Remedies since the last progress, by kind.' }),
+    boots: Type.Array(Type.String(), { description: 'Those that have ended it since the last progress.' }),
+    nudges: Count,
+    outageSince: Nullable(
+      Exact({
+        ...InstantShape.properties,
+        endedMs: Type.Number({ description: 'Of its first failed turn.' }),
+      }),
+    ),
+    last: Nullable(
+      Exact({
+        generation: Type.String(),
+        kind: KindShape,
+        step: OneOf('prompt', 'interrupt'),
+        atMs: Type.Number(),
+        mark: Type.String(),
+        screen: Nullable(
+          Type.String({ description: 'Noted once the keys have gone out and brought no event.' }),
+        ),
+      }),
+    ),
+    obstacle: Nullable(Exact({ situation: Type.String(), code: Type.String(), reason: Type.String() })),
+  },
+  'The remedies that cost no attempt, as far as they have been tried on a task.',
+);
+export type Tried = Static<typeof Tried>;
+export const triedSchema = defineSchema('tried', Tried);
+
+const Spell = Exact(
+  {
+    version: Type.Literal(1),
+    situation: Type.String(),
+    since: InstantShape,
+    effort: Nullable(
+      Exact({ cpuMs: Type.Number(), bytes: Type.Number() }, "What the worker's tools had done by then."),
+    ),
+    isSettled: Type.Boolean({ description: 'A person ended the worker: no shutdown followed.' }),
+  },
+  'Since when a watcher has seen a worker stay as it is.',
+);
+export type Spell = Static<typeof Spell>;
+export const spellSchema = defineSchema('spell', Spell);
 
 const Look = Exact(
   { version: Type.Literal(1), signs: Type.String(), at: InstantShape },
@@ -124,3 +178,18 @@ export const SummaryShape = Exact(
   "A task's worker, and where its recovery stands.",
 );
 export type Summary = Static<typeof SummaryShape>;
+
+export const TaskFactsShape = Exact({
+  worker: SummaryShape,
+  base_sync: Nullable(SyncSummary),
+  pr_sweep: Nullable(SweepSummary),
+});
+export type TaskFacts = Static<typeof TaskFactsShape>;
+
+export const VerdictShape = Exact({
+  state: OneOf('needs-you', 'unknown', 'recovering', 'waiting', 'done', 'stopped', 'ok'),
+  why: Type.String(),
+  next_action: Nullable(Type.String()),
+  until: Type.Optional(Type.String({ description: 'When the next automatic step is due.' })),
+});
+export type TaskVerdict = Static<typeof VerdictShape>;

@@ -19,12 +19,30 @@ import {
   lookSchema,
   type Outcome,
   type Snapshot,
+  type Spell,
   type Standing,
   snapshotSchema,
+  spellSchema,
   standingSchema,
+  type Tried,
+  triedSchema,
 } from './records.schema.ts';
 
 // The files of state/<id>.recovery/ that are recovery's own.
+
+const NOTHING_TRIED: Tried = {
+  version: 1,
+  sent: 0,
+  work: '',
+  reviewed: '',
+  untidy: null,
+  counts: {},
+  boots: [],
+  nudges: 0,
+  outageSince: null,
+  last: null,
+  obstacle: null,
+};
 
 /** A function of task, generation and record alone, so that racing detectors agree on it. */
 export function incidentFor(
@@ -32,7 +50,7 @@ export function incidentFor(
   { kind, record }: Pick<Incident, 'kind' | 'record'>,
 ): Incident {
   return {
-    id: `inc-${sha256(`${id}\n${generation}\n${record}`).slice(0, 12)}`,
+    id: `inc-${sha256(`${id}\n${generation}\n${record ?? kind}`).slice(0, 12)}`,
     ...(kind && { kind }),
     generation,
     record,
@@ -61,6 +79,26 @@ export function snapshotFile({ disk, home }: Context, id: string, snapshot: stri
 
 export function standingFile({ disk, home }: Context, id: string): RecordFile<Standing> {
   return new RecordFile(disk, taskPath(home, id, 'recovery', 'standing.json'), standingSchema);
+}
+
+/** A damaged record is refused, since forgetting it would give the remedies back. */
+export function readTried(context: Context, id: string, sent: number): Tried {
+  const stored = triedFile(context, id).read() ?? NOTHING_TRIED;
+  return stored.sent === sent ? stored : { ...afterProgress(stored), sent, counts: {}, nudges: 0 };
+}
+
+/** A worker is told only once that its work is untidy, however much of it it then commits. */
+export function afterProgress(tried: Tried): Tried {
+  const { untidy } = tried.counts;
+  return { ...tried, counts: untidy ? { untidy } : {}, boots: [], outageSince: null };
+}
+
+export function triedFile({ disk, home }: Context, id: string): RecordFile<Tried> {
+  return new RecordFile(disk, taskPath(home, id, 'recovery', 'tried.json'), triedSchema);
+}
+
+export function spellFile({ disk, home }: Context, id: string): RecordFile<Spell> {
+  return new RecordFile(disk, taskPath(home, id, 'recovery', 'spell.json'), spellSchema, { durable: false });
 }
 
 export function lookFile({ disk, home }: Context, id: string): RecordFile<Look> {
@@ -108,9 +146,13 @@ export function reserveAttempt(context: Context, id: string, attempt: Attempt): 
   const file = ledgerFile(context, id);
   const attempts = file.read()?.attempts ?? [];
   if (attempts.some(({ tx }) => tx === attempt.tx)) return;
-  spend(budgetOf(attempts));
-  // Attempts that were given back changed nothing, and a lasting obstacle could pile them up.
-  file.write({ version: 1, attempts: [...attempts.filter(isCounted), attempt] });
+  if (!attempt.isFree) spend(budgetOf(attempts));
+  // Attempts that cost nothing could pile up, so only the latest free one stays.
+  const free = attempts.findLast(({ isFree, outcome }) => isFree && outcome !== 'released');
+  file.write({
+    version: 1,
+    attempts: [...attempts.filter((one) => isCounted(one) || one === free), attempt],
+  });
 }
 
 export function closeAttempt(
@@ -132,8 +174,8 @@ function budgetOf(attempts: readonly Attempt[]): Budget {
   return { used: attempts.filter(isCounted).length, limit: LIMIT };
 }
 
-function isCounted({ outcome }: Attempt): boolean {
-  return outcome !== 'released';
+function isCounted({ outcome, isFree }: Attempt): boolean {
+  return outcome !== 'released' && !isFree;
 }
 
 function ledgerFile({ disk, home }: Context, id: string): RecordFile<Ledger> {
@@ -142,7 +184,7 @@ function ledgerFile({ disk, home }: Context, id: string): RecordFile<Ledger> {
 
 // Keeps state/<id>.recovery/ from growing for ever. The ledger, and whatever a record still names, stay.
 
-const FOLDERS = ['snapshots', 'transactions', 'evidence', 'incidents'];
+const FOLDERS = ['snapshots', 'transactions', 'evidence', 'incidents', 'alerts'];
 const FILES_KEPT = 50;
 
 /** Call it under the task's lifecycle locks. While it is unknown what is still needed, everything is. */

@@ -23,13 +23,17 @@ import { wasExited } from '../worker/record.ts';
 import { automaticGuard } from './checks.ts';
 import { applyStanding, isNews, storeDecision } from './conclude.ts';
 import { concludeFrom } from './decide.ts';
+import { detect } from './kinds/table.ts';
 import { handoverNote } from './manual.ts';
 import { startDelivery } from './notices.ts';
-import { verifyWindowMs } from './observe.ts';
+import type { Observation } from './observe.ts';
+import { observe } from './observe.ts';
 import type { Move } from './plan.ts';
 import { planMove } from './plan.ts';
+import { verifyWindowMs } from './progress.ts';
+import { countBoot, noConsent, promptWorker, reviewWork } from './prompt.ts';
 import type { Incident, Summary } from './records.schema.ts';
-import { incidentFile, pruneEvidence, readLedger, snapshotFile, standingFile } from './records.ts';
+import { incidentFile, pruneEvidence, readLedger, snapshotFile, standingFile, triedFile } from './records.ts';
 import { summarize } from './summary.ts';
 
 const BUSY = concludeFrom({ code: 'task-locked', reason: 'another action is working on the task' });
@@ -54,7 +58,11 @@ export async function recoverTask(
     // If this fails the notice stays stored, and a watcher starts its delivery.
     await startDelivery(context).catch(() => {});
     const task = loadTask(context, id);
-    const summary = summarize(context, task, await lookAtAgent(context, task), hadTask ? undefined : BUSY);
+    const summary = summarize(
+      context,
+      observe(context, task, await lookAtAgent(context, task)),
+      hadTask ? undefined : BUSY,
+    );
     const waitedMs = clock.since(started);
     const isOpen = !hadTask || summary.disposition === 'verifying' || summary.reason === 'relaunch-open';
     if (!isOpen || waitedMs >= limitMs) return summary;
@@ -66,7 +74,11 @@ export async function previewRecovery(context: Context, task: Task, authority: A
   const agent = await lookAtAgent(context, task);
   const move = await planMove(context, task, agent, authority);
   const attempt = move.kind === 'attempt' ? { ...WOULD_RELAUNCH, incident: move.incident } : undefined;
-  const summary = summarize(context, task, agent, move.kind === 'conclude' ? move.decision : attempt);
+  const summary = summarize(
+    context,
+    observe(context, task, agent),
+    move.kind === 'conclude' ? move.decision : attempt,
+  );
   return {
     ...summary,
     ...(attempt && { next_action: `fm-control ${task.id} recover` }),
@@ -74,17 +86,22 @@ export async function previewRecovery(context: Context, task: Task, authority: A
   };
 }
 
-// Resume, apply, attempt, conclude, and room for rivals to get in between.
-const MAX_MOVES = 8;
+// Resume, apply, review, attempt, conclude, and room for rivals to get in between.
+const MAX_MOVES = 10;
 
 /** Safe to run at any time, and many times at once. False if another action has the task. */
 async function recoverOnce(context: Context, id: string, authority: Authority): Promise<boolean> {
+  let wasHeldUp = false;
   for (let moves = 0; moves < MAX_MOVES; moves++) {
     const task = loadTask(context, id);
     const before = stampOf(context, task);
     const agent = await lookAtAgent(context, task);
     const move = await planMove(context, task, agent, authority);
-    if (move.kind === 'rest' || (move.kind === 'conclude' && !isNews(context, task, move.decision)))
+    if (
+      move.kind === 'rest' ||
+      (move.kind === 'prompt' && wasHeldUp) ||
+      (move.kind === 'conclude' && !isNews(context, task, move.decision))
+    )
       return true;
     try {
       const isMade = await withLifecycleLocks(context, id, async () => {
@@ -93,7 +110,13 @@ async function recoverOnce(context: Context, id: string, authority: Authority): 
         await makeMove(context, task, agent, move, authority);
         return true;
       });
-      if (isMade && move.kind === 'conclude') return true;
+      wasHeldUp = isMade && move.kind === 'prompt' && triedFile(context, id).read()?.obstacle !== null;
+      if (
+        isMade &&
+        move.kind === 'conclude' &&
+        !(move.decision.attempt && move.decision.disposition === 'cancelled')
+      )
+        return true;
     } catch (error) {
       if (error instanceof Refusal && error.code === 'lock-busy') return false;
       throw error;
@@ -112,25 +135,31 @@ async function makeMove(
   switch (move.kind) {
     case 'rest':
       return;
+    case 'review':
+      return reviewWork(context, move.seen);
+    case 'prompt':
+      return promptWorker(context, move.seen, move.found, authority);
     case 'resume':
       return resume(context, task.id, authority);
     case 'apply':
       return applyStanding(context, task, move.standing);
     case 'conclude': {
       const snapshot = move.checks
-        ? publishSnapshot(context, task, move.decision.incident, move.checks)
+        ? publishSnapshot(context, observe(context, task, agent), move.decision.incident, move.checks)
         : null;
       return applyStanding(context, task, storeDecision(context, task, move.decision, snapshot));
     }
     case 'attempt': {
-      const snapshot = publishSnapshot(context, task, move.incident, move.checks ?? []);
+      const snapshot = publishSnapshot(context, move.seen, move.incident, move.checks ?? []);
       const grounds = { ...move.grounds, snapshot, attempt: `att-${randomToken(context, 8)}` };
       const note = await handoverNote(
         context,
         task,
-        `This relaunch was automatic: the earlier worker ${move.story}.`,
+        `This relaunch was automatic: the earlier worker ${move.story}.${move.seen.isTended ? ` ${noConsent(context, task.id)}` : ''}`,
       );
-      beginTransaction(context, { task, agent, profile: await preflight(context, task), note, grounds });
+      const profile = await preflight(context, task);
+      if (move.incident.kind === 'rebooted') countBoot(context, move.seen);
+      beginTransaction(context, { task, agent, profile, note, grounds, resumes: move.resumes });
       return resume(context, task.id, authority);
     }
   }
@@ -146,7 +175,13 @@ async function resume(context: Context, id: string, authority: Authority): Promi
 }
 
 /** Publishes the incident, unless a rival has, and this observation of it. */
-function publishSnapshot(context: Context, task: Task, incident: Incident, checks: readonly Check[]): string {
+function publishSnapshot(
+  context: Context,
+  seen: Observation,
+  incident: Incident,
+  checks: readonly Check[],
+): string {
+  const { task } = seen;
   const trigger = checks[0]?.reason ?? '';
   const opened = {
     version: 1,
@@ -156,7 +191,13 @@ function publishSnapshot(context: Context, task: Task, incident: Incident, check
     trigger,
   } as const;
   if (incidentFile(context, task.id, incident.id).create(opened)) {
-    noteEvents(context, task.id, { kind: 'incident', text: trigger, incident: incident.id });
+    noteEvents(context, task.id, {
+      kind: 'incident',
+      text: trigger,
+      incident: incident.id,
+      code: detect(seen)?.code,
+      stillMs: seen.stillMs,
+    });
   }
   const id = `snap-${randomToken(context, 8)}`;
   snapshotFile(context, task.id, id).write({ version: 1, id, incident: incident.id, checks: [...checks] });
@@ -175,5 +216,6 @@ function stampOf(context: Context, task: Task): string {
     wasExited(context, task),
     standing,
     readLedger(context, id).attempts,
+    triedFile(context, id).readIfSound(),
   ]);
 }

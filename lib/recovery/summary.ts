@@ -1,31 +1,43 @@
 // A task's state, for `status`, `recover` and the fleet view. It only reads.
 
+import { summarizeSync } from '../base-sync/store.ts';
 import { ladderRules } from '../inbox/backlog.ts';
 import { transactionFile } from '../lifecycle/relaunch/transaction.ts';
+import { summarizeSweep } from '../pr-sweep/sweep.ts';
+import { findRepository } from '../system/git.ts';
 import type { Cause } from '../system/reasons.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
-import type { Task } from '../task/task.ts';
-import { type Agent, isGone } from '../worker/agent.ts';
+import { isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/record.ts';
 import { type Conclusion, concludeFrom, whyOutdated } from './decide.ts';
 import { detect } from './kinds/table.ts';
 import { nextAction, relaunchCommand } from './next-action.ts';
-import { type Observation, observe } from './observe.ts';
-import type { Incident, Standing, Summary } from './records.schema.ts';
+import type { Observation } from './observe.ts';
+import type { Incident, Standing, Summary, TaskFacts } from './records.schema.ts';
 import { evidencePath, readLedger, standingFile } from './records.ts';
+
+/** It starts no program. */
+export function readTaskFacts(context: Context, seen: Observation): TaskFacts {
+  const { worktree } = seen.task;
+  const repository = worktree === '' ? undefined : findRepository(context.disk, worktree);
+  return {
+    worker: summarize(context, seen),
+    base_sync: (repository && summarizeSync(context, repository)) ?? null,
+    pr_sweep: (repository && summarizeSweep(context, repository)) ?? null,
+  };
+}
 
 /** `passing` is what this one call found and did not store, such as a busy lock or a dry run's result. */
 export function summarize(
   context: Context,
-  task: Task,
-  agent: Agent,
+  seen: Observation,
   passing?: Conclusion & { incident?: Incident },
 ): Summary {
+  const { task, agent } = seen;
   const { id } = task;
   const standing = standingFile(context, id).read();
   const { attempts, budget, open } = readLedger(context, id);
-  const seen = observe(context, task, agent);
   const conclusion = passing ?? conclusionOf(context, seen, standing);
   const evidence = standing && evidencePath(context, id, standing.incident.id);
   const pending = [...seen.pending];
@@ -42,7 +54,7 @@ export function summarize(
     disposition: conclusion.disposition,
     reason: conclusion.reason,
     detail: conclusion.detail,
-    next_action: needsWorker ? adviceForGone(id, pending) : nextAction(task, conclusion),
+    next_action: needsWorker ? adviceForGone(seen) : nextAction(task, conclusion),
     budget,
     attempts: attempts.map(({ id: attempt, tx, snapshot, incident, to_generation, outcome }) => ({
       id: attempt,
@@ -71,11 +83,13 @@ function conclusionOf(context: Context, seen: Observation, standing: Standing | 
 
 function whyNoIncident(context: Context, seen: Observation): Cause {
   const { agent, activity, backlog, exemption } = seen;
+  const found = detect(seen);
+  if (found?.remedy.step === 'relaunch' && found.dueInMs === 0)
+    return { code: 'recovery-due', reason: `the next pass opens an incident: ${found.trigger}` };
   if (backlog === undefined) return { code: 'nothing-pending', reason: 'no instruction is waiting' };
   if (agent.state === 'unknown') return { code: 'agent-unknown', reason: agent.reason };
   if (exemption) return exemption;
   const { name } = backlog.record;
-  if (detect(seen)) return { code: 'recovery-due', reason: `the next pass opens an incident for ${name}` };
   if (isGone(agent)) return { code: 'within-grace', reason: `${name} is still inside its grace` };
   if (activity.state === 'busy')
     return { code: 'worker-busy', reason: `${name} waits while the worker is in a turn` };
@@ -84,8 +98,8 @@ function whyNoIncident(context: Context, seen: Observation): Cause {
   return { code: 'ladder-unspent', reason: cause ? `${rings}; the last could not be step: ${cause}` : rings };
 }
 
-function adviceForGone(id: string, pending: readonly string[]): string {
-  return pending.length > 0
-    ? `the watcher will recover it; by hand: ${relaunchCommand(id)}`
-    : relaunchCommand(id);
+function adviceForGone(seen: Observation): string {
+  const command = relaunchCommand(seen.task.id);
+  const isDue = seen.pending.length > 0 || detect(seen)?.remedy.step === 'relaunch';
+  return isDue ? `the watcher will recover it; by hand: ${command}` : command;
 }

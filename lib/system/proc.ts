@@ -1,7 +1,8 @@
 // The process table of Linux, read from /proc.
+
 import fs from 'node:fs';
 import { unless } from './errors.ts';
-import type { ProcessDetails, Processes, ProcessInfo } from './processes.ts';
+import type { Effort, ProcessDetails, Processes, ProcessInfo } from './processes.ts';
 import { isWithin } from './text.ts';
 
 const GONE = ['ENOENT', 'ESRCH'];
@@ -21,6 +22,7 @@ export function createProcProcesses(): Processes {
       for (const pid of pids) unless(HIDDEN, () => found.set(pid, inspect(pid, under)));
       return found;
     },
+    effort,
     lockIdentity(pid): string | undefined {
       const start = get(pid)?.start;
       const commandLine = readCommandLine(pid).toString('hex');
@@ -55,6 +57,21 @@ function get(pid: number): ProcessInfo | undefined {
     start,
     name: stat.slice(stat.indexOf('(') + 1, nameEnd),
   };
+}
+
+function effort(pids: readonly number[]): Effort {
+  const read = (pid: number, name: string): string =>
+    unless(HIDDEN, () => fs.readFileSync(`/proc/${pid}/${name}`, 'utf8')) ?? '';
+  const sum = (texts: string[]): number => texts.reduce((total, text) => total + Number(text), 0);
+  // Its own and its ended children's, in hundredths of a second.
+  const ticks = pids.flatMap((pid) =>
+    read(pid, 'stat')
+      .replace(/^.*\) /s, '')
+      .split(' ')
+      .slice(11, 15),
+  );
+  const bytes = pids.flatMap((pid) => read(pid, 'io').match(/(?<=^[rw]char: )\d+/gm) ?? []);
+  return { cpuMs: sum(ticks) * 10, bytes: sum(bytes) };
 }
 
 function stateOf(letter: string | undefined, threads: number): ProcessInfo['state'] {

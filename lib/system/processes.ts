@@ -18,6 +18,13 @@ export interface ProcessDetails {
   readonly files: readonly { readonly path: string; readonly writable: boolean }[];
 }
 
+/** Totals that grow while processes work. */
+export interface Effort {
+  readonly cpuMs: number;
+  /** Read and written, on any descriptor. Where the system does not count them, 0. */
+  readonly bytes: number;
+}
+
 export type Signal = 'SIGSTOP' | 'SIGCONT' | 'SIGTERM' | 'SIGKILL' | 'SIGUSR2';
 
 /** The process table. A process that is gone is an answer; a table that cannot be read throws. */
@@ -36,6 +43,7 @@ export interface Processes {
    * `files` holds only what is open under the given directory.
    */
   inspect(pids: readonly number[], under: string): Map<number, ProcessDetails>;
+  effort(pids: readonly number[]): Effort;
   /** The string that FirstMate's locks keep in `pid-identity`. */
   lockIdentity(pid: number): string | undefined;
   /** Callers prove the pid's identity first: see custody/identity.ts. */

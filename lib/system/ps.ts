@@ -1,7 +1,8 @@
 // The process table of macOS, read with ps and lsof. Every flag and keyword is in their macOS manual pages.
+
 import { spawnSync } from 'node:child_process';
 import { hasCode, unless } from './errors.ts';
-import type { ProcessDetails, Processes, ProcessInfo } from './processes.ts';
+import type { Effort, ProcessDetails, Processes, ProcessInfo } from './processes.ts';
 import type { Environment } from './system.ts';
 import { isWithin } from './text.ts';
 
@@ -34,6 +35,16 @@ export function createPsProcesses({ TZ }: Environment, run: RunTool = runTool): 
     arguments: (pid) =>
       (askAbout(pid, () => readCommands(run, [pid]).get(pid)) ?? '').split(' ').filter(Boolean),
     inspect: (pids, under) => inspect(run, pids.filter(exists), under),
+    effort(pids): Effort {
+      const times =
+        pids.length === 0
+          ? []
+          : linesOf(run('/bin/ps', ['-p', pids.join(), ...columns(['time'])], FIXED).output);
+      const seconds = times.map((time) =>
+        time.split(':').reduce((total, part) => total * 60 + Number.parseFloat(part), 0),
+      );
+      return { cpuMs: seconds.reduce((total, each) => total + each * 1000, 0), bytes: 0 };
+    },
     lockIdentity(pid): string | undefined {
       if (pid !== process.pid) return lockIdentity(pid);
       ownIdentity ??= lockIdentity(pid);

@@ -54,6 +54,10 @@ const RECOVERY = {
   'no-effect-seen': { disposition: 'settled', means: 'It has handled the instruction, and no effect showed in time.', remedy: 'Check that it was carried out.' },
   'successor-gave-up': { disposition: 'settled', means: 'It filed the instruction, and wrote `failed:` or `blocked:`.', remedy: 'Read that line.' },
   'handled-before-launch': { disposition: 'settled', means: 'The old worker filed the instruction as it was stopped.', remedy: 'Check that it was carried out.' },
+  'task-reported': { disposition: 'cancelled', means: 'The worker has given its last word after all.' },
+  'awaiting-progress': { disposition: 'verifying', means: 'No instruction waits, and the successor has yet to change the work.' },
+  'work-resumed': { disposition: 'recovered', means: 'It has called its model, and changed the work.' },
+  'successor-finished': { disposition: 'completed', means: 'It found nothing left to change, and wrote `done:`.' },
   'hook-running': { disposition: 'deferred', means: "One of the worker's hooks may be reporting a turn.", remedy: 'If it hangs, end the pid that is named.' },
   'task-locked': { disposition: 'deferred', means: 'Another command is working on the task. A suspended one keeps its lock.', remedy: 'Wait, or resume or end it.' },
   'relaunch-open': { disposition: 'deferred', means: 'A relaunch is under way, or was interrupted.', remedy: '`recover` finishes it.' },
@@ -67,8 +71,32 @@ const RECOVERY = {
   'no-turn-signal': { means: 'The worker answers no doorbell, but nothing says that it is out of a turn.', remedy: 'Look at its window, then `relaunch`.' },
   'successor-in-dialog': { ask: 'answer', means: 'The successor waits for an answer.', remedy: 'Answer it in its window.' },
   'successor-ignores-record': { means: 'The successor takes turns, but leaves the instruction.', remedy: 'Reword it, or `relaunch`.' },
+  'interrupt-ignored': { means: 'A hung worker takes no interrupt, but its screen moves, as when it sleeps on a `Retry-After`.', remedy: 'Look at its window, then wait or `relaunch`.' },
+  'crew-failing': { means: 'Three successors in a row failed to start, so no more attempts are spent.', remedy: 'Mend the common cause, then `fm-custody resume`, or `relaunch` any one task.' },
   'completion-unknown': { means: '`fm-crew-state.sh` failed, or cannot see a worker that wrote `done:`.', remedy: 'Run the script, or review that work.' },
   'gate-failed': { exit: 'fault', means: "One of FirstMate's gate scripts failed.", remedy: 'Run it to see why.' },
+} satisfies Record<string, Row>;
+
+// biome-ignore format: one row to a line
+const ALERTS = {
+  'worker-wedged': { means: 'It calls no model for an instruction.' },
+  'worker-crashed': { means: 'Its agent ended by a fault, or with an instruction waiting.' },
+  'machine-rebooted': { means: 'The machine was restarted under it.' },
+  'provider-error': { means: 'Its turn ended in a limit, an outage or another error.' },
+  'signed-out': { means: "The provider does not accept the agent's login.", remedy: 'Log in. The worker is prompted again by itself.' },
+  'context-full': { means: 'Its conversation is too long for the model.' },
+  'worker-quiet': { means: 'Its turn ended with the task unfinished.', remedy: 'Read what it last said, and send an instruction.' },
+  'worker-hung': { means: 'Nothing moves in its turn.' },
+  'worker-frozen': { means: 'It takes no interrupt either.' },
+  'worker-asks': { means: 'It asks a question, in its status log or on its screen.', remedy: 'Answer it.' },
+  'worker-failed': { means: 'It wrote `failed:`.' },
+  'worker-paused': { means: 'It has been `paused:` for long.' },
+  'worker-gone': { means: 'Its agent has ended, and nothing will start another.', remedy: '`relaunch`.' },
+  'instruction-ignored': { means: 'It takes turns and leaves an instruction, or cannot be rung.' },
+  'box-occupied': { means: "A prompt is due, and the agent's input box is not free.", remedy: 'Send or clear what is there.' },
+  'work-untidy': { means: 'It says `done:` with uncommitted work or an empty branch.' },
+  'tool-stopped': { means: 'Its base sync or sweep has stopped.' },
+  'task-done': { means: 'It says `done:`.' },
 } satisfies Record<string, Row>;
 
 // biome-ignore format: one row to a line
@@ -319,6 +347,7 @@ const GENERAL = {
 
 export const TOPICS = {
   Recovery: RECOVERY,
+  Alerts: ALERTS,
   'Workers and their instructions': WORKERS,
   Custody: CUSTODY,
   'Base sync': BASE_SYNC,
@@ -327,7 +356,16 @@ export const TOPICS = {
   'Any command': GENERAL,
 };
 
-const REASONS = { ...RECOVERY, ...WORKERS, ...CUSTODY, ...BASE_SYNC, ...SWEEP, ...FIRSTMATE, ...GENERAL };
+const REASONS = {
+  ...RECOVERY,
+  ...ALERTS,
+  ...WORKERS,
+  ...CUSTODY,
+  ...BASE_SYNC,
+  ...SWEEP,
+  ...FIRSTMATE,
+  ...GENERAL,
+};
 
 export type Reason = keyof typeof REASONS;
 

@@ -6,7 +6,7 @@ import { RecordFile } from '../custody/record.ts';
 import { timestamp, waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from './home.ts';
-import { custodyLock } from './locks.ts';
+import { custodyLock, doorbellLock } from './locks.ts';
 import { taskPath } from './paths.ts';
 import { type Hold, holdSchema, type Reservation, reservationSchema } from './task.schema.ts';
 
@@ -74,12 +74,21 @@ export function probeNoHold(context: Context, id: string): Probe {
 function tryHold(context: Context, id: string, hold: Hold): string | undefined {
   const earlier = probeNoHold(context, id);
   if (earlier.answer !== 'yes') return earlier.reason;
-  if (!isReserved(context, id)) {
-    holdFile(context, id).write(hold);
-    if (!isReserved(context, id)) return undefined;
-    holdFile(context, id).remove();
-  }
-  return `task ${id} is being relaunched (\`fm-control ${id} recover\` finishes one that was interrupted)`;
+  const before = findRival(context, id);
+  if (before !== undefined) return before;
+  holdFile(context, id).write(hold);
+  const after = findRival(context, id);
+  if (after !== undefined) holdFile(context, id).remove();
+  return after;
+}
+
+/** Whoever types at a worker takes the doorbell lock first, and looks for a hold under it. */
+function findRival(context: Context, id: string): string | undefined {
+  if (isReserved(context, id))
+    return `task ${id} is being relaunched (\`fm-control ${id} recover\` finishes one that was interrupted)`;
+  return context.locks.isHeld(doorbellLock(context.home, id, 0))
+    ? `another command is typing at the worker of task ${id}`
+    : undefined;
 }
 
 export function holdFile({ disk, home }: Context, id: string): RecordFile<Hold> {

@@ -11,10 +11,15 @@ export const RECOVERY_KEY = '[key=auto-recovery]';
 const MAX_LINE_BYTES = 1024 * 1024;
 const TAIL_BYTES = 64 * 1024;
 
-/** In lower case, without any bracketed tags. Empty for a line that has no colon. */
+/** In lower case, without any bracketed tags or emphasis. Empty for a line that has no colon. */
 export function statusVerb(line: string): string {
   const colon = line.indexOf(':');
-  return colon < 0 ? '' : (line.slice(0, colon).split('[')[0] ?? '').trim().toLowerCase();
+  const verb = colon < 0 ? '' : (line.slice(0, colon).split('[')[0] ?? '').toLowerCase();
+  // A question counts as an item of a list too. Any other item is only a detail of the line above it.
+  return verb
+    .replace(/^\s*[-+*]\s+(?=\W*(needs-decision|blocked))/, '')
+    .replace(/^[*_`]+|[*_`]+$/g, '')
+    .trim();
 }
 
 /** The worker has said that it is waiting on something outside itself. */

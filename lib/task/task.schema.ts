@@ -60,16 +60,29 @@ export const TimelineEventShape = Exact(
   {
     version: Type.Literal(1),
     at: Type.String(),
-    kind: OneOf('spawn', 'instruction', 'ring', 'incident', 'check', 'phase', 'control', 'outcome', 'notice'),
+    kind: OneOf(
+      'spawn',
+      'instruction',
+      'ring',
+      'incident',
+      'check',
+      'phase',
+      'control',
+      'outcome',
+      'notice',
+      'remedy',
+    ),
     text: Type.String({ description: 'For people.' }),
     record: Type.Optional(Type.String({ description: 'The inbox record that an instruction is in.' })),
     result: Type.Optional(
       Type.String({
         description:
-          "A ring's outcome, a check's answer, the phase or ending of a relaunch, or an outcome's disposition.",
+          "A ring's outcome, a check's answer, the phase or ending of a relaunch, an outcome's disposition, or a remedy's step.",
       }),
     ),
     incident: Type.Optional(Type.String()),
+    code: Type.Optional(Type.String({ description: 'The reason for an incident or a remedy.' })),
+    stillMs: Type.Optional(Type.Number({ description: 'For how long the worker had then done nothing.' })),
   },
   "One line of a task's timeline.",
 );

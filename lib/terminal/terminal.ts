@@ -20,6 +20,9 @@ export interface Pane {
   readonly pid: number;
   /** Why keys would not reach its programs now, if the terminal can tell. */
   readonly keyObstacle?: string | undefined;
+  /** When someone who has it in front of them last pressed a key, and when it was last drawn on, in epoch milliseconds. */
+  readonly typedMs?: number | undefined;
+  readonly drawnMs?: number | undefined;
 }
 
 export interface Location<P extends Pane = Pane> {
@@ -61,6 +64,8 @@ export interface Terminal<P extends Pane = Pane> extends Conventions {
   /** The text of each pane that still exists, from a few calls however many there are. */
   read(system: System, panes: readonly P[], options: ReadOptions): Promise<Map<P, string>>;
   close(system: System, pane: P): Promise<void>;
+  /** Shows a line to whoever has this pane's server open. */
+  announce?(system: System, pane: P, text: string): Promise<void>;
 }
 
 /** How records, people and services refer to a terminal. */

@@ -40,9 +40,9 @@ const DEFAULT = Symbol('the default server');
 // A server never gives a pane's id out twice, so it is enough to prove that the server is the same.
 const DESCRIBE_SERVER = ['display-message', '-p', '#{pid}.#{start_time} #{socket_path}'];
 const SERVER_LINE = /^(\d+\.\d+) (.+)$/;
-const PANE_FORMAT =
-  '#{pane_id} #{window_id} #{pane_pid} #{pane_in_mode} #{pane_tty} #{session_name}:#{window_name}';
-const PANE_LINE = /^(%\d+) (@\d+) (\d+) (\d+) (\S*) (.+:.*)$/;
+const TYPED = '#{?#{&&:#{session_attached},#{&&:#{window_active},#{pane_active}}},#{session_activity},0}';
+const PANE_FORMAT = `#{pane_id} #{window_id} #{pane_pid} #{pane_in_mode} ${TYPED} #{window_activity} #{pane_tty} #{session_name}:#{window_name}`;
+const PANE_LINE = /^(%\d+) (@\d+) (\d+) (\d+) (\d+) (\d+) (\S*) (.+:.*)$/;
 const NO_SERVER =
   /^(no server running on |no current target|error connecting to .*\((No such file or directory|Connection refused)\))/;
 // tmux refuses a command line of more than about 16 KB.
@@ -56,6 +56,15 @@ export const TMUX: Terminal<TmuxPane> = {
   locate,
   type,
   read,
+  async announce(system, { server }, text): Promise<void> {
+    const clients = (await send(system, server, [['list-clients', '-F', '#{client_name}']]))
+      .split('\n')
+      .filter(Boolean);
+    // The message is a format of tmux's and of strftime's.
+    const shown = text.replace(/[#%]/g, '$&$&');
+    for (const client of clients)
+      await send(system, server, [['display-message', '-d', '10000', '-c', client, '--', shown]]);
+  },
   async close(system, { server, handle, windowId, hasMoved }): Promise<void> {
     await send(system, server, [
       hasMoved ? ['kill-pane', '-t', handle.pane] : ['kill-window', '-t', windowId],
@@ -172,11 +181,22 @@ function parsePanes(server: Server, outcome: Outcome): TmuxPane[] {
   const [, proof, socket = ''] = SERVER_LINE.exec(last) ?? [];
   if (proof === undefined) throw rubbish(last);
   return lines.map((line) => {
-    const [, pane, windowId = '', pid, inMode, tty = '', target = ''] = PANE_LINE.exec(line) ?? [];
+    const [, pane, windowId = '', pid, inMode, typed, drawn, tty = '', target = ''] =
+      PANE_LINE.exec(line) ?? [];
     if (pane === undefined) throw rubbish(line);
     const handle = { terminal: 'tmux', server: socket, pane, proof };
     const keyObstacle = inMode === '0' ? undefined : 'the pane is in copy mode';
-    return { handle, pid: Number(pid), keyObstacle, server, windowId, target, tty };
+    return {
+      handle,
+      pid: Number(pid),
+      keyObstacle,
+      typedMs: Number(typed) * 1000,
+      drawnMs: Number(drawn) * 1000,
+      server,
+      windowId,
+      target,
+      tty,
+    };
   });
 }
 

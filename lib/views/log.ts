@@ -1,12 +1,13 @@
 // A task's timeline, as `fm-custody log` shows it.
 import { join } from 'node:path';
+import { localTime } from '../system/text.ts';
 import { findArchive } from '../task/archive.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import type { TimelineEvent } from '../task/task.schema.ts';
 import { requireTaskId, unknownTask } from '../task/task.ts';
 import { readTimeline } from '../task/timeline.ts';
-import { localTime, type Page, paint, paragraph, type Tone } from './page.ts';
+import { type Page, paint, paragraph, type Tone } from './page.ts';
 
 const KIND_WIDTH = 'instruction'.length;
 

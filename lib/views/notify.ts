@@ -1,4 +1,5 @@
 // Handing escalations to the command in config/notify.
+
 import { basename } from 'node:path';
 import type { RecordFile } from '../custody/record.ts';
 import type { Escalation, Notice } from '../recovery/notice.schema.ts';
@@ -8,9 +9,25 @@ import { messageOf, Refusal } from '../system/errors.ts';
 import { describeFailure } from '../system/programs.ts';
 import { decodeText, shellWord } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
+import { locatePanes } from '../task/pane.ts';
 import { taskPath } from '../task/paths.ts';
 import { durationSetting } from '../task/settings.ts';
+import { findTask } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
+
+// Each takes the text as its last argument.
+const DESKTOPS = [
+  ['notify-send', '--', 'fm-custody'],
+  [
+    'osascript',
+    '-e',
+    'on run {message}',
+    '-e',
+    'display notification message with title "fm-custody"',
+    '-e',
+    'end run',
+  ],
+];
 
 export interface NoticeOutcome {
   readonly id: string;
@@ -80,7 +97,7 @@ async function deliver(context: Context, file: RecordFile<Notice>, notice: Notic
   else file.write({ ...begun, tried: context.clock.mark(), problem });
 
   const isNews = problem === null || notice.tries === 0;
-  const text = problem === null ? 'delivered to config/notify' : `will be tried again: ${problem}`;
+  const text = problem === null ? 'the alert was delivered' : `will be tried again: ${problem}`;
   if (isNews && context.disk.stat(taskPath(context.home, task, 'meta')))
     noteEvents(context, task, { kind: 'notice', text, incident });
   return { id, problem };
@@ -88,6 +105,8 @@ async function deliver(context: Context, file: RecordFile<Notice>, notice: Notic
 
 async function runCommand(context: Context, escalation: Escalation): Promise<string | null> {
   try {
+    if (context.disk.stat(notifyPath(context)) === undefined && escalation.id !== 'test')
+      return await showNearby(context, escalation);
     const outcome = await context.programs.runShell(commandFor(context), {
       cwd: context.home.directory,
       input: `${JSON.stringify(escalation)}\n`,
@@ -97,6 +116,17 @@ async function runCommand(context: Context, escalation: Escalation): Promise<str
   } catch (error) {
     return messageOf(error);
   }
+}
+
+/** With no command of the user's: the desktop's notifier, or else whoever has the worker's terminal open. */
+async function showNearby(context: Context, { task: id, text }: Escalation): Promise<null> {
+  for (const [program = '', ...args] of DESKTOPS)
+    if ((await context.programs.run(program, [...args, text], { timeoutMs: 10_000 })).exitCode === 0)
+      return null;
+  const task = findTask(context, id);
+  const [pane] = task ? (await locatePanes(context, [task]))(task).panes : [];
+  if (pane) await context.terminals.get(pane.handle.terminal)?.announce?.(context, pane, text);
+  return null;
 }
 
 /** The file is shell text, or a script for the interpreter that its first line names. It need not be executable. */

@@ -2,10 +2,10 @@
 import { describeRun, nextAction } from '../base-sync/report.ts';
 import type { Run } from '../base-sync/run.schema.ts';
 import { formatBudget } from '../custody/budget.ts';
+import { countOf, formatAge, localTime } from '../system/text.ts';
 import type { TimelineEvent } from '../task/task.schema.ts';
 import { html, type Markup, renderDocument } from './html.ts';
 import { describeEvent, isPassedCheck, toneOf } from './log.ts';
-import { countOf, formatAge, localTime } from './page.ts';
 import { describeWatcher, watcherRemedy } from './status.ts';
 import { COLUMNS, headline, NOTHING } from './status-table.ts';
 import type { FleetReport, FleetStatus, FleetTask, IncidentStory } from './views.schema.ts';

@@ -17,7 +17,7 @@ export async function readReport(context: Context): Promise<FleetReport> {
   const tasks = fleet.tasks.map((row) => {
     const { task } = row;
     const recordOf = (incident: string): string | undefined =>
-      incidentFile(context, task, incident).readIfSound()?.record;
+      incidentFile(context, task, incident).readIfSound()?.record ?? undefined;
     try {
       stories.push(...tellStories(task, readTimeline(context, task), recordOf));
       return row;

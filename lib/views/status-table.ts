@@ -1,7 +1,7 @@
 // The fleet's status as a table, for a terminal or a pipe.
 import { formatBudget } from '../custody/budget.ts';
-import { oneLine } from '../system/text.ts';
-import { countOf, formatAge, type Page, paint, paragraph, type Tone } from './page.ts';
+import { countOf, formatAge, oneLine } from '../system/text.ts';
+import { type Page, paint, paragraph, type Tone } from './page.ts';
 import { byUrgency, describeWatcher, watcherRemedy } from './status.ts';
 import type { FleetStatus, FleetTask, HomeStatus } from './views.schema.ts';
 
@@ -15,6 +15,7 @@ const TONES: Readonly<Record<Row['state'], Tone>> = {
   recovering: 'yellow',
   waiting: 'yellow',
   done: 'green',
+  stopped: 'dim',
   ok: undefined,
 };
 const GAP = '  ';

@@ -1,19 +1,12 @@
 import { SyncSummary } from '../base-sync/run.schema.ts';
 import { Count, defineSchema, Exact, Nullable, OneOf, type Static, Type } from '../custody/schema-source.ts';
 import { SweepSummary } from '../pr-sweep/report.schema.ts';
-import { SummaryShape } from '../recovery/records.schema.ts';
+import { SummaryShape, VerdictShape } from '../recovery/records.schema.ts';
 import { TimelineEventShape } from '../task/task.schema.ts';
-
-const TaskVerdict = Exact({
-  state: OneOf('needs-you', 'unknown', 'recovering', 'waiting', 'done', 'ok'),
-  why: Type.String(),
-  next_action: Nullable(Type.String()),
-});
-export type TaskVerdict = Static<typeof TaskVerdict>;
 
 const FleetTask = Exact({
   task: Type.String(),
-  ...TaskVerdict.properties,
+  ...VerdictShape.properties,
   worker: Nullable(SummaryShape),
   pending_seconds: Nullable(Type.Integer({ description: 'The age of the oldest instruction that waits.' })),
   last_status: Type.String({ description: "The last line of the task's status log." }),

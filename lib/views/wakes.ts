@@ -1,11 +1,13 @@
 // The wake queue for a person: one line for each piece of news, by task rather than by file.
+
+import { localTime } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import { lastStatusLine } from '../task/status-log.ts';
 import type { QueuedWake } from '../task/wake-queue.ts';
 import { reasonOf } from '../watch/deliver.ts';
 import { signallerOf } from '../watch/fleet.ts';
-import { localTime, type Page, paint, paragraph } from './page.ts';
+import { type Page, paint, paragraph } from './page.ts';
 
 const STALE = /^stale: [^:]+:fm-(\S+)(?: \((.+)\))?$/;
 

@@ -8,6 +8,7 @@ import type { Watch } from './watch.ts';
 
 const TASK_FILE = /^([^.].*)\.(status|turn-ended|busy-state|exited|meta|inbox)(?:(?<=turn-ended)\..+)?$/;
 const LIFECYCLE_LOCK = /^\.(?:control|spawn)-(.+)\.lock$/;
+const TURN_NEWS_MS = 500;
 const INSTRUCTION = /^\d+\.msg$/;
 
 export class FileEvents {
@@ -43,8 +44,8 @@ export class FileEvents {
     }
     const isTurnNews = entry === 'status' || entry === 'turn-ended' || entry === 'busy-state';
     if (isTurnNews) agenda.add('signals', id);
-    // A turn matters to the ladder and to a recovery only while one of them is waiting.
-    if (!isTurnNews || agenda.has('worker', id)) agenda.add('worker', id);
+    // A busy crew's turns are looked at together.
+    agenda.add('worker', id, isTurnNews && !agenda.has('worker', id) ? TURN_NEWS_MS : 0);
   }
 
   private openInbox(id: string): void {

@@ -23,7 +23,7 @@ import { observeHeartbeat, startHeartbeat } from './status.ts';
 import { forgetPastTrouble, guarded, observeInstallation, troubleWith } from './trouble.ts';
 import type { Finding, Watch } from './watch.ts';
 import type { Presence } from './workers.ts';
-import { forgetRemovedTasks, Recoveries, WorkerObserver } from './workers.ts';
+import { forgetRemovedTasks, Recoveries, troubleWithTask, WorkerObserver } from './workers.ts';
 
 export class WatchLoop {
   readonly recoveries: Recoveries;
@@ -88,7 +88,7 @@ export class WatchLoop {
       if (isPoll && watch.mode !== 'once') this.files.listen();
       yield* deliver(watch, isPoll ? this.poll() : this.attend());
       yield* announceQueue(watch);
-      if (watch.mode === 'once') return;
+      if (watch.mode === 'once') return this.recoveries.startAll();
       if (isPoll) agenda.add('poll', '', watch.settings.poll);
       await agenda.wait();
     }
@@ -105,7 +105,7 @@ export class WatchLoop {
     shareLogSearches(watch);
     const fleet = readFleet(watch);
     for (const observer of this.observers) yield* observer.poll?.(fleet) ?? [];
-    for (const [id, problem] of fleet.damaged) yield* troubleWith(watch, `task ${id}`, problem);
+    for (const [id, problem] of fleet.damaged) yield* await troubleWithTask(watch, id, `task ${id}`, problem);
 
     const tasks = [...fleet.tasks.values()].filter(hasTerminal);
     const presence = new Map<string, Presence>();
@@ -133,6 +133,7 @@ export class WatchLoop {
       for (const observer of this.observers) yield* observer.queueChanged?.() ?? [];
     if (watch.agenda.take('host').length > 0)
       for (const observer of this.observers) yield* observer.attend?.() ?? [];
+    if (watch.agenda.take('recoveries').length > 0) await this.recoveries.startWaiting();
     yield* this.signals.observe(watch.agenda.take('signals'));
     const tasks = watch.agenda
       .take('worker')

@@ -2,7 +2,7 @@
 import type { Clock, Instant } from '../system/clock.ts';
 
 /** `signals` and `worker` concern one task. The others concern the home, and have the id ''. */
-export type Topic = 'poll' | 'queue' | 'signals' | 'worker' | 'host' | 'background';
+export type Topic = 'poll' | 'queue' | 'signals' | 'worker' | 'recoveries' | 'host' | 'background';
 
 export class Agenda {
   private readonly start: Instant;

@@ -2,16 +2,23 @@
 
 import { findAlive, type Identity } from '../custody/identity.ts';
 import { tendLadder } from '../inbox/backlog.ts';
-import { recoveryDue, startRecovery } from '../recovery/due.ts';
+import { type Due, keepTime, recoveryDue, startRecovery } from '../recovery/due.ts';
+import { detect } from '../recovery/kinds/table.ts';
+import { alertOnce } from '../recovery/notices.ts';
+import type { Observation } from '../recovery/observe.ts';
+import { readTaskFacts } from '../recovery/summary.ts';
+import { judgeTask } from '../recovery/verdict.ts';
 import { waitFor } from '../system/clock.ts';
 import { messageOf } from '../system/errors.ts';
 import { isReserved } from '../task/custody.ts';
 import { controlLock, spawnLock } from '../task/locks.ts';
 import { endpointProblem, findTask, isLocalWorker, type Task } from '../task/task.ts';
 import { type Agent, isGone, observeAgent, type Snapshot } from '../worker/agent.ts';
-import { exitStatusOf } from '../worker/launcher.ts';
+import { readExit } from '../worker/launcher.ts';
 import { readWorkerRecord, wasExited } from '../worker/record.ts';
+import { findDialogs } from '../worker/screen.ts';
 import { tendSignals } from '../worker/signals.ts';
+import { beacon } from './lock.ts';
 import { type Marker, marker } from './marker.ts';
 import { guarded, logTriage, troubleWith } from './trouble.ts';
 import type { Finding, Watch } from './watch.ts';
@@ -38,12 +45,18 @@ export class WorkerObserver {
     presence = new Map<string, Presence>(),
   ): AsyncGenerator<Finding> {
     const findings: Finding[] = [];
+    const observations: Observation[] = [];
     for (const task of tasks) {
-      const tending = guarded(this.watch, `the worker of ${task.id}`, () =>
-        this.tend(task, snapshot, presence),
-      );
-      for await (const finding of tending) findings.push(finding);
+      try {
+        for await (const finding of this.tend(task, snapshot, presence, observations)) findings.push(finding);
+      } catch (error) {
+        findings.push(
+          ...(await troubleWithTask(this.watch, task.id, `the worker of ${task.id}`, messageOf(error))),
+        );
+      }
     }
+    for await (const finding of guarded(this.watch, 'the alerts', () => this.alert(observations)))
+      findings.push(finding);
     yield* this.watch.mode === 'block' ? together(findings) : findings;
   }
 
@@ -51,6 +64,7 @@ export class WorkerObserver {
     task: Task,
     snapshot: Snapshot,
     presence: Map<string, Presence>,
+    observations: Observation[],
   ): AsyncGenerator<Finding> {
     const { watch } = this;
     if (endpointProblem(task) !== undefined && isLocalWorker(task)) return;
@@ -72,7 +86,31 @@ export class WorkerObserver {
     if (death) yield death;
     if (graceLeft > 0 && !isChanging) return;
     yield* this.climbLadder(task, agent);
-    this.revisit(task, await this.recoveries.startIfDue(task, agent));
+    const seen = keepTime(watch, task, agent);
+    this.revisit(task, await this.recoveries.startIfDue(seen));
+    if (!isChanging) observations.push(seen);
+  }
+
+  /** In a home that stands alone, a person hears of every verdict. A supervisor is woken for what it could not see. */
+  private async *alert(observations: readonly Observation[]): AsyncGenerator<Finding> {
+    const { watch } = this;
+    const standalone = watch.host.upkeep === undefined;
+    const shown = observations.filter(
+      ({ activity }) => standalone || activity.question || activity.ending?.trouble,
+    );
+    // Any other dialog is met before anything is typed.
+    const starting = shown.filter(({ activity }) => activity.state === 'unknown');
+    const { questions } = await findDialogs(watch, new Map(starting.map(({ task, agent }) => [task, agent])));
+    for (const seen of shown) {
+      const known = { dialog: questions.get(seen.task), recoveryUnread: false, watched: true, standalone };
+      try {
+        const verdict = judgeTask({ ...readTaskFacts(watch, seen), ...known, seen });
+        const wakes = verdict.state === 'needs-you' && verdict.news?.code === detect(seen)?.code;
+        await alertOnce(watch, seen.task.id, verdict, wakes);
+      } catch (error) {
+        yield* await troubleWithTask(watch, seen.task.id, `the verdict on ${seen.task.id}`, messageOf(error));
+      }
+    }
   }
 
   private async *climbLadder(task: Task, agent: Agent): AsyncGenerator<Finding> {
@@ -96,6 +134,25 @@ export class WorkerObserver {
   private revisit({ id }: Task, inMs: number | undefined): void {
     if (inMs !== undefined) this.watch.agenda.add('worker', id, Math.max(MIN_REVISIT_MS, inMs));
   }
+}
+
+/** A task that cannot be looked at needs a person too, once that has lasted. */
+export async function troubleWithTask(
+  watch: Watch,
+  id: string,
+  subject: string,
+  why: string,
+): Promise<Finding[]> {
+  const findings = troubleWith(watch, subject, why);
+  const verdict = {
+    state: 'needs-you',
+    why,
+    next_action: 'fm-custody doctor',
+    news: { code: 'fault', subject: why },
+  } as const;
+  // The same trouble may keep the alert from being stored. The wake goes out regardless.
+  if (findings.length > 0) await alertOnce(watch, id, verdict, false).catch(() => {});
+  return findings;
 }
 
 /** After a reboot every worker is gone. That is one wake with a row for each, not a wake for each. */
@@ -131,7 +188,7 @@ function findDeath(watch: Watch, task: Task, agent: Agent): Finding | undefined 
   // A relaunch or a teardown may have begun, or even ended, since the record was read.
   if (isInTransition(watch, task.id) || findTask(watch, task.id)?.generation !== task.generation)
     return undefined;
-  const status = exitStatusOf(watch, task);
+  const status = readExit(watch, task)?.status;
   const what = `${agent.reason}${status && agent.state === 'dead' ? ` with status ${status}` : ''}`;
   const next = `its work is untouched, and \`fm-control ${task.id} status\` says what comes next`;
   return staleFinding(task.id, task.window, `${what}; ${next}`, () =>
@@ -162,22 +219,48 @@ function goneMarker(watch: Watch, id: string): Marker {
 
 /** A pass that has just released the control lock, which is a file event, is about to end. */
 const STILL_RUNNING_MS = 100;
+/** A crew that fails together would otherwise take the machine down as it comes back. */
+const MAX_RUNNING = 4;
 const SETTLE_TIMEOUT_MS = 600_000;
 
 export class Recoveries {
-  private readonly started = new Map<string, Identity | undefined>();
+  private readonly running = new Map<string, Identity>();
+  /** In the order in which they came due. */
+  private readonly waiting = new Map<string, Due>();
 
   constructor(private readonly watch: Watch) {}
 
   /** Returns when to look again, if time alone can make a difference. */
-  async startIfDue(task: Task, agent: Agent): Promise<number | undefined> {
-    const { watch } = this;
-    const due = recoveryDue(watch, task, agent);
-    if (!due.now) return due.dueInMs;
-    if (this.isRunning(task.id)) return STILL_RUNNING_MS;
-    this.started.set(task.id, await startRecovery(watch, task.id, watch.authority, due));
-    logTriage(watch, `started fm-control ${task.id} recover`);
+  async startIfDue(seen: Observation): Promise<number | undefined> {
+    const { id } = seen.task;
+    const due = recoveryDue(this.watch, seen);
+    if (!due.now) this.waiting.delete(id);
+    else if (this.isRunning(id)) return STILL_RUNNING_MS;
+    else this.waiting.set(id, due);
+    await this.startWaiting();
     return due.dueInMs;
+  }
+
+  /** True once none is left waiting. */
+  async startWaiting(): Promise<boolean> {
+    const { watch, running, waiting } = this;
+    for (const [id, due] of waiting) {
+      if ([...running.keys()].filter((other) => this.isRunning(other)).length >= MAX_RUNNING) break;
+      waiting.delete(id);
+      const identity = await startRecovery(watch, id, watch.authority, due);
+      if (identity) running.set(id, identity);
+      logTriage(watch, `started fm-control ${id} recover`);
+    }
+    if (waiting.size > 0) watch.agenda.add('recoveries', '', STILL_RUNNING_MS / 2);
+    return waiting.size === 0;
+  }
+
+  /** For a watcher that makes one pass. It keeps the home meanwhile, so that no other starts more. */
+  async startAll(): Promise<void> {
+    await waitFor(this.watch.clock, SETTLE_TIMEOUT_MS, () => {
+      beacon(this.watch).touch();
+      return this.startWaiting();
+    });
   }
 
   /** A pass ends once its successor is bound, or it has given up. */
@@ -185,12 +268,14 @@ export class Recoveries {
     await waitFor(
       this.watch.clock,
       SETTLE_TIMEOUT_MS,
-      () => ![...this.started.keys()].some((id) => this.isRunning(id)),
+      () => ![...this.running.keys()].some((id) => this.isRunning(id)),
     );
   }
 
   private isRunning(id: string): boolean {
-    const identity = this.started.get(id);
-    return identity !== undefined && findAlive(this.watch.processes, identity) !== undefined;
+    const identity = this.running.get(id);
+    if (identity && findAlive(this.watch.processes, identity)) return true;
+    this.running.delete(id);
+    return false;
   }
 }

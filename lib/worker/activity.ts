@@ -20,6 +20,11 @@ export interface Activity {
   /** When the model was last called, and the work last moved, in epoch milliseconds. */
   readonly calledMs: number | undefined;
   readonly movedMs: number | undefined;
+  /** When a turn last ended, and when it last moved or a turn began or ended. */
+  readonly endedMs: number | undefined;
+  readonly changedMs: number | undefined;
+  /** It waits for its model, and would report each piece of the answer as movement. */
+  readonly streams: boolean;
   /** Why the last turn ended. */
   readonly ending: Ending | undefined;
   readonly question: string | undefined;
@@ -65,6 +70,10 @@ function judgeSignals(signals: Signals): Activity {
     fault: hooks?.fault,
     calledMs: Math.max(journal.calledMs, log.calledMs) || undefined,
     movedMs: Math.max(journal.movedMs, log.movedMs) || undefined,
+    endedMs: Math.max(journal.endedMs, log.endedMs) || undefined,
+    changedMs:
+      Math.max(journal.movedMs, log.movedMs, journal.endedMs, log.endedMs, hooks?.shownMs ?? 0) || undefined,
+    streams: false,
     ending: log.ending && log.endedMs >= journal.endedMs ? log.ending : journal.ending,
     question: isDisputed ? undefined : (journal.question ?? log.question),
     session: journal.session ?? log.session,

@@ -74,10 +74,13 @@ export function revokeUnusedLaunches(context: Context, task: Task): Launch | und
   return findLaunch(context, task);
 }
 
-/** The status with which this generation's agent ended, if its launcher saw it end. */
-export function exitStatusOf({ disk, home }: Context, { id, generation }: Task): string | undefined {
-  const [of, status] = readLine(disk, taskPath(home, id, 'exited')).split(' ');
-  return of === generation ? status : undefined;
+/** How this generation's agent ended, if its launcher saw it end, and whether its terminal had gone first. */
+export function readExit(
+  { disk, home }: Context,
+  { id, generation }: Task,
+): { status: string; wasHungUp: boolean } | undefined {
+  const [of, status = '', hangUp] = readLine(disk, taskPath(home, id, 'exited')).split(' ');
+  return of === generation ? { status, wasHungUp: hangUp === 'hup' } : undefined;
 }
 
 /** A script goes before its token, so that no line left in a terminal finds the one without the other. */
@@ -105,7 +108,9 @@ function launcherText({ home }: Context, task: Task, script: string, command: Co
 printf '${CLEAR_SCREEN}'
 unset FM_TASK_ID GOTMPDIR ${names.filter((name) => !variables[name]).join(' ')}
 modes=$(command -p stty -g)
-trap : HUP INT QUIT
+hup=
+trap hup=hup HUP
+trap : INT QUIT
 (
   cd ${shellWord(task.worktree)} || exit
   export ${PATH ? `PATH=${shellWord(PATH)}:"$PATH" ` : ''}${exports.join(' ')}
@@ -113,7 +118,7 @@ trap : HUP INT QUIT
 )
 status=$?
 ${leadsForeground ? shellCommand(TAKE_TERMINAL_BACK) : ''}
-echo ${shellWord(task.generation)} "$status" >${shellWord(taskPath(home, task.id, 'exited'))}
+echo ${shellWord(task.generation)} "$status" $hup >${shellWord(taskPath(home, task.id, 'exited'))}
 [ "$status" -le 128 ] || printf '${RESET_TERMINAL}'
 command -p stty -icanon min 0 time 0 && command -p cat >/dev/null
 command -p stty "$modes"

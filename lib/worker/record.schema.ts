@@ -21,6 +21,7 @@ const WorkerRecord = Exact(
     generation: Type.String(),
     agent: Nullable(IdentityShape),
     launcher: Nullable(IdentityShape),
+    boot: Type.Optional(Type.String({ description: 'The boot in which it was launched. 0.1.0 noted none.' })),
     profile: Nullable(ProfileShape),
     survivors: Type.Array(IdentityShape, { description: 'Processes of the worker that a stop did not end.' }),
     exited: Type.Boolean({ description: 'The generation was ended on purpose, with fm-control exit.' }),

@@ -1,10 +1,12 @@
 // Reading an agent's screen, and getting one line into its input box and out of it again.
+
 import { type ComposerReading, readComposer, textAboveBox } from '../agents/screen.ts';
 import { findHarness } from '../agents/table.ts';
 import { waitFor } from '../system/clock.ts';
+import { messageOf } from '../system/errors.ts';
 import { sha256 } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
-import { readPane, typeInto } from '../task/pane.ts';
+import { readPane, readPanes, typeInto } from '../task/pane.ts';
 import { numberSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import type { Pane } from '../terminal/terminal.ts';
@@ -25,6 +27,7 @@ interface Entry {
 // Uneven, so that a spinner cannot be at the same frame each time.
 const WATCH_GAPS_MS = [70, 130, 190, 230, 290, 340];
 export const LAUNCH_MARK = 'FIRSTMATE_OP: v1 launch-brief: ';
+export const AUTOMATIC_MARK = '[automatic] ';
 export const REDRAW_MS = 1000;
 const ENTER_GAP_MS = 500;
 const LEAST_RECOGNISED = 60;
@@ -88,9 +91,15 @@ export function isFreeFor(line: string, composer: ComposerReading): boolean {
   return squeeze(composer.text).replaceAll(squeeze(line), '') === '';
 }
 
-/** Whether the box holds the launch's prompt, which an agent puts back when it is interrupted too early. */
+/** Whether we, and no person, gave the agent this prompt. A doorbell and a prompt of ours both name a file of the home. */
+export function isOwnPrompt({ home }: Context, prompt: string): boolean {
+  return prompt.includes(LAUNCH_MARK) || prompt.includes(home.state);
+}
+
+/** Whether the box holds our last prompt, which an agent puts back when it is interrupted too early. */
 export function holdsLaunchPrompt({ prompt = '' }: Activity, composer: ComposerReading): boolean {
-  if (composer.state !== 'draft' || !prompt.includes(LAUNCH_MARK)) return false;
+  if (composer.state !== 'draft' || !(prompt.includes(LAUNCH_MARK) || prompt.startsWith(AUTOMATIC_MARK)))
+    return false;
   // The box shows as much of its end as fits. A few characters could be anybody's.
   const [whole, shown] = [squeeze(prompt), squeeze(composer.text)];
   return whole.endsWith(shown) && shown.length >= Math.min(whole.length, LEAST_RECOGNISED);
@@ -149,4 +158,42 @@ export async function enterLine(context: Context, task: Task, pane: Pane, entry:
 
 function squeeze(wrapped: string): string {
   return wrapped.replace(/[\s\p{Cf}]/gu, '');
+}
+
+interface Dialogs {
+  /** What each agent that waits in a dialog is asking. */
+  readonly questions: Map<Task, string>;
+  /** Why the screens could not be read, if they could not. */
+  readonly problem?: string;
+}
+
+/** The screens come in a few calls for all of the agents. */
+export async function findDialogs(context: Context, agents: ReadonlyMap<Task, Agent>): Promise<Dialogs> {
+  const live = [...agents].flatMap(([task, { state, pane }]) =>
+    state === 'alive' && pane ? { task, pane } : [],
+  );
+  const panes = live.map(({ pane }) => pane);
+  const questions = new Map<Task, string>();
+  try {
+    const screens = await readPanes(context, panes, { styled: true });
+    for (const { task, pane } of live) {
+      const question = dialogOn(context, task, screens.get(pane) ?? '');
+      if (question !== undefined) questions.set(task, question);
+    }
+    return { questions };
+  } catch (error) {
+    return { questions, problem: messageOf(error) };
+  }
+}
+
+function dialogOn(context: Context, task: Task, screen: string): string | undefined {
+  try {
+    const harness = findHarness(context, task.harness);
+    const reading = harness && readComposer(harness, screen);
+    if (reading?.state !== 'dialog') return undefined;
+    return reading.text.split('\n').find((line) => line.includes('?')) ?? reading.text.slice(-200);
+  } catch {
+    // A damaged harness row is reported with the task.
+    return undefined;
+  }
 }

@@ -9,7 +9,7 @@
 //   false-idle stays in a turn that only its spinner shows     compacting is at work outside any turn
 import { BUSY, BUSY_GENERATION, HANDLED, ID, INBOX, LAUNCH, RECORD, REPORTER, WORKTREE } from './places.ts';
 
-const RULE = '─'.repeat(8);
+export const RULE = '─'.repeat(8);
 
 const CHILDREN = {
   plain: {},
@@ -43,7 +43,7 @@ export class Agent {
       if (mood === 'crashes') return kernel.end(this.process);
       this.isDrawn = true;
       if (mood === 'dialog') return;
-      this.#report('idle', 'session-start', { kind: 'session', session: { id: 'a-session' } });
+      this.report('idle', 'session-start', { kind: 'session', session: { id: 'a-session' } });
       if (!this.isWedged) this.startTurn();
     });
   }
@@ -78,7 +78,7 @@ export class Agent {
     const hook = kernel.spawn(this.process, { name: 'sh', argv });
     hook.ignoresTerm = this.process.ignoresTerm;
     kernel.later(hook, chance.pick([0, 5, 100]), () => {
-      this.#report('busy', 'user-prompt-submit', { kind: 'open' }, { kind: 'call' });
+      this.report('busy', 'user-prompt-submit', { kind: 'open' }, { kind: 'call' });
       kernel.end(hook);
       if (!this.isEndless) kernel.later(this.process, chance.below(300), () => this.#work());
     });
@@ -88,8 +88,8 @@ export class Agent {
   become(mood) {
     this.mood = mood === 'lost-end' ? 'works' : mood;
     this.process.ignoresTerm = mood === 'deaf';
-    if (mood === 'lost-end') this.#report('busy', 'user-prompt-submit', { kind: 'open' }, { kind: 'call' });
-    if (mood === 'compacting') this.#report('idle', 'stop', { kind: 'side-work', work: 'compaction' });
+    if (mood === 'lost-end') this.report('busy', 'user-prompt-submit', { kind: 'open' }, { kind: 'call' });
+    if (mood === 'compacting') this.report('idle', 'stop', { kind: 'side-work', work: 'compaction' });
     if (mood !== 'false-idle' && mood !== 'compacting') return;
     this.isInTurn = this.isResponsive = true;
     this.#spin++;
@@ -103,6 +103,9 @@ export class Agent {
   get isEndless() {
     return ['busy', 'false-idle', 'compacting'].includes(this.mood);
   }
+
+  /** A key that interrupts a turn. */
+  press() {}
 
   startChild(kind) {
     const child = this.world.kernel.spawn(this.process, { name: 'make', ...CHILDREN[kind] });
@@ -123,16 +126,16 @@ export class Agent {
   #work() {
     if (this.mood !== 'ignores') this.handleRecord();
     this.isInTurn = false;
-    this.#report('idle', 'stop', { kind: 'close', ending: { why: 'finished' } });
+    this.report('idle', 'stop', { kind: 'close', ending: { why: 'finished' } });
   }
 
   #runNothing() {
     this.#echoes++;
-    this.#report('busy', 'agent-start', { kind: 'open' });
-    this.#report('idle', 'agent-end', { kind: 'close', ending: { why: 'no-model-call' } });
+    this.report('busy', 'agent-start', { kind: 'open' });
+    this.report('idle', 'agent-end', { kind: 'close', ending: { why: 'no-model-call' } });
   }
 
-  #report(state, event, ...told) {
+  report(state, event, ...told) {
     const { disk, time } = this.world;
     if (this.journal && !disk.stat(REPORTER)) return;
     if (disk.text(BUSY_GENERATION).trim() !== this.generation) return;

@@ -40,11 +40,17 @@ export const DISTURBANCES = {
       agent.startChild(chance.pick(['plain', 'detached']));
   },
   'worker-dies': ({ agent, kernel }) => kernel.end(agent.process),
-  'window-closes': ({ pane }) => pane?.close(),
+  'window-closes'(world) {
+    world.wasStoppedByPerson = true;
+    world.pane?.close();
+  },
   'rival-recover': (world) => world.recover(),
   'recover-without-authority': (world) => world.recover({ FM_SUPERVISION_ACTOR: 'branch' }),
   'manual-relaunch': (world) => world.relaunch(),
-  'manual-exit': (world) => world.start('exit', (context) => exitWorker(context, ID)),
+  'manual-exit'(world) {
+    world.wasStoppedByPerson = true;
+    world.start('exit', (context) => exitWorker(context, ID));
+  },
   'bash-relaunch': relaunchAsFirstMate,
   hold(world) {
     world.start('hold', (context, self) =>
@@ -70,14 +76,12 @@ export const DISTURBANCES = {
       time.after(chance.below(40_000), () => kernel.signal(entry, 'SIGCONT'));
     }
   },
-  'clock-jumps'({ time, chance }) {
+  'clock-jumps'(world) {
+    const { time, chance } = world;
+    world.hasClockJumped = true;
     time.wallOffset += chance.pick([8, -1]) * 3_600_000;
   },
-  reboot(world) {
-    world.kernel.reboot();
-    world.pane = undefined;
-    world.bootedAt = world.time.awake;
-  },
+  reboot: (world) => world.reboot(),
 };
 
 function forAWhile({ time, chance }, owner, key, value) {

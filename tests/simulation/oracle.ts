@@ -22,9 +22,15 @@ export class Oracle {
   /** Every reason that was ever concluded. */
   reasons = new Set();
   wasTold = false;
+  alerts = [];
+  prompts = 0;
+  verdict = undefined;
+  #idleLooks = 0;
+  #freeBoots = new Map();
   #launched = new Set();
   #published = new Set();
   #told = new Set();
+  #subject = undefined;
 
   constructor(world) {
     this.world = world;
@@ -49,12 +55,56 @@ export class Oracle {
     this.#launched.add(generation);
     const open = this.world.openTransaction();
     if (open === undefined) return;
+    this.require(
+      !open.grounds || open.grounds.record !== null || !this.world.agent.wasEndedByPerson,
+      'a worker that a person had ended was started again',
+    );
     this.require(!this.#isHeld(), 'a successor started while another tool had custody');
     this.#spend(open);
   }
 
   agentHears(line) {
     this.require(!line.includes('/bin/sh'), 'a launch command was typed at an agent');
+  }
+
+  /** Whatever is typed at a worker that has no instruction. */
+  prompted(agent, line) {
+    this.prompts++;
+    this.require(line.includes('approves nothing'), 'a prompt could be read as consent');
+    this.require(!agent.isLeftAlone, `a worker that met ${agent.fault} was prompted or interrupted`);
+    this.require(!this.#isHeld(), 'a worker was prompted while another tool had custody');
+    this.require(
+      this.world.time.now() >= (this.world.resetMs ?? 0) || this.world.hasClockJumped,
+      'a worker was prompted before its limit ended',
+    );
+  }
+
+  /** No task reads as working while nothing happens in it, and none waits without a time. */
+  judged(verdict) {
+    const { agent, kernel } = this.world;
+    this.verdict = verdict;
+    const isAtWork = kernel.lives(agent.process) && (agent.isInTurn || !agent.isDrawn);
+    this.#idleLooks = verdict.state === 'ok' && !isAtWork ? this.#idleLooks + 1 : 0;
+    this.require(this.#idleLooks < 2, 'an idle, unfinished task reads as working');
+    this.require(verdict.state !== 'waiting' || verdict.until, 'a task waits for nothing in particular');
+    this.require(verdict.state !== 'done' || this.world.isFinished, 'an unfinished task reads as done');
+  }
+
+  /** In the morning it is finished, or a person stopped it, or a person has heard. */
+  atDawn() {
+    const { state } = this.verdict;
+    const ids = this.alerts.map(({ id }) => id);
+    this.require(
+      ['done', 'stopped', 'needs-you'].includes(state),
+      `the night ends as ${JSON.stringify(this.verdict)}`,
+    );
+    this.require(
+      state !== 'stopped' || this.world.wasStoppedByPerson,
+      'it reads as stopped, and no person stopped it',
+    );
+    this.require(state === 'stopped' || ids.length > 0, `nobody heard that it is ${state}`);
+    this.require(new Set(ids).size === ids.length || this.world.crashed > 0, 'an alert went out twice');
+    this.require(this.prompts <= 12 + 8 * this.world.plan.night.length, `${this.prompts} prompts`);
   }
 
   /** A worker that cannot be frozen may start a turn between the last check and the signal. */
@@ -81,7 +131,8 @@ export class Oracle {
     if (victim !== worker.process || worker.condemnedBy === sender) return;
     worker.condemnedBy = sender;
     this.require(victim.start === open.family.agent?.start, 'a worker was stopped for what another one did');
-    const isHealthy = worker.isResponsive || this.world.disk.stat(RECORD) === undefined;
+    const isHealthy =
+      worker.isResponsive || (!this.world.plan.night && this.world.disk.stat(RECORD) === undefined);
     this.require(
       !open.grounds || !isHealthy || worker.tooLateFor?.includes(sender),
       'a healthy worker was killed',
@@ -135,10 +186,11 @@ export class Oracle {
     for (const tx of this.attempts)
       this.require(this.#isCharged(tx), 'an attempt that had effects was given back');
     const isExcused = this.wasTold || this.world.agent.isEndless;
-    this.require(disk.stat(HANDLED) || isExcused, 'the instruction waits, and nobody was told');
+    if (this.world.plan.night) this.atDawn();
+    else this.require(disk.stat(HANDLED) || isExcused, 'the instruction waits, and nobody was told');
   }
 
-  #concluded({ disposition, reason, attempt, applied }) {
+  #concluded({ disposition, reason, attempt, applied, incident }) {
     const { agents, disk, plan, work } = this.world;
     this.reasons.add(reason);
     if (disposition === 'recovered') {
@@ -146,13 +198,17 @@ export class Oracle {
       const isProven = agents
         .slice(1)
         .some(({ hasHandled, hasEffect }) => hasHandled && (hasEffect || mayBeAnyChange));
-      this.require(isProven, 'recovered without evidence');
+      const hasWorked = agents.slice(1).some(({ hasEffect }) => hasEffect) || work.has('notes.txt');
+      this.require(incident.record === null ? hasWorked : isProven, 'recovered without evidence');
     }
     if (!applied) return;
     // The supervisor drains the queue here. The same obstacle is news again only after something else happened.
     const wakes = disk.text(`${STATE}/.wake-queue`).split('\n').length - 1;
     disk.remove(`${STATE}/.wake-queue`);
     const news = `${disposition} ${reason}`;
+    const subject = incident.record ?? incident.kind;
+    if (subject !== this.#subject) this.#told.clear();
+    this.#subject = subject;
     if (disposition === 'cancelled' || (attempt && attempt.outcome !== 'released')) this.#told.clear();
     const isNews = ENDS.includes(disposition) && !this.#told.has(news);
     this.require(wakes === Number(isNews), `${wakes} wakes for ${news}`);
@@ -162,6 +218,15 @@ export class Oracle {
 
   #spend({ tx, grounds }) {
     if (!grounds) return;
+    const { boot } = this.world.kernel;
+    if (grounds.kind === 'rebooted') {
+      this.require(
+        this.world.bootedAt > 0 && (this.#freeBoots.get(boot) ?? tx) === tx,
+        'a second free relaunch in one boot',
+      );
+      this.#freeBoots.set(boot, tx);
+      return;
+    }
     this.attempts.add(tx);
     this.require(this.attempts.size <= 2, 'a third automatic attempt');
     this.require(this.#isCharged(tx), 'an effect came before its attempt was on disk');

@@ -1,5 +1,7 @@
 // A pane with a shell in it, and what our launcher script does when that shell runs it.
+
 import { Agent } from './agent.ts';
+import { NightAgent } from './night-agent.ts';
 import { ID, STATE, WORKTREE } from './places.ts';
 
 export class Pane {
@@ -62,7 +64,11 @@ export class Pane {
     this.foreground = launcher.group;
     const generation = /([^/]+)-\d+\.sh$/.exec(script)[1];
     const tidyUp = () => {
-      if (!disk.failure) disk.replace(`${STATE}/${ID}.exited`, `${generation} 1\n`);
+      if (!disk.failure)
+        disk.replace(
+          `${STATE}/${ID}.exited`,
+          `${generation} ${this.agent?.status ?? 1}${this.world.pane === this ? '' : ' hup'}\n`,
+        );
       this.unread = [];
       kernel.end(launcher);
       this.#toShell();
@@ -70,7 +76,12 @@ export class Pane {
     const start = (tries) => {
       if (disk.failure) return tries > 1 ? kernel.later(launcher, 1000, () => start(tries - 1)) : tidyUp();
       const onEnd = () => kernel.later(launcher, 1 + chance.below(30), tidyUp);
-      this.agent = new Agent(this.world, launcher, this.world.moods.shift() ?? 'works', onEnd);
+      this.agent = new (this.world.plan.night ? NightAgent : Agent)(
+        this.world,
+        launcher,
+        this.world.moods.shift() ?? 'works',
+        onEnd,
+      );
       disk.replace(`${script}.pid`, `${this.agent.process.pid}\n`);
       this.world.oracle.launched(generation);
     };

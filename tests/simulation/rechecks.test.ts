@@ -88,8 +88,12 @@ test('an obstacle that comes back after an attempt wakes the supervisor again', 
 test("an escalation's own status line does not hide the worker's declared wait", async () => {
   const hinder = (world) => {
     const editor = openEditor(world);
-    world.time.after(4000, () => DISTURBANCES['declared-wait'](world));
-    world.time.after(4500, () => world.kernel.end(editor));
+    const declareOnceTold = () => {
+      if (!world.oracle.wasTold) return world.time.after(100, declareOnceTold);
+      DISTURBANCES['declared-wait'](world);
+      world.kernel.end(editor);
+    };
+    declareOnceTold();
   };
   const world = await simulate({ ...PLAIN, disturbances: [{ call: 1, kind: hinder }] });
   assert.deepEqual([...world.oracle.reasons], ['foreign-writer', 'declared-wait']);

@@ -1,10 +1,12 @@
 // A schedule: a worker goes wrong with an instruction waiting, and the watcher looks on until all is at rest.
+
 import { sendInstruction } from '../../lib/inbox/send.ts';
 import { newGeneration, withGeneration } from '../../lib/lifecycle/spawn/generation.ts';
 import { confirmStart, launch } from '../../lib/lifecycle/spawn/launch.ts';
 import { metaLines } from '../../lib/task/meta.ts';
 import { loadTask, publishRecord } from '../../lib/task/task.ts';
 import { DISTURBANCES } from './disturbances.ts';
+import { FAULTS } from './night-agent.ts';
 import * as places from './places.ts';
 import { createChance } from './time.ts';
 import { World } from './world.ts';
@@ -20,6 +22,23 @@ const PROFILE = {
 const EVIDENCE = { validation_head: 'c0ffee', pr: 'https://example.invalid/pull/1' };
 const LOOK_MS = 5000;
 const MAX_LOOKS = 60;
+const NIGHT_LOOKS = 400;
+const NIGHT_DISTURBANCES = [
+  'new-child',
+  'worker-dies',
+  'window-closes',
+  'rival-recover',
+  'recover-without-authority',
+  'manual-relaunch',
+  'manual-exit',
+  'hold',
+  'stranger',
+  'full-disk',
+  'tmux-fails',
+  'scan-fails',
+  'suspension',
+  'reboot',
+];
 
 export const PLAIN = {
   seed: 1,
@@ -33,6 +52,8 @@ export const PLAIN = {
   shellDelayMs: 20,
   /** A person relaunches it before the watcher gets to. */
   isManual: false,
+  /** The faults that a worker with no instruction meets, one in each turn, on the way to finishing its task. */
+  night: undefined,
   crashes: [],
   disturbances: [],
 };
@@ -53,7 +74,8 @@ export function planFor(seed) {
     'ignores',
     'dialog',
   ];
-  const kinds = Object.keys(DISTURBANCES);
+  const isNight = below(3) === 0;
+  const kinds = isNight ? NIGHT_DISTURBANCES : Object.keys(DISTURBANCES);
   let effect = 0;
   return {
     seed,
@@ -72,6 +94,14 @@ export function planFor(seed) {
       return { effect, moment: pick(['before', 'after']), heir: below(3) === 0 ? pick(kinds) : undefined };
     }),
     disturbances: some([0, 1, 1, 2, 3, 5], () => ({ call: below(pick([500, 1200])), kind: pick(kinds) })),
+    ...(isNight && {
+      worker: 'works',
+      isBare: false,
+      isManual: false,
+      child: undefined,
+      successors: [],
+      night: some([1, 1, 2, 3, 4], () => pick(FAULTS)),
+    }),
   };
 }
 
@@ -97,7 +127,7 @@ async function play(plan) {
   const world = new World(plan);
   const before = await setUp(world);
   if (plan.isManual) world.relaunch();
-  lookOn(world, MAX_LOOKS, 0);
+  lookOn(world, plan.night ? NIGHT_LOOKS : MAX_LOOKS, 0);
   await world.time.run();
   world.oracle.atRest(before);
   return world;
@@ -116,6 +146,13 @@ export async function setUp(world) {
   await time.run();
 
   const { agent } = world;
+  const evidence = Object.entries(EVIDENCE)
+    .map(([key, value]) => `${key}=${value}\n`)
+    .join('');
+  if (plan.night) {
+    agent.meetFault();
+    return { brief: disk.text(BRIEF), record: '', evidence };
+  }
   if (plan.child) agent.startChild(plan.child);
   // Nothing but our own hooks tells of a compaction.
   agent.become(plan.worker === 'compacting' && plan.isBare ? 'busy' : plan.worker);
@@ -126,9 +163,6 @@ export async function setUp(world) {
     sendInstruction(context, loadTask(context, ID), { body: 'Go on.', expect: plan.expect }),
   );
   await time.run();
-  const evidence = Object.entries(EVIDENCE)
-    .map(([key, value]) => `${key}=${value}\n`)
-    .join('');
   return { brief: disk.text(BRIEF), record: disk.text(RECORD), evidence };
 }
 
@@ -163,7 +197,11 @@ function lookOn(world, looksLeft, quietLooks) {
     disk.text(`${RECOVERY}/ledger.json`).includes('"open"') ||
     disk.text(`${RECOVERY}/standing.json`).includes('"applied":false');
   const isHandled = disk.stat(HANDLED) !== undefined;
-  const isQuiet = !isUnfinished && (isHandled || oracle.wasTold || world.agent.isEndless);
+  const isOver = world.plan.night
+    ? oracle.verdict?.state === 'stopped' ||
+      (['done', 'needs-you'].includes(oracle.verdict?.state) && oracle.alerts.length > 0)
+    : isHandled || oracle.wasTold || world.agent.isEndless;
+  const isQuiet = !isUnfinished && isOver;
   if (looksLeft === 0 || (isQuiet && quietLooks >= (isHandled ? 1 : 4))) return;
   world.watch();
   time.after(LOOK_MS, () => lookOn(world, looksLeft - 1, isQuiet ? quietLooks + 1 : 0));

@@ -14,6 +14,8 @@ const ENVIRONMENT = {
   FM_TASK_INBOX_RING_MAX: '1',
   FM_RECOVERY_VERIFY_SECS: '30',
   FM_BUSY_TURN_MAX_SECS: '60',
+  FM_NUDGE_SECS: '12',
+  FM_PROVIDER_RETRY_SECS: '6',
 };
 const READS = ['read', 'readRange', 'list', 'stat', 'realPath', 'readLink'];
 const WRITES = ['replace', 'create', 'append', 'touch', 'symlink', 'rename', 'makeDirectory', 'remove'];
@@ -62,7 +64,8 @@ export function simulatedSystem(world, self) {
     },
     programs: {
       find: async (name) => (name === 'claude' ? '/bin/claude' : undefined),
-      detach: async () => act('detach', () => world.recover().pid),
+      detach: async (_, args) =>
+        act('detach', () => (args.includes('notify') ? world.deliverAlerts() : world.recover().pid)),
     },
     ownCommand: (name) => ['node', `/bin/${name}`],
     random: chance.next,
@@ -119,6 +122,10 @@ function processesOf(world, self, { look, act }) {
         entries.map(({ pid, env, cwd, files }) => [pid, { environment: env, directory: cwd, files }]),
       );
     },
+    effort: (pids) => ({
+      cpuMs: pids.some((pid) => entryOf(pid)?.computes) ? world.time.awake : 0,
+      bytes: 0,
+    }),
     lockIdentity: (pid) => entryOf(pid) && `${kernel.boot} ${kernel.table.get(pid).start}`,
     signal(pid, signal) {
       const entry = kernel.table.get(pid);
@@ -151,14 +158,18 @@ function terminalOf(world, { act, ask }) {
     locate: (_, places) => places.map(() => call(() => ({ panes: world.pane ? [world.pane.listing] : [] }))),
     async type(_, listing, { kind, key, text, line }) {
       if (kind === 'discard') return act('discard input', () => world.pane?.unread.splice(0));
-      if (kind === 'key') return inPane(listing, `press ${key}`, (pane) => pane.unread.splice(0));
+      if (kind === 'key')
+        return inPane(listing, `press ${key}`, (pane) =>
+          key === 'Escape' ? pane.agent?.press() : pane.unread.splice(0),
+        );
       return inPane(listing, kind === 'paste' ? 'submit' : `enter${line}`, (pane) => pane.type(text ?? line));
     },
     read: () => call(() => new Map(world.pane && [[world.pane.listing, world.pane.screen()]])),
   };
 }
 
-function gitOf({ work, oracle }, { ask }) {
+function gitOf(world, { ask }) {
+  const { work, oracle } = world;
   const run = (_directory, args) =>
     ask(() => {
       oracle.runsGit(args);
@@ -176,7 +187,7 @@ function gitOf({ work, oracle }, { ask }) {
     fingerprint: () =>
       ask(() => {
         const content = JSON.stringify([...work]);
-        const counts = { staged: 0, modified: 0, untracked: work.size };
+        const counts = { staged: 0, modified: 0, untracked: world.isCommitted ? 0 : work.size };
         return { branch: 'fm/a', head: 'c0ffee', tree: 'decade', ...counts, content, digest: content };
       }),
   };

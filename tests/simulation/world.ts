@@ -2,9 +2,12 @@
 
 import { proveAuthority } from '../../lib/claims/authority.ts';
 import { tendLadder } from '../../lib/inbox/backlog.ts';
-import { recoveryDue, startRecovery } from '../../lib/recovery/due.ts';
+import { keepTime, recoveryDue, startRecovery } from '../../lib/recovery/due.ts';
 import { relaunchByHand } from '../../lib/recovery/manual.ts';
+import { alertOnce, startDelivery } from '../../lib/recovery/notices.ts';
 import { recoverTask } from '../../lib/recovery/recover.ts';
+import { summarize } from '../../lib/recovery/summary.ts';
+import { judgeTask } from '../../lib/recovery/verdict.ts';
 import { Refusal } from '../../lib/system/errors.ts';
 import { isReserved } from '../../lib/task/custody.ts';
 import { openHome } from '../../lib/task/home.ts';
@@ -16,7 +19,7 @@ import { DISTURBANCES } from './disturbances.ts';
 import { Kernel } from './kernel.ts';
 import { Oracle } from './oracle.ts';
 import { Pane } from './pane.ts';
-import { ID, RECOVERY, WORKTREE } from './places.ts';
+import { ID, RECOVERY, STATE, WORKTREE } from './places.ts';
 import { KILLED, simulatedSystem } from './system.ts';
 import { createChance, Time } from './time.ts';
 
@@ -41,6 +44,7 @@ export class World {
     this.plan = plan;
     this.chance = createChance(plan.seed);
     this.moods = [plan.worker === 'busy' || plan.worker === 'ignores' ? plan.worker : 'works'];
+    this.faults = [...(plan.night ?? [])];
     this.crashes = [...plan.crashes];
     this.disturbances = plan.disturbances.toSorted((one, other) => one.call - other.call);
   }
@@ -56,6 +60,12 @@ export class World {
   openTransaction() {
     const tx = this.disk.json(`${RECOVERY}/reservation.json`)?.tx;
     return tx && this.disk.json(`${RECOVERY}/transactions/${tx}.json`);
+  }
+
+  reboot() {
+    this.kernel.reboot();
+    this.pane = undefined;
+    this.bootedAt = this.time.awake;
   }
 
   openPane() {
@@ -114,6 +124,13 @@ export class World {
     return this.start('recover', run, { isTarget: true, env });
   }
 
+  deliverAlerts() {
+    for (const name of this.disk.list(`${STATE}/.notices`)) {
+      this.oracle.alerts.push(this.disk.json(`${STATE}/.notices/${name}`).escalation);
+      this.disk.remove(`${STATE}/.notices/${name}`);
+    }
+  }
+
   relaunch() {
     return this.start('relaunch', (context) => relaunchByHand(context, ID, {}, 'By hand.'), {
       isTarget: true,
@@ -130,8 +147,16 @@ export class World {
       const { wake } = await tendLadder(context, task, agent);
       if (wake) this.oracle.wasTold = true;
       wake?.markReported();
-      const due = recoveryDue(context, task, agent);
+      const seen = keepTime(context, task, agent);
+      const due = recoveryDue(context, seen);
       if (due.now) await startRecovery(context, ID, await proveAuthority(context), due);
+      if (!this.plan.night || isReserved(context, ID)) return;
+      const known = { dialog: undefined, recoveryUnread: false, watched: true, standalone: true };
+      const facts = { worker: summarize(context, seen), base_sync: null, pr_sweep: null };
+      const verdict = judgeTask({ ...facts, ...known, seen });
+      this.oracle.judged(verdict);
+      await alertOnce(context, ID, verdict, false);
+      await startDelivery(context);
     });
   }
 }

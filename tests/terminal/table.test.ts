@@ -31,7 +31,14 @@ function setUp(t, answer = async ({ handle }) => ({ panes: handle ? [{ handle }]
 test('a terminal in the table is launched in, named in the record, and found by its handle', async (t) => {
   const { context, task, panesOf } = setUp(t);
   assert.equal(isLocalWorker(task), true);
-  const profile = { harness: 'true', executable: '/bin/sh', command: 'true', inherited: {} };
+  const profile = {
+    harness: 'true',
+    model: 'default',
+    effort: 'default',
+    executable: '/bin/sh',
+    command: 'true',
+    inherited: {},
+  };
   await context.locks.with(doorbellLock(context.home, task.id, 0), () =>
     launch(context, task, { id: 's1', busy: null, profile }),
   );

@@ -108,7 +108,7 @@ async function stop(relaunch: Relaunch, task: Task, state: Transaction): Promise
   return {
     ...verdict,
     phase: 'stopped',
-    preserved: await recordPreserved(context, task, state.grounds?.record),
+    preserved: await recordPreserved(context, task, state.grounds?.record ?? undefined),
   };
 }
 

@@ -23,7 +23,18 @@ export const PhaseShape = OneOf(
 );
 export type Phase = Static<typeof PhaseShape>;
 
-export const KindShape = OneOf('wedged', 'crashed');
+export const KindShape = OneOf(
+  'wedged',
+  'crashed',
+  'rebooted',
+  'asking',
+  'provider',
+  'context-full',
+  'frozen',
+  'hung',
+  'quiet',
+  'untidy',
+);
 
 const Justification = Exact(
   {
@@ -31,7 +42,7 @@ const Justification = Exact(
     incident: Type.String(),
     kind: Type.Optional(KindShape),
     snapshot: Type.String(),
-    record: Type.String(),
+    record: Nullable(Type.String()),
     recordWrittenMs: Type.Number(),
     turnMark: Type.String(),
     screen: Type.Optional(Type.String({ description: 'A digest of what stood above the input box.' })),
@@ -108,3 +119,15 @@ const Transaction = Exact(
 );
 export type Transaction = Static<typeof Transaction>;
 export const transactionSchema = defineSchema('transaction', Transaction);
+
+const FailedStarts = Exact(
+  {
+    version: Type.Literal(1),
+    failures: Type.Array(
+      Exact({ task: Type.String(), tx: Type.String(), reason: Type.String(), at: InstantShape }),
+    ),
+  },
+  'The automatic relaunches in a home whose successors failed to start, since the last one that did.',
+);
+export type FailedStarts = Static<typeof FailedStarts>;
+export const failedStartsSchema = defineSchema('failed-starts', FailedStarts);

@@ -17,6 +17,7 @@ import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { areGone, familyOf, thaw } from '../../worker/stop.ts';
 import { newGeneration } from '../spawn/generation.ts';
+import { noteStart } from './failed-starts.ts';
 import { mirrorJournal } from './mirror.ts';
 import { endingFor, type Guard, type Relaunch, resumePhase, STEPS } from './steps.ts';
 import { type Justification, type Transaction, transactionSchema } from './transaction.schema.ts';
@@ -28,6 +29,8 @@ export interface Intent {
   readonly note: string;
   /** Null for a relaunch that a person asked for. */
   readonly grounds: Justification | null;
+  /** The successor is to have the worker's conversation, if it can. */
+  readonly resumes?: boolean;
 }
 
 export function withLifecycleLocks<T>(
@@ -104,6 +107,7 @@ export async function finishTransaction(context: Context, id: string, guard: Gua
     // Whatever went wrong, even a full disk, nobody is left frozen.
     thaw(context, journal.state.frozen);
   }
+  await noteStart(context, id, journal.state);
   await releasePipeline(context, { id });
   reservation.remove();
   return journal.state;

@@ -16,8 +16,8 @@ import type { Pane } from '../../terminal/terminal.ts';
 import { readActivity } from '../../worker/activity.ts';
 import { isGone, lookAtAgent } from '../../worker/agent.ts';
 import {
-  exitStatusOf,
   findLaunch,
+  readExit,
   removeOldLaunchers,
   revokeUnusedLaunches,
   writeLauncher,
@@ -50,6 +50,7 @@ export async function launch(context: Context, task: Task, generation: Generatio
   inheritHandle(context, task);
   const pane = await vacantPane(context, task);
   storeHandle(context, task, pane.handle);
+  updateWorkerRecord(context, task, { boot: context.processes.boot(), profile: generation.profile });
   const limitMs = durationSetting(env, 'FM_CONTROL_LAUNCH_WAIT', 90);
   const started = clock.mark();
   do {
@@ -123,7 +124,7 @@ export async function confirmStart(
 }
 
 async function earlyDeath(context: Context, task: Task, pane: Pane | undefined): Promise<Refusal> {
-  const status = await waitFor(context.clock, 500, () => exitStatusOf(context, task));
+  const status = await waitFor(context.clock, 500, () => readExit(context, task)?.status);
   const ended = `${task.harness} ended as it started${status ? `, with status ${status}` : ''}`;
   return new Refusal('successor-died', `${ended}; ${await describePane(context, pane)}`);
 }
