@@ -40,6 +40,19 @@ EOF
   recovers
 }
 
+@test "no doorbell rings under a hold, and the watcher rings once it ends" {
+  spawn a
+  fm-custody hold a -- sh -c "echo \$\$ >$SCRATCH/held; exec sleep 600" 3>&- &
+  eventually test -s "$SCRATCH/held"
+  run -0 --separate-stderr fm-task-inbox send a --json 'run: true'
+  jq -e '.ring.outcome == "skipped" and (.ring.detail | test("holds task a"))' <<<"$output"
+  watch
+  eventually test -e "$STATE/a.inbox/.ladder.json"
+  run -75 fm-task-inbox ring a
+  kill "$(<"$SCRATCH/held")"
+  eventually is_handled a 001
+}
+
 @test "only the session that holds the home recovers, and not while the branch actor has the task" {
   spawn a
   stall a

@@ -5,7 +5,7 @@ import { RecordFile } from '../custody/record.ts';
 import { epochSeconds } from '../system/clock.ts';
 import { unless } from '../system/errors.ts';
 import type { Cause } from '../system/reasons.ts';
-import { isReserved } from '../task/custody.ts';
+import { isHeld, isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import { configWord, durationSetting, numberSetting } from '../task/settings.ts';
@@ -67,6 +67,7 @@ const EMPTY_RUN_GAP_MS = 10_000;
 const RING_SKEW_MS = 3000;
 // The last two are FirstMate's view of the ladder, kept for the scripts that read it.
 const BOOKKEEPING = ['.ladder.json', '.ring-state', '.escalated'];
+const HOLD_POLL_MS = 2000;
 
 export function ladderRules({ env }: Context): LadderRules {
   return {
@@ -195,6 +196,8 @@ export async function tendLadder(context: Context, task: Task, agent: Agent): Pr
   if (isReserved(context, task.id)) return {};
   if (backlog.unsaved) save(context, task.id, backlog.ladder);
   if (backlog.step !== 'ring') return { dueInMs: backlog.dueInMs, wake: wakeFor(context, task, backlog) };
+  // A hold can last as long as a gate, and is no obstruction to report.
+  if (isHeld(context, task.id)) return { dueInMs: HOLD_POLL_MS };
 
   // Counted only afterwards: a crash may lose a ring, but never counts one that did not go out.
   const result = await ring(context, task, 0);

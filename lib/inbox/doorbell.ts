@@ -4,7 +4,7 @@ import { findHarness } from '../agents/table.ts';
 import { waitFor } from '../system/clock.ts';
 import { messageOf, unless } from '../system/errors.ts';
 import { shellQuoted } from '../system/text.ts';
-import { isReserved } from '../task/custody.ts';
+import { isReserved, probeNoHold } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import type { HostDoorbell } from '../task/host.ts';
 import { doorbellLock } from '../task/locks.ts';
@@ -80,6 +80,9 @@ export async function ring(context: Context, task: Task, waitMs: number, record?
 
 async function press(context: Context, task: Task, waitMs: number, named: string | undefined): Promise<Ring> {
   if (isReserved(context, task.id)) return skipped('the worker is being relaunched');
+  // A turn would make the worker a second writer beside the holder.
+  const hold = probeNoHold(context, task.id);
+  if (hold.answer !== 'yes') return skipped(hold.reason);
   const { doorbell } = context.host;
   if (doorbell && (!hasKnownTerminal(task) || !findHarness(context, task.harness)?.composer))
     return pressThroughHost(context, task, doorbell);

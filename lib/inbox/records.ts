@@ -13,6 +13,8 @@ export interface Headers {
   readonly at: string;
   readonly deliveryId: string | undefined;
   readonly expect: string | undefined;
+  /** News that waited for the worker's next instruction, and asks for nothing. */
+  readonly notice?: string | undefined;
 }
 
 export interface Instruction extends Headers {
@@ -92,8 +94,8 @@ export function readInstruction(
   return bytes && parseInstruction(bytes);
 }
 
-export function formatInstruction({ at, deliveryId, expect, body }: Instruction): Buffer {
-  const headers = Object.entries({ schema: 'fm-task-inbox.v1', at, delivery_id: deliveryId, expect });
+export function formatInstruction({ at, deliveryId, expect, notice, body }: Instruction): Buffer {
+  const headers = Object.entries({ schema: 'fm-task-inbox.v1', at, delivery_id: deliveryId, expect, notice });
   const lines = headers.flatMap(([key, value]) => (value === undefined ? [] : `${key}=${value}\n`));
   return Buffer.concat([Buffer.from(`${lines.join('')}--\n`), body]);
 }

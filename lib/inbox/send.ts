@@ -37,21 +37,43 @@ export interface Delivery {
 
 export const MAX_INSTRUCTION_BYTES = 4 * 1024 * 1024;
 const MAX_RECORDS = 200_000;
+const MAX_NOTICE_BYTES = 1024;
 
 /** Stores the instruction durably, then rings once. A ring that fails loses nothing: the watcher rings again. */
 export async function sendInstruction(context: Context, task: Task, message: Message): Promise<Delivery> {
   validate(message);
-  const waitMs = durationSetting(context.env, 'FM_TASK_INBOX_LOCK_WAIT_SECS', 5);
-  const stored = await context.locks.with(metaLock(context.home, task.id, waitMs), () => {
-    // A task that was torn down meanwhile must not get its inbox back.
-    loadTask(context, task.id);
-    context.disk.makeDirectory(taskPath(context.home, task.id, 'inbox', 'handled'));
-    return context.locks.with(inboxSequenceLock(context.home, task.id, waitMs), () =>
-      store(context, task.id, message),
-    );
-  });
+  const waitMs = lockWaitMs(context);
+  const stored = await withInbox(context, task, () => store(context, task.id, message));
   const isDue = !message.quiet && !stored.record.handled;
   return { ...stored, ring: isDue ? await ring(context, task, waitMs, stored.record.name) : undefined };
+}
+
+/**
+ * Leaves one line of news, in place of any earlier one, for the header of the worker's next instruction. Being no
+ * instruction itself, it starts no turn, and keeps no finished task open.
+ */
+export function leaveNotice(context: Context, task: Task, text: string): Promise<void> {
+  return withInbox(context, task, () =>
+    context.disk.replace(noticePath(context, task.id), oneLine(text), { durable: true }),
+  );
+}
+
+function noticePath({ home }: Context, id: string): string {
+  return taskPath(home, id, 'inbox', '.notice');
+}
+
+function withInbox<T>(context: Context, { id }: Task, work: () => T): Promise<T> {
+  const waitMs = lockWaitMs(context);
+  return context.locks.with(metaLock(context.home, id, waitMs), () => {
+    // A task that was torn down meanwhile must not get its inbox back.
+    loadTask(context, id);
+    context.disk.makeDirectory(taskPath(context.home, id, 'inbox', 'handled'));
+    return context.locks.with(inboxSequenceLock(context.home, id, waitMs), work);
+  });
+}
+
+function lockWaitMs({ env }: Context): number {
+  return durationSetting(env, 'FM_TASK_INBOX_LOCK_WAIT_SECS', 5);
 }
 
 function validate({ body, deliveryId, expect }: Message): void {
@@ -81,10 +103,12 @@ function store(context: Context, id: string, { body, deliveryId, expect }: Messa
 
   const seq = (records.at(-1)?.seq ?? 0) + 1;
   const record = { name: recordName(seq), seq, handled: false };
+  const notice = context.disk.readRange(noticePath(context, id), 0, MAX_NOTICE_BYTES)?.toString();
   const bytes = formatInstruction({
     at: timestamp(context.clock),
     deliveryId,
     expect: expect?.trim(),
+    notice: notice && oneLine(notice),
     body: Buffer.from(body),
   });
   const path = recordPath(context, id, record);
@@ -96,6 +120,7 @@ function store(context: Context, id: string, { body, deliveryId, expect }: Messa
     );
   }
   unless(['ENOSPC'], () => lastSentFile(context, id).write({ version: 1, seq, statusSize: answered }));
+  if (notice !== undefined) context.disk.remove(noticePath(context, id));
   noteEvents(context, id, {
     kind: 'instruction',
     record: record.name,

@@ -71,6 +71,11 @@ export function probeNoHold(context: Context, id: string): Probe {
     : no('custody-held', `${hold.purpose} holds task ${id}: ${gone.reason}`);
 }
 
+/** Known to be held. A record that cannot be read is for `probeNoHold` to refuse. */
+export function isHeld(context: Context, id: string): boolean {
+  return holdFile(context, id).readIfSound() !== undefined && probeNoHold(context, id).answer !== 'yes';
+}
+
 function tryHold(context: Context, id: string, hold: Hold): string | undefined {
   const earlier = probeNoHold(context, id);
   if (earlier.answer !== 'yes') return earlier.reason;
