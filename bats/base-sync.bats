@@ -24,7 +24,7 @@ follow() { eval "$(cut -d '`' -f 2 <<<"$1")"; }
   git config fm-base-sync.gate "git -C $ORIGIN commit -q --allow-empty -m moved"
   run -4 fm-base-sync run
   action=${lines[-1]}
-  [[ ${lines[1]} == 'status stopped' && $action == *' (4/4 in episode 0, 4 lifetime synchronizations)' ]]
+  [[ ${lines[0]} == 'topic needs you: origin/main is 1 commit'* && ${lines[2]} == 'status stopped' && $action == *' (4/4 in episode 0, 4 lifetime synchronizations)' ]]
   run -4 fm-base-sync run --json
   jq -e --arg action "$action" '.next_action == $action and .error.code == "exhausted"' <<<"$output"
 
@@ -63,7 +63,7 @@ follow() { eval "$(cut -d '`' -f 2 <<<"$1")"; }
 
 @test "base-recovery: bad usage exits 2, and a refusal in JSON shows the run too" {
   on_topic
-  refuses 2 'needs --resume' fm-base-sync run --recover-base
+  refuses 2 'as it is' fm-base-sync run --recover-base --base other
   refuses 2 'URL of a pull request' fm-base-sync run --pr 7
   refuses 2 'takes a commit id' fm-base-sync abandon --head HEAD
   refuses 2 'one of 1, 2, 3' fm-base-sync grant-repair --rounds 4
@@ -80,7 +80,7 @@ follow() { eval "$(cut -d '`' -f 2 <<<"$1")"; }
   field_is a .base_sync null
   fm-task-inbox send a "run: touch new && git add . && git commit -qm new && fm-base-sync run >$SCRATCH/said 2>&1"
   eventually field_is a .base_sync.status ready
-  eventually is_handled a 002
+  eventually is_handled a 001
   eventually grep -q lifetime "$SCRATCH/said"
   run -0 fm-control a status
   [[ $output == *"$(tail -n 1 "$SCRATCH/said")"* ]]

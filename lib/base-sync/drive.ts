@@ -3,32 +3,34 @@ import { isDeepStrictEqual } from 'node:util';
 import { isSpent } from '../custody/budget.ts';
 import { Refusal } from '../system/errors.ts';
 import { contains } from '../system/git.ts';
-import { listPaths } from '../system/git-status.ts';
 import { tellSupervisor } from '../task/outbox.ts';
-import { fetchView, type RemoteView, refetch } from './git.ts';
-import { type Comparison, compare, mergedTree } from './history.ts';
-import { asOutage } from './outage.ts';
+import { fetchView, refetch } from './git.ts';
+import { picksOf } from './history.ts';
+import { findObjection, type Survey } from './others.ts';
+import { asOutage, Outage } from './outage.ts';
 import { closePass, type OnBranch, openPass, type Pass, requireClean, requireWorkerAtRest } from './pass.ts';
-import { concludeIntegrated, findForeignCommits, publish } from './publish.ts';
+import { readPast } from './past.ts';
+import { concludeIntegrated, endRun, publish } from './publish.ts';
 import { rebase, resumeOperation } from './rebase/operation.ts';
-import { removeHalfMadeScratch, scratchPath } from './rebase/scratch.ts';
+import { dropResolutions, removeHalfMadeScratch, scratchPath } from './rebase/scratch.ts';
 import type { Run } from './run.schema.ts';
-import { gatherFacts } from './settings.ts';
+import { destinationOf, gatherFacts, hasGate } from './settings.ts';
 import { consumeApproval, nextOperationId, recordOutage, renew, reserve } from './state/episodes.ts';
 import {
   baseName,
   clearStop,
   currentEpisode,
   currentStop,
-  finishRun,
+  describeCommits,
   pendingOperation,
-  short,
+  type RemoteView,
 } from './state/run.ts';
 import { moveHead } from './state/verdicts.ts';
 import { isVerified, verifyNextStage } from './verify.ts';
+import { needsRebase, surveyWork, type Work } from './work.ts';
 
 /** `seen` spares a second look at a remote that the caller has just looked at. */
-export async function drive(pass: Pass, state: OnBranch, seen?: RemoteView): Promise<Run> {
+export async function drive(pass: Pass, state: OnBranch, seen?: RemoteView | Outage): Promise<Run> {
   const { place, journal } = pass;
   // What looks like edits can be a pending operation's move, cut short. The operation knows which.
   if (pendingOperation(journal.run) === undefined) requireClean(journal.run.worktree, state);
@@ -38,6 +40,7 @@ export async function drive(pass: Pass, state: OnBranch, seen?: RemoteView): Pro
   });
   try {
     await removeHalfMadeScratch(pass);
+    if (seen instanceof Outage) throw seen;
     await advance(pass, state, await (seen ? fetchView(pass, seen) : refetch(pass)));
   } catch (error) {
     const outage = asOutage(error);
@@ -68,54 +71,55 @@ async function advance(pass: Pass, state: OnBranch, first: RemoteView): Promise<
     const now = await refetch(pass, remote);
     if (now !== remote || journal.run.head !== head) remote = await catchUp(pass, now);
   }
-  if (remote && (!settings.push || (await publish(pass, remote))))
-    journal.save((run) => finishRun(run, 'ready'));
+  if (remote === undefined) return;
+  if (!settings.push) endRun(pass, hasGate(settings) ? 'ready' : 'rebased', remote);
+  else if (await publish(pass, remote)) endRun(pass, 'ready', { ...remote, branchTip: journal.run.head });
 }
 
-/** Gets the base's tip into HEAD, and gives the remote as it then stands. Undefined if the pass is over. */
+/** Gets the branch's own work onto the base's tip, and gives the remote as it then stands. Undefined ends the pass. */
 async function catchUp(pass: Pass, remote: RemoteView): Promise<RemoteView | undefined> {
-  const { place, journal } = pass;
+  const { place, journal, settings } = pass;
   const { head } = journal.run;
-  const [comparison, merged, foreign] = await Promise.all([
-    compare(place, head, remote.tip),
-    mergedTree(place, remote.tip, head),
-    findForeignCommits(pass, remote.branchTip),
-  ]);
-  const { picks, merges, shared, behind, tipTree } = comparison;
-  journal.save((run) => Object.assign(run.base_sync, { tip: remote.tip, behind }));
+  const past = await readPast(place, journal.run, destinationOf(settings, journal.run));
+  const work = await surveyWork(place, head, remote.tip, past);
+  const survey = { head, remote, past, work };
+  journal.save((run) => Object.assign(run.base_sync, { tip: remote.tip, behind: work.behind }));
 
-  const hasEveryPatch = merges.length === 0 && shared.size === picks.length;
-  const isIntegrated = hasEveryPatch || (merged !== undefined && merged === tipTree);
-  if (isIntegrated && currentStop(journal.run)?.kind !== 'unknown')
-    return void (await concludeIntegrated(pass, remote, picks.length + merges.length > 0));
-  if (await stopStillHolds(pass, comparison)) return undefined;
-  if (foreign.length > 0) {
-    const detail = `${journal.run.remote}/${journal.run.branch} has commits that this branch never had: ${listPaths(foreign.map(short), 20)}`;
-    return void journal.stop({ kind: 'divergence', detail });
+  if (work.isIntegrated && currentStop(journal.run)?.kind !== 'unknown') {
+    await dropResolutions(pass);
+    return void (await concludeIntegrated(pass, survey, work.landed.size > 0));
   }
-  journal.save((run) => clearStop(run, 'divergence', 'closing_integrated_pr'));
+  if (await stopStillHolds(pass, work)) return undefined;
+  const objection = await findObjection(pass, survey);
+  if (objection) return void journal.stop(objection);
+  journal.save((run) => clearStop(run, 'divergence', 'removed', 'reverted', 'closing_integrated_pr'));
 
-  const current = await retryPush(pass, remote);
-  if (current === undefined || behind === 0) return current;
-  if (!(await synchronize(pass, current, comparison))) return undefined;
+  const current = await retryPush(pass, survey);
+  if (current === undefined || !needsRebase(work)) return current;
+  if (!(await synchronize(pass, current, work))) return undefined;
   // Every commit can turn out to be in the base, though not all of them by the same sign.
-  return journal.run.head === remote.tip ? void (await concludeIntegrated(pass, current, true)) : current;
+  return journal.run.head === remote.tip ? void (await concludeIntegrated(pass, survey, true)) : current;
 }
 
 /** The stops that a step of their own retries are left for that step to clear. */
-async function stopStillHolds({ place, journal, settings }: Pass, { behind }: Comparison): Promise<boolean> {
+async function stopStillHolds(pass: Pass, work: Work): Promise<boolean> {
+  const { place, journal, settings } = pass;
   const stop = currentStop(journal.run);
   if (stop === null) return false;
   const { head } = journal.run;
   let holds: boolean;
   switch (stop.kind) {
     case 'divergence':
+    case 'removed':
+    case 'reverted':
     case 'publication':
     case 'closing_integrated_pr':
       return false;
     case 'exhausted':
     case 'conflict':
-      holds = behind > 0 && !(stop.tip !== null && (await contains(place, head, stop.tip)));
+      holds =
+        needsRebase(work) &&
+        !(head !== stop.head && stop.tip !== null && (await contains(place, head, stop.tip)));
       break;
     case 'verification':
       holds =
@@ -126,24 +130,27 @@ async function stopStillHolds({ place, journal, settings }: Pass, { behind }: Co
       holds = true;
   }
   if (holds) journal.stop(stop);
-  else journal.save((run) => clearStop(run, stop.kind));
+  else {
+    await dropResolutions(pass);
+    journal.save((run) => clearStop(run, stop.kind));
+  }
   return holds;
 }
 
-/** A push that was begun is settled first, even if the base has moved since. */
-async function retryPush(pass: Pass, remote: RemoteView): Promise<RemoteView | undefined> {
+/** A push that was begun is settled first, even if the base has moved on since, but not if it has moved back. */
+async function retryPush(pass: Pass, { remote, work }: Survey): Promise<RemoteView | undefined> {
   const { journal, settings } = pass;
   const { push, head } = journal.run;
-  if (settings.push && push?.head === head && !push.done && isVerified(pass))
+  if (settings.push && push?.head === head && !push.done && isVerified(pass) && work.withdrawn.length === 0)
     return (await publish(pass, remote)) ? { ...remote, branchTip: head } : undefined;
   journal.save((run) => clearStop(run, 'publication'));
   return remote;
 }
 
 /** Reserves a slot and rebases. False if the run stopped. */
-async function synchronize(pass: Pass, remote: RemoteView, comparison: Comparison): Promise<boolean> {
+async function synchronize(pass: Pass, remote: RemoteView, work: Work): Promise<boolean> {
   const { place, journal } = pass;
-  const { picks, merges, behind, related } = comparison;
+  const { commits, picks, withdrawn, edited, behind, related } = work;
   const { branch, head } = journal.run;
   const base = baseName(journal.run);
   if (isSpent(currentEpisode(journal.run))) {
@@ -151,11 +158,12 @@ async function synchronize(pass: Pass, remote: RemoteView, comparison: Compariso
     journal.stop({ kind: 'exhausted', detail });
     return false;
   }
-  if (merges[0] !== undefined) {
-    const problem = `${branch} has the merge commit ${short(merges[0])}, which a rebase would flatten`;
-    throw new Refusal('merge-commits', `${problem}; nothing was changed, bring ${base} in by hand`);
+  if (edited.length > 0 && withdrawn.length > 0) {
+    const detail = `${base} no longer has ${describeCommits(withdrawn)}, and leaving that out would lose the edits in the merge ${describeCommits(edited)}`;
+    journal.stop({ kind: 'removed', detail });
+    return false;
   }
-  if (!related) {
+  if (!related && withdrawn.length === 0) {
     const remedy =
       'nothing was changed; deepen a shallow clone with `git fetch --unshallow`, or name another --base';
     throw new Refusal('unrelated-history', `${branch} and ${base} share no commit; ${remedy}`);
@@ -163,12 +171,16 @@ async function synchronize(pass: Pass, remote: RemoteView, comparison: Compariso
   await requireWorkerAtRest(place);
   journal.save((run) => {
     const scratch = scratchPath(place.repository, run, nextOperationId(run));
-    reserve(run, { head, tip: remote.tip, picks, remote_head: remote.branchTip, scratch, adopted: false });
+    const plan =
+      edited.length > 0
+        ? { picks: [], by_merge: true }
+        : { picks: picksOf(picks), left_out: picksOf(commits.filter((commit) => !picks.includes(commit))) };
+    reserve(run, { head, tip: remote.tip, ...plan, remote_head: remote.branchTip, scratch, adopted: false });
   });
   return (await rebase(pass)) === 'completed';
 }
 
-/** Called as a pass ends, because a message starts a turn. Delivering one twice has the effect of once. */
+/** Called as a pass ends. Delivering a message twice has the effect of once. */
 export async function deliverMessages({ place: { owner }, journal }: Pass): Promise<void> {
   if (owner === undefined || owner.task.id !== journal.run.task) return;
   const { context, task } = owner;
@@ -178,8 +190,8 @@ export async function deliverMessages({ place: { owner }, journal }: Pass): Prom
       const untold = [{ key: id, text: `base-sync ${task.id} ${text}` }];
       await tellSupervisor(context, { untold, markTold });
     } else {
-      const { sendInstruction } = await import('../inbox/send.ts');
-      await sendInstruction(context, task, { body: text, deliveryId: id });
+      const { leaveNotice } = await import('../inbox/send.ts');
+      await leaveNotice(context, task, text);
       markTold();
     }
   }

@@ -1,17 +1,20 @@
 // A pass's Git commands that write or use the network. Their failures that are outages are thrown as such.
-import { DEFAULT_BRANCH, readRemoteBranches } from '../branch/remote.ts';
-import type { Workplace } from '../branch/workplace.ts';
+import { DEFAULT_BRANCH, type RemoteBranch, readRemoteBranches } from '../branch/remote.ts';
 import { repositoryLock } from '../custody/repository.ts';
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import { describeFailure, type Outcome, outputOf } from '../system/programs.ts';
+import { withoutLogin } from '../system/text.ts';
 import { Outage } from './outage.ts';
-import { driverEnvironment, type Pass } from './pass.ts';
+import { type Access, driverEnvironment, type Pass } from './pass.ts';
 import type { Run } from './run.schema.ts';
+import { destinationOf } from './settings.ts';
+import { noteRemoteBranch, type RemoteView } from './state/run.ts';
 
 interface GitOptions {
   /** A scratch. Without one the command runs in the real worktree, and keeps the task's custody alive. */
   readonly scratch?: string;
+  /** For a rebase, its list of steps. */
   readonly input?: string;
 }
 
@@ -44,7 +47,7 @@ export async function tryGitOnce(
 ): Promise<Outcome | 'lock-freed'> {
   const outcome = await place.git.run(scratch ?? place.repository.topLevel, [...NO_HOUSEKEEPING, ...args], {
     timeoutMs: Math.max(settings.timeoutMs, 600_000),
-    env: { ...driverEnvironment(journal.run), GIT_EDITOR: 'true' },
+    env: { ...driverEnvironment(journal.run), GIT_EDITOR: 'true', GIT_SEQUENCE_EDITOR: 'cat >' },
     input,
     onGroup: scratch === undefined ? track : () => {},
   });
@@ -68,31 +71,33 @@ export async function withRepositoryLock<T>({ place }: Pass, work: () => Promise
   }
 }
 
-/** The remote at one moment. */
-export interface RemoteView {
-  readonly base: string;
-  readonly tip: string;
-  /** Where the remote has our branch, if it has it. */
-  readonly branchTip: string | null;
-}
-
-type RemoteTarget = Pick<Run, 'remote' | 'branch'> & { readonly base: string | undefined };
-
-/** One round trip that changes nothing. Without a base, it finds the remote's default branch. */
-export async function lookAtRemote(place: Workplace, target: RemoteTarget): Promise<RemoteView> {
-  const { remote, branch, base } = target;
-  const answer = await readRemoteBranches(place, remote, [base ?? DEFAULT_BRANCH, branch]);
-  if ('failure' in answer) throw unreachable(remote, answer.failure);
-  const [theirs, ours] = answer.branches;
+/** One round trip to each remote, which changes nothing. Without a base, it finds the default branch. */
+export async function lookAtRemote(
+  { place, settings }: Access,
+  target: Pick<Run, 'remote' | 'branch'> & { readonly base: string | undefined },
+): Promise<RemoteView> {
+  const { remote, base = DEFAULT_BRANCH } = target;
+  const to = destinationOf(settings, target);
+  const read = async (
+    source: string,
+    ...names: (string | typeof DEFAULT_BRANCH)[]
+  ): Promise<(RemoteBranch | undefined)[]> => {
+    const answer = await readRemoteBranches(place, source, names);
+    if ('failure' in answer) throw unreachable(source, answer.failure);
+    return answer.branches;
+  };
+  const reads =
+    to.source === remote ? [read(remote, base, to.branch)] : [read(remote, base), read(to.source, to.branch)];
+  const [theirs, ours] = (await Promise.all(reads)).flat();
   if (theirs) return { base: theirs.name, tip: theirs.tip, branchTip: ours?.tip ?? null };
-  const missing = base === undefined ? 'default branch' : `branch ${base}`;
+  const missing = base === DEFAULT_BRANCH ? 'default branch' : `branch ${base}`;
   const message = `${remote} has no ${missing}; name the base with \`fm-base-sync run --base\``;
   throw new Refusal('no-base', message);
 }
 
 /** Looks again, and fetches. If nothing has moved since an earlier view, that very view is returned. */
 export async function refetch(pass: Pass, fetched?: RemoteView): Promise<RemoteView> {
-  const view = await lookAtRemote(pass.place, pass.journal.run);
+  const view = await lookAtRemote(pass, pass.journal.run);
   const isUnchanged = view.tip === fetched?.tip && view.branchTip === fetched.branchTip;
   return isUnchanged ? fetched : fetchView(pass, view);
 }
@@ -102,15 +107,29 @@ export async function refetch(pass: Pass, fetched?: RemoteView): Promise<RemoteV
  * a user's own `push --force-with-lease` takes it for what that user has seen.
  */
 export async function fetchView(pass: Pass, view: RemoteView): Promise<RemoteView> {
-  const { remote } = pass.journal.run;
-  const wanted = [`+${view.tip}:refs/remotes/${remote}/${view.base}`, view.branchTip ?? []].flat();
-  const options = ['--quiet', '--no-tags', '--no-prune', '--no-write-fetch-head', '--no-recurse-submodules'];
-  const args = ['fetch', ...options, '--no-auto-maintenance', '--', remote, ...wanted];
-  const outcome = await withRepositoryLock(pass, () => tryGit(pass, args));
-  if (outcome.exitCode !== 0) throw unreachable(remote, describeFailure('git', outcome));
+  const { run } = pass.journal;
+  const to = destinationOf(pass.settings, run);
+  const [base, branch] = [
+    `+${view.tip}:refs/remotes/${run.remote}/${view.base}`,
+    view.branchTip ? [view.branchTip] : [],
+  ];
+  if (to.source === run.remote) await fetchCommits(pass, run.remote, [base, ...branch]);
+  else {
+    await fetchCommits(pass, run.remote, [base]);
+    if (view.branchTip) await fetchCommits(pass, to.source, branch);
+  }
+  pass.journal.save((next) => noteRemoteBranch(next, to.name, view.branchTip));
   return view;
 }
 
-function unreachable(remote: string, failure: string): Outage {
-  return new Outage('network', `could not fetch from ${remote}: ${failure}`);
+async function fetchCommits(pass: Pass, source: string, wanted: readonly string[]): Promise<void> {
+  const options = ['--quiet', '--no-tags', '--no-prune', '--no-write-fetch-head', '--no-recurse-submodules'];
+  // The base's reflog is how a later pass knows what somebody has removed from it.
+  const fetch = ['-c', 'core.logAllRefUpdates=true', 'fetch', ...options, '--no-auto-maintenance'];
+  const outcome = await withRepositoryLock(pass, () => tryGit(pass, [...fetch, '--', source, ...wanted]));
+  if (outcome.exitCode !== 0) throw unreachable(source, describeFailure('git', outcome));
+}
+
+function unreachable(source: string, failure: string): Outage {
+  return new Outage('network', withoutLogin(`could not fetch from ${source}: ${failure}`));
 }

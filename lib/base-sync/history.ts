@@ -3,15 +3,20 @@
 import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
 import { askGit } from '../system/git.ts';
+import { outputOf } from '../system/programs.ts';
 import { sha256 } from '../system/text.ts';
 import type { PickedCommit } from './run.schema.ts';
 
+export interface Listed extends PickedCommit {
+  readonly tree: string;
+  readonly parents: readonly string[];
+}
+
 export interface Comparison {
-  /** What a rebase would replay, oldest first. */
-  readonly picks: PickedCommit[];
-  /** The ids of the picks whose patch the tip has too. */
+  /** What the head has and the tip lacks, oldest first. */
+  readonly commits: Listed[];
+  /** The ids of those whose patch the tip has too. */
   readonly shared: ReadonlySet<string>;
-  readonly merges: string[];
   /** How many of the tip's commits the head lacks. */
   readonly behind: number;
   /** They have an ancestor in common. */
@@ -20,43 +25,61 @@ export interface Comparison {
   readonly tipTree: string | undefined;
 }
 
-interface Listed extends PickedCommit {
-  /** `=` if the other side has the same patch, and `-` for an ancestor of both. */
-  readonly mark: string;
-  readonly tree: string;
-  readonly parents: string[];
-}
-
 const FIELDS = ['%m', '%H', '%T', '%P', '%an <%ae>', '%aI', '%s'];
+const FORMAT = ['--no-commit-header', '--encoding=UTF-8', '--topo-order', `--format=${FIELDS.join('%x00')}`];
 const DIFF = ['diff-tree', '--stdin', '--root', '--always', '--patch', '--unified=0', '--no-renames'];
 // What differs when the same commit is replayed somewhere else.
 const INCIDENTAL = /^($|index \w+\.\.|@@ -\d|\(cherry picked from commit \w+\)$)/;
 
 /** How a head stands to a tip, from one walk of both. */
 export async function compare(place: Workplace, head: string, tip: string): Promise<Comparison> {
-  const format = ['--no-commit-header', '--encoding=UTF-8', `--format=${FIELDS.join('%x00')}`];
-  const walk = ['--cherry-mark', '--boundary', '--topo-order', ...format, `${tip}...${head}`];
-  const listed = (await revList(place, walk)).map(parseCommit);
-  const apart = listed.filter(({ mark }) => mark !== '-');
-  // Children come before their parents, so this set has a commit of the head's by the time it is met.
-  const reached = new Set([head]);
-  for (const { id, parents } of apart) if (reached.has(id)) for (const parent of parents) reached.add(parent);
-  const own = apart.filter(({ id }) => reached.has(id)).reverse();
-  const picks = own.filter(({ parents }) => parents.length < 2);
+  const listed = (await revList(place, ['--cherry-mark', '--boundary', ...FORMAT, `${tip}...${head}`])).map(
+    parseCommit,
+  );
+  const apart = listed.filter(({ mark }) => mark !== '-').reverse();
+  const commits = ancestryOf(head, apart);
   return {
-    picks: picks.map(({ id, author, date, subject }) => ({ id, author, date, subject })),
-    shared: new Set(picks.filter(({ mark }) => mark === '=').map(({ id }) => id)),
-    merges: own.filter(({ parents }) => parents.length > 1).map(({ id }) => id),
-    behind: apart.length - own.length,
+    commits,
+    shared: new Set(commits.filter(({ mark }) => mark === '=').map(({ id }) => id)),
+    behind: apart.length - commits.length,
     related: head === tip || apart.length < listed.length,
     tipTree: listed.find(({ id }) => id === tip)?.tree,
   };
 }
 
-function parseCommit(line: string): Listed {
+/** Of commits that are listed oldest first: that one, and its ancestors. */
+export function ancestryOf<T extends Listed>(last: string, commits: readonly T[]): T[] {
+  const reached = new Set([last]);
+  for (const { id, parents } of commits.toReversed())
+    if (reached.has(id)) for (const parent of parents) reached.add(parent);
+  return commits.filter(({ id }) => reached.has(id));
+}
+
+/** What these heads reach and the others do not, oldest first. A commit that Git has forgotten is passed over. */
+export async function listCommits(
+  place: Workplace,
+  heads: readonly string[],
+  others: readonly string[],
+  newest = -1,
+): Promise<Listed[]> {
+  if (heads.every((head) => others.includes(head))) return [];
+  const input = [...heads, ...others.map((other) => `^${other}`), ''].join('\n');
+  const args = [...FORMAT, `--max-count=${newest}`, '--ignore-missing', '--stdin'];
+  return (await revList(place, args, input)).map(parseCommit).reverse();
+}
+
+/** `mark` is `=` if the other side of a comparison has the same patch, and `-` for an ancestor of both. */
+function parseCommit(line: string): Listed & { readonly mark: string } {
   const [mark = '', id = '', tree = '', parents = '', author = '', date = '', subject = ''] =
     line.split('\0');
-  return { mark, id, tree, parents: parents.split(' '), author, date, subject };
+  return { mark, id, tree, parents: parents.split(' ').filter(Boolean), author, date, subject };
+}
+
+/** As a run stores them. A merge is never replayed. */
+export function picksOf(commits: readonly Listed[]): PickedCommit[] {
+  return commits.flatMap(({ id, author, date, subject, parents }) =>
+    parents.length > 1 ? [] : { id, author, date, subject },
+  );
 }
 
 /** The commits of `other` that `head` has neither as they are nor as a patch, newest first. */
@@ -69,45 +92,33 @@ export function commitsBeyond(place: Workplace, head: string, others: readonly s
   return revList(place, ['--ignore-missing', '--stdin', head], others.map((other) => `^${other}\n`).join(''));
 }
 
-/** Where a branch has stood, as far as its reflog remembers. */
-function formerTips(place: Workplace, branch: string): Promise<string[]> {
-  return revList(place, ['--walk-reflogs', `refs/heads/${branch}`]);
-}
-
 /** The tree that merging two commits would give. Undefined for a conflict or unrelated histories. */
 export async function mergedTree(place: Workplace, one: string, other: string): Promise<string | undefined> {
-  const args = ['merge-tree', '--write-tree', '--no-messages', one, other];
-  const outcome = await place.git.run(place.repository.topLevel, args);
+  return (await mergeCommits(place, one, other)).tree;
+}
+
+/** That tree, or the paths that conflict. */
+export async function mergeCommits(
+  { git, repository }: Workplace,
+  one: string,
+  other: string,
+): Promise<{ tree: string | undefined; paths: string[] }> {
+  const args = ['merge-tree', '--write-tree', '--no-messages', '--name-only', '-z', one, other];
+  const outcome = await git.run(repository.topLevel, args);
   if (/^usage: git merge-tree|unknown rev --write-tree/m.test(outcome.stderr))
     throw new Refusal('old-git', 'fm-base-sync needs Git 2.38 or later; nothing was rebased');
-  return outcome.exitCode === 0 ? outcome.stdout.trim() : undefined;
+  const isAnswer = outcome.exitCode === 1 || outcome.stderr.includes('unrelated histories');
+  const [tree, ...paths] = (isAnswer ? outcome.stdout : outputOf('git', outcome)).split('\0').filter(Boolean);
+  return { tree: isAnswer ? undefined : tree, paths };
 }
 
 async function revList(place: Workplace, args: string[], input?: string): Promise<string[]> {
   return (await askGit(place, ['rev-list', ...args, '--'], { input })).split('\n').filter(Boolean);
 }
 
-/**
- * Of commits of `other` whose patch the branch has: those that it has only in another form, and never held itself.
- * Git's patch id ignores whitespace, the message and the author, so it cannot tell a commit from an amend of it.
- */
-export async function findAmended(
-  place: Workplace,
-  { branch, head }: { branch: string; head: string },
-  other: string,
-  commits: readonly string[],
-): Promise<string[]> {
-  if (commits.length === 0) return [];
-  const { shared } = await compare(place, head, other);
-  const digests = await digestsOf(place, [...shared, ...commits]);
-  const ours = new Set([...shared].map((id) => digests.get(id)));
-  // An amend that was made here is in the reflog, and a push is meant to publish it.
-  const neverHeld = new Set(await commitsBeyond(place, other, [head, ...(await formerTips(place, branch))]));
-  return commits.filter((id) => neverHeld.has(id) && !ours.has(digests.get(id)));
-}
-
-async function digestsOf(place: Workplace, commits: string[]): Promise<Map<string, string>> {
-  const options = { input: `${commits.join('\n')}\n`, encoding: 'latin1' } as const;
+/** Equal for two commits with the same author, message and changed lines. */
+export async function digestsOf(place: Workplace, commits: readonly Listed[]): Promise<Map<string, string>> {
+  const options = { input: commits.map(({ id }) => `${id}\n`).join(''), encoding: 'latin1' } as const;
   const text = await askGit(place, [...DIFF, '--format=%x00%H%n%an <%ae>%n%B'], options);
   const entries = `\n${text}`.split('\n\0').map((entry): [string, string] => {
     const [id = '', ...lines] = entry.split('\n');

@@ -8,13 +8,14 @@ import {
   type Pass,
   readRunBranch,
   requireClean,
+  requireOwner,
   requireSameOwner,
   withAccess,
   withLease,
 } from './pass.ts';
 import { commandFor, nextAction } from './report.ts';
 import type { RepairGrant, Run } from './run.schema.ts';
-import { gatherFacts, hashInstruction, requireChecks } from './settings.ts';
+import { gatherFacts, hashInstruction, settingsForRun } from './settings.ts';
 import { addResumption, approve, failOperation } from './state/episodes.ts';
 import {
   clearStop,
@@ -28,13 +29,19 @@ import {
 import { applyGrant, failedOperation, grantWanted, moveHead } from './state/verdicts.ts';
 import { requireRun } from './store.ts';
 
-export type GrantRequest = Omit<RepairGrant, 'at' | 'seq'>;
+/** What is left out is taken from the stop. */
+export type GrantRequest = Pick<RepairGrant, 'head' | 'request'> & Partial<Omit<RepairGrant, 'at' | 'seq'>>;
 
-export function recoverBase(place: Workplace, id: string, thenDrive: boolean): Promise<Run> {
-  return asOwner(place, id, 'run --recover-base', async (pass) => {
-    const { run } = pass.journal;
+export function recoverBase(
+  place: Workplace,
+  id: string | undefined,
+  thenDrive: boolean,
+  allowUnverified = false,
+): Promise<Run> {
+  return asOwner(place, id, 'run --recover-base', async (held) => {
+    const { run } = held.journal;
     if (currentStop(run)?.kind !== 'exhausted') throw wrongState(run, 'has not exhausted its episode');
-    if (thenDrive) requireChecks(pass.settings);
+    const pass = thenDrive ? { ...held, settings: settingsForRun(held.settings, allowUnverified) } : held;
     const state = await recordApproval(pass, 'directly');
     if (thenDrive) await drive(pass, state);
   });
@@ -56,15 +63,28 @@ export function grantRepair(place: Workplace, id: string | undefined, request: G
     const { run } = pass.journal;
     const earlier = run.repair_grants.find((grant) => grant.request === request.request);
     if (earlier) return requireSameGrant(earlier, request);
-    if (grantWanted(run) !== request.kind)
-      throw wrongState(run, `is not stopped for want of a ${request.kind} round`);
+    const kind = grantWanted(run);
+    if (kind === undefined) throw wrongState(run, 'is not stopped for want of a round');
+    if (kind !== (request.kind ?? kind))
+      throw wrongState(run, `is stopped for want of a ${kind} round, not a ${request.kind} one`);
     const { head } = await requireCleanAt(pass, request.head);
-    const stoppedAt =
-      (request.kind === 'base-conflict' && failedOperation(run)?.head) || currentStop(run)?.head;
+    const stoppedAt = (kind === 'base-conflict' && failedOperation(run)?.head) || currentStop(run)?.head;
     if (head !== stoppedAt) throw wrongState(run, `stopped at ${short(stoppedAt ?? '')}, not at this HEAD`);
-    if (request.pass !== lastPass(run))
-      throw wrongState(run, `has had pass ${lastPass(run)}, not ${request.pass}, as its last`);
-    pass.journal.save((next, at) => applyGrant(next, { ...request, at, seq: next.seq }));
+    const { rounds = 1, pass: last = lastPass(run), reason = '' } = request;
+    if (last !== lastPass(run))
+      throw wrongState(run, `has had pass ${lastPass(run)}, not ${last}, as its last`);
+    pass.journal.save((next, at) =>
+      applyGrant(next, {
+        request: request.request,
+        kind,
+        rounds,
+        head,
+        pass: last,
+        reason,
+        at,
+        seq: next.seq,
+      }),
+    );
   });
 }
 
@@ -87,11 +107,7 @@ async function asOwner(
   verb: string,
   work: (pass: Pass) => Promise<void>,
 ): Promise<Run> {
-  if (place.env.FM_BASE_SYNC_RUN !== undefined) {
-    const why = 'FM_BASE_SYNC_RUN is set, so this was started by a run';
-    const message = `\`${verb}\` is the owner's to give, and ${why}; nothing was changed`;
-    throw new Refusal('not-the-owner', message);
-  }
+  await requireOwner(place, verb);
   return withAccess(place, verb, async (access, latest) => {
     const run = requireRun(access.place, id);
     if (run.id !== latest?.id) {
@@ -128,7 +144,8 @@ async function requireCleanAt(pass: Pass, head: string | undefined): Promise<OnB
 }
 
 function requireSameGrant(earlier: RepairGrant, request: GrantRequest): void {
-  if (Object.entries(request).every(([name, value]) => earlier[name as keyof RepairGrant] === value)) return;
+  const given = Object.entries(request).filter(([, value]) => value !== undefined);
+  if (given.every(([name, value]) => earlier[name as keyof RepairGrant] === value)) return;
   const message = `request ${request.request} was already granted with other arguments; nothing was changed, use a new --request`;
   throw new Refusal('request-reused', message);
 }

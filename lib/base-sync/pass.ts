@@ -147,22 +147,50 @@ function markOf({ identity }: Driver): string {
   return `${identity.pid}@${identity.start}`;
 }
 
-/** Files are not changed under a worker that may be in a turn, unless it is the one that called us. */
-export async function requireWorkerAtRest({ owner, processes }: Workplace): Promise<void> {
-  if (owner === undefined) return;
+/** Files are not changed under a worker that may be in a turn. The mark that it gives changes with its next turn. */
+export async function requireWorkerAtRest(place: Workplace): Promise<string> {
+  const { mark, obstacle } = await lookAtWorker(place);
+  if (obstacle === undefined) return mark;
+  const remedy = 'run this again once it is idle or has exited, or have the worker run it';
+  throw new Refusal('worker-busy', `${obstacle}, so its files were not changed; ${remedy}`);
+}
+
+export async function hasWorkerRested(place: Workplace, since: string): Promise<boolean> {
+  const { mark, obstacle } = await lookAtWorker(place);
+  return obstacle === undefined && mark === since;
+}
+
+/** A worker that is itself the caller is no obstacle. */
+async function lookAtWorker({
+  owner,
+  processes,
+}: Workplace): Promise<{ mark: string; isCaller?: true; obstacle?: string }> {
+  if (owner === undefined) return { mark: '' };
   const { context, task } = owner;
   const { isGone, lookAtAgent } = await import('../worker/agent.ts');
   const { mayBeAtWork, readActivity } = await import('../worker/activity.ts');
   const agent = await lookAtAgent(context, task);
-  const turn = readActivity(context, task);
-  if (isGone(agent) || (turn.state === 'idle' && !mayBeAtWork(turn))) return;
   const callers = ancestorsOf(processes, processes.self);
-  if (agent.state === 'alive' && callers.some(({ pid }) => pid === agent.identity.pid)) return;
-
+  if (agent.state === 'alive' && callers.some(({ pid }) => pid === agent.identity.pid))
+    return { mark: '', isCaller: true };
+  const turn = readActivity(context, task);
+  if (isGone(agent) || (turn.state === 'idle' && !mayBeAtWork(turn))) return { mark: turn.mark };
   const state = turn.state === 'busy' ? 'is in a turn' : `may be in a turn (${turn.reason})`;
-  const remedy = 'run this again once it is idle or has exited, or have the worker run it';
-  const message = `the worker of task ${task.id} ${state}, so its files were not changed; ${remedy}`;
-  throw new Refusal('worker-busy', message);
+  return { mark: turn.mark, obstacle: `the worker of task ${task.id} ${state}` };
+}
+
+/** Neither a run's own commands nor any task's worker may widen a budget. */
+export async function requireOwner(place: Workplace, verb: string): Promise<void> {
+  const { FM_BASE_SYNC_RUN: run, FM_TASK_ID: worker } = place.env;
+  const refusal = (why: string): Refusal =>
+    new Refusal(
+      'not-the-owner',
+      `\`${verb}\` is the owner's to give, and ${why}; nothing was changed, ask the owner`,
+    );
+  if (run !== undefined) throw refusal('FM_BASE_SYNC_RUN is set, so this was started by a run');
+  if (worker) throw refusal(`this was started by the worker of task ${worker} (FM_TASK_ID)`);
+  if ((await lookAtWorker(recallOwner(place))).isCaller)
+    throw refusal("this was started by the task's worker");
 }
 
 export function requireBranch(worktree: string, state: WorktreeState): OnBranch {

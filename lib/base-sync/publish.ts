@@ -12,49 +12,36 @@ import {
   resolveRemoteUrl,
 } from '../system/github-pulls.ts';
 import { describeFailure } from '../system/programs.ts';
-import { type RemoteView, tryGit } from './git.ts';
-import { commitsBeyond, findAmended, missingFrom } from './history.ts';
+import { withoutLogin } from '../system/text.ts';
+import { findOtherBase } from './aim.ts';
+import { tryGit } from './git.ts';
+import type { Survey } from './others.ts';
 import { Outage } from './outage.ts';
 import { type Pass, recordChild } from './pass.ts';
-import type { Run } from './run.schema.ts';
-import { baseName, clearStop, finishRun } from './state/run.ts';
-import { readRunsOfBranch } from './store.ts';
+import { basisOf, destinationOf } from './settings.ts';
+import { baseName, clearStop, finishRun, type RemoteView } from './state/run.ts';
+import { surveyWork } from './work.ts';
 
 const CLOSE = 'mutation Close($id:ID!){closePullRequest(input:{pullRequestId:$id}){pullRequest{state}}}';
 
-/** The commits that a push would destroy, oldest first. */
-export async function findForeignCommits(pass: Pass, remoteHead: string | null): Promise<string[]> {
-  const { place } = pass;
-  const { run } = pass.journal;
-  if (remoteHead === null || remoteHead === run.head) return [];
-  // Cheapest first: most passes are settled by the first question.
-  const unreached = await commitsBeyond(place, remoteHead, [run.head, ...formerHeads(run)]);
-  if (unreached.length === 0) return [];
-  const everOurs = readRunsOfBranch(place, run.branch).flatMap(formerHeads);
-  const neverOurs = await commitsBeyond(place, remoteHead, [run.head, ...everOurs]);
-  const unmatched = new Set(await missingFrom(place, run.head, remoteHead));
-  const matched = neverOurs.filter((commit) => !unmatched.has(commit));
-  const amended = new Set(await findAmended(place, run, remoteHead, matched));
-  return neverOurs.filter((commit) => unmatched.has(commit) || amended.has(commit)).reverse();
-}
-
-/** A rebase can change patches, so what was ours before it has to be remembered. */
-function formerHeads({ base_sync_recovery }: Run): string[] {
-  return base_sync_recovery.operations.flatMap(({ head, remote_head }) => [head, remote_head ?? head]);
-}
-
 /** Pushes HEAD over the remote commit that was found to be ours. False if the run stopped. */
 export async function publish(pass: Pass, { branchTip: lease }: RemoteView): Promise<boolean> {
-  const { journal } = pass;
-  const { head, remote, branch } = journal.run;
+  const { journal, settings } = pass;
+  const { head } = journal.run;
+  const { remote, branch, name } = destinationOf(settings, journal.run);
+  const stop = (why: string): false => {
+    journal.stop({ kind: 'publication', detail: withoutLogin(`could not push to ${name}: ${why}`) });
+    return false;
+  };
   if (lease !== head) {
+    const doubt = await findOtherBase(pass, journal.run).catch((error) => {
+      if (error instanceof Refusal) return `its pull request's base is not known: ${error.message}`;
+      throw error;
+    });
+    if (doubt !== undefined) return stop(doubt);
     journal.save((run) => Object.assign(run, { push: { head, lease, done: false } }));
     const outcome = await pushBranch((args) => tryGit(pass, args), { remote, branch, head, lease });
-    if (outcome.exitCode !== 0) {
-      const detail = `could not push to ${remote}/${branch}: ${describeFailure('git', outcome)}`;
-      journal.stop({ kind: 'publication', detail });
-      return false;
-    }
+    if (outcome.exitCode !== 0) return stop(describeFailure('git', outcome));
   }
   journal.save((run) => {
     run.push = { head, lease: run.push?.head === head ? run.push.lease : lease, done: true };
@@ -63,38 +50,47 @@ export async function publish(pass: Pass, { branchTip: lease }: RemoteView): Pro
   return true;
 }
 
-/**
- * Ends a run whose change the base already has. A branch without commits of its own is in the base trivially,
- * which says nothing of its pull request.
- */
-export async function concludeIntegrated(
+export function endRun(
   pass: Pass,
+  status: 'ready' | 'rebased' | 'already_in_base',
   remote: RemoteView,
-  hasOwnCommits: boolean,
-): Promise<void> {
+): void {
+  pass.journal.save((run) => {
+    run.basis = basisOf(pass.settings, run, run.head, remote);
+    finishRun(run, status);
+  });
+}
+
+/**
+ * Ends a run whose change the base already has. A branch with no change of its own is in the base trivially, which
+ * says nothing of its pull request.
+ */
+export async function concludeIntegrated(pass: Pass, survey: Survey, hasChanges: boolean): Promise<void> {
   const { journal, settings } = pass;
   try {
-    if (settings.closeIntegrated && hasOwnCommits) await closePullRequest(pass, remote);
+    if (settings.closeIntegrated && hasChanges) await closePullRequest(pass, survey);
   } catch (error) {
     if (!(error instanceof Refusal) || error instanceof Outage) throw error;
     const detail = `${journal.run.branch} is already in ${baseName(journal.run)}, but its pull request could not be closed: ${error.message}`;
     return journal.stop({ kind: 'closing_integrated_pr', detail });
   }
-  journal.save((run) => finishRun(run, 'already_in_base'));
+  endRun(pass, 'already_in_base', survey.remote);
 }
 
 // It needs no journal: a retry reads the pull request again, and leaves a closed one alone.
-async function closePullRequest(pass: Pass, remote: RemoteView): Promise<void> {
+async function closePullRequest(pass: Pass, survey: Survey): Promise<void> {
   const { place, journal, settings } = pass;
-  const { branch, pr } = journal.run;
-  const ours = await resolveRemoteUrl(place, settings.remotes.get(journal.run.remote) ?? '');
+  const { pr } = journal.run;
+  const { branch, url } = destinationOf(settings, journal.run);
+  const ours = await resolveRemoteUrl(place, url);
   if (ours === undefined) return;
   const named = pr === null ? undefined : parsePullRequestUrl(pr);
   const addresses = named ? [named] : await findOpenPullRequests(place, ours, branch);
   for (const address of addresses.filter(({ host }) => host === ours.host)) {
     const pull = await readPullRequest(place, address);
     const source = { host: address.host, repository: pull.headRepository?.nameWithOwner ?? '' };
-    if (!isSameRepository(source, ours) || !(await isOursToClose(pass, pull, remote))) continue;
+    const isOurs = isSameRepository(source, ours) && pull.headRefName === branch;
+    if (!isOurs || !(await isOursToClose(pass, pull, survey))) continue;
     const request = { host: address.host, query: CLOSE, variables: { id: pull.id } };
     const closure = await mutateGitHub(place, request, (pid) => recordChild(pass, pid));
     if (closure.state !== 'applied') throw closure.refusal;
@@ -102,9 +98,11 @@ async function closePullRequest(pass: Pass, remote: RemoteView): Promise<void> {
 }
 
 /** One into another base still has work to do there, and one with a commit of someone else's is theirs too. */
-async function isOursToClose(pass: Pass, pull: PullRequest, { branchTip }: RemoteView): Promise<boolean> {
-  const { branch, base, head } = pass.journal.run;
-  if (pull.state !== 'OPEN' || pull.headRefName !== branch || pull.baseRefName !== base) return false;
-  if (pull.headRefOid === head) return true;
-  return pull.headRefOid === branchTip && (await findForeignCommits(pass, branchTip)).length === 0;
+async function isOursToClose({ place, journal }: Pass, pull: PullRequest, survey: Survey): Promise<boolean> {
+  if (pull.state !== 'OPEN' || pull.baseRefName !== journal.run.base) return false;
+  if (pull.headRefOid === survey.head) return true;
+  const { branchTip, tip } = survey.remote;
+  if (pull.headRefOid !== branchTip) return false;
+  // Work of ours that this branch has dropped may be replaced by a push, but it is not in the base.
+  return (await surveyWork(place, branchTip, tip, survey.past)).isIntegrated;
 }

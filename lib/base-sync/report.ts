@@ -6,10 +6,14 @@ import {
   baseName,
   currentEpisode,
   currentStop,
+  describeCommits,
+  destinationName,
   lastPass,
   pendingApproval,
   pendingOperation,
+  short,
 } from './state/run.ts';
+import { failedOperation, judgeCheck } from './state/verdicts.ts';
 
 const UNVERIFIED = '; the last rebase succeeded, but the base moved again before a gate ran on it';
 
@@ -18,6 +22,11 @@ export function reportOn(run: Run): SyncReport {
   return {
     run: run.id,
     status: run.status,
+    summary: summarize(run),
+    verified: run.status === 'ready',
+    pushed: isPushed(run),
+    conflict: currentStop(run)?.conflict ?? null,
+    failed_check: failedCheck(run),
     head: run.head,
     tip: run.base_sync.tip,
     stop: currentStop(run),
@@ -37,16 +46,51 @@ export function historyOf({ base_sync_recovery, repair_grants: grants }: Run): S
   return { episodes, operations, stops, approvals, grants };
 }
 
-/** What a person is shown above the next action. */
+function isPushed({ push, head }: Run): boolean {
+  return push?.done === true && push.head === head;
+}
+
+function failedCheck(run: Run): SyncReport['failed_check'] {
+  const check = currentStop(run)?.check;
+  const state = check && judgeCheck(run, check.name, check.commands);
+  return check && state?.colour === 'red'
+    ? { name: check.name, command: state.command, log: state.log }
+    : null;
+}
+
+/** How the branch stands, in the one sentence that every output begins with. */
+export function summarize(run: Run): string {
+  const { branch, resource_block: outage } = run;
+  const [base, stop] = [baseName(run), currentStop(run)];
+  const sentences: Record<Run['status'], string> = {
+    ready: `${branch} is up to date with ${base} and verified, ${isPushed(run) ? `and pushed to ${destinationName(run)}` : 'and was not pushed'}`,
+    rebased: `${branch} is up to date with ${base}. With no gate, it was neither verified nor pushed`,
+    already_in_base: `${branch} has nothing left to add to ${base}`,
+    superseded: `This run of ${branch} was replaced`,
+    stopped: `${branch} needs you: ${stop?.detail}`,
+    waiting: `${branch} has to wait: ${outage?.detail}`,
+    active: `${branch} is on its way onto ${base}`,
+  };
+  return oneLine(`${sentences[run.status]}.`);
+}
+
+/** What a person is shown between that and the next action. */
 export function describeRun(run: Run): [label: string, value: string][] {
   const [stop, outage] = [currentStop(run), run.resource_block];
+  const left = run.base_sync_recovery.operations.flatMap(
+    (each) => (each.validated_head && each.left_out) || [],
+  );
   const facts = {
     run: run.id,
     status: run.status,
     head: `${run.head} (${run.branch})`,
     base: `${run.base_sync.tip ?? 'not fetched yet'} (${baseName(run)})`,
-    stop: stop && `${stop.kind}: ${stop.detail}`,
-    outage: outage && `${outage.cause}: ${outage.detail}`,
+    omits: left.length > 0 ? `${describeCommits(left)}, which the base has taken or withdrawn` : null,
+    aside: run.set_aside?.length
+      ? `new files of the fixer's that were not committed are in ${run.set_aside.join(', ')}`
+      : null,
+    stop: stop?.kind ?? null,
+    outage: outage && (stop ? `${outage.cause}: ${outage.detail}` : outage.cause),
   };
   return Object.entries(facts).flatMap(([label, value]) => (value === null ? [] : [[label, value]]));
 }
@@ -69,6 +113,8 @@ function actionFor(run: Run): string {
   switch (run.status) {
     case 'ready':
       return `Verified on ${baseName(run)}; the owner must still approve the merge of exactly ${run.head}`;
+    case 'rebased':
+      return 'Check it yourself, or configure fm-base-sync.gate to have it verified';
     case 'already_in_base':
       return `Nothing is left to do: ${baseName(run)} already has the whole change`;
     case 'superseded':
@@ -85,18 +131,27 @@ function wayOut(run: Run, stop: Stop): string {
   switch (stop.kind) {
     case 'exhausted':
       return afterExhaustion(run, stop);
-    case 'conflict':
-      return `Rebase onto ${baseName(run)} by hand, or give the fixer more rounds with ${grant(run, 'base-conflict')}; then ${rerun(run)}`;
+    case 'conflict': {
+      const byHand = stop.conflict ? `with \`${stop.conflict.command}\`` : `onto ${baseName(run)}`;
+      const more = failedOperation(run)?.by_merge
+        ? ''
+        : `, or the owner may give the fixer a round with ${grant(run)}`;
+      return `Resolve it by hand ${byHand}${more}; then ${rerun(run)}`;
+    }
     case 'divergence':
-      return `Bring the commits of ${run.remote}/${run.branch} in by hand; then ${rerun(run)}`;
+      return `Bring the commits of ${destinationName(run)} in by hand; then ${rerun(run)}`;
+    case 'removed':
+      return `Drop from ${run.branch} what was removed, or push by hand if it is to come back; then ${rerun(run)}`;
+    case 'reverted':
+      return `Rebase onto ${baseName(run)} by hand, and cherry-pick whatever is to be offered again; then ${rerun(run)}`;
     case 'publication':
       return `Retry the push with ${rerun(run)}`;
     case 'closing_integrated_pr':
       return `Retry closing the pull request with ${rerun(run)}`;
     case 'verification':
-      return `Commit a fix, or add a round with ${grant(run, stop.check?.name === 'review' ? 'review' : 'gate')}; then ${rerun(run)}`;
+      return `Commit a fix, or the owner may add a round with ${grant(run)}; then ${rerun(run)}`;
     case 'unknown':
-      return `Inspect the Git state and restore it, or give up the rebase with ${commandFor(run, 'abandon', '--head', run.head)}; then ${rerun(run)}`;
+      return `Inspect the Git state and restore it, or the owner may give up the rebase with ${commandFor(run, 'abandon', '--head', run.head)}; then ${rerun(run)}`;
   }
 }
 
@@ -106,7 +161,7 @@ function afterExhaustion(run: Run, { rejection }: Stop): string {
     return `Resume the saved run on its pending approval with ${commandFor(run, 'run', ...resume)}`;
   const approve = commandFor(run, 'run', ...resume, '--recover-base');
   return rejection === null
-    ? `Inspect the branch, then approve another episode with ${approve}`
+    ? `The owner may inspect the branch and approve four more rebases with ${approve}`
     : `The approval was invalidated because ${rejection}; approve again with ${approve}`;
 }
 
@@ -122,10 +177,15 @@ function rerun(run: Run): string {
   return commandFor(run, 'run');
 }
 
-function grant(run: Run, kind: string): string {
-  const pinned = ['--head', run.head, '--expect-pass', `${lastPass(run)}`];
-  const request = ['--request', `grant-${run.repair_grants.length + 1}`, '--reason', 'TEXT'];
-  return commandFor(run, 'grant-repair', '--kind', kind, '--rounds', '1', ...pinned, ...request);
+function grant(run: Run): string {
+  return commandFor(
+    run,
+    'grant-repair',
+    '--head',
+    short(run.head),
+    '--request',
+    `grant-${run.repair_grants.length + 1}`,
+  );
 }
 
 /** They are saved together with their cause and delivered afterwards, so that a crash cannot lose one. */
@@ -134,7 +194,9 @@ export function messagesFor(before: Run, after: Run): RunMessage[] {
   const id = `base-sync.${after.id}.${after.seq}`;
   const [news, rebase] = [newsForSupervisor(before, after), newsForWorker(before, after)];
   return [
-    ...(news ? [{ id, to: 'supervisor', text: `${news}: ${nextAction(after)}` } as const] : []),
+    ...(news
+      ? [{ id, to: 'supervisor', text: `${news}: ${summarize(after)} ${nextAction(after)}` } as const]
+      : []),
     ...(rebase ? [{ id, to: 'worker', text: rebase } as const] : []),
   ];
 }
@@ -152,5 +214,5 @@ function newsForWorker(before: Run, after: Run): string | undefined {
   const operation = after.base_sync_recovery.operations.find(({ id }) => id === pendingOperation(before)?.id);
   if (!operation?.finished || operation.failed) return undefined;
   const move = `HEAD moved from ${operation.head} to ${operation.validated_head}`;
-  return `Your branch ${after.branch} was rebased onto ${baseName(after)}: ${move}. Read files again before you edit them.`;
+  return `Your branch ${after.branch} was brought up to date with ${baseName(after)}: ${move}. Read files again before you edit them.`;
 }

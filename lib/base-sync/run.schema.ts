@@ -15,7 +15,7 @@ const Text = Type.String();
 const Texts = Type.Array(Text);
 const Flag = Type.Boolean();
 
-const RunStatus = OneOf('active', 'stopped', 'waiting', 'ready', 'already_in_base', 'superseded');
+const RunStatus = OneOf('active', 'stopped', 'waiting', 'ready', 'rebased', 'already_in_base', 'superseded');
 export type RunStatus = Static<typeof RunStatus>;
 
 const OutageCause = OneOf('exit_75', 'no_space', 'lock_timeout', 'network', 'unrecorded');
@@ -26,11 +26,19 @@ const ResourceBlock = Exact({ cause: OutageCause, detail: Text, at: Text });
 const CheckName = OneOf('review', 'e2e', 'gate');
 export type CheckName = Static<typeof CheckName>;
 
+const Conflict = Exact({
+  paths: Texts,
+  command: Type.String({ description: 'The Git command that meets the same conflict in the worktree.' }),
+});
+export type Conflict = Static<typeof Conflict>;
+
 const Stop = Exact({
   kind: OneOf(
     'exhausted',
     'conflict',
     'divergence',
+    'removed',
+    'reverted',
     'publication',
     'closing_integrated_pr',
     'verification',
@@ -45,6 +53,7 @@ const Stop = Exact({
   unverified_sync: Flag,
   check: Nullable(Exact({ name: CheckName, commands: Texts }, 'What a verification stop is about.')),
   rejection: Nullable(Type.String({ description: 'Why the last approval was invalidated.' })),
+  conflict: Type.Optional(Conflict),
 });
 export type Stop = Static<typeof Stop>;
 
@@ -82,6 +91,13 @@ const Operation = Exact({
   adopted: Type.Boolean({
     description: 'The scratch came with an import, and has the real branch checked out.',
   }),
+  by_merge: Type.Optional(Type.Boolean({ description: 'The base is merged in, and nothing is replayed.' })),
+  left_out: Type.Optional(
+    Type.Array(PickedCommit, { description: 'Commits of `head` that the base has taken, or has withdrawn.' }),
+  ),
+  resolved: Type.Optional(
+    Exact({ head: Commit, next: Commit }, 'How far a failed rebase came, and the pick at which it stopped.'),
+  ),
   pause: Nullable(Pause),
   validated_head: Nullable(Commit),
   moving: Type.Boolean({ description: "The worktree's files may be part of the way to validated_head." }),
@@ -178,6 +194,11 @@ const Run = Exact(
     head: Commit,
     remote: Text,
     base: Text,
+    destination: Type.Optional(Type.String({ description: 'Where `git push` sends the branch.' })),
+    seen: Type.Optional(
+      Type.Array(Commit, { description: 'The tips that the branch was seen to have there.' }),
+    ),
+    basis: Type.Optional(Type.String({ description: 'A digest of all that the ending of a run rests on.' })),
     pr: Nullable(Text),
     instruction_file: Nullable(Text),
     limits: Exact({ conflict: Count, review: Count, gate: Count }),
@@ -198,6 +219,11 @@ const Run = Exact(
     gate_fixes: Type.Array(Fix),
     review_fixes: Type.Array(Fix),
     rebase_fixes: Type.Array(RebaseFix),
+    set_aside: Type.Optional(
+      Type.Array(Text, {
+        description: 'Directories of files that a fixer left, and that were not committed.',
+      }),
+    ),
     repair_grants: Type.Array(RepairGrant),
     push: Nullable(Exact({ head: Commit, lease: Nullable(Commit), done: Flag })),
     outbox: Type.Array(RunMessage),
@@ -232,6 +258,11 @@ const SyncReport = Exact(
   {
     run: Type.String(),
     status: RunStatus,
+    summary: Type.String({ description: 'One sentence for a person.' }),
+    verified: Type.Boolean({ description: 'The run is `ready`: every check passed on `head`.' }),
+    pushed: Type.Boolean({ description: 'This run has put `head` on the remote, or found it there.' }),
+    conflict: Nullable(Conflict),
+    failed_check: Nullable(Exact({ name: CheckName, command: Text, log: Nullable(Text) })),
     head: Commit,
     tip: Nullable(Commit),
     stop: Nullable(Stop),

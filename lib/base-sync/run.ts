@@ -3,6 +3,7 @@
 import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
 import { readWorktree } from '../system/git-status.ts';
+import { type AimRequest, chooseAim, findEarlierRun, requireOwnBase } from './aim.ts';
 import { deliverMessages, drive } from './drive.ts';
 import { lookAtRemote } from './git.ts';
 import { Outage } from './outage.ts';
@@ -14,42 +15,43 @@ import {
   ownership,
   requireBranch,
   requireClean,
+  requireOwner,
   requireRunBranch,
   requireSameOwner,
   withAccess,
   withLease,
 } from './pass.ts';
 import type { Run } from './run.schema.ts';
-import { readInstruction, requireChecks, requireRemote } from './settings.ts';
-import { finishRun, isFinal, newRun, type RunAim } from './state/run.ts';
+import { basisOf, destinationOf, settingsForRun } from './settings.ts';
+import { currentStop, finishRun, isFinal, newRun, type RemoteView, type RunAim } from './state/run.ts';
 import { newRunId, requireRun, runFile } from './store.ts';
 
-export interface RunRequest {
+export interface RunRequest extends AimRequest {
   readonly resume?: string;
-  readonly base?: string;
-  readonly remote?: string;
-  readonly pr?: string;
-  /** An absolute path. */
-  readonly instructionFile?: string;
   /** Supersede an unfinished run that is for another branch or task. */
   readonly replace?: boolean;
+  /** With no gate configured, rebase all the same. Nothing is then pushed, and the run ends as `rebased`. */
+  readonly allowUnverified?: boolean;
 }
 
-type Aim = Omit<RunAim, 'base'> & { readonly base: string | undefined };
-
 export function runSync(given: Workplace, request: RunRequest): Promise<Run> {
-  return withAccess(given, 'run', async (access, latest) => {
-    const { place } = access;
-    requireChecks(access.settings);
+  return withAccess(given, 'run', async (held, latest) => {
+    const { place } = held;
+    const access = { ...held, settings: settingsForRun(held.settings, request.allowUnverified) };
     const named = request.resume === undefined ? undefined : requireRun(place, request.resume);
-    if (named && isFinal(named)) return named.id === latest?.id ? tidy(access, named) : named;
+    if (named && named.id !== latest?.id && isFinal(named)) return named;
 
     const state = requireBranch(place.repository.topLevel, await readWorktree(place, place.repository));
+    if (named) requireRunBranch(named, state);
     if (latest === undefined || isFinal(latest)) return startRun(access, request, state, latest);
     if (!request.replace) return continueRun(access, request, state, latest);
-    if (isForOtherWork(place, latest, state)) return startRun(access, request, state, latest);
-    const message = `run ${latest.id} is still for this branch and task, so --new would only reset its budget; nothing was changed, run this without --new`;
-    throw new Refusal('run-unfinished', message);
+    if (!isForOtherWork(place, latest, state)) {
+      const message = `run ${latest.id} is still for this branch and task, so --new would only reset its budget; nothing was changed, run this without --new`;
+      throw new Refusal('run-unfinished', message);
+    }
+    // Going to another branch and back would be a way round the owner.
+    if (currentStop(latest) && !isTransferred(place, latest)) await requireOwner(place, 'run --new');
+    return startRun(access, request, state, latest);
   });
 }
 
@@ -58,10 +60,7 @@ async function continueRun(access: Access, request: RunRequest, state: OnBranch,
   const { place } = access;
   requireSameOwner(place, run);
   requireRunBranch(run, state);
-  const aim = aimOf(access, request, state, run);
-  // A base that is not there must not replace one that is.
-  const seen =
-    aim.base === run.base && aim.remote === run.remote ? undefined : await lookAtRemote(place, aim);
+  const { aim, seen } = await takeAim(access, request, state, run, 'continues');
   return withLease(access, run.id, (pass) => {
     pass.journal.save((next) => Object.assign(next, aim, ownership(place)));
     return drive(pass, state, seen);
@@ -71,48 +70,63 @@ async function continueRun(access: Access, request: RunRequest, state: OnBranch,
 async function startRun(access: Access, request: RunRequest, state: OnBranch, previous?: Run): Promise<Run> {
   const { place, settings } = access;
   const { topLevel: worktree } = place.repository;
+  const earlier = await findEarlierRun(place, state.branch);
   const forerunner = previous && !isForOtherWork(place, previous, state) ? previous : undefined;
-  const aim = aimOf(access, request, state, forerunner);
   const isSameHead = forerunner?.head === state.head && forerunner.status !== 'superseded';
   requireClean(worktree, state);
   if (previous) await tidy(access, previous);
 
-  // With a base to aim at and a reason to start, an outage is the new run's first event.
-  const seen = await lookAtRemote(place, aim).catch((error) => {
-    if (error instanceof Outage && aim.base !== undefined && !isSameHead) return undefined;
-    throw error;
-  });
-  if (isSameHead && forerunner.base_sync.tip === seen?.tip) return requireRun(place, forerunner.id);
+  const { aim, seen } = await takeAim(access, request, state, earlier, isSameHead ? 'asks' : 'continues');
+  if (
+    isSameHead &&
+    !(seen instanceof Outage) &&
+    forerunner.basis === basisOf(settings, aim, state.head, seen)
+  )
+    return requireRun(place, forerunner.id);
 
-  const base = requireOtherBranch(seen?.base ?? aim.base, state);
   const ordinal = (previous?.ordinal ?? 0) + 1;
   const id = newRunId(place, ordinal);
   if (previous && !isFinal(previous)) await supersede(access, previous, id);
-  const origin = { ...aim, ...ownership(place), id, ordinal, worktree, base, head: state.head };
+  const origin = { ...aim, ...ownership(place), id, ordinal, worktree, head: state.head };
   runFile(place, id).write(newRun({ ...origin, limits: settings.limits }));
   return withLease(access, id, (pass) => drive(pass, state, seen));
 }
 
+/** A pass that `continues` whatever the remote says leaves an outage for its run to record. */
+async function takeAim(
+  access: Access,
+  request: RunRequest,
+  state: OnBranch,
+  earlier: Run | undefined,
+  pass: 'continues' | 'asks',
+): Promise<{ aim: RunAim; seen: RemoteView | Outage }> {
+  const { aim: asked, isCertain } = await chooseAim(access, request, state, earlier);
+  // A base that may not be there must not replace that of an unfinished run.
+  const isNewAim =
+    earlier !== undefined &&
+    !isFinal(earlier) &&
+    (asked.base !== earlier.base || asked.remote !== earlier.remote);
+  const seen = await lookAtRemote(access, asked).catch((error) => {
+    if (error instanceof Outage && asked.base !== undefined && pass === 'continues' && !isNewAim)
+      return error;
+    throw error;
+  });
+  const view = seen instanceof Outage ? undefined : seen;
+  const base = view?.base ?? asked.base;
+  if (base === undefined || base === state.branch)
+    throw new Refusal(
+      'branch-is-base',
+      `${state.branch} is the base itself; check out the branch to be rebased onto it`,
+    );
+  const aim = { ...asked, base };
+  destinationOf(access.settings, aim);
+  if (!isCertain && state.head !== earlier?.head)
+    await requireOwnBase(access, aim, { head: state.head, tip: view?.tip, earlier });
+  return { aim, seen };
+}
+
 function isForOtherWork(place: Workplace, run: Run, { branch }: OnBranch): boolean {
   return run.branch !== branch || isTransferred(place, run);
-}
-
-/** What is not given stays as the branch's last run had it, so that a plain `run` never changes the base. */
-function aimOf({ place, settings }: Access, request: RunRequest, state: OnBranch, earlier?: Run): Aim {
-  const remote = request.remote ?? earlier?.remote ?? 'origin';
-  const base = request.base ?? earlier?.base;
-  const instruction_file = request.instructionFile ?? earlier?.instruction_file ?? null;
-  requireRemote(settings, remote);
-  if (base !== undefined) requireOtherBranch(base, state);
-  readInstruction(place, instruction_file);
-  const pr = request.pr ?? place.owner?.pr ?? earlier?.pr ?? null;
-  return { remote, base, branch: state.branch, pr, instruction_file };
-}
-
-function requireOtherBranch(base: string | undefined, { branch }: OnBranch): string {
-  if (base !== undefined && base !== branch) return base;
-  const message = `${branch} is the base itself; check out the branch to be rebased onto it`;
-  throw new Refusal('branch-is-base', message);
 }
 
 /** A crash can come between a run's last step and the end of its pass. */

@@ -1,13 +1,15 @@
 // What a run is told by its user: the settings, and the instruction that says what the branch is for.
+import { type Destination, findDestination } from '../branch/destination.ts';
 import { badSetting, ToolSettings } from '../branch/settings.ts';
 import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
-import { readGitConfig } from '../system/git.ts';
+import { type GitConfig, readGitConfig } from '../system/git.ts';
 import { sha256 } from '../system/text.ts';
 import { briefPath } from '../task/paths.ts';
 import { findTask } from '../task/task.ts';
 import type { CheckName, Run } from './run.schema.ts';
 import type { PassFacts } from './state/episodes.ts';
+import { baseName, type RemoteView, type RunAim } from './state/run.ts';
 
 export interface SyncSettings {
   /** A check that is not configured has no commands. */
@@ -19,6 +21,7 @@ export interface SyncSettings {
   readonly timeoutMs: number;
   /** The URL of each remote, as configured. */
   readonly remotes: ReadonlyMap<string, string>;
+  readonly config: GitConfig;
 }
 
 const KEYS = [
@@ -59,12 +62,44 @@ export async function readSettings({ git, repository }: Workplace): Promise<Sync
     },
     timeoutMs: settings.count('timeout', 1800, 1, MAX_TIMEOUT_SECONDS) * 1000,
     remotes: new Map([...config].flatMap(remoteIn)),
+    config,
   };
 }
 
-export function requireChecks({ checks }: SyncSettings): void {
-  if (checks.gate.length > 0) return;
-  throw badSetting("no gate is configured; add one, such as: git config fm-base-sync.gate 'make test'");
+export function hasGate({ checks }: SyncSettings): boolean {
+  return checks.gate.length > 0;
+}
+
+/** Without a gate nothing is verified, and so nothing is pushed. */
+export function settingsForRun(settings: SyncSettings, allowUnverified = false): SyncSettings {
+  if (hasGate(settings)) return settings;
+  if (allowUnverified) return { ...settings, checks: { review: [], e2e: [], gate: [] }, push: false };
+  const remedy =
+    "add one, such as `git config fm-base-sync.gate 'make test'`, or only rebase with --allow-unverified";
+  throw badSetting(`no gate is configured; ${remedy}`);
+}
+
+/** It refuses only what would be pushed. */
+export function destinationOf(
+  { config, push }: SyncSettings,
+  { remote, base, branch }: Pick<Run, 'remote' | 'branch'> & { readonly base: string | undefined },
+): Destination {
+  const to = findDestination(config, branch, remote);
+  const isBase = to.remote === remote && to.branch === base;
+  const obstacle = isBase ? `\`git push\` would send ${branch} to its base, ${to.name}` : to.obstacle;
+  if (obstacle === undefined || !push) return to;
+  throw new Refusal(
+    'no-destination',
+    `${obstacle}; nothing was changed, mend that or turn fm-base-sync.push off`,
+  );
+}
+
+/** A finished run answers for a later `run` only while all of this is unchanged. */
+export function basisOf(settings: SyncSettings, aim: RunAim, head: string, remote: RemoteView): string {
+  const { checks, push, closeIntegrated } = settings;
+  const { name, url } = destinationOf(settings, aim);
+  const where = [baseName(aim), aim.pr, name, url, head, remote.tip, remote.branchTip];
+  return sha256(JSON.stringify([checks, push, closeIntegrated, where]));
 }
 
 export function requireRemote({ remotes }: SyncSettings, remote: string): void {

@@ -1,11 +1,9 @@
 // Verifying HEAD: the review, e2e and gate checks in turn, with a round of the fixer for one that is red.
 import { isSpent } from '../custody/budget.ts';
 import { Refusal } from '../system/errors.ts';
-import { contains } from '../system/git.ts';
-import { describeFailure } from '../system/programs.ts';
-import { type CommandVerdict, endRound, runCheckCommands, runFixer } from './commands.ts';
-import { runGit, tryGit, withRepositoryLock } from './git.ts';
-import { type Pass, readRunBranch, requireClean, requireWorkerAtRest } from './pass.ts';
+import { endRound, runCheckCommands, runFixer } from './commands.ts';
+import { commitFix } from './fix.ts';
+import { hasWorkerRested, type Pass, readRunBranch, requireClean, requireWorkerAtRest } from './pass.ts';
 import type { CheckName } from './run.schema.ts';
 import { noteProgress } from './state/episodes.ts';
 import { lastOf, short } from './state/run.ts';
@@ -13,8 +11,7 @@ import {
   archiveVerdicts,
   type CheckState,
   checkFixBudget,
-  judgeReview,
-  judgeVerdict,
+  judgeCheck,
   moveHead,
   reviewBudget,
   reviewFixBudget,
@@ -25,7 +22,6 @@ type Red = Extract<CheckState, { colour: 'red' }>;
 // The base is fetched again after each stage, because the gate is wasted on a HEAD that is about to move.
 const STAGES: readonly (readonly CheckName[])[] = [['review', 'e2e'], ['gate']];
 const OUTPUT_TAIL_BYTES = 64 * 1024;
-const KEPT = 'its edits are left for you to commit or discard';
 
 export function isVerified(pass: Pass): boolean {
   return STAGES.flat().every((name) => isGreen(pass, name));
@@ -51,9 +47,7 @@ function isGreen(pass: Pass, name: CheckName): boolean {
 }
 
 function checkState({ journal: { run }, settings }: Pass, name: CheckName): CheckState {
-  const commands = settings.checks[name];
-  if (commands.length === 0) return { colour: 'green' };
-  return name === 'review' ? judgeReview(run, lastOf(commands)) : judgeVerdict(run, run[name], commands);
+  return judgeCheck(run, name, settings.checks[name]);
 }
 
 async function runCheck(pass: Pass, name: CheckName): Promise<void> {
@@ -90,7 +84,7 @@ async function repair(pass: Pass, name: CheckName, red: Red): Promise<'advanced'
   if (isSpent(kind === 'review' ? reviewFixBudget(journal.run) : checkFixBudget(journal.run)))
     return stop('the fixer has no round left');
 
-  await requireWorkerAtRest(place);
+  const mark = await requireWorkerAtRest(place);
   const result = await runFixer(pass, {
     kind,
     command: settings.fixer,
@@ -99,7 +93,7 @@ async function repair(pass: Pass, name: CheckName, red: Red): Promise<'advanced'
     output: readTail(pass, red.log),
     spend: (run, round) => run[`${kind}_fixes`].push({ head: run.head, ...round }),
   });
-  const problem = await commitEdits(pass, name, result);
+  const problem = await commitFix(pass, name, result, () => hasWorkerRested(place, mark));
   const { head } = await readRunBranch(pass);
   journal.save((run) => {
     endRound(run, kind, problem);
@@ -111,25 +105,6 @@ async function repair(pass: Pass, name: CheckName, red: Red): Promise<'advanced'
 function stopVerification({ journal, settings }: Pass, name: CheckName, detail: string): 'stopped' {
   journal.stop({ kind: 'verification', detail, check: { name, commands: settings.checks[name] } });
   return 'stopped';
-}
-
-/** Says what went wrong, if anything did. A fixer that made the commit itself has done no harm. */
-async function commitEdits(pass: Pass, name: CheckName, fix: CommandVerdict): Promise<string | undefined> {
-  const { code, log } = fix;
-  const before = pass.journal.run.head;
-  const { head, changes, operation } = await readRunBranch(pass);
-  if (code === null) return `the fixer timed out (see ${log}); ${KEPT}`;
-  if (operation !== undefined) return `the fixer left a ${operation} under way`;
-  if (!(await contains(pass.place, head, before)))
-    return `the fixer rewrote the branch, which was at ${before}`;
-  if (changes.length === 0) return head === before ? `the fixer changed nothing (see ${log})` : undefined;
-
-  await runGit(pass, ['add', '--all']);
-  const commit = ['commit', '--quiet', '--message', `Fix what the ${name} reported`];
-  const outcome = await withRepositoryLock(pass, () => tryGit(pass, commit));
-  return outcome.exitCode === 0
-    ? undefined
-    : `the fix could not be committed (${describeFailure('git', outcome)}); ${KEPT}`;
 }
 
 function readTail({ place: { disk } }: Pass, log: string | null): string {

@@ -25,8 +25,9 @@ const HEAD_OPTION = {
   describe: 'The commit that you inspected; it must be HEAD',
 } as const;
 
-function wholeNumber(name: string, text: string | undefined): number {
-  if (/^\d{1,9}$/.test(required(`--${name}`, text))) return Number(text);
+function wholeNumber(name: string, text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  if (/^\d{1,9}$/.test(text)) return Number(text);
   throw badUsage(`--${name} takes a whole number, not ${JSON.stringify(text)}`);
 }
 
@@ -45,15 +46,17 @@ const run = defineVerb({
     ...WORKPLACE_OPTIONS,
     base: {
       type: 'text',
-      describe: "The branch to follow (default: as last time, else the remote's default)",
+      describe:
+        "The branch to follow (default: as last time, else the pull request's, the upstream or the remote's default)",
     },
-    remote: { type: 'text', describe: 'The remote of base and branch (default: as last time, else origin)' },
+    remote: { type: 'text', describe: "The base's remote (default: as last time, else origin)" },
     pr: { type: 'text', describe: "The URL of the branch's pull request" },
     'instruction-file': {
       type: 'text',
       describe: "What the branch is meant to do (default: the task's brief)",
     },
     new: { type: 'flag', describe: 'Replace an unfinished run that is for another branch or task' },
+    'allow-unverified': { type: 'flag', describe: 'If no gate is configured, only rebase, and push nothing' },
     resume: { type: 'text', describe: 'Drive this run; it grants nothing' },
     'recover-base': { type: 'flag', describe: 'As the owner, approve four more rebases of an exhausted run' },
     'no-drive': { type: 'flag', describe: 'Only record that approval' },
@@ -61,16 +64,16 @@ const run = defineVerb({
   examples: [
     ["git config fm-base-sync.gate 'make test'", 'Say how to verify, once'],
     ['fm-base-sync run', 'Follow the base'],
-    ['fm-base-sync run --resume RUN --recover-base', 'Go on after exhaustion'],
+    ['fm-base-sync run --recover-base', 'Go on after exhaustion'],
   ],
   async run({ options }, system) {
     const { resume, base, remote, pr, json, new: replace, 'instruction-file': file } = options;
     const isAimed = [base, remote, pr, file].some((value) => value !== undefined);
-    if (resume !== undefined && (isAimed || replace))
+    const allowUnverified = options['allow-unverified'];
+    if ((resume !== undefined || options['recover-base']) && (isAimed || replace))
       throw badUsage(
-        '--resume drives a run as it is, without --base, --remote, --pr, --instruction-file or --new',
+        '--resume and --recover-base drive a run as it is, without --base, --remote, --pr, --instruction-file or --new',
       );
-    if (options['recover-base'] && resume === undefined) throw badUsage('--recover-base needs --resume RUN');
     if (options['no-drive'] && !options['recover-base']) throw badUsage('--no-drive needs --recover-base');
     if (pr !== undefined && !parsePullRequestUrl(pr))
       throw badUsage(`--pr takes the URL of a pull request, not ${JSON.stringify(pr)}`);
@@ -78,12 +81,15 @@ const run = defineVerb({
     const place = await workplaceFrom(system, options);
     showProgress(() => `synchronizing ${place.repository.topLevel}`);
     return reportingRefusals(place, json, async () => {
-      if (resume !== undefined && options['recover-base']) {
-        const approved = await recoverBase(place, resume, !options['no-drive']);
+      if (options['recover-base']) {
+        const approved = await recoverBase(place, resume, !options['no-drive'], allowUnverified);
         return options['no-drive'] ? void printRun(approved, json) : printEnding(approved, json);
       }
       const instructionFile = file && resolve(system.cwd, file);
-      return printEnding(await runSync(place, { resume, base, remote, pr, instructionFile, replace }), json);
+      return printEnding(
+        await runSync(place, { resume, base, remote, pr, instructionFile, replace, allowUnverified }),
+        json,
+      );
     });
   },
 });
@@ -120,22 +126,30 @@ const grant = defineVerb({
   summary: 'As the owner, add rounds to the repair budget that stopped the run.',
   options: {
     ...WORKPLACE_OPTIONS,
-    kind: { type: 'text', describe: 'The budget', choices: ['gate', 'review', 'base-conflict'] },
-    rounds: { type: 'text', describe: 'How many to add', choices: ['1', '2', '3'] },
+    kind: {
+      type: 'text',
+      describe: 'The budget (default: the one that stopped the run)',
+      choices: ['gate', 'review', 'base-conflict'],
+    },
+    rounds: { type: 'text', describe: 'How many to add (default: 1)', choices: ['1', '2', '3'] },
     head: HEAD_OPTION,
-    'expect-pass': { type: 'text', describe: "The run's last pass, as the next action shows it" },
-    request: { type: 'text', describe: 'An id of your choice; repeating it grants nothing more' },
+    'expect-pass': { type: 'text', describe: "Refuse unless this is the run's last pass" },
+    request: {
+      type: 'text',
+      describe: 'An id of your choice; repeating it grants nothing more (default: one for this HEAD)',
+    },
     reason: { type: 'text', describe: 'Why, for the record' },
   },
   async run({ words: [id], options }, system) {
     const place = await workplaceFrom(system, options);
+    const head = await pinnedHead(place, options.head);
     const request = {
-      kind: required('--kind', options.kind),
+      kind: options.kind,
       rounds: wholeNumber('rounds', options.rounds),
       pass: wholeNumber('expect-pass', options['expect-pass']),
-      request: required('--request', options.request),
-      reason: required('--reason', options.reason),
-      head: await pinnedHead(place, options.head),
+      request: required('--request', options.request ?? head),
+      reason: options.reason,
+      head,
     };
     return reportingRefusals(place, options.json, async () => {
       const run = await grantRepair(place, id, request);
@@ -179,7 +193,7 @@ function printRun(run: Run, json: boolean, extra: Partial<SyncReport> = {}): voi
   const report = { ...reportOn(run), ...extra };
   const facts = describeRun(run).map(([label, value]) => `${label.padEnd(7)}${oneLine(value)}`);
   if (json) printJson(syncReportSchema, report);
-  else print([...facts, report.next_action].join('\n'));
+  else print([report.summary, ...facts, report.next_action].join('\n'));
 }
 
 /** Prints a run that a pass has just left, and gives the exit code for where it was left. */

@@ -12,7 +12,7 @@ export interface GitStatus {
   readonly changes: readonly FileChange[];
 }
 
-interface FileChange {
+export interface FileChange {
   readonly path: string;
   /** `unstaged` if the file differs from the index, whether or not something is staged as well. */
   readonly kind: 'staged' | 'unstaged' | 'unmerged' | 'untracked';

@@ -1,5 +1,5 @@
 // The pages of `fm-custody report --html` and `fm-base-sync status --html`.
-import { describeRun, nextAction } from '../base-sync/report.ts';
+import { describeRun, nextAction, summarize } from '../base-sync/report.ts';
 import type { Run } from '../base-sync/run.schema.ts';
 import { formatBudget } from '../custody/budget.ts';
 import { countOf, formatAge, localTime } from '../system/text.ts';
@@ -136,7 +136,10 @@ export function renderSyncPage(run: Run): string {
     ]),
   };
   const drawn = Object.entries(tables).map(([heading, rows]) => rows.length > 0 && drawTable(heading, rows));
-  return renderDocument(title, html`<h1>${title}</h1><p><strong>${nextAction(run)}</strong></p>${drawn}`);
+  return renderDocument(
+    title,
+    html`<h1>${title}</h1><p>${summarize(run)}</p><p><strong>${nextAction(run)}</strong></p>${drawn}`,
+  );
 }
 
 function drawTable(heading: string, rows: readonly string[][]): Markup {

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { reportOn } from '../../lib/base-sync/report.ts';
 import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
 import { Death, dying } from '../support/mortal.ts';
 
@@ -13,6 +14,7 @@ describe('base-recovery: conflicts', () => {
     const run = await box.run();
     assert.equal(standing(run), 'stopped:conflict 1/4 e0 #1');
     assert.match(run.base_sync_recovery.stop.detail, /in shared, and no fixer/);
+    assert.deepEqual(reportOn(run).conflict, { paths: ['shared'], command: `git rebase ${box.tip}` });
     assert.equal(box.head, head);
     assert.equal(box.sh('git status --porcelain; git branch --list "fm-*"; git worktree list | sed 1d'), '');
     await assert.rejects(box.recover(), { code: 'wrong-state', message: /by hand/ });
@@ -125,6 +127,51 @@ describe('base-recovery: conflicts', () => {
       [tip, newer],
     );
   });
+
+  for (const how of ['a grant', 'hand']) {
+    test(`conflicts that were resolved before a stop are kept, to go on from by ${how}`, async (t) => {
+      const fixer = `${SHELL.count('fixes')}; grep -q '^<<<' shared && ${SHELL.keepBoth}`;
+      const box = new Sandbox(t, { fixer, conflictRounds: 1 });
+      box.conflict();
+      box.commit('hard', 'theirs\n', { where: 'origin' });
+      box.commit('hard', 'ours\n');
+      const { conflict } = reportOn(await box.run());
+      assert.deepEqual(conflict.paths, ['hard']);
+      box.set({ fixer: `${SHELL.count('fixes')}; echo both > hard` });
+      if (how === 'hand')
+        box.sh(`${conflict.command}; echo both > hard; git add hard; GIT_EDITOR=true git rebase --continue`);
+      else await box.grant('base-conflict');
+      assert.equal(standing(await box.run()), 'ready 1/4 e0 #1');
+      assert.deepEqual(box.subjects, ['Add one', 'Add two', 'Write shared', 'Write hard']);
+      assert.equal(box.sh('cat shared hard; git branch --list "fm-*"'), 'start\ntheirs\nours\nboth');
+      assert.equal(box.runsOf('fixes').length, how === 'hand' ? 2 : 3);
+    });
+  }
+
+  test("a fix may follow code to the file that the base moved it to, and the fixer's log stays out", async (t) => {
+    const fixer = 'git checkout -q --ours shared; echo "start, fixed" > library; echo chatter > fixer.log';
+    const box = new Sandbox(t, { fixer });
+    box.commit('library', 'start\n', { where: 'origin' });
+    box.commit('shared', 'see library\n', { where: 'origin' });
+    box.commit('shared', 'start, fixed\n');
+    assert.equal(standing(await box.run()), 'ready 1/4 e0 #1');
+    assert.equal(box.sh('git show --name-only --format=; cat library'), 'library\nstart, fixed');
+  });
+
+  const link = (digit) => `git update-index --add --cacheinfo 160000,${digit.repeat(40)},module`;
+  for (const [fixer, chosen] of [
+    ['touch module', '3'],
+    [link('4'), '4'],
+  ]) {
+    test(`a conflicted submodule is resolved by \`${fixer.slice(0, 16)}\``, async (t) => {
+      const box = new Sandbox(t, { fixer });
+      box.sh(`${link('1')}; git commit -qm Depend`, box.origin);
+      box.sh(`git pull -q --rebase origin main; ${link('3')}; git commit -qm Ours`);
+      box.sh(`${link('2')}; git commit -qm Theirs`, box.origin);
+      assert.equal(standing(await box.run()), 'ready 1/4 e0 #1');
+      assert.equal(box.sh('git rev-parse HEAD:module'), chosen.repeat(40));
+    });
+  }
 
   test('a fixer that drops the commit stops the run for inspection', async (t) => {
     const box = new Sandbox(t, { fixer: 'git rebase --skip' });

@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { applyBusy, armBusy } from '../../lib/agents/busy-record.ts';
-import { nextAction } from '../../lib/base-sync/report.ts';
+import { nextAction, summarize } from '../../lib/base-sync/report.ts';
 import { identify } from '../../lib/custody/identity.ts';
+import { listPending } from '../../lib/inbox/records.ts';
+import { sendInstruction } from '../../lib/inbox/send.ts';
 import { probeNoHold, reservationFile } from '../../lib/task/custody.ts';
 import { openHome } from '../../lib/task/home.ts';
 import { loadTask } from '../../lib/task/task.ts';
@@ -125,7 +127,41 @@ describe('base-recovery: custody', () => {
     assert.equal(standing(await box.run()), 'ready 1/4 e0 #1');
   });
 
-  test('each boundary and stop is one wake, and each rebase one message', async (t) => {
+  for (const [how, turn] of [
+    ['is in a turn', 's/state=idle/state=busy/'],
+    ['has had a whole turn', 's/seq=/seq=9/'],
+  ]) {
+    test(`nothing is committed for a fixer beside which the worker ${how}`, async (t) => {
+      const fixer = `echo fix >> one; echo unfinished >> two; sed -i.bak ${turn} "$FM_HOME/state/one.busy-state"`;
+      const { box, context } = taskSandbox(t, { gate: 'grep -q fix one', fixer, push: true });
+      await setWorker(context, sleeper(t).pid, 'idle');
+      assert.match((await box.run()).base_sync_recovery.stop.detail, /worker took a turn/);
+      assert.deepEqual([box.subjects, box.sh('git diff --name-only')], [['Add one', 'Add two'], 'one\ntwo']);
+    });
+  }
+
+  test('no worker widens a budget, by its variable or by its descent', async (t) => {
+    const { box, context } = taskSandbox(t);
+    const stopped = await box.exhaust();
+    const isRefused = async (system) => {
+      const verbs = [
+        () => box.recover({ system }),
+        () => box.ownerResume(system),
+        () => box.grant('gate', {}, system),
+        () => box.abandon(box.head, system),
+      ];
+      for (const verb of verbs) await assert.rejects(verb(), { code: 'not-the-owner' });
+      box.sh('git switch -qC detour');
+      await assert.rejects(box.run({ replace: true }, system), { code: 'not-the-owner' });
+      box.sh('git switch -q topic');
+      assert.deepEqual(box.record, stopped);
+    };
+    await isRefused(box.system({ FM_TASK_ID: 'another' }));
+    await setWorker(context, process.ppid, 'busy');
+    await isRefused(box.system({ FM_HOME: undefined }));
+  });
+
+  test('each boundary and stop is one wake, and a rebase is news for the next instruction', async (t) => {
     const { box, context } = taskSandbox(t, { gate: 'exit 75' });
     const { head } = box;
     const waiting = await box.run();
@@ -136,11 +172,15 @@ describe('base-recovery: custody', () => {
     assert.deepEqual(
       readWakes(context).map(({ payload }) => payload),
       [
-        `check: base-sync one waiting (exit_75): ${nextAction(waiting)}`,
-        `check: base-sync one stopped (verification): ${nextAction(stopped)}`,
+        `check: base-sync one waiting (exit_75): ${summarize(waiting)} ${nextAction(waiting)}`,
+        `check: base-sync one stopped (verification): ${summarize(stopped)} ${nextAction(stopped)}`,
       ],
     );
-    assert.match(box.read('home/state/one.inbox/001.msg'), new RegExp(`from ${head} to ${box.head}`));
-    assert.equal(box.read('home/state/one.inbox/002.msg'), undefined);
+    assert.deepEqual(listPending(context, 'one'), []);
+    for (const body of ['First.', 'Second.'])
+      await sendInstruction(context, loadTask(context, 'one'), { body, quiet: true });
+    const [first, second] = ['001', '002'].map((seq) => box.read(`home/state/one.inbox/${seq}.msg`));
+    assert.match(first, new RegExp(`^notice=.* from ${head} to ${box.head}.*\n--\nFirst.$`, 'm'));
+    assert.doesNotMatch(second, /notice/);
   });
 });

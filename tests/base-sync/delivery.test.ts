@@ -130,14 +130,23 @@ describe('base-recovery: delivery', () => {
     assert.deepEqual(github.mutations, [{ name: 'close', id: 'PR_7' }]);
   });
 
+  test('a pull request that has changed nothing yet is left open', NEEDS_GH, async (t) => {
+    const { box, github } = await withPullRequest(t);
+    box.sh(
+      'git fetch -q; git reset -q --hard origin/main; git commit -q --allow-empty -m Begin; git push -qf origin topic',
+    );
+    box.sh('git commit -q --allow-empty -m Nothing', box.origin);
+    assert.deepEqual([(await box.run()).status, box.subjects], ['ready', ['Begin']]);
+    box.sh(
+      'touch tried; git add .; git commit -qm Try; git revert --no-edit HEAD; git push -qf origin topic',
+    );
+    assert.deepEqual([(await box.run()).status, github.mutations], ['ready', []]);
+  });
+
   test('a pull request is closed only if its repository, branch and commit are ours', NEEDS_GH, async (t) => {
     const { box, github } = await withPullRequest(t);
     const ours = { ...github.pull };
-    const others = [
-      { headRepository: { nameWithOwner: 'fork/app' } },
-      { headRefName: 'main' },
-      { baseRefName: 'release' },
-    ];
+    const others = [{ headRepository: { nameWithOwner: 'fork/app' } }, { headRefName: 'main' }];
     const closures = async (pull) => {
       github.pull = { ...ours, ...pull };
       box.moveBase();
@@ -145,6 +154,8 @@ describe('base-recovery: delivery', () => {
       return github.mutations.length;
     };
     for (const pull of others) assert.equal(await closures(pull), 0);
+    github.pull = { ...ours, baseRefName: 'release' };
+    assert.equal((await box.run({ base: 'main' })).status, 'already_in_base');
     box.sh(ADD_FOREIGN);
     assert.equal(await closures({}), 0);
     box.sh('git push -qf origin topic');

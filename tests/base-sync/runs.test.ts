@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { mkdirSync, statSync } from 'node:fs';
 import { describe, test } from 'node:test';
+import { reportOn } from '../../lib/base-sync/report.ts';
 import { runPath, summarizeSync } from '../../lib/base-sync/store.ts';
 import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
 
@@ -85,15 +86,41 @@ describe('base-recovery: runs', () => {
     assert.equal(box.record, undefined);
   });
 
-  test('no slot is reserved for merge commits or an unrelated history', async (t) => {
+  test('no slot is reserved for an unrelated history', async (t) => {
     const box = new Sandbox(t);
-    box.sh('git pull -q --no-rebase --no-edit origin main');
-    box.moveBase();
-    await assert.rejects(box.run(), { code: 'merge-commits' });
-    assert.equal(standing(box.record), 'active 0/4 e0 #0');
     box.sh('git switch -q --orphan lonely');
     box.commit('alone', 'alone');
-    await assert.rejects(box.run({ replace: true }), { code: 'unrelated-history' });
+    await assert.rejects(box.run(), { code: 'unrelated-history' });
+    assert.equal(standing(box.record), 'active 0/4 e0 #0');
+  });
+
+  test('a finished run answers only while its checks, its push and the remote branch are as they were', async (t) => {
+    const box = new Sandbox(t);
+    const { id } = await box.run();
+    box.set({ e2e: 'false' });
+    assert.equal(standing(await box.run({ resume: id })), 'stopped:verification 0/4 e0 #0');
+    box.set({ e2e: [] });
+    await box.run();
+    box.set({ push: true });
+    const pushed = await box.run();
+    assert.equal(box.sh('git rev-parse topic', box.origin), box.head);
+    assert.deepEqual(await box.run(), pushed);
+    box.sh('git switch -q topic; git commit -q --allow-empty -m Theirs; git switch -q main', box.origin);
+    assert.equal(standing(await box.run()), 'stopped:divergence 0/4 e0 #0');
+  });
+
+  test('without a gate a branch can be rebased, but is neither called verified nor pushed', async (t) => {
+    const box = new Sandbox(t, { gate: [], push: true });
+    const { status, verified, pushed, summary } = reportOn(await box.run({ allowUnverified: true }));
+    assert.deepEqual(
+      [status, verified, pushed, box.subjects],
+      ['rebased', false, false, ['Add one', 'Add two']],
+    );
+    assert.match(summary, /neither verified nor pushed/);
+    assert.equal(box.sh('git branch --list topic', box.origin), '');
+    box.set({ gate: 'true' });
+    const gated = reportOn(await box.run({ allowUnverified: true }));
+    assert.deepEqual([gated.status, gated.verified, gated.pushed], ['ready', true, true]);
   });
 
   test('a base that moves during the gate is followed, and the new HEAD is gated', async (t) => {

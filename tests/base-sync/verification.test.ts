@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { reportOn } from '../../lib/base-sync/report.ts';
 import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
 import { Death, dying } from '../support/mortal.ts';
 
@@ -11,7 +12,8 @@ describe('base-recovery: verification', () => {
     await box.run();
     const run = await box.run();
     assert.equal(standing(run), 'stopped:verification 1/4 e0 #1');
-    assert.equal(box.read(run.gate.outcomes[0].log), 'it is broken\n');
+    const { name, command, log } = reportOn(run).failed_check;
+    assert.deepEqual([name, command, box.read(log)], ['gate', NEEDS_FIX, 'it is broken\n']);
     assert.deepEqual([box.runsOf('gates').length, box.runsOf('second'), run.push], [1, [], null]);
     await box.grant('gate');
     await box.run();
@@ -23,7 +25,7 @@ describe('base-recovery: verification', () => {
   });
 
   test("a fixer's edits are committed, and everything is verified again", async (t) => {
-    const fixer = 'cat > "$BOX/input"; echo $FM_FIX_KIND > fixed';
+    const fixer = 'cat > "$BOX/input"; echo $FM_FIX_KIND > fixed; git add fixed';
     const box = new Sandbox(t, {
       gate: NEEDS_FIX,
       fixer,
@@ -36,8 +38,22 @@ describe('base-recovery: verification', () => {
     for (const name of ['gates', 'e2e', 'reviews']) assert.deepEqual(box.runsOf(name).slice(1), [box.head]);
   });
 
+  for (const [gate, fixer, committed] of [
+    ['grep -q fix one', 'echo fix >> one', 'one'],
+    ['test -e "new/fix[1]"', 'mkdir new; touch "new/fix[1]" new/fix1', 'new/fix[1]'],
+    ['false', 'echo try >> one', 'one'],
+  ]) {
+    test(`of \`${fixer}\` and a log, only the fix is committed`, async (t) => {
+      const box = new Sandbox(t, { gate, fixer: `${fixer}; echo chatter > fixer.log` });
+      const { set_aside, status } = await box.run();
+      assert.equal(status, gate === 'false' ? 'stopped' : 'ready');
+      assert.equal(box.sh('git show --name-only --format=; git status --porcelain'), committed);
+      assert.equal(box.read(`${set_aside[0]}/fixer.log`), 'chatter\n');
+    });
+  }
+
   test('fix rounds last for the whole run, through rebases and new episodes', async (t) => {
-    const box = new Sandbox(t, { gate: 'false', fixer: `${SHELL.count('fixes')}; echo try >> attempts` });
+    const box = new Sandbox(t, { gate: 'false', fixer: `${SHELL.count('fixes')}; echo try >> one` });
     await box.run();
     box.commit('three', '3');
     await box.exhaust();
@@ -95,10 +111,17 @@ describe('base-recovery: verification', () => {
 
   test('a red review calls the fixer while a round is left to judge the fix', async (t) => {
     const review = `${SHELL.count('reviews')}; test -e "$BOX/content"`;
-    const box = new Sandbox(t, { review, fixer: 'echo $FM_FIX_KIND >> notes', reviewRounds: 2 });
+    const box = new Sandbox(t, {
+      review,
+      fixer: 'echo $FM_FIX_KIND >> notes; git add notes',
+      reviewRounds: 2,
+    });
     await box.run();
     assert.deepEqual([box.runsOf('reviews').length, box.read('work/notes')], [2, 'review\n']);
-    await assert.rejects(box.grant('gate'), { code: 'wrong-state', message: /--kind review/ });
+    await assert.rejects(box.grant('gate'), {
+      code: 'wrong-state',
+      message: /for want of a review round, not a gate one/,
+    });
     box.commit('three', '3');
     assert.match((await box.run()).base_sync_recovery.stop.detail, /no review round is left/);
     await box.grant('review');

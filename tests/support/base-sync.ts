@@ -77,6 +77,16 @@ export class Sandbox {
     return this.sh(`${SHELL.moveBase} && git rev-parse HEAD`);
   }
 
+  /** Somebody else runs shell text on a branch of the origin. */
+  elsewhere(branch, text) {
+    return this.sh(`set -e; git switch -q ${branch}; ${text}; git switch -q main`, this.origin);
+  }
+
+  /** Where the origin has a branch, or nothing. */
+  published(branch = 'topic', where = this.origin) {
+    return this.sh(`git for-each-ref --format='%(objectname)' refs/heads/${branch}`, where);
+  }
+
   /** Makes both sides add a line to `shared`. */
   conflict() {
     this.commit('shared', 'start\ntheirs\n', { where: 'origin' });
@@ -202,5 +212,5 @@ export function assertFinished(box) {
   assert.equal(box.sh('git status --porcelain; git branch --list "fm-*"; git worktree list | sed 1d'), '');
   assert.deepEqual([record.gate.head, box.sh('git rev-parse topic', box.origin)], [head, head]);
   assert.deepEqual([record.driver, record.outbox], [null, []]);
-  assert.equal(box.sh('cd "$FM_HOME/state/one.inbox"; echo *.msg'), '001.msg 002.msg');
+  assert.match(box.read('home/state/one.inbox/.notice'), new RegExp(`to ${head}`));
 }

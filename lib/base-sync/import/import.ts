@@ -6,7 +6,7 @@ import { timestamp } from '../../system/clock.ts';
 import { Refusal } from '../../system/errors.ts';
 import { resolveCommit } from '../../system/git.ts';
 import { readWorktree, whyUnclean } from '../../system/git-status.ts';
-import { compare } from '../history.ts';
+import { compare, picksOf } from '../history.ts';
 import { type Access, type OnBranch, ownership, requireBranch, withAccess } from '../pass.ts';
 import { locateScratch, readUnfinishedRebase } from '../rebase/inspect.ts';
 import { scratchPath } from '../rebase/scratch.ts';
@@ -117,7 +117,7 @@ async function adoptRebase(
     if (!(await resolveCommit(place, head)) || !(await resolveCommit(place, tip)))
       return 'the commits of its pending rebase are not in this repository';
     const where = found ? { scratch, adopted: true } : { scratch: scratchPath(place.repository, run, id) };
-    Object.assign(pending, where, { picks: (await compare(place, head, tip)).picks });
+    Object.assign(pending, where, { picks: picksOf((await compare(place, head, tip)).commits) });
     return undefined;
   }
 
@@ -134,7 +134,7 @@ async function adoptRebase(
   if (from !== origHead) return `its last fixer round began at ${from}, not at HEAD`;
   if (tip !== onto) return `the rebase in ${scratch} is onto "${onto}", which is no commit`;
   if (unclean) return `a rebase is unfinished, and in ${run.worktree} ${unclean}`;
-  const { picks } = await compare(place, origHead, tip);
+  const picks = picksOf((await compare(place, origHead, tip)).commits);
   reserve(run, { head: origHead, tip, picks, remote_head: null, scratch, adopted: true });
   return undefined;
 }

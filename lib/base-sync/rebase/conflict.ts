@@ -12,7 +12,8 @@ import { inspectScratch } from './inspect.ts';
 import { describePause, judgeResolution, stage } from './resolution.ts';
 import { IN_SCRATCH, runRebase, startRebase } from './scratch.ts';
 
-export type ConflictStep = { readonly finished: boolean } | { readonly givenUp: string };
+export type ConflictStep =
+  { readonly finished: boolean } | { readonly givenUp: string; readonly pause: Pause };
 
 export async function stepThroughConflict(
   pass: Pass,
@@ -29,9 +30,12 @@ export async function stepThroughConflict(
 
   const conflict = `${short(commit)} conflicts with the base in ${listPaths(pause.paths, 50)}`;
   const lastError = journal.run.rebase_fixes.findLast(({ stop }) => stop === commit)?.error;
-  if (settings.fixer === undefined) return { givenUp: `${conflict}, and no fixer is configured` };
+  if (settings.fixer === undefined) return { givenUp: `${conflict}, and no fixer is configured`, pause };
   if (isSpent(conflictBudget(journal.run, commit)))
-    return { givenUp: `${conflict}, and the fixer has no round left${lastError ? ` (${lastError})` : ''}` };
+    return {
+      givenUp: `${conflict}, and the fixer has no round left${lastError ? ` (${lastError})` : ''}`,
+      pause,
+    };
   await fixConflict(pass, scratch, pause, settings.fixer, lastError ? `${conflict}\n${lastError}` : conflict);
   return { finished: false };
 }
@@ -45,7 +49,7 @@ async function fixConflict(
 ): Promise<void> {
   const { place, journal } = pass;
   const { commit, paths } = pause;
-  const { code } = await runFixer(pass, {
+  const { code, log } = await runFixer(pass, {
     kind: 'conflict',
     command,
     directory: scratch.topLevel,
@@ -60,7 +64,7 @@ async function fixConflict(
   const now = await inspectScratch(place, journal.run);
   if (now.phase !== 'paused' || now.commit !== commit)
     return journal.save((run) => endRound(run, 'conflict', undefined));
-  const problem = code === null ? 'the fixer timed out' : await judgeResolution(pass, scratch, pause);
+  const problem = code === null ? 'the fixer timed out' : await judgeResolution(pass, scratch, pause, log);
   journal.save((run) => {
     endRound(run, 'conflict', problem);
     operationOf(run).pause = { ...pause, resolved: problem === undefined };
@@ -68,7 +72,7 @@ async function fixConflict(
 }
 
 async function continueRebase(pass: Pass, scratch: Repository, pause: Pause): Promise<boolean> {
-  await stage(pass, scratch, pause);
+  await stage(pass, scratch, pause.paths);
   const { changes } = await readWorktree(pass.place, scratch);
   // Left to `rebase --continue`, the message would lose each line that starts with #.
   const commit = ['commit', '--quiet', '--allow-empty-message', '--reuse-message', pause.commit];

@@ -1,14 +1,23 @@
 // Takes the pending operation to its end, from wherever it stands. A first try and a resumption are alike.
 import { contains } from '../../system/git.ts';
+import { listPaths } from '../../system/git-status.ts';
 import { commitsBeyond, missingFrom } from '../history.ts';
 import { type OnBranch, type Pass, requireClean, requireWorkerAtRest } from '../pass.ts';
+import type { Conflict, Pause } from '../run.schema.ts';
 import { completeOperation, failOperation } from '../state/episodes.ts';
 import { clearStop, operationOf, raiseStop, short } from '../state/run.ts';
 import { moveHead } from '../state/verdicts.ts';
 import { stepThroughConflict } from './conflict.ts';
 import { inspectScratch, type Scratch } from './inspect.ts';
+import { mergeBase } from './merge.ts';
 import { moveWorktree, requireSubmodulesMoved } from './move.ts';
-import { dropScratchBranch, removeScratch, startRebase } from './scratch.ts';
+import {
+  dropResolutions,
+  dropScratchBranch,
+  removeScratch,
+  resolutionsBranch,
+  startRebase,
+} from './scratch.ts';
 import { validateScratch } from './validate.ts';
 
 type Ending = 'completed' | 'stopped';
@@ -33,6 +42,7 @@ export async function resumeOperation(pass: Pass, state: OnBranch): Promise<Endi
 
 export async function rebase(pass: Pass, from: Scratch = { phase: 'absent' }): Promise<Ending> {
   const { place, journal } = pass;
+  if (operationOf(journal.run).by_merge) return merge(pass);
   let scratch = from;
   for (let steps = 0; steps < MAX_STEPS; steps++) {
     if (scratch.phase === 'finished') return accept(pass);
@@ -42,10 +52,21 @@ export async function rebase(pass: Pass, from: Scratch = { phase: 'absent' }): P
       scratch.phase === 'paused'
         ? await stepThroughConflict(pass, scratch.repository, scratch.commit)
         : { finished: await startRebase(pass) };
-    if ('givenUp' in step) return giveUp(pass, step.givenUp);
+    if ('givenUp' in step) return giveUp(pass, step.givenUp, step.pause);
     scratch = step.finished ? { phase: 'finished' } : await inspectScratch(place, journal.run);
   }
   throw new Error(`the rebase did not come to rest in ${MAX_STEPS} steps`);
+}
+
+async function merge(pass: Pass): Promise<Ending> {
+  const result = await mergeBase(pass);
+  const { tip } = operationOf(pass.journal.run);
+  if ('paths' in result) {
+    const detail = `merging the base conflicts in ${listPaths(result.paths, 50)}, and a rebase would lose the edits in this branch's merges`;
+    return stopAtConflict(pass, detail, { paths: result.paths, command: `git merge ${tip}` });
+  }
+  pass.journal.save((run) => Object.assign(operationOf(run), { validated_head: result.head }));
+  return deliver(pass, result.head);
 }
 
 /** The result is saved before its evidence is removed. From then on, that exact commit needs none. */
@@ -62,6 +83,7 @@ async function deliver(pass: Pass, result: string): Promise<Ending> {
   await removeScratch(pass);
   const strangeHead = await moveWorktree(pass, result);
   if (strangeHead !== undefined) return stopAtStrangeHead(pass, strangeHead);
+  await dropResolutions(pass);
   const ending = await complete(pass, result);
   await requireSubmodulesMoved(pass.place);
   return ending;
@@ -70,9 +92,10 @@ async function deliver(pass: Pass, result: string): Promise<Ending> {
 /** Someone else rebased the branch while the operation had no scratch. */
 async function recognize(pass: Pass, found: string): Promise<Ending> {
   const { place, journal } = pass;
-  const { head, tip } = operationOf(journal.run);
+  const { head, tip, picks, by_merge } = operationOf(journal.run);
+  const isWanted = (commit: string): boolean => by_merge || picks.some(({ id }) => id === commit);
   const isRebased =
-    (await contains(place, found, tip)) && (await missingFrom(place, found, head)).length === 0;
+    (await contains(place, found, tip)) && !(await missingFrom(place, found, head)).some(isWanted);
   if (!isRebased) return stopAtStrangeHead(pass, found);
   await dropScratchBranch(pass);
   return complete(pass, found);
@@ -98,11 +121,31 @@ async function hasSamePatches({ place, journal }: Pass, result: string): Promise
   return lost.length === 0 && !gained.some((commit) => isOwn.has(commit));
 }
 
-async function giveUp(pass: Pass, detail: string): Promise<Ending> {
+/** What a fixer resolved on the way is kept, for a grant or a person to go on from. */
+async function giveUp(pass: Pass, detail: string, { commit, parent, paths }: Pause): Promise<Ending> {
+  const { run } = pass.journal;
+  const { id, tip, picks, left_out = [] } = operationOf(run);
+  const isResolved = run.rebase_fixes.some(({ operation, stop }) => operation === id && stop !== commit);
+  if (isResolved)
+    pass.journal.save((next) =>
+      Object.assign(operationOf(next), { resolved: { head: parent, next: commit } }),
+    );
   await removeScratch(pass);
-  await dropScratchBranch(pass);
-  pass.journal.save((run, at) => {
-    raiseStop(run, { kind: 'conflict', detail, tip: operationOf(run).tip }, at);
+  await dropScratchBranch(
+    pass,
+    ...(isResolved ? [`update refs/heads/${resolutionsBranch(run)} ${parent}`] : []),
+  );
+  // A plain rebase would replay what was left out.
+  const onto = isResolved ? `--onto ${resolutionsBranch(run)} ${commit}^` : `--onto ${tip} ${picks[0]?.id}^`;
+  return stopAtConflict(pass, detail, {
+    paths,
+    command: `git rebase ${isResolved || left_out.length > 0 ? onto : tip}`,
+  });
+}
+
+function stopAtConflict({ journal }: Pass, detail: string, conflict: Conflict): Ending {
+  journal.save((run, at) => {
+    raiseStop(run, { kind: 'conflict', detail, tip: operationOf(run).tip, conflict }, at);
     failOperation(run);
   });
   return 'stopped';

@@ -16,11 +16,12 @@ const PLAIN = [
   'commit.cleanup=verbatim',
   'rerere.enabled=false',
   'rebase.rebaseMerges=false',
+  'rebase.missingCommitsCheck=ignore',
 ];
 export const IN_SCRATCH = PLAIN.flatMap((setting) => ['-c', setting]);
 
 const REBASE = [
-  '--merge',
+  '--interactive',
   '--no-autosquash',
   '--no-autostash',
   '--no-update-refs',
@@ -38,6 +39,19 @@ export function scratchBranch(run: Run): string {
   return adopted ? run.branch : `fm-base-sync/${run.id}/${id}`;
 }
 
+/** It keeps alive the conflicts that were resolved before a rebase was given up. */
+export function resolutionsBranch({ id }: Run): string {
+  return `fm-base-sync/${id}/resolved`;
+}
+
+export async function dropResolutions(pass: Pass): Promise<void> {
+  const { run } = pass.journal;
+  if (!run.base_sync_recovery.operations.some(({ resolved }) => resolved)) return;
+  await withRepositoryLock(pass, () =>
+    runGit(pass, ['update-ref', '-d', `refs/heads/${resolutionsBranch(run)}`]),
+  );
+}
+
 /** Starts the pending operation from nothing. True if the rebase ran to its end. */
 export async function startRebase(pass: Pass): Promise<boolean> {
   const { place, journal } = pass;
@@ -47,16 +61,19 @@ export async function startRebase(pass: Pass): Promise<boolean> {
     const scratch = scratchPath(place.repository, run, operation.id);
     Object.assign(operation, { scratch, adopted: false, pause: null });
   });
-  const { scratch, head, tip } = operationOf(journal.run);
+  const { scratch, head, tip, picks, resolved } = operationOf(journal.run);
   const add = ['worktree', 'add', '--quiet', '-B', scratchBranch(journal.run), scratch, head];
   await withRepositoryLock(pass, () => runGit(pass, [...IN_SCRATCH, ...add]));
-  return runRebase(pass, ['--quiet', ...REBASE, '--empty=drop', tip]);
+  // Git is given the picks, since its own choice would take in commits that are not the branch's.
+  const rest = picks.slice(resolved ? picks.findIndex(({ id }) => id === resolved.next) : 0);
+  const steps = [resolved ? `reset ${resolved.head}` : 'noop', ...rest.map(({ id }) => `pick ${id}`), ''];
+  return runRebase(pass, ['--quiet', ...REBASE, '--empty=drop', '--onto', tip, head], steps.join('\n'));
 }
 
 /** True if it ran to its end; false at a conflict, or after waiting for a lock. Any other failure throws. */
-export async function runRebase(pass: Pass, args: readonly string[]): Promise<boolean> {
+export async function runRebase(pass: Pass, args: readonly string[], input?: string): Promise<boolean> {
   const { scratch } = operationOf(pass.journal.run);
-  const outcome = await tryGitOnce(pass, [...IN_SCRATCH, 'rebase', ...args], { scratch });
+  const outcome = await tryGitOnce(pass, [...IN_SCRATCH, 'rebase', ...args], { scratch, input });
   if (outcome === 'lock-freed') return false;
   if (outcome.exitCode === 0) return true;
   if ((await pass.place.git.output(scratch, ['ls-files', '--unmerged'])) === '') outputOf('git', outcome);

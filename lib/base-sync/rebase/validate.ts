@@ -3,7 +3,8 @@
 import type { Workplace } from '../../branch/workplace.ts';
 import { askGit, resolveCommit } from '../../system/git.ts';
 import { readWorktree, whyUnclean } from '../../system/git-status.ts';
-import { compare, mergedTree } from '../history.ts';
+import { hasChange } from '../changes.ts';
+import { compare } from '../history.ts';
 import type { Operation, PickedCommit, Run } from '../run.schema.ts';
 import { operationOf, short } from '../state/run.ts';
 import { isSameCommit } from '../state/verdicts.ts';
@@ -42,9 +43,10 @@ async function findStrayCommit(
   result: string,
 ): Promise<string | undefined> {
   const { picks, tip } = operation;
-  const { picks: commits, merges, behind } = await compare(place, result, tip);
+  const { commits, behind } = await compare(place, result, tip);
+  const merge = commits.find(({ parents }) => parents.length > 1);
   if (behind > 0) return `it does not descend from ${short(tip)}`;
-  if (merges[0]) return `it has the merge commit ${short(merges[0])}`;
+  if (merge) return `it has the merge commit ${short(merge.id)}`;
   const shared =
     picks.length > commits.length ? (await compare(place, operation.head, tip)).shared : undefined;
 
@@ -64,13 +66,9 @@ async function findStrayCommit(
 }
 
 /** Whether picking the commit there would be empty, as when the base took it as part of a squash. */
-async function changesNothing(place: Workplace, pick: PickedCommit, onto: string): Promise<boolean> {
-  const { git, repository } = place;
-  const tree = await askGit(place, ['rev-parse', `${onto}^{tree}`]);
-  // Given the pick's own parent, a commit of that tree merges with the pick as a cherry-pick would.
-  const args = ['commit-tree', '--no-gpg-sign', '-m', 'probe', '-p', `${pick.id}^`, tree];
-  const standIn = await git.run(repository.topLevel, args);
-  return standIn.exitCode === 0 && (await mergedTree(place, standIn.stdout.trim(), pick.id)) === tree;
+async function changesNothing(place: Workplace, { id }: PickedCommit, onto: string): Promise<boolean> {
+  const from = await resolveCommit(place, `${id}^`);
+  return from !== undefined && hasChange(place, onto, { from, to: id });
 }
 
 /** Markers that the branch itself added, as a test's data might, are no sign of a conflict. */

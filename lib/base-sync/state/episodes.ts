@@ -26,7 +26,7 @@ export interface PassFacts {
 
 export type OperationStart = Pick<
   Operation,
-  'head' | 'tip' | 'picks' | 'remote_head' | 'scratch' | 'adopted'
+  'head' | 'tip' | 'picks' | 'remote_head' | 'scratch' | 'adopted' | 'by_merge' | 'left_out'
 >;
 
 export function nextOperationId(run: Run): number {

@@ -1,5 +1,6 @@
 // The files of this folder are the state machine. They read and edit a run, and touch nothing else.
-import type { Approval, Episode, Operation, Run, Stop } from '../run.schema.ts';
+import { listPaths } from '../../system/git-status.ts';
+import type { Approval, Episode, Operation, PickedCommit, Run, Stop } from '../run.schema.ts';
 
 export const SLOTS_PER_EPISODE = 4;
 
@@ -7,6 +8,14 @@ export const SLOTS_PER_EPISODE = 4;
 export type RunAim = Pick<Run, 'remote' | 'base' | 'branch' | 'pr' | 'instruction_file'>;
 export type RunOrigin = RunAim &
   Pick<Run, 'id' | 'ordinal' | 'task' | 'home' | 'worktree' | 'head' | 'limits'>;
+
+/** The remote at one moment. */
+export interface RemoteView {
+  readonly base: string;
+  readonly tip: string;
+  /** Where the branch's destination has it, if it has it. */
+  readonly branchTip: string | null;
+}
 
 export function newRun(origin: RunOrigin): Run {
   return {
@@ -48,7 +57,7 @@ export function newEpisode(id: number, reason: string, limit = SLOTS_PER_EPISODE
 }
 
 export function isFinal({ status }: Run): boolean {
-  return status === 'ready' || status === 'already_in_base' || status === 'superseded';
+  return status !== 'active' && status !== 'stopped' && status !== 'waiting';
 }
 
 export function statusOf(run: Run): Run['status'] {
@@ -84,12 +93,34 @@ export function lastPass(run: Run): number {
   return run.passes.at(-1)?.index ?? 0;
 }
 
-export function baseName({ remote, base }: Run): string {
+export function baseName({ remote, base }: Pick<Run, 'remote' | 'base'>): string {
   return `${remote}/${base}`;
+}
+
+export function destinationName({ destination, remote, branch }: Run): string {
+  return destination ?? `${remote}/${branch}`;
+}
+
+/** What was seen at one destination says nothing of another. */
+export function noteRemoteBranch(run: Run, destination: string, tip: string | null): void {
+  const earlier = destination === destinationName(run) ? (run.seen ?? []) : [];
+  Object.assign(run, { destination, seen: [...new Set([...earlier, ...(tip ? [tip] : [])])] });
+}
+
+/** What a rebase keeps of a commit, even one whose conflict was resolved. */
+export function identityOf({ author, date, subject }: Omit<PickedCommit, 'id'>): string {
+  return `${author}\n${date}\n${subject}`;
 }
 
 export function short(commit: string): string {
   return commit.slice(0, 12);
+}
+
+export function describeCommits(commits: readonly PickedCommit[]): string {
+  return listPaths(
+    commits.map(({ id, subject }) => `${short(id)} (${subject})`),
+    10,
+  );
 }
 
 export function lastOf<T>(list: readonly T[]): T {
@@ -98,15 +129,16 @@ export function lastOf<T>(list: readonly T[]): T {
   return last;
 }
 
-export type StopCause = Pick<Stop, 'kind' | 'detail'> & Partial<Pick<Stop, 'tip' | 'check'>>;
+export type StopCause = Pick<Stop, 'kind' | 'detail'> & Partial<Pick<Stop, 'tip' | 'check' | 'conflict'>>;
 
 /** Stops the run at its HEAD. If that stop already stands, only its detail is brought up to date. */
 export function raiseStop(run: Run, cause: StopCause, at: string): void {
   const { base_sync_recovery: recovery, base_sync, head, seq } = run;
   const current = currentStop(run);
   const isSame = (other: Stop): boolean => other.kind === cause.kind && other.head === head;
+  const facts = cause.conflict && { conflict: cause.conflict };
   if (current && isSame(current)) {
-    current.detail = cause.detail;
+    Object.assign(current, { detail: cause.detail, ...facts });
     return;
   }
   const stop: Stop = {
@@ -120,6 +152,7 @@ export function raiseStop(run: Run, cause: StopCause, at: string): void {
     unverified_sync: isUnverifiedSync(run),
     check: cause.check ?? null,
     rejection: current?.kind === cause.kind ? current.rejection : null,
+    ...facts,
   };
   recovery.stop = stop;
   if (!recovery.stops.some(isSame)) recovery.stops.push({ ...stop });
@@ -131,7 +164,7 @@ export function clearStop(run: Run, ...kinds: Stop['kind'][]): void {
   if (stop && kinds.includes(stop.kind)) run.base_sync_recovery.stop = null;
 }
 
-export function finishRun(run: Run, status: 'ready' | 'already_in_base' | 'superseded'): void {
+export function finishRun(run: Run, status: 'ready' | 'rebased' | 'already_in_base' | 'superseded'): void {
   run.base_sync_recovery.stop = null;
   run.resource_block = null;
   run.status = status;

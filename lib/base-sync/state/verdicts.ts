@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Budget } from '../../custody/budget.ts';
 import type {
+  CheckName,
   CheckVerdict,
   Operation,
   PickedCommit,
@@ -11,11 +12,16 @@ import type {
   Round,
   Run,
 } from '../run.schema.ts';
-import { clearStop, currentStop, operationOf } from './run.ts';
+import { clearStop, currentStop, identityOf, lastOf, operationOf } from './run.ts';
 
 export type CheckState =
   | { readonly colour: 'green' | 'missing' }
-  | { readonly colour: 'red'; readonly summary: string; readonly log: string | null };
+  | {
+      readonly colour: 'red';
+      readonly command: string;
+      readonly summary: string;
+      readonly log: string | null;
+    };
 
 export function moveHead(run: Run, head: string): void {
   if (run.head === head) return;
@@ -31,20 +37,21 @@ export function archiveVerdicts(run: Run, ...checks: ('gate' | 'e2e')[]): void {
   }
 }
 
-export function judgeVerdict(
-  run: Run,
-  verdict: CheckVerdict | null,
-  commands: readonly string[],
-): CheckState {
+export function judgeCheck(run: Run, name: CheckName, commands: readonly string[]): CheckState {
+  if (commands.length === 0) return { colour: 'green' };
+  return name === 'review' ? judgeReview(run, lastOf(commands)) : judgeVerdict(run, run[name], commands);
+}
+
+function judgeVerdict(run: Run, verdict: CheckVerdict | null, commands: readonly string[]): CheckState {
   if (verdict?.head !== run.head || !isDeepStrictEqual(verdict.commands, commands))
     return { colour: 'missing' };
   const red = verdict.outcomes.find(({ code }) => code !== 0);
   if (red === undefined) return { colour: 'green' };
   const ending = red.code === null ? 'timed out' : `exited ${red.code}`;
-  return { colour: 'red', summary: `\`${red.command}\` ${ending}`, log: red.log };
+  return { colour: 'red', command: red.command, summary: `\`${red.command}\` ${ending}`, log: red.log };
 }
 
-export function judgeReview(run: Run, command: string): CheckState {
+function judgeReview(run: Run, command: string): CheckState {
   const reviewOf = (head: string): ReviewVerdict | undefined =>
     run.reviews.findLast((review) => review.head === head && (review.command ?? command) === command);
   const review = reviewOf(run.head);
@@ -53,7 +60,7 @@ export function judgeReview(run: Run, command: string): CheckState {
   if (review.clean) return { colour: 'green' };
   const isGrantedAgain = run.repair_grants.some(({ kind, seq }) => kind === 'review' && seq > review.seq);
   if (isGrantedAgain) return { colour: 'missing' };
-  return { colour: 'red', summary: `\`${command}\` did not pass`, log: review.log };
+  return { colour: 'red', command, summary: `\`${command}\` did not pass`, log: review.log };
 }
 
 /** The heads that became this one by rebases that changed no patch, nearest first. */
@@ -92,9 +99,8 @@ export function conflictBudget(run: Run, commit: string): Budget {
   };
 }
 
-/** What a rebase keeps of a commit, even one whose conflict was resolved. */
 export function isSameCommit(one: PickedCommit, other: PickedCommit | undefined): boolean {
-  return one.author === other?.author && one.date === other.date && one.subject === other.subject;
+  return other !== undefined && identityOf(one) === identityOf(other);
 }
 
 /** The kind of grant that the current stop asks for, if any does. */
