@@ -30,8 +30,9 @@ typecheck: node_modules/.package-lock.json
 test-unit: build
 	@$(NODE_TEST) --test-concurrency=2 $(UNIT_TESTS)
 
+# JOBS=<n> says how many files run at once.
 test-bats: build
-	$(BATS) --print-output-on-failure bats bats/contract bats/checkout
+	@scripts/bats.sh bats/*.bats bats/contract/*.bats bats/checkout/*.bats
 
 # The contract tests on FirstMate's bash and on ours, and the two side by side. It needs FIRSTMATE=<checkout>.
 test-parity: build

@@ -68,7 +68,8 @@ AGENT
   fm-task-inbox send a --no-ring 'run: echo done >result.txt'
   FM_TASK_INBOX_GRACE_SECS=0 fm-watch --once
   [[ $(worker_log a | grep -c ^input) == 1 && ! -e $STATE/a.turn-ended ]]
-  next_mood a && mood a swallow
+  next_mood a
+  mood a swallow
   watch
   eventually disposition_is a recovered
   eventually grep -q "^signal: $STATE/a.turn-ended" "$SCRATCH/watch.log"
@@ -82,7 +83,8 @@ AGENT
   FM_CONTROL_EXIT_RETRIES=1 fm-control a relaunch --note again 3>&- &
   is_drafted() { [[ $(starts a) == 2 && ! -s $FM_STAND_IN_DIR/a.mood && $(screen a) == *'> Read the brief'* ]]; }
   eventually is_drafted
-  kill -KILL "$!" && eventually is_gone "$!"
+  kill -KILL "$!"
+  eventually is_gone "$!"
   fm-control a relaunch --note again 3>&-
   [[ $(starts a) == 2 && $(worker_log a | grep -o 'Read the brief' | wc -l) == 2 ]]
 }
@@ -106,7 +108,8 @@ AGENT
   next_mood a hold-turn
   echo Wait. | fm-spawn a "$PROJECT" grok --brief - 3>&-
   group=$(echo "$HOME"/.grok/sessions/*)
-  mkdir "$group/nested" && printf '{"type":"turn_%s"}\n' started ended >"$group/nested/events.jsonl"
+  mkdir "$group/nested"
+  printf '{"type":"turn_%s"}\n' started ended >"$group/nested/events.jsonl"
   touch -d '1 minute' "$group/nested/events.jsonl"
   field_is a .turn unknown
   run -75 fm-custody retire a
@@ -117,7 +120,8 @@ AGENT
   mood a swallow
   FM_CONTROL_EXIT_WAIT=600 fm-control a relaunch --note again --harness 'claude --first' 3>&- &
   eventually grep -qx phase=stopping "$STATE/a.control-relaunch"
-  kill -KILL "$!" && eventually is_gone "$!"
+  kill -KILL "$!"
+  eventually is_gone "$!"
   FM_CONTROL_EXIT_WAIT=0 fm-control a relaunch --note again --harness 'claude --second' 3>&-
   has_logged a --second
   run ! has_logged a --first

@@ -11,9 +11,14 @@ with_origin() {
 }
 
 on_topic() {
-  crew_teardown && crew_setup "it's <b>&"
+  crew_teardown
+  crew_setup "it's <b>&"
   with_origin
-  cd "$PROJECT" && git switch -qc topic && echo two >two.txt && git add . && git commit -qm two
+  cd "$PROJECT" || return
+  git switch -qc topic
+  echo two >two.txt
+  git add .
+  git commit -qm two
 }
 
 # follow LINE: runs the first command that a next action quotes, as a person would paste it.

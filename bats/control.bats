@@ -140,7 +140,8 @@ load helpers/crew
   refuses 2 'invalid task id' fm-control 'a b' status
   refuses 1 'FM_HOME is not set' env -u FM_HOME fm-control a exit
   refuses 3 'gate agent' env NO_MISTAKES_GATE= fm-control a exit
-  mkdir "$SCRATCH/bare" && ln -s "$SCRATCH"/bin/{node,git,claude} "$SCRATCH/bare"
+  mkdir "$SCRATCH/bare"
+  ln -s "$SCRATCH"/bin/{node,git,claude} "$SCRATCH/bare"
   refuses 1 'tmux could not be started' env PATH="$SCRATCH/bare:$FM_BIN" fm-control a relaunch --note x
   echo window=other:fm-a >>"$STATE/a.meta"
   refuses 1 'a.meta is damaged' fm-control a relaunch --note x

@@ -100,16 +100,6 @@ EOF
   cmp "$SCRATCH/pool" "$pool"
 }
 
-@test "a completion counts only if it is newer than the instruction" {
-  spawn a
-  echo 'done: the first request' >>"$STATE/a.status"
-  stall a
-  run -0 fm-control a recover --dry-run --json
-  [[ $(jq -r .reason <<<"$output") == would-relaunch ]]
-  echo 'done: and this one' >>"$STATE/a.status"
-  declines 0 completion-passed
-}
-
 @test "a parked, stranded or silent pipeline keeps its branch, and a used branch needs detect" {
   stall_behind_gate
   fm-custody gate-hook install "$PROJECT"

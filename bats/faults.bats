@@ -16,7 +16,8 @@ preload() { echo "$1" >"$SCRATCH/preload.cjs" && echo "--require $SCRATCH/preloa
   mood a
   tmux send-keys -t "$(pane a)" 'wake up' Enter
   eventually is_handled a
-  touch "$SCRATCH/go" && wait $!
+  touch "$SCRATCH/go"
+  wait $!
   [[ $(jq -c '[.disposition, .reason, .budget.used, .attempts[0].outcome]' "$SCRATCH/result") == '["cancelled","record-handled",0,"released"]' ]]
   [[ $(live_workers a) == "$old" && $(notes a) == 0 ]]
   run ! is_frozen a
@@ -27,7 +28,7 @@ preload() { echo "$1" >"$SCRATCH/preload.cjs" && echo "--require $SCRATCH/preloa
   stall a
   in_phase quiesced "echo done: after all >>'$STATE/a.status'"
   declines 0 gate-inputs-changed
-  declines 0 completion-passed
+  recovers
 }
 
 @test "a tmux that fails, hangs or prints rubbish stops and launches nothing" {
@@ -53,7 +54,8 @@ preload() { echo "$1" >"$SCRATCH/preload.cjs" && echo "--require $SCRATCH/preloa
   eventually is_gone "$(worker_pid a)"
   rm -rf "${TMUX_TMPDIR:?}"/*
   field_is a .agent missing
-  fm-watch --once && fm-watch --once
+  fm-watch --once
+  fm-watch --once
   [[ $(wakes 'stale.*fm-a') == 1 && $(starts a) == 1 ]]
   fm-task-inbox send a 'run: echo done >result.txt'
   eventually field_is a .reason recovery-due
@@ -112,7 +114,8 @@ preload() { echo "$1" >"$SCRATCH/preload.cjs" && echo "--require $SCRATCH/preloa
   spawn a
   watch
   eventually test -s "$STATE/.watch.lock/pid-identity"
-  printf '#!/bin/sh\necho Thu Jan  1 00:00:00 1970\n' >"$SCRATCH/bin/ps" && chmod +x "$SCRATCH/bin/ps"
+  printf '#!/bin/sh\necho Thu Jan  1 00:00:00 1970\n' >"$SCRATCH/bin/ps"
+  chmod +x "$SCRATCH/bin/ps"
   TZ=Asia/Kathmandu LC_ALL=C.UTF-8 run -0 fm-watch
   [[ $output == *"already running pid $WATCHER"* && $(<"$STATE/.watch.lock/pid") == "$WATCHER" ]]
   TZ=Asia/Kathmandu LC_ALL=C.UTF-8 field_is a .agent alive

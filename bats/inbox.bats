@@ -39,7 +39,8 @@ load helpers/crew
 
 @test "senders at once get a number each, after the highest handled one" {
   spawn a
-  mkdir -p "$STATE/a.inbox/handled" && touch "$STATE/a.inbox/handled/997.msg"
+  mkdir -p "$STATE/a.inbox/handled"
+  touch "$STATE/a.inbox/handled/997.msg"
   for n in 1 2 3 4 5 6; do FM_TASK_INBOX_LOCK_WAIT_SECS=60 fm-task-inbox send a --no-ring "n$n" 3>&- & done
   wait
   [[ $(fm-task-inbox list a --json | jq -c '[map(.seq), (map(.text) | sort)]') == '[[998,999,1000,1001,1002,1003],["n1","n2","n3","n4","n5","n6"]]' ]]

@@ -21,11 +21,14 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
 
 @test "doctor names an old tool, a bad setting, damaged records and a stale lock" {
   spawn one
-  rm "$SCRATCH/bin/tmux" && printf '#!/bin/sh\necho tmux 2.9a\n' >"$SCRATCH/bin/tmux" && chmod +x "$SCRATCH/bin/tmux"
+  rm "$SCRATCH/bin/tmux"
+  printf '#!/bin/sh\necho tmux 2.9a\n' >"$SCRATCH/bin/tmux"
+  chmod +x "$SCRATCH/bin/tmux"
   configure auto-recovery maybe
   echo 'worktree=/a' >"$STATE/two.meta"
   echo '{' | tee "$STATE/one.recovery/"{standing,ledger}.json
-  mkdir "$STATE/.control-one.lock" && sh -c 'echo $$' >"$STATE/.control-one.lock/pid"
+  mkdir "$STATE/.control-one.lock"
+  sh -c 'echo $$' >"$STATE/.control-one.lock/pid"
   run -4 fm-custody doctor
   [[ ${lines[-1]} == '5 problems, 2 warnings' ]]
   [[ $(fix_for '2.9a is too old') == 'install tmux'* && $(fix_for maybe) == 'write one of: on, observe, off' ]]
@@ -49,13 +52,15 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
 
 @test "what cannot be read is never shown as all being well" {
   spawn one
-  mkdir "$STATE/.notices" && echo '{' >"$STATE/.notices/lost.json"
+  mkdir "$STATE/.notices"
+  echo '{' >"$STATE/.notices/lost.json"
   run -75 fm-custody notify retry
   [[ $output == *'lost.json is damaged'* ]]
   mkdir -p "$STATE/one.recovery/timeline.1.jsonl"
   [[ $(fm-custody report) == *'1 needs you'*'its timeline cannot be read'* ]]
   fix_for 'one.recovery cannot be read'
-  real=$(readlink "$SCRATCH/bin/tmux") && rm "$SCRATCH/bin/tmux"
+  real=$(readlink "$SCRATCH/bin/tmux")
+  rm "$SCRATCH/bin/tmux"
   printf '#!/bin/sh\ncase $* in *capture-pane*) echo broken >&2; exit 1 ;; esac\nexec %s "$@"\n' "$real" >"$SCRATCH/bin/tmux"
   chmod +x "$SCRATCH/bin/tmux"
   [[ $(fm-custody status) == *'1 task, 1 unknown'*'its screen could not be read'* ]]
@@ -76,7 +81,8 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
   mood one ignore-term deaf
   FM_CONTROL_EXIT_WAIT=600 fm-control one relaunch --note 'Carry on.' 3>&- &
   eventually grep -q '"phase":"stopping"' -r "$STATE/one.recovery/transactions"
-  kill -KILL $! && eventually is_gone $!
+  kill -KILL $!
+  eventually is_gone $!
   fix=$(fix_for 'interrupted in the phase stopping')
   eval "$fix" 3>&-
   run ! fix_for interrupted
@@ -84,7 +90,8 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
 }
 
 @test "doctor says when a checkout has no shims" {
-  git init -q "$FM_HOME" && mkdir "$FM_HOME/bin"
+  git init -q "$FM_HOME"
+  mkdir "$FM_HOME/bin"
   for name in teardown watch spawn control wake-lib; do echo '#!/usr/bin/env bash' >"$FM_HOME/bin/fm-$name.sh"; done
   [[ $(fix_for 'has no shims') == *"fm-custody install $FM_HOME"* ]]
   [[ $(fm-custody status) == *'bin/fm-watch-arm.sh'* ]]
@@ -160,7 +167,8 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
 }
 
 @test "bash completes verbs, options, choices and task ids for every executable" {
-  mkdir "$STATE" && touch "$STATE"/{login,logout,docs}.meta
+  mkdir "$STATE"
+  touch "$STATE"/{login,logout,docs}.meta
   eval "$(fm-custody completion bash)"
   offers() {
     COMP_WORDS=("${@:2}") COMP_CWORD=$(($# - 2))
@@ -184,7 +192,8 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
 
 @test "zsh completes a task id and a verb at its prompt" {
   needs zsh
-  mkdir "$STATE" && touch "$STATE/login.meta"
+  mkdir "$STATE"
+  touch "$STATE/login.meta"
   printf '%s\n' 'eval "$(fm-custody completion zsh)"' 'PS1="ready> "' >"$HOME/.zshrc"
   on_terminal 'zsh -d'
   eventually terminal_shows 'ready>'

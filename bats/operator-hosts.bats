@@ -22,7 +22,8 @@ free_port() { node -e 'const s = net.createServer().listen(0, "127.0.0.1", () =>
 # `near` and `far` lead to the sshd. The connection to `down` fails, and `silent` never answers.
 start_sshd() {
   local ssh=$SCRATCH/ssh port
-  mkdir "$ssh" && port=$(free_port)
+  mkdir "$ssh"
+  port=$(free_port)
   ((EUID != 0)) || mkdir -p /run/sshd
   for key in host user; do ssh-keygen -q -t ed25519 -N '' -f "$ssh/$key"; done
   cat >"$ssh/sshd_config" <<END

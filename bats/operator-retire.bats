@@ -40,23 +40,33 @@ change_main() { echo "$2" >"$PROJECT/$1" && git -C "$PROJECT" add . && git -C "$
 
 @test "retire keeps each kind of uncommitted work" {
   cd "$TREE"
-  echo new >untracked.txt && keeps untracked.txt
-  git add . && keeps untracked.txt
-  git stash -q && keeps 'stashed work (stash@{0}'
+  echo new >untracked.txt
+  keeps untracked.txt
+  git add .
+  keeps untracked.txt
+  git stash -q
+  keeps 'stashed work (stash@{0}'
   git stash drop -q
-  echo more >>tracked.txt && keeps tracked.txt
-  git update-index --assume-unchanged tracked.txt && keeps 'overlook changes to tracked.txt'
-  git update-index --no-assume-unchanged tracked.txt && git checkout -q .
-  git bisect start && keeps 'a bisect is under way'
+  echo more >>tracked.txt
+  keeps tracked.txt
+  git update-index --assume-unchanged tracked.txt
+  keeps 'overlook changes to tracked.txt'
+  git update-index --no-assume-unchanged tracked.txt
+  git checkout -q .
+  git bisect start
+  keeps 'a bisect is under way'
 }
 
 @test "retire keeps unlanded commits, on the branch or on a detached HEAD that was left" {
   git -C "$TREE" checkout -q --detach
-  commit one a.txt detached && keeps '"detached" has not landed'
+  commit one a.txt detached
+  keeps '"detached" has not landed'
   stray=$(git -C "$TREE" rev-parse HEAD)
-  git -C "$TREE" checkout -q fm/one && keeps '"detached" has not landed'
+  git -C "$TREE" checkout -q fm/one
+  keeps '"detached" has not landed'
   commit one b.txt branch
-  git -C "$PROJECT" merge -q "$stray" && keeps '"branch" has not landed'
+  git -C "$PROJECT" merge -q "$stray"
+  keeps '"branch" has not landed'
   tip=$(git -C "$TREE" rev-parse HEAD)
   ref=$(fm-custody retire one --keep-unlanded --json | jq -r '.kept[0]')
   [[ $(git -C "$PROJECT" rev-parse "$ref") == "$tip" ]]
@@ -86,26 +96,35 @@ change_main() { echo "$2" >"$PROJECT/$1" && git -C "$PROJECT" add . && git -C "$
 }
 
 @test "a squash counts as landed, even after the main line has changed the same lines" {
-  commit one tracked.txt two && commit one tracked.txt three
-  git -C "$PROJECT" merge -q --squash fm/one && git -C "$PROJECT" commit -qm squashed
+  commit one tracked.txt two
+  commit one tracked.txt three
+  git -C "$PROJECT" merge -q --squash fm/one
+  git -C "$PROJECT" commit -qm squashed
   change_main tracked.txt rewritten
-  commit one late.txt late && keeps '"late" has not landed'
+  commit one late.txt late
+  keeps '"late" has not landed'
   git -C "$TREE" reset -q --hard HEAD~
   fm-custody retire one
 }
 
 @test "a rebase that landed at origin counts, before the project has fetched it" {
-  git clone -q "$PROJECT" "$SCRATCH/origin" && git -C "$PROJECT" remote add origin "$SCRATCH/origin"
-  commit one a.txt first && commit one a.txt second
+  git clone -q "$PROJECT" "$SCRATCH/origin"
+  git -C "$PROJECT" remote add origin "$SCRATCH/origin"
+  commit one a.txt first
+  commit one a.txt second
   cd "$SCRATCH/origin"
-  git commit -q --allow-empty -m other && git fetch -q origin fm/one && git cherry-pick FETCH_HEAD~ FETCH_HEAD
-  echo rewritten >a.txt && git commit -qam rewritten
+  git commit -q --allow-empty -m other
+  git fetch -q origin fm/one
+  git cherry-pick FETCH_HEAD~ FETCH_HEAD
+  echo rewritten >a.txt
+  git commit -qam rewritten
   fm-custody retire one
 }
 
 @test "ignored files go to the archive, apart from known caches" {
   printf '%s\n' .env node_modules target venv >>"$PROJECT/.git/info/exclude"
-  mkdir "$TREE"/{deep,node_modules,target,venv} && echo secret >"$TREE/deep/.env"
+  mkdir "$TREE"/{deep,node_modules,target,venv}
+  echo secret >"$TREE/deep/.env"
   touch "$TREE"/{node_modules/package,target/CACHEDIR.TAG,venv/notes}
   archive=$(fm-custody retire one --json | jq -r .archive)
   [[ $(<"$archive/ignored/deep/.env") == secret && -e $archive/ignored/venv/notes ]]
@@ -130,7 +149,8 @@ change_main() { echo "$2" >"$PROJECT/$1" && git -C "$PROJECT" add . && git -C "$
 }
 
 @test "retire leaves a FirstMate home to its own teardown" {
-  mkdir "$FM_HOME/bin" && touch "$FM_HOME/bin/fm-teardown.sh"
+  mkdir "$FM_HOME/bin"
+  touch "$FM_HOME/bin/fm-teardown.sh"
   keeps 'bin/fm-teardown.sh one'
 }
 

@@ -75,10 +75,12 @@ cron_pass_recovers() { as_cron "$1" && disposition_is one recovered; }
   FM_TASK_INBOX_RING_MAX=1000 watch
   fm-task-inbox send one 'run: echo done >result.txt'
   eventually jq -e '.unanswered > 0' "$STATE/one.inbox/.ladder.json"
-  kill -KILL "$WATCHER" && eventually is_gone "$WATCHER"
+  kill -KILL "$WATCHER"
+  eventually is_gone "$WATCHER"
   watch
   eventually grep -q 'recovery of one recovered' "$SCRATCH/watch.log"
-  kill "$WATCHER" && eventually is_gone "$WATCHER"
+  kill "$WATCHER"
+  eventually is_gone "$WATCHER"
   watch
   echo 'blocked: again' >>"$STATE/one.status"
   eventually grep -q one.status "$SCRATCH/watch.log"

@@ -43,6 +43,24 @@ recovers() {
   run ! grep 'cannot watch' "$SCRATCH/watch.log"
 }
 
+@test "workers go on reporting their turns when the Node and the package that started them are gone" {
+  lookalike pi
+  install_version 1
+  for agent in claude pi; do
+    PATH="$SCRATCH/prefix:$PATH" "$SCRATCH/keg1/bin/fm-spawn" "$agent" "$PROJECT" "$agent" --brief - <<<Wait. 3>&-
+  done
+  rm -r "$SCRATCH/keg1"
+  for agent in claude pi; do
+    eventually field_is "$agent" .turn idle
+    mood "$agent" hold-turn
+    fm-task-inbox send "$agent" hello
+    eventually grep -q ' state=busy ' "$STATE/$agent.busy-state"
+    field_is "$agent" .turn busy
+    mood "$agent"
+    eventually field_is "$agent" .turn idle
+  done
+}
+
 @test "a watcher that has lost Node says so, as does doctor, until it is back" {
   install_version 1
   PATH=$INSTALLED watch
@@ -84,7 +102,8 @@ recovers() {
 
 @test "a watcher recovers a worker after the directory that it started in is removed" {
   spawn one
-  mkdir "$SCRATCH/start" && cd "$SCRATCH/start"
+  mkdir "$SCRATCH/start"
+  cd "$SCRATCH/start"
   FM_HOME=../crew/home watch
   eventually has_polled
   rmdir "$SCRATCH/start"

@@ -72,7 +72,8 @@ load helpers/operator
 @test "status tells a running watcher from one that has ended" {
   watch
   eventually bash -c "fm-custody status | grep -F 'the watcher is running (pid $WATCHER)'"
-  kill -KILL "$WATCHER" && eventually is_gone "$WATCHER"
+  kill -KILL "$WATCHER"
+  eventually is_gone "$WATCHER"
   [[ $(fm-custody status --json | jq -r '.sites[0].fleet.watcher.state') == absent ]]
 }
 

@@ -2,6 +2,7 @@
 # What counts as recovered, and what recovery tells of it.
 # shellcheck disable=SC2016  # shell text is passed on, to be expanded where it runs
 load helpers/crew
+load helpers/operator
 
 # is_recovered_by EXPECTATION NEAR-MISS EFFECT: shell texts for the worktree, of which only the last will do.
 is_recovered_by() {
@@ -46,6 +47,45 @@ is_recovered_by() {
   [[ $(jq -c '[.disposition, .reason]' <<<"$output") == '["settled","no-effect-seen"]' ]]
   fm-control a recover
   [[ $(starts a) == 2 && $(wakes 'recovery of a settled') == 1 ]]
+}
+
+@test "an instruction that a turn left as it ended in done is carried out, and so is the next" {
+  spawn a
+  mood a ignore-inbox hold-turn
+  fm-task-inbox send a 'run: echo one >>result.txt'
+  eventually field_is a .turn busy
+  echo 'done: the brief' >>"$STATE/a.status"
+  mood a swallow
+  eventually field_is a .turn idle
+  fm-task-inbox send a 'run: echo two >>result.txt'
+  watch
+  eventually disposition_is a recovered
+  eventually is_handled a 002
+  [[ $(<"$(worktree a)/result.txt") == $'one\ntwo' && $(starts a) == 2 && $(wakes completed) == 0 ]]
+}
+
+@test "a successor that files the instruction and writes failed has not recovered, whatever it changed" {
+  spawn a
+  stall a "run: echo half >result.txt; echo failed: no database >>$STATE/a.status"
+  run -0 fm-control a recover --wait --json
+  [[ $(jq -c '[.disposition, .reason]' <<<"$output") == '["settled","successor-gave-up"]' ]]
+  row_is a .state needs-you
+  [[ $(row a .why) == *'failed: no database'* && $(starts a) == 2 && $(wakes 'recovery of a settled') == 1 ]]
+}
+
+@test "a successor that writes done, and leaves the instruction and its expected effect, has not recovered" {
+  spawn a
+  next_mood a ignore-inbox
+  stall a --expect file:result.txt 'run: echo done >result.txt'
+  fm-control a recover
+  eventually is_idle a
+  echo 'done: all of it' >>"$STATE/a.status"
+  run -0 fm-control a recover --json
+  [[ $(jq -c '[.disposition, .reason]' <<<"$output") == '["verifying","awaiting-record"]' ]]
+  watch
+  eventually disposition_is a escalated
+  [[ $(field a '[.reason, .pending] | tojson') == '["successor-ignores-record",["001.msg"]]' ]]
+  row_is a .state needs-you
 }
 
 @test "a live successor is only verifying, and its turn holds the window open" {

@@ -17,7 +17,8 @@ try_spawn() { run "-$1" fm-spawn "$2" "$PROJECT" claude --brief - <<<'Go.' 3>&-;
   [[ $(git -C "$(worktree a)" branch --show-current) == fm/a ]]
   make_work a
   before=$(work_digest a) worker=$(worker_pid a)
-  tmux new-window -d && tmux kill-pane -t "$(pane a)"
+  tmux new-window -d
+  tmux kill-pane -t "$(pane a)"
   eventually is_gone "$worker"
   run -0 --separate-stderr fm-control a relaunch --note again 3>&-
   [[ -z $stderr && $(work_digest a) == "$before" ]]
@@ -29,7 +30,9 @@ try_spawn() { run "-$1" fm-spawn "$2" "$PROJECT" claude --brief - <<<'Go.' 3>&-;
   pool_is .leased '[null]'
   git -C "$PROJECT" rev-parse --verify fm/a
 
-  rm "$SCRATCH/bin/claude" && printf '#!/bin/sh\nexit 9\n' >"$SCRATCH/bin/claude" && chmod +x "$SCRATCH/bin/claude"
+  rm "$SCRATCH/bin/claude"
+  printf '#!/bin/sh\nexit 9\n' >"$SCRATCH/bin/claude"
+  chmod +x "$SCRATCH/bin/claude"
   try_spawn 1 b
   [[ $output == *'no task was created' && -z $(git -C "$PROJECT" branch --list fm/b) ]]
   pool_is .leased '[null]'
@@ -57,13 +60,15 @@ try_spawn() { run "-$1" fm-spawn "$2" "$PROJECT" claude --brief - <<<'Go.' 3>&-;
 
 @test "a treehouse that cannot lease is named as too old" {
   rm "$SCRATCH/bin/treehouse"
-  printf '#!/bin/sh\necho "unknown flag: --lease" >&2; exit 1\n' >"$SCRATCH/bin/treehouse" && chmod +x "$SCRATCH/bin/treehouse"
+  printf '#!/bin/sh\necho "unknown flag: --lease" >&2; exit 1\n' >"$SCRATCH/bin/treehouse"
+  chmod +x "$SCRATCH/bin/treehouse"
   try_spawn 1 a
   [[ $output == *'too old'*'1.8 or later'* ]]
 }
 
 @test "a free slot of another clone is passed over, and left free" {
-  git clone -q --bare "$PROJECT" "$SCRATCH/origin.git" && git -C "$PROJECT" remote add origin "$SCRATCH/origin.git"
+  git clone -q --bare "$PROJECT" "$SCRATCH/origin.git"
+  git -C "$PROJECT" remote add origin "$SCRATCH/origin.git"
   git clone -q "$SCRATCH/origin.git" "$SCRATCH/other/project"
   (cd "$SCRATCH/other/project" && treehouse return --force "$(treehouse get --lease)")
   echo 'max_trees = 1' >"$PROJECT/treehouse.toml"
@@ -79,7 +84,8 @@ try_spawn() { run "-$1" fm-spawn "$2" "$PROJECT" claude --brief - <<<'Go.' 3>&-;
   spawn a
   stall a
   recovers
-  eventually is_idle a && rm "$(worktree a)/result.txt"
+  eventually is_idle a
+  rm "$(worktree a)/result.txt"
   fm-custody retire a
   pool_is .leased '[null]'
 }
@@ -88,7 +94,9 @@ try_spawn() { run "-$1" fm-spawn "$2" "$PROJECT" claude --brief - <<<'Go.' 3>&-;
   printf '.env\nnode_modules\n' >>"$PROJECT/.git/info/exclude"
   spawn a
   slot=$(worktree a)
-  echo secret >"$slot/.env" && mkdir "$slot/node_modules" && touch "$slot/node_modules/package"
+  echo secret >"$slot/.env"
+  mkdir "$slot/node_modules"
+  touch "$slot/node_modules/package"
   archive=$(fm-custody retire a --json | jq -r .archive)
   [[ $(<"$archive/ignored/.env") == secret && ! -e $slot/.env && -e $slot/node_modules/package ]]
 }
@@ -99,6 +107,7 @@ try_spawn() { run "-$1" fm-spawn "$2" "$PROJECT" claude --brief - <<<'Go.' 3>&-;
   run -3 fm-custody retire a
   [[ $output == *"pid $visitor "*'treehouse would end it'* ]]
   is_running "$visitor"
-  kill -KILL "$visitor" && eventually is_gone "$visitor"
+  kill -KILL "$visitor"
+  eventually is_gone "$visitor"
   fm-custody retire a
 }

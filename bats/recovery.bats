@@ -106,13 +106,28 @@ JOB='run: setsid sh -c '\''trap "" TERM HUP; echo $$ >~/job; while :; do echo ol
 
 @test "a worker that declared a wait is reported as waiting, and not replaced" {
   spawn a
-  echo 'paused: waiting for quota' >>"$STATE/a.status"
   mood a swallow
   fm-task-inbox send a hello
+  echo 'paused: waiting for quota' >>"$STATE/a.status"
   watch
   eventually grep -q 'unread firstmate instruction.*the worker is waiting (paused: waiting for quota)' "$SCRATCH/watch.log"
   run -0 fm-control a recover
   [[ $(field a '[.reason, .budget.used] | tojson') == '["declared-wait",0]' && $(starts a) == 1 ]]
+}
+
+@test "a pause that is older than the instruction excuses no wedge, but a hold of the captain's does" {
+  spawn a
+  spawn b
+  echo 'paused: waiting for quota' >>"$STATE/a.status"
+  echo 'captain-held: until Monday' >>"$STATE/b.status"
+  for id in a b; do
+    mood "$id" swallow
+    fm-task-inbox send "$id" 'run: echo done >result.txt'
+  done
+  watch
+  eventually disposition_is a recovered
+  eventually grep -q 'the worker is waiting (captain-held: until Monday)' "$SCRATCH/watch.log"
+  [[ $(starts a) == 2 && $(starts b) == 1 && $(field b .reason) == declared-wait ]]
 }
 
 @test "a doorbell whose Enter was lost is submitted, not typed again" {
@@ -133,6 +148,18 @@ JOB='run: setsid sh -c '\''trap "" TERM HUP; echo $$ >~/job; while :; do echo ol
   eventually grep -q 'ended with fm-control exit' "$SCRATCH/watch.log"
   run -0 fm-control a recover
   [[ $(starts a) == 1 ]]
+}
+
+@test "a worker ended on purpose is unknown, and is not relaunched, once the record of that is damaged" {
+  spawn a
+  fm-control a exit
+  echo '{' >"$STATE/a.launch/worker.json"
+  fm-task-inbox send a hello
+  watch
+  eventually test -f "$STATE/a.inbox/.escalated"
+  run -0 fm-control a recover --json
+  [[ $(jq -c '[.agent, .disposition, .reason, .budget.used]' <<<"$output") == '["unknown","none","agent-unknown",0]' ]]
+  [[ $(starts a) == 1 && $(<"$STATE/a.launch/worker.json") == '{' ]]
 }
 
 @test "the demo recovers its worker and leaves nothing behind" {

@@ -17,7 +17,8 @@ need_namespace() { unshare -rm true || skip 'this system allows no private mount
   make_work a
   before=$(work_digest a)
   stall a
-  mkdir "$STATE/.control-a.lock.owner.dead" && echo "$WATCHER" >"$STATE/.control-a.lock.owner.dead/pid"
+  mkdir "$STATE/.control-a.lock.owner.dead"
+  echo "$WATCHER" >"$STATE/.control-a.lock.owner.dead/pid"
   ln -s "$STATE/.control-a.lock.owner.dead" "$STATE/.control-a.lock"
 
   callers=()
@@ -25,7 +26,9 @@ need_namespace() { unshare -rm true || skip 'this system allows no private mount
     fm-control a recover --json >"$SCRATCH/call.$n" 2>&1 3>&- &
     callers+=($!)
   done
-  watch && watch && watch
+  watch
+  watch
+  watch
   for pid in "${callers[@]}"; do wait "$pid" || (($? == 75)); done
 
   is_recovered_once
@@ -47,7 +50,8 @@ need_namespace() { unshare -rm true || skip 'this system allows no private mount
   [[ $(jq -r .reason <<<"$output") == task-locked ]]
   run -1 fm-control a relaunch --note rival
   [[ $(starts a) == 1 ]]
-  kill -CONT "$holder" && wait "$holder"
+  kill -CONT "$holder"
+  wait "$holder"
   is_recovered_once
 }
 
@@ -87,7 +91,8 @@ need_namespace() { unshare -rm true || skip 'this system allows no private mount
 @test "a full disk stops a recovery before its effect, and leaves nobody frozen" {
   need_namespace
   on_small_disk() {
-    mkdir -p "$STATE" && mount -t tmpfs -o size=2m tmpfs "$STATE"
+    mkdir -p "$STATE"
+    mount -t tmpfs -o size=2m tmpfs "$STATE"
     spawn a
     make_work a
     before=$(work_digest a) old=$(worker_pid a)
@@ -107,7 +112,7 @@ need_namespace() { unshare -rm true || skip 'this system allows no private mount
     is_recovered_once
     [[ $(work_digest a) == "$before" ]]
   }
-  { declare -p SCRATCH STATE PROJECT && declare -f; } >"$SCRATCH/scenario"
+  { declare -p SCRATCH STATE PROJECT; declare -f; } >"$SCRATCH/scenario"
   echo on_small_disk >>"$SCRATCH/scenario"
   unshare -rm bash -e "$SCRATCH/scenario" 3>&-
 }

@@ -84,7 +84,8 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
 @test "a new task is not bound by the sweep that an earlier one left at its worktree's path" {
   spawn a
   records="$PROJECT/.git/fm/pr-sweep/$(printf %s "$(worktree a)" | sha256sum | cut -d' ' -f1)"
-  mkdir -p "$records" && echo left >"$records/state.json"
+  mkdir -p "$records"
+  echo left >"$records/state.json"
   field_is a .pr_sweep.phase damaged
   fm-custody retire a
   spawn a
@@ -114,7 +115,8 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
   refuses 1 'invalid model name' fm-spawn a "$PROJECT" claude --brief "$brief" --model=--help
   refuses 1 'not a scout' fm-spawn a "$PROJECT" claude --brief "$brief" --scout --yolo on
   refuses 1 'cannot start a worker on' fm-spawn a "$PROJECT" claude --brief "$brief" --backend herdr
-  mkdir "$SCRATCH/bare" && ln -s "$SCRATCH"/bin/{node,git,claude} "$SCRATCH/bare"
+  mkdir "$SCRATCH/bare"
+  ln -s "$SCRATCH"/bin/{node,git,claude} "$SCRATCH/bare"
   refuses 1 'tmux could not be started' env PATH="$SCRATCH/bare:$FM_BIN" fm-spawn a "$PROJECT" claude --brief "$brief"
   printf '\xff\xfeG\0o\0' >"$SCRATCH/utf16"
   refuses 1 'save it as UTF-8' fm-spawn a "$PROJECT" claude --brief "$SCRATCH/utf16"

@@ -24,7 +24,7 @@ woken() { eventually is_gone "$WATCHER" && wait "$WATCHER" && output=$(cat "$SCR
 
 # Lets a running watcher get through two more polls.
 two_polls() {
-  for _ in 1 2 3; do rm -f "$STATE/.last-watcher-beat" && eventually test -e "$STATE/.last-watcher-beat"; done
+  for _ in 1 2 3; do rm -f "$STATE/.last-watcher-beat"; eventually test -e "$STATE/.last-watcher-beat"; done
 }
 
 @test "a done line wakes as soon as its turn ends, and only once" {
@@ -57,7 +57,8 @@ two_polls() {
 }
 
 @test "a closed window is reported, and its neighbour is not" {
-  spawn a && spawn b
+  spawn a
+  spawn b
   echo 'done: x' >>"$STATE/b.status"
   FM_POLL=0.2 watch
   eventually has_said b.status
@@ -91,8 +92,10 @@ two_polls() {
 @test "a blocking watcher starts a dead worker's recovery before it ends, and the next one tells how that went" {
   spawn a
   block
-  kill "$WATCHER" && eventually is_gone "$WATCHER"
-  kill -KILL "$(worker_pid a)" && eventually field_is a .agent dead
+  kill "$WATCHER"
+  eventually is_gone "$WATCHER"
+  kill -KILL "$(worker_pid a)"
+  eventually field_is a .agent dead
   FM_TASK_INBOX_GRACE_SECS=0 fm-task-inbox send a --no-ring 'run: echo done >result.txt'
   FM_TASK_INBOX_GRACE_SECS=0 run -0 fm-watch 3>&-
   [[ $output == stale:*'the agent has exited'* ]]
@@ -112,30 +115,37 @@ two_polls() {
 }
 
 @test "running fm-watch again says nothing that has been said" {
-  mkdir -p "$STATE" && echo 'done: one' >>"$STATE/a.status"
+  mkdir -p "$STATE"
+  echo 'done: one' >>"$STATE/a.status"
   export FM_SIGNAL_GRACE=0
   run -0 fm-watch
-  watch && eventually test -L "$STATE/.watch.lock"
-  kill -KILL "$WATCHER" && eventually is_gone "$WATCHER"
+  watch
+  eventually test -L "$STATE/.watch.lock"
+  kill -KILL "$WATCHER"
+  eventually is_gone "$WATCHER"
   echo 'done: two' >>"$STATE/b.status"
   run -0 fm-watch
   [[ $output == "signal: $STATE/b.status" && ! -s $SCRATCH/watch.log ]]
 }
 
 @test "beside a running watcher, --once is silent and --follow is refused" {
-  watch && eventually test -e "$STATE/.last-check"
+  watch
+  eventually test -e "$STATE/.last-check"
   run -0 fm-watch --once
   [[ -z $output ]]
   run -75 fm-watch --follow
   [[ $output == *"already running pid $WATCHER"* ]]
-  kill "$WATCHER" && eventually is_gone "$WATCHER"
+  kill "$WATCHER"
+  eventually is_gone "$WATCHER"
   [[ ! -L $STATE/.watch.lock ]]
 }
 
 @test "a tmux that fails is no death: the cause is shown and nothing is launched" {
   spawn a
   fm-task-inbox send a --no-ring 'Wait.'
-  mkdir "$SCRATCH/broken" && printf '#!/bin/sh\necho rubbish\n' >"$SCRATCH/broken/tmux" && chmod +x "$SCRATCH/broken/tmux"
+  mkdir "$SCRATCH/broken"
+  printf '#!/bin/sh\necho rubbish\n' >"$SCRATCH/broken/tmux"
+  chmod +x "$SCRATCH/broken/tmux"
   PATH="$SCRATCH/broken:$PATH" FM_POLL=0.1 watch
   eventually has_said 'warning: cannot watch the panes: tmux listed "rubbish"'
   two_polls
@@ -146,7 +156,8 @@ two_polls() {
   spawn b
   printf '\0' >"$STATE/a.meta"
   sed -i 's/$/\r/' "$STATE/b.meta"
-  kill -KILL "$(worker_pid b)" && eventually test -e "$STATE/b.exited"
+  kill -KILL "$(worker_pid b)"
+  eventually test -e "$STATE/b.exited"
   run -0 --separate-stderr fm-watch --once
   [[ $output == *'fm-b (the agent has exited'* && $stderr == "warning: cannot watch task a: $STATE/a.meta is damaged"* ]]
 }
@@ -170,7 +181,8 @@ two_polls() {
   spawn a
   echo "touch '$SCRATCH/started'; until [ -e '$SCRATCH/go' ]; do sleep 0.1; done; echo deployed" >"$STATE/site.check.sh"
   printf 'fm-custom-check-v1\n%s\n' "$(sha256sum <"$STATE/site.check.sh" | cut -d' ' -f1)" >"$STATE/site.check-trust"
-  chmod 700 "$STATE/site.check.sh" && chmod 600 "$STATE/site.check-trust"
+  chmod 700 "$STATE/site.check.sh"
+  chmod 600 "$STATE/site.check-trust"
   FM_CHECK_TIMEOUT=600 watch
   eventually test -e "$SCRATCH/started"
   echo 'done: all of it' >>"$STATE/a.status"

@@ -15,13 +15,17 @@ hermes_bridge() {
     get() { jq -r ".$1" "$entry"; }
     [[ -e $(get session_file) ]] || echo "$2" >"$(get session_file)"
     [[ $1 == busy ]] || touch "$(get turnend).$(get spawn_gen)"
-    node '"$REPO"'/bin/fm-hook "$(get state)" "$(get id)" "$(get gen)" hermes-hook /dev/null "$1"'
+    record=$(get state)/$(get id).busy-state
+    seq=$(sed "s/.* seq=\([0-9]*\) .*/\1/" "$record")
+    echo "v1 gen=$(get gen) seq=$((seq + 1)) state=$1 source=hermes-hook event=reported ts=$(date +%s)" >"$record.tmp"
+    mv "$record.tmp" "$record"'
   sibling fm-hermes-turnend-hook.sh '[[ $1 == install && -x $HERMES_BIN ]] && cp '"$SCRATCH"'/bridge "$HERMES_HOME/fm-turn-end.sh"'
   sibling fm-task-inbox-lib.sh 'fm_task_inbox_ring() { tmux send-keys -t "$2" ring Enter; }'
 }
 
 @test "hermes is typed its effort and its brief, and a wedged one is recovered into its own session" {
-  hermes_bridge && brief "$ID"
+  hermes_bridge
+  brief "$ID"
   next_mood "$ID" drop-enter
   fm-spawn.sh "$ID" "$PROJECT" hermes "${SHIP[@]}" --effort high 3>&-
   has_logged "$ID" "\"chat\",\"--tui\",\"--in\",\"$(worktree "$ID")\".*\"--model\",\"gpt-5.6-sol\",\"--reasoning\",\"high\"]"
@@ -42,7 +46,8 @@ hermes_bridge() {
 }
 
 @test "hermes is interrupted only in a turn, and is not stopped for a session that could not be resumed" {
-  hermes_bridge && brief "$ID"
+  hermes_bridge
+  brief "$ID"
   next_mood "$ID" hold-turn
   fm-spawn.sh "$ID" "$PROJECT" hermes "${SHIP[@]}" 3>&-
   eventually fm-control.sh "$ID" interrupt
@@ -55,7 +60,8 @@ hermes_bridge() {
 }
 
 @test "hermes is not rung, and so not replaced, in a turn that only its screen shows" {
-  hermes_bridge && brief "$ID"
+  hermes_bridge
+  brief "$ID"
   fm-spawn.sh "$ID" "$PROJECT" hermes "${SHIP[@]}" 3>&-
   eventually field_is "$ID" .turn idle
   mood "$ID" unreported hold-turn
@@ -69,7 +75,8 @@ hermes_bridge() {
 }
 
 @test "an installer refuses before the old worker is stopped, and a token is named before any record has it" {
-  hermes_bridge && ship "$ID"
+  hermes_bridge
+  ship "$ID"
   cp "$CHECKOUT/bin/fm-hermes-turnend-hook.sh" "$SCRATCH/installer"
   sibling fm-hermes-turnend-hook.sh 'echo no PyYAML >&2; exit 1'
   refuses 1 'no PyYAML' fm-control.sh "$ID" relaunch --note again --harness hermes
@@ -81,7 +88,8 @@ hermes_bridge() {
 }
 
 @test "a hermes that takes no brief is not spawned, and leaves no token" {
-  hermes_bridge && brief "$ID"
+  hermes_bridge
+  brief "$ID"
   next_mood "$ID" swallow
   FM_CONTROL_SETTLE_WAIT=5 run -1 fm-spawn.sh "$ID" "$PROJECT" hermes "${SHIP[@]}" 3>&-
   [[ $output == *'hermes '*' its brief'*'no task was created' && -z $(live_workers "$ID") ]]
@@ -89,7 +97,8 @@ hermes_bridge() {
 }
 
 @test "devin gets the fork's configuration and a token, and is recovered once it has died" {
-  lookalike devin && brief "$ID"
+  lookalike devin
+  brief "$ID"
   sibling fm-devin-config.sh 'echo {} >"$1/$2.devin-config.json"'
   sibling fm-devin-turnend-hook.sh 'mkdir -p "$2/.devin" && echo "$XDG_CONFIG_HOME" >"$2/.devin/config.local.json"'
   sibling fm-harness.sh 'echo devin'
@@ -112,8 +121,10 @@ hermes_bridge() {
 }
 
 @test "a raw command must be one native program that is not omp and cannot start it" {
-  cp "$(type -P sleep)" "$SCRATCH/bin/omp" && ln "$SCRATCH/bin/omp" "$SCRATCH/bin/twin"
-  ln -s "$(type -P env)" "$SCRATCH/bin/innocent" && program script :
+  cp "$(type -P sleep)" "$SCRATCH/bin/omp"
+  ln "$SCRATCH/bin/omp" "$SCRATCH/bin/twin"
+  ln -s "$(type -P env)" "$SCRATCH/bin/innocent"
+  program script :
   brief "$ID"
   for raw in 'omp 1' 'twin 1' 'innocent omp' 'script 1' 'A=1 command -p nice omp' 'absent 1' 'python3 x' \
     'sleep 1; omp' 'sleep $(omp)' 'LD_PRELOAD=x sleep 1' 'PATH=.:/bin sleep 1'; do
@@ -121,7 +132,10 @@ hermes_bridge() {
     [[ $output == *'raw launch command could invoke omp'* && ! -e $STATE/$ID.meta ]]
   done
   run ! grep -q leased "$HOME/.treehouse/project/treehouse-state.json"
-  cp "$(type -P sleep)" "$PROJECT/nap" && git -C "$PROJECT" add nap && git -C "$PROJECT" commit -qm nap && git -C "$PROJECT" push -q origin main
+  cp "$(type -P sleep)" "$PROJECT/nap"
+  git -C "$PROJECT" add nap
+  git -C "$PROJECT" commit -qm nap
+  git -C "$PROJECT" push -q origin main
   export FM_CONTROL_SETTLE_WAIT=0.2
   run -0 fm-spawn.sh "$ID" "$PROJECT" 'A=1 command -- ./nap 600' --scout 3>&-
   [[ $output == "spawned $ID harness=nap "* ]]
@@ -130,7 +144,9 @@ hermes_bridge() {
 
 @test "the fallback agent is used only while the usual one is out, and only if the caller chose neither" {
   lookalike grok
-  configure crew-harness claude && configure crew-harness-fallback nobody && brief "$ID"
+  configure crew-harness claude
+  configure crew-harness-fallback nobody
+  brief "$ID"
   sibling fm-harness.sh 'printf "%s\tbig\tlow\n" "$(cut -d " " -f 1 "$FM_HOME/config/crew-harness-fallback")"'
   sibling fm-quota-axi-lib.sh 'fm_quota_profile_fallback_reason() { [[ $1 == claude ]] && cat "$FM_HOME/quota"; }'
   refuses 1 'unknown harness "nobody"' fm-spawn.sh "$ID" "$PROJECT" --scout

@@ -70,7 +70,8 @@ backlog_row() {
   probe="run: { git push origin HEAD:main; gh; git config own.key; echo \"<\$FM_STATE_OVERRIDE>\"; } >$SCRATCH/seen"
   MODE=no-mistakes ship "$ID" "$probe"
   [[ $(<"$SCRATCH/seen") == $'guarded\nwrapped 1\nkept\n<>' ]]
-  mv "$SCRATCH/seen" "$SCRATCH/first" && rm -r "/tmp/fm-$ID"
+  mv "$SCRATCH/seen" "$SCRATCH/first"
+  rm -r "/tmp/fm-$ID"
   fm-control.sh "$ID" relaunch --note again 3>&-
   fm-task-inbox.sh send "$ID" "$probe"
   eventually is_handled "$ID"

@@ -41,7 +41,9 @@ is_clean() { [[ -z $(git status --porcelain) ]]; }
   # shellcheck disable=SC2016
   [[ $(bash -c '. bin/fm-watch.sh && own_function') == sourced ]]
   (cd bin && [[ $(bash fm-spawn.sh --help) != bash* ]])
-  ln -s "$CHECKOUT" "$SCRATCH/link" && cd "$SCRATCH/link" && export PWD
+  ln -s "$CHECKOUT" "$SCRATCH/link"
+  cd "$SCRATCH/link"
+  export PWD
   bin/fm-watch.sh >/dev/null 3>&- &
   eventually test -s "$STATE/.watch.lock/watcher-path"
   [[ $(<"$STATE/.watch.lock/pid") == "$!" && $(<"$STATE/.watch.lock/watcher-path") == "$SCRATCH/link/bin/fm-watch.sh" ]]
@@ -50,15 +52,19 @@ is_clean() { [[ -z $(git status --porcelain) ]]; }
 
 @test "a fast-forward updates a shimmed script, shims a new one, and leaves other worktrees alone" {
   git clone -q . "$SCRATCH/next"
-  git rm -q bin/fm-stall-recovery.sh && git commit -qm 'before the stall hook'
-  git -C "$SCRATCH/next" pull -q && git -C "$SCRATCH/next" revert --no-edit HEAD
-  printf 'echo newer' >>"$SCRATCH/next/bin/fm-spawn.sh" && git -C "$SCRATCH/next" commit -qam newer
+  git rm -q bin/fm-stall-recovery.sh
+  git commit -qm 'before the stall hook'
+  git -C "$SCRATCH/next" pull -q
+  git -C "$SCRATCH/next" revert --no-edit HEAD
+  printf 'echo newer' >>"$SCRATCH/next/bin/fm-spawn.sh"
+  git -C "$SCRATCH/next" commit -qam newer
   fm-custody install .
 
   git pull -q --ff-only "$SCRATCH/next"
   is_ours bin/fm-spawn.sh
   [[ $(bin/fm-spawn.sh a --secondmate) == *newer ]]
-  touch bin/* && is_clean
+  touch bin/*
+  is_clean
   [[ $(fm-custody install .) == 'already installed: '* ]]
   git worktree add -q --detach "$SCRATCH/mate"
   diff -r "$SCRATCH/mate/bin" "$SCRATCH/next/bin"
@@ -79,9 +85,11 @@ is_clean() { [[ -z $(git status --porcelain) ]]; }
 
 @test "two worktrees of one repository are installed and uninstalled apart" {
   git worktree add -q --detach "$SCRATCH/mate"
-  fm-custody install . && fm-custody install "$SCRATCH/mate"
+  fm-custody install .
+  fm-custody install "$SCRATCH/mate"
   fm-custody uninstall .
-  cd "$SCRATCH/mate" && touch bin/*
+  cd "$SCRATCH/mate"
+  touch bin/*
   is_ours bin/fm-spawn.sh
   is_clean
   fm-custody uninstall .
@@ -91,7 +99,9 @@ is_clean() { [[ -z $(git status --porcelain) ]]; }
 @test "a copy without git, at an awkward path, is installed too" {
   # shellcheck disable=SC2016
   copy=$SCRATCH/'it'\''s fm-é $(touch pwned)'
-  mkdir "$copy" && cp -r bin "$copy" && cd "$copy"
+  mkdir "$copy"
+  cp -r bin "$copy"
+  cd "$copy"
   before=$(find . | sort)
   fm-custody install .
   [[ $("$copy/bin/fm-spawn.sh" a --secondmate) == 'bash fm-spawn.sh <a> <--secondmate>' ]]
@@ -101,7 +111,8 @@ is_clean() { [[ -z $(git status --porcelain) ]]; }
 }
 
 @test "when fm-custody has gone, the checkout's own scripts run and say so" {
-  mkdir "$SCRATCH/it's ours" && cp -r "$REPO"/{bin,dist,skills} "$SCRATCH/it's ours"
+  mkdir "$SCRATCH/it's ours"
+  cp -r "$REPO"/{bin,dist,skills} "$SCRATCH/it's ours"
   "$SCRATCH/it's ours/bin/fm-custody" install .
   is_ours bin/fm-watch.sh
   rm -r "$SCRATCH/it's ours"
@@ -114,7 +125,8 @@ is_clean() { [[ -z $(git status --porcelain) ]]; }
   refuses 2 'not a FirstMate checkout' fm-custody install "$PROJECT"
   echo theirs >bin/fm-task-inbox.sh
   refuses 3 'is not ours' fm-custody install .
-  fm-custody uninstall . && rm bin/fm-task-inbox.sh
+  fm-custody uninstall .
+  rm bin/fm-task-inbox.sh
   sed -i 's/$/\r/' bin/fm-spawn.sh
   refuses 3 'LF line endings' fm-custody install .
   ln -sf fm-watch.sh bin/fm-spawn.sh

@@ -55,7 +55,9 @@ lives() {
 }
 
 @test "cursor needs a model that it lists, and muse a credential that its pane will have" {
-  lookalike cursor && lookalike muse && brief "$ID"
+  lookalike cursor
+  lookalike muse
+  brief "$ID"
   run -1 fm-spawn.sh "$ID" "$PROJECT" cursor --scout --model bi
   rm "$HOME/.config/muse/auth.json"
   tmux new-session -d -s firstmate 3>&-
@@ -66,7 +68,10 @@ lives() {
 }
 
 @test "an agent is found where its installer puts it, and a stranger called agent is not cursor" {
-  lookalike cursor && lookalike kimi && brief "$ID" && brief "$ID-b"
+  lookalike cursor
+  lookalike kimi
+  brief "$ID"
+  brief "$ID-b"
   mkdir -p "$HOME/.kimi-code/bin" "$HOME/.local/"{bin,share/cursor-agent/versions/1}
   mv "$SCRATCH/bin/kimi" "$HOME/.kimi-code/bin"
   mv "$SCRATCH/bin/cursor-agent" "$HOME/.local/share/cursor-agent/versions/1"
@@ -100,12 +105,14 @@ was_wired() {
   fm-control.sh "$ID" exit
   sed -i "s/^harness=.*/harness=$1/" "$STATE/$ID.meta"
   for path in "${@:2}"; do
-    mkdir -p "${path%/*}" && echo "${TEXT:-fm.0123456789ab}" >"$path"
+    mkdir -p "${path%/*}"
+    echo "${TEXT:-fm.0123456789ab}" >"$path"
   done
 }
 
 @test "a relaunch retires the hooks and tokens of the last agent" {
-  lookalike cursor && ship "$ID"
+  lookalike cursor
+  ship "$ID"
   tree=$(worktree "$ID")
   printf '%s\n' .opencode '.fm-*' .claude >>"$PROJECT/.git/info/exclude"
   retires() {
@@ -122,7 +129,8 @@ was_wired() {
 }
 
 @test "the hooks of a raw claude do not outlive it" {
-  lookalike cursor && brief "$ID"
+  lookalike cursor
+  brief "$ID"
   fm-spawn.sh "$ID" "$PROJECT" 'claude "$(cat __BRIEF__)"' --scout 3>&-
   eventually is_idle "$ID"
   fm-control.sh "$ID" relaunch --harness cursor --note again 3>&-
@@ -141,7 +149,10 @@ was_wired() {
 }
 
 @test "a relative settings directory is the caller's, not the worktree's" {
-  lookalike muse && brief "$ID" "run: env >$SCRATCH/env" && cd "$HOME" && mkdir data
+  lookalike muse
+  brief "$ID" "run: env >$SCRATCH/env"
+  cd "$HOME"
+  mkdir data
   XDG_CONFIG_HOME=.config XDG_DATA_HOME=data fm-spawn.sh "$ID" "$PROJECT" muse --scout 3>&-
   eventually grep -qx "XDG_CONFIG_HOME=$HOME/.config" "$SCRATCH/env"
   grep -qx "sessions_root=$HOME/data/muse/sessions" "$STATE/$ID.muse-session"

@@ -10,7 +10,8 @@ SHIP=(--mode local-only --yolo off)
 
 @test "a ship gets a pool slot at the tip of origin, a record and one result line" {
   git clone -q "$SCRATCH/origin.git" "$SCRATCH/other"
-  git -C "$SCRATCH/other" commit -q --allow-empty -m newer && git -C "$SCRATCH/other" push -q
+  git -C "$SCRATCH/other" commit -q --allow-empty -m newer
+  git -C "$SCRATCH/other" push -q
   brief "$ID" "run: echo \$GOTMPDIR >$SCRATCH/seen"
   run -0 --separate-stderr fm-spawn.sh "$ID" "$PROJECT" claude "${SHIP[@]}" --model big --effort=high 3>&-
   slot=$HOME/.treehouse/project/1/project
@@ -27,8 +28,10 @@ SHIP=(--mode local-only --yolo off)
 }
 
 @test "the base is origin's default branch by any name, and is never a guess" {
-  brief "$ID-b" && brief "$ID-c"
-  git -C "$PROJECT" commit -q --allow-empty -m trunk && git -C "$PROJECT" push -q origin HEAD:trunk
+  brief "$ID-b"
+  brief "$ID-c"
+  git -C "$PROJECT" commit -q --allow-empty -m trunk
+  git -C "$PROJECT" push -q origin HEAD:trunk
   git -C "$PROJECT" reset -q --hard HEAD~
   git -C "$SCRATCH/origin.git" symbolic-ref HEAD refs/heads/trunk
   ship "$ID"
@@ -41,7 +44,8 @@ SHIP=(--mode local-only --yolo off)
 }
 
 @test "a scout takes the configured agent, finds projects/ in the home, and has no mode" {
-  mkdir "$FM_HOME/projects" && mv "$PROJECT" "$FM_HOME/projects/app"
+  mkdir "$FM_HOME/projects"
+  mv "$PROJECT" "$FM_HOME/projects/app"
   configure crew-harness claude
   brief "$ID"
   run -0 --separate-stderr fm-spawn.sh --scout "$ID" projects/app 3>&-
@@ -79,7 +83,8 @@ SHIP=(--mode local-only --yolo off)
 }
 
 @test "a relative state directory that is not there is refused, not made" {
-  brief "$ID" && cd "$SCRATCH"
+  brief "$ID"
+  cd "$SCRATCH"
   FM_STATE_OVERRIDE=elsewhere run -1 fm-spawn.sh "$ID" "$PROJECT" claude --scout 3>&-
   [[ $output == *FM_STATE_OVERRIDE*elsewhere* && ! -e elsewhere ]]
   FM_STATE_OVERRIDE=${STATE#"$SCRATCH/"} fm-spawn.sh "$ID" "$PROJECT" claude --scout 3>&-
@@ -113,7 +118,8 @@ SHIP=(--mode local-only --yolo off)
 # bats test_tags=bash-fault
 @test "a link at /tmp/fm-<id> is refused" {
   brief "$ID"
-  mkdir "$SCRATCH/elsewhere" && ln -s "$SCRATCH/elsewhere" "/tmp/fm-$ID"
+  mkdir "$SCRATCH/elsewhere"
+  ln -s "$SCRATCH/elsewhere" "/tmp/fm-$ID"
   run -1 fm-spawn.sh "$ID" "$PROJECT" claude "${SHIP[@]}" 3>&-
   [[ -z $(ls "$SCRATCH/elsewhere") ]]
 }
@@ -128,8 +134,10 @@ SHIP=(--mode local-only --yolo off)
 }
 
 @test "with tracing on a task has one trace of its own, for as long as that session lasts" {
-  echo "$$" >"$STATE/.lock" && echo "$$ on" >"$STATE/.trace-context-effective"
-  TRACEPARENT=00-$(printf %032d 1)-$(printf %016d 1)-01 && export TRACEPARENT
+  echo "$$" >"$STATE/.lock"
+  echo "$$ on" >"$STATE/.trace-context-effective"
+  TRACEPARENT=00-$(printf %032d 1)-$(printf %016d 1)-01
+  export TRACEPARENT
   ship "$ID" "run: echo \"\$TRACEPARENT\" >$SCRATCH/seen"
   trace=$(meta "$ID" traceparent)
   [[ $trace =~ ^00-[0-9a-f]{32}-[0-9a-f]{16}-01$ && $trace != "$TRACEPARENT" && $(<"$SCRATCH/seen") == "$trace" ]]

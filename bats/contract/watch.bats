@@ -14,7 +14,8 @@ setup() {
     WATCH=$FM_BIN/fm-watch WATCHER_PATH=$FM_CUSTODY_CHECKOUT/bin/fm-watch.sh
   fi
   export FM_POLL=0.2 FM_SIGNAL_GRACE=0.2 FM_CREW_STATE_BIN=$SCRATCH/bin/crew-state
-  printf '#!/bin/sh\ncat "%s/crew-state"\n' "$SCRATCH" >"$FM_CREW_STATE_BIN" && chmod +x "$FM_CREW_STATE_BIN"
+  printf '#!/bin/sh\ncat "%s/crew-state"\n' "$SCRATCH" >"$FM_CREW_STATE_BIN"
+  chmod +x "$FM_CREW_STATE_BIN"
   crew_is unknown none
 }
 
@@ -47,7 +48,8 @@ wake() { arm && woken && ((status == 0)); }
 register_check() {
   printf '#!/usr/bin/env bash\n%s\n' "$2" >"$STATE/$1.check.sh"
   printf 'fm-custom-check-v1\n%s\n' "$(sha256sum <"$STATE/$1.check.sh" | cut -d' ' -f1)" >"$STATE/$1.check-trust"
-  chmod 700 "$STATE/$1.check.sh" && chmod 600 "$STATE/$1.check-trust"
+  chmod 700 "$STATE/$1.check.sh"
+  chmod 600 "$STATE/$1.check-trust"
 }
 
 @test "a done line is queued, printed, marked as seen and logged as delivered" {
@@ -103,7 +105,8 @@ register_check() {
 @test "a holder that has stopped beating is an error, and keeps its lock" {
   arm
   kill -STOP "$WATCHER"
-  eventually is_suspended_and_childless && touch -d '-10 minutes' "$STATE/.last-watcher-beat"
+  eventually is_suspended_and_childless
+  touch -d '-10 minutes' "$STATE/.last-watcher-beat"
   run -1 --separate-stderr "$WATCH"
   [[ $stderr == "watcher: lock held by live pid $WATCHER but heartbeat is stale for "* ]]
   [[ $(cat "$STATE/.watch.lock/pid") == "$WATCHER" ]]
@@ -112,7 +115,8 @@ register_check() {
 
 @test "TERM ends a watcher with 1, and the next one tells of the gap" {
   arm
-  kill "$WATCHER" && woken
+  kill "$WATCHER"
+  woken
   [[ $status == 1 && -z $output && ! -L $STATE/.watch.lock ]]
   wake
   [[ $output == 'check: rearm-resurface' && $(cat "$STATE/.watcher-down") == announced:downtime:* ]]
@@ -120,7 +124,8 @@ register_check() {
 
 @test "a killed watcher's lock is reclaimed, and the gap is told" {
   arm
-  kill -KILL "$WATCHER" && woken
+  kill -KILL "$WATCHER"
+  woken
   wake
   [[ $output == 'check: rearm-resurface' ]]
 }
@@ -134,7 +139,8 @@ register_check() {
 
 @test "a watcher whose lock has gone to another stands down and leaves that lock alone" {
   arm
-  mkdir "$STATE/.watch.lock.owner.other" && echo $$ >"$STATE/.watch.lock.owner.other/pid"
+  mkdir "$STATE/.watch.lock.owner.other"
+  echo $$ >"$STATE/.watch.lock.owner.other/pid"
   ln -sfn "$STATE/.watch.lock.owner.other" "$STATE/.watch.lock"
   woken
   [[ $status == 0 && -z $output && $(cat "$STATE/.watch.lock/pid") == "$$" && ! -e $STATE/.watcher-down ]]
@@ -186,7 +192,8 @@ register_check() {
   register_check a "echo \$\$ >'$SCRATCH/check.pid'; exec sleep 600"
   arm
   eventually test -s "$SCRATCH/check.pid"
-  kill "$WATCHER" && woken
+  kill "$WATCHER"
+  woken
   eventually is_gone "$(cat "$SCRATCH/check.pid")"
   run ! compgen -G "$STATE/.fm-custom-check.*"
 }
@@ -196,7 +203,8 @@ register_check() {
   "$WATCH" >"$SCRATCH/pipe" 2>/dev/null 3>&- &
   WATCHER=$!
   : <"$SCRATCH/pipe"
-  touch "$SCRATCH/watch.out" && echo 'done: x' >>"$STATE/a.status"
+  touch "$SCRATCH/watch.out"
+  echo 'done: x' >>"$STATE/a.status"
   woken
   [[ $status != 0 && $(row) == signal$'\t'a.status* ]]
 }
@@ -204,7 +212,8 @@ register_check() {
 @test "a watcher that cannot record the gap still ends, and leaves its lock as the evidence" {
   FM_WATCH_HANDLING_SUCCESSOR=1 arm
   mkdir "$STATE/.watcher-down"
-  kill "$WATCHER" && woken
+  kill "$WATCHER"
+  woken
   [[ $status == 1 && $(cat "$STATE/.watch.lock/pid") == "$WATCHER" ]]
   grep -q '^watcher: recovery state could not be persisted' "$SCRATCH/watch.log"
 }

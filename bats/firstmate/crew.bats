@@ -103,7 +103,8 @@ is_recovered() {
 
 # crosses AGENT: the bash spawns it, we recover it, and the bash reads its successor and tears it down.
 crosses() {
-  lookalike "$1" && brief "$ID"
+  lookalike "$1"
+  brief "$ID"
   fm-spawn.sh "$ID" "$PROJECT" "$1" --mode local-only --yolo off 3>&-
   install
   is_recovered

@@ -23,7 +23,8 @@ ship_in_pane() {
 
 # close PANE: treehouse ends with it, and leaves the slot as it is. Its hold lasts until it has been reaped.
 close() {
-  tmux new-window -d && tmux kill-pane -t "$1"
+  tmux new-window -d
+  tmux kill-pane -t "$1"
   eventually test ! -e "/proc/$(pool .owner_pid | jq '.[0]')"
   eventually eval '! readlink /proc/[0-9]*/cwd | grep -qxF "$SLOT"'
 }
@@ -89,7 +90,8 @@ lose_window() { close "$(pane "$ID")"; }
   disown
   eventually grep -q worktree-unheld "$SCRATCH/watch.log"
   [[ $(starts "$ID") == 1 ]]
-  kill "$watcher" && eventually is_gone "$watcher"
+  kill "$watcher"
+  eventually is_gone "$watcher"
   relaunch 0
   [[ $(work_digest "$ID") == "$before" && $(live_workers "$ID" | wc -l) == 1 ]]
 }

@@ -65,7 +65,8 @@ own_function() { echo sourced; }
 echo "bash ${0##*/}$(printf " <%s>" "$@")"
 eval "${THEN:-}"'
   done
-  git -C "$CHECKOUT" add . && git -C "$CHECKOUT" commit -qm first
+  git -C "$CHECKOUT" add .
+  git -C "$CHECKOUT" commit -qm first
 }
 
 # program NAME TEXT: a bash script on PATH. sibling NAME TEXT: one in the checkout's bin/.
@@ -93,7 +94,8 @@ record() {
 
 # holding LOCK COMMAND...: runs it as a direct child of the process that holds state/LOCK.
 holding() (
-  mkdir "$STATE/$1" && echo "$BASHPID" >"$STATE/$1/pid"
+  mkdir "$STATE/$1"
+  echo "$BASHPID" >"$STATE/$1/pid"
   local code=0
   "${@:2}" || code=$?
   [[ $(<"$STATE/$1/pid") == "$BASHPID" ]] || return 98

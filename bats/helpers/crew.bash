@@ -31,7 +31,8 @@ crew_setup() {
   STATE="$FM_HOME/state" PROJECT="$place/project"
   git init -q "$PROJECT"
   echo one >"$PROJECT/tracked.txt"
-  git -C "$PROJECT" add . && git -C "$PROJECT" commit -qm first
+  git -C "$PROJECT" add .
+  git -C "$PROJECT" commit -qm first
 }
 
 # Ends every process that carries this test's own scratch path in its environment.
@@ -42,7 +43,8 @@ crew_teardown() {
     [[ -n $pids ]] || break
     for pid in $pids; do kill -KILL "$pid" 2>/dev/null || true; done
   done
-  chmod -R u+w "$SCRATCH" && rm -rf "$SCRATCH"
+  chmod -R u+w "$SCRATCH"
+  rm -rf "$SCRATCH"
 }
 
 # eventually COMMAND...: repeats it until it succeeds, for at most PATIENCE (60) seconds.
@@ -62,7 +64,7 @@ spawn() {
   eventually is_settled "$id"
 }
 
-# lookalike AGENT: has a lookalike of cursor, devin, grok, hermes, kimi or muse answer to that name, logged in.
+# lookalike AGENT: has a lookalike of cursor, devin, grok, hermes, kimi, muse or pi answer to that name, logged in.
 lookalike() {
   local name=${1/cursor/cursor-agent}
   mkdir -p "$HOME"/{.config/muse,.hermes,.kimi-code}
@@ -122,16 +124,22 @@ stall() {
   fm-task-inbox send "$id" "$@" >/dev/null
   watch
   eventually test -f "$STATE/$id.inbox/.escalated"
-  kill "$WATCHER" && eventually is_gone "$WATCHER"
+  kill "$WATCHER"
+  eventually is_gone "$WATCHER"
   configure auto-recovery on
 }
 
 # make_work ID: leaves an unpushed commit, a stash, and staged, modified, untracked and binary files.
 make_work() (
   cd "$(worktree "$1")" || exit
-  echo stashed >>tracked.txt && git stash -q
-  echo committed >committed.txt && git add . && git commit -qm unpushed
-  echo staged >staged.txt && git add staged.txt && echo 'and changed' >>staged.txt
+  echo stashed >>tracked.txt
+  git stash -q
+  echo committed >committed.txt
+  git add .
+  git commit -qm unpushed
+  echo staged >staged.txt
+  git add staged.txt
+  echo 'and changed' >>staged.txt
   echo modified >>tracked.txt
   head -c 4096 /dev/urandom >'untracked file.bin'
 )
@@ -175,7 +183,8 @@ recovers() {
 intercept() {
   [[ -e $SCRATCH/real-$1 ]] || mv "$SCRATCH/bin/$1" "$SCRATCH/real-$1"
   printf '#!/bin/bash\n%s\nexec "%s" "$@"\n' "$2" "$(readlink "$SCRATCH/real-$1")" >"$SCRATCH/bin/$1.new"
-  chmod +x "$SCRATCH/bin/$1.new" && mv "$SCRATCH/bin/$1.new" "$SCRATCH/bin/$1"
+  chmod +x "$SCRATCH/bin/$1.new"
+  mv "$SCRATCH/bin/$1.new" "$SCRATCH/bin/$1"
 }
 
 # in_phase PHASE TEXT: runs the text once, when task a's relaunch first calls git in that phase.

@@ -3,7 +3,7 @@
 
 # needs PROGRAM: skips the test on a machine that lacks it, but never in CI.
 needs() {
-  PATH=$PATH:/usr/sbin command -v "$1" >/dev/null && return
+  if PATH=$PATH:/usr/sbin command -v "$1" >/dev/null; then return; fi
   [[ -z ${CI:-} ]] || { echo "$1 is not installed" >&2; return 1; }
   skip "$1 is not installed"
 }

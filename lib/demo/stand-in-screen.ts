@@ -11,6 +11,7 @@ const RULE = '─'.repeat(40);
 /** The stand-in's terminal: one input box between two rules. */
 export class Screen {
   private draft = '';
+  private ticks = 0;
 
   showDialog(question: string): void {
     process.stdout.write(`${question}\n❯ 1. No, exit\n  2. Yes\nEnter to confirm\n`);
@@ -28,6 +29,11 @@ export class Screen {
     });
   }
 
+  tick(): void {
+    this.ticks++;
+    this.draw();
+  }
+
   private press(key: string, listener: Listener): void {
     if (key === ESCAPE) listener.onEscape();
     else if (key === '\x03' || key === '\x15') this.draft = '';
@@ -43,7 +49,9 @@ export class Screen {
   private draw(): void {
     // The cursor goes back into the box, which is how FirstMate's scripts find it.
     const box = `${RULE}\n❯ ${this.draft}${ESCAPE}7\n${RULE}\n${ESCAPE}8`;
-    process.stdout.write(`${ESCAPE}[H${ESCAPE}[Jstand-in worker\n${box}`);
+    process.stdout.write(
+      `${ESCAPE}[H${ESCAPE}[Jstand-in worker${this.ticks ? `, step ${this.ticks}` : ''}\n${box}`,
+    );
   }
 
   /** Blocks the event loop, as a real wedge can, so that further input stays unread in the terminal. */

@@ -6,6 +6,7 @@
 //   ignore-term   survives SIGTERM and SIGHUP        ignore-inbox  takes turns, and leaves its records
 //   drop-enter    loses the next Enter               hold-turn     does not end its turn
 //   dialog        starts in a trust dialog           crash         ends as it starts
+//   spin          changes its screen, and tells no hook
 // A new worker takes its moods from <task id>.next-mood, or has none. It logs to <task id>.log there.
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
@@ -18,6 +19,8 @@ const {
   FM_TASK_ID: id = 'worker',
   FM_TASK_INBOX: inbox = '',
 } = process.env;
+
+const SPIN_MS = 200;
 
 export function runStandIn(argv: readonly string[]): void {
   setMoods(readOwn('next-mood'));
@@ -44,6 +47,7 @@ export function runStandIn(argv: readonly string[]): void {
     onEscape: () => log('interrupt'),
     onSubmit: (text) => submit(text, hook),
   });
+  setInterval(() => feels('spin') && screen.tick(), SPIN_MS);
   hook('SessionStart');
   submit(argv.at(-1) ?? '', hook);
 }

@@ -1,5 +1,6 @@
 // `lookalike.mjs AGENT ARGUMENT...`: draws that agent's input box and keeps its log of turns, with no model behind it.
-// Its moods (swallow, hold-turn, drop-enter, and unreported for turns that it does not signal) and its own log are those of the stand-in worker.
+// Its own log and its moods (swallow, hold-turn, drop-enter) are the stand-in worker's. `unreported`
+// turns give no signal, and in pi's `no-model` runs the model is never asked, as in an OMP past its --max-time.
 import { spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
@@ -83,6 +84,14 @@ const LOOKS = {
       if (what === 'cancelled') draft ||= 'the cancelled prompt';
     },
   },
+  pi: {
+    draw: (draft) => [`run ${turns}`, '─'.repeat(40), `${draft}${CURSOR}`, '─'.repeat(40)],
+    turn(what) {
+      if (what !== 'open') return raise('turn_end', 'agent_end');
+      raise('agent_start');
+      if (!feels('no-model')) raise('turn_start');
+    },
+  },
 };
 
 const { draw, turn, key: interruptKey = '\x1b', prompt = () => argv.at(-1) } = LOOKS[agent];
@@ -107,6 +116,7 @@ function submit(text) {
   turns++;
   busy = true;
   if (!feels('unreported')) turn('open');
+  if (feels('no-model')) return endWithoutModel();
   const brief = read(/brief at (\S+)/.exec(text)?.[1] ?? '') || text;
   if (!brief.includes('## Progress note')) runLines(brief);
   for (const name of fs.existsSync(inbox)
@@ -122,6 +132,34 @@ function endTurn(how) {
   if (!feels('unreported')) turn(how);
   log(how);
   redraw();
+}
+
+const handlers = [];
+function raise(...names) {
+  for (const name of names)
+    for (const [wanted, handler] of handlers) if (wanted === name) handler({}, { isIdle: () => !busy });
+}
+
+function endWithoutModel() {
+  busy = false;
+  raise('agent_end');
+  log('no-model');
+}
+
+/** Gives pi's `-e` file as much of the extension API as ours uses. */
+async function loadExtension(path) {
+  fs.copyFileSync(path, own('extension.mjs'));
+  const { default: extend } = await import(own('extension.mjs'));
+  const send = (text) => {
+    submit(text);
+    redraw();
+  };
+  extend({
+    on: (name, handler) => handlers.push([name, handler]),
+    sendMessage: ({ content }) => send(content),
+    sendUserMessage: send,
+  });
+  raise('session_start');
 }
 
 function press(key) {
@@ -145,5 +183,6 @@ process.stdin.on('data', (input) => {
   redraw();
 });
 setInterval(() => busy && !feels('hold-turn') && endTurn('completed'), 20);
+if (agent === 'pi') await loadExtension(argv[argv.indexOf('-e') + 1]);
 if (prompt()) submit(prompt());
 redraw();
