@@ -1,8 +1,13 @@
 import { formatBudget } from '../custody/budget.ts';
-import type { Item, ItemDecision } from '../pr-sweep/record.schema.ts';
+import type { Comment, ItemDecision, Review, Thread } from '../pr-sweep/record.schema.ts';
 import { isOpenWrite, isUncertain } from '../pr-sweep/record.ts';
 import type { SweepReport } from '../pr-sweep/report.schema.ts';
-import { oneLine } from '../system/text.ts';
+import { countOf, oneLine } from '../system/text.ts';
+
+const OMISSIONS = {
+  size: 'The rest is too long to keep; it is at that address.',
+  'no-write-access': 'Its author has no write access, so it is left to the operator. Do not look it up.',
+};
 
 /** Paragraphs for a person or an agent. The last line is the next command. */
 export function renderReport(report: SweepReport, verb: string): string {
@@ -12,8 +17,8 @@ export function renderReport(report: SweepReport, verb: string): string {
     message ? [oneLine(message)] : [],
     ...renderItems(report),
     error ? [] : renderFacts(report),
-    verb === 'resume' && !error ? renderPlan(report) : [],
-    verb === 'show' && !error && !report.plan ? renderPlanForm(report) : [],
+    ['resume', 'begin'].includes(verb) && !error ? renderPlan(report) : [],
+    report.items && !report.plan ? renderPlanForm(report) : [],
     renderScopeReview(report),
     [
       next
@@ -25,12 +30,9 @@ export function renderReport(report: SweepReport, verb: string): string {
 }
 
 function renderFacts({ pullRequestUrl, phase, guard, route, budgets, attempts }: SweepReport): string[] {
-  const { draft, mergeable, reviewDecision, unsettled } = route?.readiness ?? {};
   const facts = {
     'pull request': pullRequestUrl,
-    readiness:
-      route &&
-      `${draft ? 'draft' : 'not a draft'}; mergeable: ${mergeable}; review: ${reviewDecision ?? 'none'}; unsettled: ${unsettled ?? 'too many to count'}`,
+    readiness: route && describeReadiness(route.readiness),
     phase,
     'in doubt': attempts && listDoubts(attempts).join(', '),
     budgets:
@@ -42,6 +44,23 @@ function renderFacts({ pullRequestUrl, phase, guard, route, budgets, attempts }:
   return Object.entries(facts).flatMap(([name, value]) =>
     value ? `${name.padEnd(14)}${oneLine(value)}` : [],
   );
+}
+
+function describeReadiness(readiness: NonNullable<SweepReport['route']>['readiness']): string {
+  const { draft, mergeable, reviewDecision, unsettled } = readiness;
+  return [
+    draft && 'a draft',
+    { MERGEABLE: 'no conflict with its base', CONFLICTING: 'conflicts with its base' }[mergeable],
+    reviewDecision && plain(reviewDecision),
+    unsettled === null ? 'too much feedback to count' : `${countOf(unsettled, 'item')} unsettled`,
+  ]
+    .filter(Boolean)
+    .join('; ');
+}
+
+/** One of GitHub's constants, such as CHANGES_REQUESTED. */
+function plain(constant: string): string {
+  return constant.toLowerCase().replaceAll('_', ' ');
 }
 
 function listDoubts({ commit, push, resolutions, finalize }: NonNullable<SweepReport['attempts']>): string[] {
@@ -60,12 +79,12 @@ function renderPlan({ plan }: SweepReport): string[] {
   return ['The saved plan:', ...decisions, `  owned paths: ${oneLine(plan.ownedPaths.join(', ')) || 'none'}`];
 }
 
-function renderPlanForm({ feedback: [first], phase }: SweepReport): string[] {
-  const ledger = first ? [{ ...first, disposition: 'addressed', note: '' }] : [];
+function renderPlanForm({ undecided = [], phase }: SweepReport): string[] {
+  const ledger = undecided.map((id) => ({ id, disposition: 'addressed' }));
   return [
-    'A plan is JSON, kept outside the worktree, with one entry for every item:',
+    'A plan is JSON, kept outside the worktree. It needs only these entries:',
     `  ${JSON.stringify({ ledger, ...(phase === 'triage' && { ownedPaths: ['path/to/fix'] }) })}`,
-    'A disposition is addressed, non-actionable or blocked. The note of a non-actionable thread is its reply.',
+    'A disposition is addressed, non-actionable or blocked. A non-actionable thread needs a "note", its reply.',
   ];
 }
 
@@ -82,29 +101,43 @@ function renderScopeReview({ scopeReview, pendingScope }: SweepReport): string[]
   ];
 }
 
-function renderItems({ items = [], settled, plan }: SweepReport): string[][] {
+function renderItems({ items = [], settled = [], blocked = [], plan }: SweepReport): string[][] {
   const decisions = new Map(plan?.ledger.map((decision) => [decision.id, decision]));
-  const done = new Set(settled);
   return items.map((item) => {
-    const decision = decisions.get(item.id);
+    const { id, kind, node } = item;
+    const decision = decisions.get(id);
+    const marks = [
+      ...(kind === 'thread' ? describeThread(node) : describeWriting(node)),
+      settled.includes(id) && 'settled earlier',
+      blocked.includes(id) && 'left to a person',
+    ];
     const lines = [
       oneLine(
-        `${item.id} (${item.kind}) ${describeItem(item)}${done.has(item.id) ? ', settled earlier' : ''}`,
+        `${id} (${kind}) ${marks.filter(Boolean).join(', ')}${kind === 'thread' ? '' : `: ${node.url}`}`,
       ),
-      ...(item.kind === 'thread' ? [] : quote(item.node.body)),
+      ...quote(kind === 'thread' ? (node.diffHunk ?? '') : node.body),
+      ...(kind !== 'thread' && node.omitted ? [`  ${OMISSIONS[node.omitted.why]}`] : []),
       ...(decision ? [`  decided ${describeDecision(decision)}`] : []),
     ];
-    return item.kind === 'thread_comment' ? lines.map((line) => `  ${line}`) : lines;
+    return kind === 'thread_comment' ? lines.map((line) => `  ${line}`) : lines;
   });
 }
 
-function describeItem({ kind, node }: Item): string {
-  if (kind !== 'thread')
-    return `by ${node.author?.login ?? 'a deleted user'}${kind === 'review' ? `, ${node.state}` : ''}`;
+function describeWriting(node: Comment | Review): (string | false)[] {
+  const { author, authorAssociation: role, isMinimized, minimizedReason } = node;
+  const standing = role && ` (${role === 'NONE' ? 'no part in the project' : plain(role)})`;
+  return [
+    `by ${author?.login ?? 'a deleted user'}${standing ?? ''}`,
+    'state' in node && plain(node.state),
+    isMinimized === true && `hidden${minimizedReason ? ` as ${plain(minimizedReason)}` : ''}`,
+  ];
+}
+
+function describeThread(node: Thread): (string | false)[] {
   const lines =
     node.line === null ? [node.originalStartLine, node.originalLine] : [node.startLine, node.line];
   const place = [node.path, lines.filter((line) => line !== null).join('-')].filter(Boolean).join(':');
-  return `on ${place}, ${node.isResolved ? 'resolved' : 'open'}${node.isOutdated ? ', outdated' : ''}`;
+  return [`on ${place}`, node.isResolved ? 'resolved' : 'open', node.isOutdated && 'outdated'];
 }
 
 function describeDecision({ disposition, commit, note }: ItemDecision): string {

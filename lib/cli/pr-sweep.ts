@@ -1,7 +1,9 @@
 import { resolve as resolvePath } from 'node:path';
 import { parseChecks, validate } from '../pr-sweep/checks.ts';
 import { commit } from '../pr-sweep/commit.ts';
+import { abandon, block } from '../pr-sweep/give-up.ts';
 import { importRecord } from '../pr-sweep/import.ts';
+import type { GoAhead } from '../pr-sweep/invocation.ts';
 import { enter, perform, type SweepAnswer, status } from '../pr-sweep/perform.ts';
 import { recordPlan, show } from '../pr-sweep/plan.ts';
 import { publish } from '../pr-sweep/publish.ts';
@@ -11,10 +13,12 @@ import { resolve } from '../pr-sweep/resolve.ts';
 import { resume } from '../pr-sweep/resume.ts';
 import { route, start } from '../pr-sweep/route.ts';
 import { adopt } from '../pr-sweep/scope.ts';
+import { begin, finish } from '../pr-sweep/shortcuts.ts';
 import type { Sweep, SweepPlace, VerbResult } from '../pr-sweep/sweep.ts';
 import { MAX_SWEEP_BYTES } from '../pr-sweep/sweep.ts';
 import { EXIT_CODES } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
+import { oneLine } from '../system/text.ts';
 import { badUsage, readInput, required } from './input.ts';
 import { diagnose, print, printJson, showProgress } from './output.ts';
 import { renderReport } from './pr-sweep-text.ts';
@@ -23,26 +27,83 @@ import type { Program } from './verb.ts';
 import { type Arguments, defineVerb, type Options, type Verb } from './verb.ts';
 
 const EXAMPLE_PLAN =
-  '{"ledger": [{"id": "PRRT_1", "kind": "thread", "disposition": "addressed", "note": ""}], "ownedPaths": ["src/app.ts"]}';
+  '{"ledger": [{"id": "PRRT_1", "disposition": "addressed"}], "ownedPaths": ["src/app.ts"]}';
 
-/** In the order of a sweep. */
+const ROUTE_OPTIONS = {
+  pr: { type: 'text', describe: 'The URL of the pull request, if the branch has several' },
+  new: { type: 'flag', describe: "Open a new invocation with fresh limits; this is a person's decision" },
+  'confirm-safe-repeat': {
+    type: 'flag',
+    describe: 'With --new: checks that were cut short may run once more',
+  },
+} as const;
+const MESSAGE_OPTION = {
+  type: 'list',
+  describe: 'The commit message; as in Git, each -m is a paragraph',
+} as const;
+const CHECK_OPTION = {
+  type: 'list',
+  describe: 'Shell text that changes nothing; the first list given is kept',
+} as const;
+
+/** The three of a usual sweep, the ways out, and then the single steps in their order. */
 export const SWEEP_VERBS: readonly SweepVerb[] = [
+  defineSweepVerb({
+    name: 'begin',
+    words: '',
+    summary: 'Start a sweep or take over an open one, and print the feedback that needs a decision.',
+    options: ROUTE_OPTIONS,
+    usesShortcuts: true,
+    act: (place, { options }) => begin(place, options.pr, goAheadFrom(options)),
+  }),
+  defineGuardedVerb({
+    name: 'record',
+    words: '',
+    summary: 'Save your decisions, and the files that the fixes may change.',
+    options: {
+      plan: { type: 'text', describe: 'A JSON file outside the worktree, or - for standard input' },
+    },
+    examples: [[EXAMPLE_PLAN, 'A plan. A disposition is addressed, non-actionable or blocked.']],
+    usesShortcuts: true,
+    async read({ options }, system) {
+      const file = required('--plan', options.plan);
+      return readInput(system, file === '-' ? file : resolvePath(system.cwd, file), 'plan', MAX_SWEEP_BYTES);
+    },
+    act: (sweep, _args, plan) => recordPlan(sweep, plan),
+  }),
+  defineGuardedVerb({
+    name: 'finish',
+    words: '',
+    summary: 'Commit, validate, push, reply, resolve and end the sweep, from wherever it stands.',
+    options: { m: MESSAGE_OPTION, check: CHECK_OPTION },
+    examples: [
+      ["fm-pr-sweep finish --guard G -m 'Fix the bound' --check 'npm test'", 'Once the fixes are made.'],
+    ],
+    usesShortcuts: true,
+    act: (sweep, { options }) => finish(sweep, options.m.join('\n\n'), parseChecks(options.check)),
+  }),
+  defineGuardedVerb({
+    name: 'block',
+    words: '<id..>',
+    summary: 'Take back a decision, and leave those items to a person.',
+    options: { note: { type: 'text', describe: 'Why; it is not posted' } },
+    usesShortcuts: true,
+    act: (sweep, { words, options }) => block(sweep, words, oneLine(options.note ?? '')),
+  }),
+  defineSweepVerb({
+    name: 'abandon',
+    words: '',
+    summary: "Give up the open sweep, and keep its record; this is a person's decision.",
+    options: {},
+    usesShortcuts: true,
+    act: abandon,
+  }),
   defineSweepVerb({
     name: 'route',
     words: '',
     summary: 'Find the pull request, and say whether to start a sweep, resume one or stay idle.',
-    options: {
-      pr: { type: 'text', describe: 'The URL of the pull request, if the branch has several' },
-      new: { type: 'flag', describe: "Open a new invocation with fresh limits; this is a person's decision" },
-      'confirm-safe-repeat': {
-        type: 'flag',
-        describe: 'With --new: checks that were cut short may run once more',
-      },
-    },
-    act(place, { options: { pr, new: isNew, 'confirm-safe-repeat': safeRepeat } }) {
-      if (safeRepeat && !isNew) throw badUsage('--confirm-safe-repeat needs --new');
-      return route(place, pr, { isNew, safeRepeat });
-    },
+    options: ROUTE_OPTIONS,
+    act: (place, { options }) => route(place, options.pr, goAheadFrom(options)),
   }),
   defineSweepVerb({
     name: 'start',
@@ -82,20 +143,6 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
     act: (sweep, { words }) => show(sweep, words),
   }),
   defineGuardedVerb({
-    name: 'record',
-    words: '',
-    summary: 'Save a decision for every item, and the files that the fixes may change.',
-    options: {
-      plan: { type: 'text', describe: 'A JSON file outside the worktree, or - for standard input' },
-    },
-    examples: [[EXAMPLE_PLAN, 'A plan. A disposition is addressed, non-actionable or blocked.']],
-    async read({ options }, system) {
-      const file = required('--plan', options.plan);
-      return readInput(system, file === '-' ? file : resolvePath(system.cwd, file), 'plan', MAX_SWEEP_BYTES);
-    },
-    act: (sweep, _args, plan) => recordPlan(sweep, plan),
-  }),
-  defineGuardedVerb({
     name: 'adopt',
     words: '[path..]',
     summary: 'Take commits that resume found outside the plan into it, all or none.',
@@ -110,16 +157,14 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
     name: 'commit',
     words: '',
     summary: 'Commit the changes to the owned paths.',
-    options: { m: { type: 'list', describe: 'The commit message; as in Git, each -m is a paragraph' } },
+    options: { m: MESSAGE_OPTION },
     act: (sweep, { options }) => commit(sweep, required('-m', options.m.join('\n\n'))),
   }),
   defineGuardedVerb({
     name: 'validate',
     words: '',
     summary: 'Run git diff --check and your checks on HEAD.',
-    options: {
-      check: { type: 'list', describe: 'Shell text that changes nothing; the first list given is kept' },
-    },
+    options: { check: CHECK_OPTION },
     examples: [
       ["fm-pr-sweep validate --guard G --check 'npm test'", 'Later, validate alone runs the same list.'],
     ],
@@ -157,6 +202,12 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
   }),
 ];
 
+function goAheadFrom(options: Arguments<typeof ROUTE_OPTIONS>['options']): GoAhead {
+  const { new: isNew, 'confirm-safe-repeat': safeRepeat } = options;
+  if (safeRepeat && !isNew) throw badUsage('--confirm-safe-repeat needs --new');
+  return { isNew, safeRepeat };
+}
+
 interface SweepVerb extends Verb {
   /** Runs the verb and prints nothing. */
   answer(args: Arguments, system: System): Promise<SweepAnswer>;
@@ -165,6 +216,7 @@ interface SweepVerb extends Verb {
 interface Definition<O extends Options, Subject> extends Omit<Verb<O>, 'run'> {
   /** It takes no lock. */
   readonly isReadOnly?: boolean;
+  readonly usesShortcuts?: boolean;
   /** Runs before the lock is taken, so that a slow pipe holds nobody up. */
   read?(args: Arguments<O>, system: System): Promise<string>;
   act(subject: Subject, args: Arguments<O>, input: string): VerbResult | Promise<VerbResult>;
@@ -172,7 +224,7 @@ interface Definition<O extends Options, Subject> extends Omit<Verb<O>, 'run'> {
 
 /** What every verb shares: the worktree options, one report, and the next command last. */
 function defineSweepVerb<const O extends Options>(definition: Definition<O, SweepPlace>): SweepVerb {
-  const { name, isReadOnly = false, read, act } = definition;
+  const { name, isReadOnly = false, usesShortcuts = false, read, act } = definition;
   const answer = async (args: Arguments, system: System): Promise<SweepAnswer> => {
     const { options } = args as Arguments<typeof WORKPLACE_OPTIONS>;
     const where = [
@@ -185,7 +237,13 @@ function defineSweepVerb<const O extends Options>(definition: Definition<O, Swee
     showProgress(() => `fm-pr-sweep ${name}`);
     const run = async (place: SweepPlace): Promise<VerbResult> =>
       act(place, args as Arguments<O>, await input);
-    return perform(await workplaceFrom(system, options), { verb: name, where, isReadOnly, run });
+    return perform(await workplaceFrom(system, options), {
+      verb: name,
+      where,
+      isReadOnly,
+      usesShortcuts,
+      run,
+    });
   };
   const verb = defineVerb<Options>({
     ...definition,
@@ -225,7 +283,7 @@ function nextAfter(code: string, verb: Verb | undefined): string {
 export const PR_SWEEP: Program = {
   name: 'fm-pr-sweep',
   summary:
-    "Work through a pull request's feedback, doing nothing twice. Begin with route; each command prints the next.",
+    "Work through a pull request's feedback, doing nothing twice. Start with begin; each command prints the next.",
   verbs: SWEEP_VERBS,
   nextAfter,
 };

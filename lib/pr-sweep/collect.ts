@@ -1,11 +1,21 @@
 // Reads feedback whole or not at all. Each request asks for the next page of every list that has one.
 import { Refusal } from '../system/errors.ts';
 import { type GitHubSystem, queryGitHub } from '../system/github.ts';
-import type { Comment, Feedback, PullRequestLink, Review, Thread } from './record.schema.ts';
+import type { Comment, Feedback, Review, Thread } from './record.schema.ts';
 import { MAX_ITEMS } from './record.ts';
 import { SweepRefusal } from './refusal.ts';
 
-export type ThreadState = Pick<Thread, 'isResolved' | 'comments'>;
+export interface ThreadState extends Pick<Thread, 'isResolved' | 'comments'> {
+  /** Comments in our own login's pending review, which nobody else can see. */
+  readonly draftIds: string[];
+}
+
+type ThreadComment = Comment & { readonly state: string };
+
+interface ThreadNode extends Omit<Thread, 'comments'> {
+  readonly comments: Page<ThreadComment>;
+  readonly opening: Pick<Page<{ diffHunk: string; originalCommit: { oid: string } | null }>, 'nodes'>;
+}
 
 interface Page<N> {
   readonly pageInfo: { readonly hasNextPage: boolean; readonly endCursor: string | null };
@@ -23,39 +33,60 @@ interface Reading<N extends { id: string } = { id: string }> {
 
 const MAX_REQUESTS = 100;
 const PAGE = 'pageInfo{hasNextPage endCursor}';
-const COMMENT = 'id url body createdAt author{login}';
-const REVIEW = 'id url state body submittedAt author{login}';
+const PROVENANCE = 'author{login} authorAssociation viewerDidAuthor isMinimized minimizedReason';
+const COMMENT = `id url body createdAt ${PROVENANCE}`;
+const REVIEW = `id url state body submittedAt authorCanPushToRepository ${PROVENANCE}`;
 const THREAD = `id isResolved isOutdated path line diffSide startLine startDiffSide originalLine originalStartLine
-  comments(first:100){${PAGE} nodes{${COMMENT}}}`;
+  opening:comments(first:1){nodes{diffHunk originalCommit{oid}}}
+  comments(first:100){${PAGE} nodes{state ${COMMENT}}}`;
+const HUNK_LINES = 6;
+const HUNK_LENGTH = 600;
 
 const LISTS = {
   comments: { parent: 'PullRequest{', field: 'comments', node: COMMENT },
   reviews: { parent: 'PullRequest{', field: 'reviews', node: REVIEW },
   threads: { parent: 'PullRequest{', field: 'reviewThreads', node: THREAD },
-  replies: { parent: 'PullRequestReviewThread{isResolved ', field: 'comments', node: COMMENT },
+  replies: { parent: 'PullRequestReviewThread{isResolved ', field: 'comments', node: `state ${COMMENT}` },
 };
 
-export async function collectFeedback(system: GitHubSystem, authority: PullRequestLink): Promise<Feedback> {
-  const { id, number, url, host, base, head } = authority;
-  const pullRequest = { id, number, url, host, base, head };
-  const snapshot: Feedback = { pullRequest, conversationComments: [], reviews: [], reviewThreads: [] };
+/** All that has been published. The drafts of our own login are nobody's feedback yet. */
+export async function collectFeedback(
+  system: GitHubSystem,
+  link: Feedback['pullRequest'],
+): Promise<Feedback> {
+  const { id, number, url, host, base, head } = link;
+  const conversationComments: Comment[] = [];
+  const reviews: Review[] = [];
+  const threads: Thread[] = [];
   const pager = new Pager(system, host);
   const first = { parentId: id, after: null };
-  const { conversationComments, reviews } = snapshot;
   pager.add<Comment>({ ...first, list: 'comments', take: (node) => conversationComments.push(node) });
   pager.add<Review>({ ...first, list: 'reviews', take: (node) => reviews.push(node) });
-  pager.add<Omit<Thread, 'comments'> & { comments: Page<Comment> }>({
+  pager.add<ThreadNode>({
     ...first,
     list: 'threads',
-    take(node): void {
-      const thread: Thread = { ...node, comments: [] };
-      snapshot.reviewThreads.push(thread);
-      const take = (comment: Comment): unknown => thread.comments.push(comment);
+    take({ opening, ...node }): void {
+      const { diffHunk = '', originalCommit } = opening.nodes?.[0] ?? {};
+      const thread: Thread = {
+        ...node,
+        comments: [],
+        diffHunk: diffHunk.split('\n').slice(-HUNK_LINES).join('\n').slice(-HUNK_LENGTH),
+        ...(originalCommit && { commit: originalCommit.oid }),
+      };
+      threads.push(thread);
+      const take = ({ state, ...comment }: ThreadComment): void => {
+        if (state !== 'PENDING') thread.comments.push(comment);
+      };
       pager.accept({ list: 'replies', parentId: node.id, after: null, take }, node, node.comments);
     },
   });
   await pager.drain();
-  return snapshot;
+  return {
+    pullRequest: { id, number, url, host, base, head },
+    conversationComments,
+    reviews: reviews.filter(({ state }) => state !== 'PENDING'),
+    reviewThreads: threads.filter(({ comments }) => comments.length > 0),
+  };
 }
 
 /** Undefined if the thread has been deleted. */
@@ -64,14 +95,15 @@ export async function readThread(
   host: string,
   id: string,
 ): Promise<ThreadState | undefined> {
-  const thread: ThreadState = { isResolved: false, comments: [] };
+  const thread: ThreadState = { isResolved: false, comments: [], draftIds: [] };
   const pager = new Pager(system, host);
-  pager.add<Comment>({
+  pager.add<ThreadComment>({
     list: 'replies',
     parentId: id,
     after: null,
-    take(comment, { isResolved }): void {
-      thread.comments.push(comment);
+    take({ state, ...comment }, { isResolved }): void {
+      if (state === 'PENDING') thread.draftIds.push(comment.id);
+      else thread.comments.push(comment);
       thread.isResolved = isResolved;
     },
   });
@@ -154,7 +186,7 @@ function ask(round: readonly Reading[]): { query: string; variables: Record<stri
 }
 
 function tooMuch(limit: string): SweepRefusal {
-  const message = `the feedback is over the limit of ${limit}; none of it was saved`;
+  const message = `the feedback is over the limit of ${limit}; none of it was saved, so a person has to answer it on GitHub`;
   return new SweepRefusal('feedback-too-large', message);
 }
 

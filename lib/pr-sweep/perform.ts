@@ -7,15 +7,14 @@ import { guardOf } from './record.ts';
 import { ROUTE, SweepRefusal } from './refusal.ts';
 import type { SweepReport } from './report.schema.ts';
 import { buildReport } from './report.ts';
-import { findSweep, type Sweep, type SweepPlace, sweepFiles, type VerbResult } from './sweep.ts';
-
-export interface SweepCommand {
-  readonly verb: string;
-  /** The options with which the caller named the worktree, to be repeated in the next command. */
-  readonly where: readonly string[];
-  readonly isReadOnly: boolean;
-  run(place: SweepPlace): VerbResult | Promise<VerbResult>;
-}
+import {
+  findSweep,
+  type Sweep,
+  type SweepCommand,
+  type SweepPlace,
+  sweepFiles,
+  type VerbResult,
+} from './sweep.ts';
 
 export interface SweepAnswer {
   readonly report: SweepReport;
@@ -25,10 +24,8 @@ export interface SweepAnswer {
 const LOCK_WAIT_MS = 2000;
 const REMEMBERED_STOPS = 100;
 
-export async function perform(
-  workplace: Workplace,
-  { verb, where, isReadOnly, run }: SweepCommand,
-): Promise<SweepAnswer> {
+export async function perform(workplace: Workplace, command: SweepCommand): Promise<SweepAnswer> {
+  const { verb, isReadOnly, run } = command;
   let runId: string | undefined;
   const admit = (id: string): void => {
     runId = id;
@@ -48,7 +45,7 @@ export async function perform(
   }
   const refusal = outcome instanceof Refusal ? outcome : undefined;
   if (refusal?.kind === 'person' && !isReadOnly) await announceStop(place, refusal);
-  return { report: await buildReport(place, outcome, runId, where), refusal };
+  return { report: await buildReport(place, outcome, runId, command), refusal };
 }
 
 /** The open sweep, for a caller that holds its current guard. */

@@ -4,6 +4,7 @@ import { messageOf, Refusal } from '../system/errors.ts';
 import { listPaths } from '../system/git-status.ts';
 import { describeFailure } from '../system/programs.ts';
 import { HOOK_TIMEOUT_MS } from './commit.ts';
+import { requireFixes } from './fixes.ts';
 import { budgetsOf, countPublication, currentInvocation } from './invocation.ts';
 import { confirmUnchanged, type Destination, readRemoteHead } from './pull-request.ts';
 import type { AttemptState, SweepRecord } from './record.schema.ts';
@@ -18,6 +19,7 @@ export async function publish(sweep: Sweep): Promise<VerbResult> {
   requireNoPendingScope(record);
   const { worktree, destination } = await confirmUnchanged(sweep);
   const head = await requireDescent(sweep, requireClean(worktree));
+  await requireFixes(sweep, head);
   if (head === record.original.head) {
     sweep.journal.store({ phase: 'published', publicationHead: head });
     return { message: 'There is no new commit, so nothing was pushed.' };

@@ -6,16 +6,17 @@ import { Refusal } from '../system/errors.ts';
 import { type GitConfig, readGitConfig } from '../system/git.ts';
 import { readWorktree, type WorktreeState } from '../system/git-status.ts';
 import {
-  isSameRepository,
+  expandShorthand,
+  isNowCalled,
   type PullRequest,
   type PullRequestAddress,
   readPullRequest,
   resolveRemoteUrl,
 } from '../system/github-pulls.ts';
 import { withoutLogin } from '../system/text.ts';
-import type { PullRequestLink } from './record.schema.ts';
+import type { PullRequestLink, SweepRecord } from './record.schema.ts';
 import { expectedRemoteHead, findOpenAttempt } from './record.ts';
-import { ROUTE, SweepRefusal } from './refusal.ts';
+import { ABANDON, ROUTE, SweepRefusal } from './refusal.ts';
 import { cannotGoOn, type Sweep, type SweepPlace } from './sweep.ts';
 
 export interface Destination {
@@ -37,7 +38,7 @@ export interface PullRequestView extends LocalView {
   readonly authority: PullRequestLink;
 }
 
-export async function lookLocally(place: SweepPlace): Promise<LocalView> {
+export async function lookLocally(place: Workplace): Promise<LocalView> {
   const [worktree, config] = await Promise.all([
     readWorktree(place, place.repository),
     readGitConfig(place.git, place.repository),
@@ -66,7 +67,7 @@ export async function lookAt(
   const headRepository = pull.headRepository?.nameWithOwner;
   if (headRepository === undefined || remoteOid === null)
     throw mismatch(`has no branch ${target.ref} at ${target.remote}`);
-  const isOurs = isSameRepository({ ...target, repository: headRepository }, target);
+  const isOurs = await isNowCalled(place, target, headRepository);
   if (!isOurs || pull.headRefName !== target.ref) {
     const pushed = `${target.branch} is pushed to ${target.repository}:${target.ref}`;
     throw mismatch(`comes from ${headRepository}:${pull.headRefName}, but ${pushed}`);
@@ -91,21 +92,22 @@ export async function lookAgain(sweep: Sweep, named?: PullRequestAddress): Promi
   const address = named ?? { host, repository: base.repository, number };
   const seen = await lookAt(sweep, await lookLocally(sweep), address).catch((error: unknown) => {
     const isMismatch = error instanceof Refusal && error.kind === 'refused';
-    throw isMismatch ? cannotGoOn(sweep, 'authority-changed', error.message) : error;
+    throw isMismatch ? cannotGoOn(sweep, 'authority-changed', error.message, ABANDON) : error;
   });
-  const change = findChange(authority, seen.authority);
-  if (change !== undefined) throw cannotGoOn(sweep, 'authority-changed', change);
+  const renamed = async (side: 'base' | 'head'): Promise<PullRequestLink['base']> => {
+    const [was, { repository }] = [authority[side], seen.authority[side]];
+    return (await isNowCalled(sweep, { ...was, host }, repository)) ? { ...was, repository } : was;
+  };
+  const before = { ...authority, base: await renamed('base'), head: await renamed('head') };
+  const change = findChange(before, seen.authority);
+  if (change !== undefined) throw cannotGoOn(sweep, 'authority-changed', change, ABANDON);
   return seen;
 }
 
 /** What every verb of an open sweep does before it acts. The base's tip is free to move. */
 export async function confirmUnchanged(sweep: Sweep): Promise<PullRequestView> {
   const record = sweep.journal.state;
-  const attempt = findOpenAttempt(record);
-  if (attempt !== undefined) {
-    const reason = `the last ${attempt} has not been settled; nothing was changed, resume the sweep first`;
-    throw new SweepRefusal('attempt-open', reason, { next: ROUTE });
-  }
+  requireNoOpenAttempt(record);
   const seen = await lookAgain(sweep);
   const expected = expectedRemoteHead(record);
   const found = seen.authority.target.remoteOid;
@@ -115,6 +117,13 @@ export async function confirmUnchanged(sweep: Sweep): Promise<PullRequestView> {
   }
   requireCaughtUp(seen.authority);
   return seen;
+}
+
+export function requireNoOpenAttempt(record: SweepRecord): void {
+  const attempt = findOpenAttempt(record);
+  if (attempt === undefined) return;
+  const reason = `the last ${attempt} has not been settled; nothing was changed, resume the sweep first`;
+  throw new SweepRefusal('attempt-open', reason, { next: ROUTE });
 }
 
 /** GitHub moves a pull request's head a moment after its branch. */
@@ -131,7 +140,7 @@ export function linkageOf({ id, host, base, head, target }: PullRequestLink): Re
     base: `${base.repository.toLowerCase()}:${base.ref}`,
     head: `${head.repository.toLowerCase()}:${head.ref}`,
     branch: target.branch,
-    destination: `${target.remote} (${target.fetchSource}) ${target.ref}`,
+    destination: `${target.remote} ${target.ref}`,
   };
 }
 
@@ -141,7 +150,7 @@ function findChange(before: PullRequestLink, after: PullRequestLink): string | u
   return name && `the ${name} was ${was} and is now ${now[name]}`;
 }
 
-/** The remote and ref that a bare `git push` would choose. The URL is as configured, before `insteadOf`. */
+/** The remote and ref that a bare `git push` would choose. */
 async function findDestination(
   place: Workplace,
   config: GitConfig,
@@ -160,7 +169,7 @@ async function findDestination(
   const [url = remote, another] = pushUrls ?? config.get(`remote.${remote}.url`) ?? [];
   if (another !== undefined) throw noDestination(`the remote ${remote} pushes to more than one URL`);
   const fetchSource = withoutLogin(url);
-  const hosted = await resolveRemoteUrl(place, url);
+  const hosted = await resolveRemoteUrl(place, expandShorthand(config, url));
   if (hosted === undefined)
     throw noDestination(`${branch} is pushed to ${fetchSource}, which is not on GitHub`);
   return {

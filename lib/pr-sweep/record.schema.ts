@@ -2,7 +2,7 @@
 import { Count, defineSchema, Exact, Nullable, OneOf, type Static, Type } from '../custody/schema-source.ts';
 
 export const Oid = Type.String({ pattern: '^[0-9a-f]{40}([0-9a-f]{24})?$' });
-const Digest = Type.String({ pattern: '^[0-9a-f]{64}$' });
+export const Digest = Type.String({ pattern: '^[0-9a-f]{64}$' });
 export const Id = Type.String({ pattern: '^[!-~]+$' });
 export const ItemKind = OneOf('conversation_comment', 'review', 'thread', 'thread_comment');
 export type ItemKind = Static<typeof ItemKind>;
@@ -20,12 +20,27 @@ const PULL_REQUEST_FIELDS = {
 const Author = Nullable(Exact({ login: Type.String(), __typename: Type.Optional(Type.String()) }));
 const Line = Nullable(Type.Integer());
 
+/** Records of version 3 and earlier may lack any of these. */
+const PROVENANCE = {
+  authorAssociation: Type.Optional(Type.String()),
+  viewerDidAuthor: Type.Optional(Type.Boolean()),
+  isMinimized: Type.Optional(Type.Boolean()),
+  minimizedReason: Type.Optional(Nullable(Type.String())),
+  omitted: Type.Optional(
+    Exact(
+      { why: OneOf('size', 'no-write-access'), digest: Digest },
+      'The body is only the start of the text, or none of it. The digest is that of the whole item.',
+    ),
+  ),
+};
+
 const Comment = Exact({
   id: Id,
   url: Type.String(),
   body: Type.String(),
   createdAt: Type.String(),
   author: Author,
+  ...PROVENANCE,
 });
 export type Comment = Static<typeof Comment>;
 
@@ -36,6 +51,8 @@ const Review = Exact({
   body: Type.String(),
   submittedAt: Nullable(Type.String()),
   author: Author,
+  authorCanPushToRepository: Type.Optional(Type.Boolean()),
+  ...PROVENANCE,
 });
 export type Review = Static<typeof Review>;
 
@@ -51,6 +68,8 @@ const Thread = Exact({
   originalLine: Line,
   originalStartLine: Line,
   comments: Type.Array(Comment),
+  diffHunk: Type.Optional(Type.String({ description: 'The last lines of the diff that it is about.' })),
+  commit: Type.Optional(Type.String({ description: 'The commit that was under review.' })),
 });
 export type Thread = Static<typeof Thread>;
 
@@ -70,6 +89,10 @@ export const Item = Type.Union([
   Exact({ id: Id, kind: Type.Literal('thread_comment'), node: Comment, threadId: Id }),
 ]);
 export type Item = Static<typeof Item>;
+
+/** `blocked` waits for a person. `muted` was hidden on GitHub, or is withheld. Only `unsettled` calls for a sweep. */
+export const Standing = OneOf('unsettled', 'settled', 'blocked', 'muted');
+export type Standing = Static<typeof Standing>;
 
 export const SweepPhase = OneOf(
   'triage',
@@ -104,6 +127,12 @@ export const ItemDecision = Exact({
   disposition: ItemDisposition,
   note: Type.String(),
   commit: Type.Optional(Oid),
+  foundIn: Type.Optional(
+    Type.String({ description: 'The commit that has the fix, since the branch moved.' }),
+  ),
+  forPerson: Type.Optional(
+    Type.Literal(true, { description: 'It was blocked on purpose, not for being new.' }),
+  ),
 });
 export type ItemDecision = Static<typeof ItemDecision>;
 
@@ -125,6 +154,7 @@ const ThreadWrite = Exact({
   state: AttemptState,
   beforeFingerprint: Digest,
   afterFingerprint: Nullable(Digest),
+  inDraft: Type.Optional(Type.Literal(true, { description: 'The reply went into a pending review.' })),
   setAside: Type.Optional(
     Type.Literal(true, { description: 'The outcome stays unknown, and a person has dealt with the thread.' }),
   ),
@@ -164,6 +194,10 @@ const SweepRecord = Exact(
     pendingScope: Nullable(PendingScope),
     validation: Nullable(Validation),
     publicationHead: Nullable(Oid),
+    movedTo: Type.Optional(
+      Type.String({ description: 'Where others took the branch after the publication.' }),
+    ),
+    unsettledAtStart: Type.Optional(Digest),
     projection: Nullable(
       Exact({
         generation: Count,
@@ -211,7 +245,10 @@ const Invocation = Exact(
     publishedHeads: Type.Array(Oid),
     frozenChecks: Nullable(CheckList),
     executed: Type.Array(CheckRun),
-    completed: Type.Array(Exact({ route: Type.Literal('sweep'), entryHead: Oid })),
+    completed: Type.Array(
+      Exact({ route: Type.Literal('sweep'), entryHead: Oid, unsettled: Type.Optional(Digest) }),
+    ),
+    blocked: Type.Optional(Type.Array(Digest, { description: 'The items that were left to a person.' })),
   },
   'One go-ahead to work on a pull request, with its limits and what it has spent. It can span several sweeps.',
 );

@@ -5,6 +5,7 @@ import type {
   Feedback,
   Item,
   ItemDecision,
+  Review,
   SweepPhase,
   SweepRecord,
   Thread,
@@ -17,7 +18,12 @@ export interface OwedReply {
   readonly reply: string;
 }
 
+type Written = Exclude<Item, { kind: 'thread' }>;
+
 export const MAX_ITEMS = 1000;
+// The rest of a record's 1 MiB is for the plan and the replies.
+const MAX_SNAPSHOT_BYTES = 640 * 1024;
+const BODY_LENGTHS = [16_384, 4096, 1024, 256, 64];
 
 export const PUBLISHED_PHASES: SweepPhase[] = [
   'published',
@@ -37,13 +43,40 @@ export function listItems({ conversationComments, reviews, reviewThreads }: Feed
   return [
     ...conversationComments.map((node): Item => ({ id: node.id, kind: 'conversation_comment', node })),
     ...reviews.map((node): Item => ({ id: node.id, kind: 'review', node })),
-    ...reviewThreads.flatMap((thread): Item[] => [
-      { id: thread.id, kind: 'thread', node: thread },
-      ...thread.comments.map(
-        (node): Item => ({ id: node.id, kind: 'thread_comment', node, threadId: thread.id }),
-      ),
-    ]),
+    ...reviewThreads.flatMap(itemsOfThread),
   ];
+}
+
+export function itemsOfThread(thread: Thread): Item[] {
+  return [
+    { id: thread.id, kind: 'thread', node: thread },
+    ...thread.comments.map(
+      (node): Item => ({ id: node.id, kind: 'thread_comment', node, threadId: thread.id }),
+    ),
+  ];
+}
+
+/** The snapshot with each comment and review replaced by one of its own kind. */
+export function rewrite(snapshot: Feedback, change: (item: Written) => Written['node']): Feedback {
+  const changed = new Map(
+    listItems(snapshot).map((item) => [item.id, item.kind === 'thread' ? null : change(item)]),
+  );
+  const swap = <N extends { id: string }>(node: N): N => changed.get(node.id) as unknown as N;
+  return {
+    ...snapshot,
+    conversationComments: snapshot.conversationComments.map(swap),
+    reviews: snapshot.reviews.map(swap),
+    reviewThreads: snapshot.reviewThreads.map((thread) => ({
+      ...thread,
+      comments: thread.comments.map(swap),
+    })),
+  };
+}
+
+/** The node with no more than the start of its text. It is still known by the whole. */
+export function omit(item: Written, why: 'size' | 'no-write-access', length: number): Written['node'] {
+  const { node } = item;
+  return { ...node, body: node.body.slice(0, length), omitted: { why, digest: digestOf(item) } };
 }
 
 export function nameItems(snapshot: Feedback): Pick<Item, 'id' | 'kind'>[] {
@@ -52,6 +85,7 @@ export function nameItems(snapshot: Feedback): Pick<Item, 'id' | 'kind'>[] {
 
 /** It changes when someone edits the item, but not when a push moves its thread or the thread is resolved. */
 export function digestOf(item: Item): string {
+  if (item.kind !== 'thread' && item.node.omitted) return item.node.omitted.digest;
   return sha256(JSON.stringify([item.id, item.kind, ...contentOf(item)]));
 }
 
@@ -71,18 +105,29 @@ export function isOpenThread(item: Item): boolean {
   return item.kind === 'thread' && !item.node.isResolved;
 }
 
-export function freeze(snapshot: Feedback, generation: number): SweepRecord['feedback'] {
+/** However much people have written, it has to fit the record, so the longest texts are cut short. */
+export function freeze(whole: Feedback, generation: number): SweepRecord['feedback'] {
+  let snapshot = whole;
+  for (const length of BODY_LENGTHS) {
+    if (Buffer.byteLength(JSON.stringify(snapshot)) <= MAX_SNAPSHOT_BYTES) break;
+    const reviewThreads = snapshot.reviewThreads.map(({ diffHunk: _hunk, ...thread }) => thread);
+    snapshot = rewrite({ ...snapshot, reviewThreads }, (item) =>
+      item.node.body.length > length ? omit(item, 'size', length) : item.node,
+    );
+  }
+  return { generation, ...fingerprintsOf(snapshot), snapshot };
+}
+
+function fingerprintsOf(snapshot: Feedback): Record<'fingerprint' | 'contentFingerprint', string> {
   const reviewThreads = snapshot.reviewThreads.map((thread) => ({ ...thread, isResolved: false }));
-  const contentFingerprint = fingerprintOf({ ...snapshot, reviewThreads });
-  return { generation, fingerprint: fingerprintOf(snapshot), contentFingerprint, snapshot };
+  return {
+    fingerprint: sha256(JSON.stringify(snapshot)),
+    contentFingerprint: sha256(JSON.stringify({ ...snapshot, reviewThreads })),
+  };
 }
 
-function fingerprintOf(snapshot: Feedback): string {
-  return sha256(JSON.stringify(snapshot));
-}
-
-export function expectedRemoteHead({ publicationHead, original }: SweepRecord): string {
-  return publicationHead ?? original.lease;
+export function expectedRemoteHead({ movedTo, publicationHead, original }: SweepRecord): string {
+  return movedTo ?? publicationHead ?? original.lease;
 }
 
 export function isUncertain({ state }: { readonly state: AttemptState }): boolean {
@@ -110,7 +155,7 @@ export function findFlaw(record: SweepRecord, worktree: SweepRecord['worktree'])
   const { phase, feedback, ledger, projection, publicationHead } = record;
   if (record.worktree.id !== worktree.id || record.worktree.root !== worktree.root)
     return `it belongs to another worktree, ${record.worktree.root}`;
-  const { fingerprint, contentFingerprint } = freeze(feedback.snapshot, feedback.generation);
+  const { fingerprint, contentFingerprint } = fingerprintsOf(feedback.snapshot);
   if (fingerprint !== feedback.fingerprint || contentFingerprint !== feedback.contentFingerprint)
     return 'its feedback does not match its fingerprints';
   if (feedback.snapshot.pullRequest.id !== record.authority.id)
@@ -131,20 +176,24 @@ export function findFlaw(record: SweepRecord, worktree: SweepRecord['worktree'])
   return undefined;
 }
 
-export function idsOfBlocked({ ledger }: SweepRecord): Set<string> {
+function idsOfBlocked({ ledger }: SweepRecord): Set<string> {
   return new Set(ledger?.filter(({ disposition }) => disposition === 'blocked').map(({ id }) => id));
 }
 
 /** Open, decided, and with no blocked comment. A thread that a person has taken over is left to them. */
 export function listOwedReplies(record: SweepRecord): OwedReply[] {
-  const { feedback, attempts, publicationHead } = record;
+  const { feedback, attempts, publicationHead, original } = record;
+  // The commit that was criticised is no fix.
+  const ownFix = publicationHead === original.head ? null : publicationHead;
   const decisions = new Map(record.ledger?.map((decision) => [decision.id, decision]));
   const held = idsOfBlocked(record);
   for (const { threadId, setAside } of attempts.resolutions) if (setAside) held.add(threadId);
   return feedback.snapshot.reviewThreads.flatMap((thread) => {
     const decision = decisions.get(thread.id);
     const reply =
-      decision?.disposition === 'addressed' ? (decision.commit ?? publicationHead) : decision?.note.trim();
+      decision?.disposition === 'addressed'
+        ? (decision.foundIn ?? decision.commit ?? ownFix)
+        : decision?.note.trim();
     const isHeld = [thread, ...thread.comments].some(({ id }) => held.has(id));
     return reply && !thread.isResolved && !isHeld ? [{ thread, reply }] : [];
   });
@@ -192,7 +241,7 @@ function decideAnew(
 ): Pick<ItemDecision, 'disposition' | 'note'> {
   if (kind === 'thread_comment' && replies.get(id) === node.body)
     return { disposition: 'non-actionable', note: 'A reply from this sweep.' };
-  if (kind === 'review' && isNew && node.body.trim() === '' && node.state !== 'CHANGES_REQUESTED')
+  if (kind === 'review' && isNew && asksNothing(node))
     return { disposition: 'non-actionable', note: 'An empty review.' };
   return {
     disposition: 'blocked',
@@ -200,22 +249,29 @@ function decideAnew(
   };
 }
 
+export function asksNothing(review: Review): boolean {
+  return isWordless(review) && review.state !== 'CHANGES_REQUESTED';
+}
+
+export function isWordless({ body, omitted }: Review): boolean {
+  return body.trim() === '' && omitted === undefined;
+}
+
 export function verifiedReplies({ attempts }: SweepRecord): ThreadWrite[] {
   return attempts.resolutions.filter(({ step, state }) => step === 'reply' && state === 'applied');
 }
 
-/** GitHub wraps each of our replies in an empty review, which is no news. Any other difference is. */
-export function hasNews(record: SweepRecord, live: Feedback): boolean {
-  const { snapshot, fingerprint } = record.feedback;
-  const replyIds = new Set(verifiedReplies(record).map(({ replyId }) => replyId));
-  const replies = snapshot.reviewThreads
-    .flatMap(({ comments }) => comments)
-    .filter(({ id }) => replyIds.has(id));
-  const ourLogins = new Set(replies.map(({ author }) => author?.login));
-  const known = new Set(snapshot.reviews.map(({ id }) => id));
-  const reviews = live.reviews.filter(
-    ({ id, body, state, author }) =>
-      known.has(id) || body !== '' || state !== 'COMMENTED' || !ourLogins.has(author?.login),
-  );
-  return fingerprintOf({ ...live, reviews }) !== fingerprint;
+/** GitHub wraps each reply in a review with no words, which is no news by itself. */
+export function hasNews({ feedback: { snapshot } }: SweepRecord, live: Feedback): boolean {
+  const gist = (feedback: Feedback): string =>
+    gistOf(
+      listItems(feedback).filter(
+        ({ kind, node }) => kind !== 'review' || node.state !== 'COMMENTED' || !isWordless(node),
+      ),
+    );
+  return gist(live) !== gist(snapshot);
+}
+
+export function gistOf(items: readonly Item[]): string {
+  return items.map((item) => `${digestOf(item)} ${isOpenThread(item)}`).join();
 }

@@ -1,20 +1,30 @@
 // After the push: `refresh` freezes the feedback again, and `finalize` ends the sweep if it is still so.
-import { collectFeedback } from './collect.ts';
+import { contains } from '../system/git.ts';
+import { countOf } from '../system/text.ts';
 import { owesChecks, passOwedChecks, requireImported } from './import.ts';
 import { currentInvocation } from './invocation.ts';
-import { confirmUnchanged } from './pull-request.ts';
-import type { CheckList, PullRequestLink, SweepRecord } from './record.schema.ts';
-import { freeze, hasNews, idsOfBlocked, listOwedReplies, PUBLISHED_PHASES, takeIn } from './record.ts';
+import { confirmUnchanged, type PullRequestView } from './pull-request.ts';
+import type { CheckList, SweepRecord } from './record.schema.ts';
+import { freeze, hasNews, listOwedReplies, PUBLISHED_PHASES, takeIn } from './record.ts';
 import { REFRESH, SweepRefusal } from './refusal.ts';
 import { requireClean } from './scope.ts';
-import { markSettled, recordFor, type Sweep, type VerbResult } from './sweep.ts';
+import { listUnsettled, memoryAfter } from './standing.ts';
+import {
+  completeImport,
+  readFeedback,
+  readMemory,
+  readSettled,
+  recordFor,
+  type Sweep,
+  type VerbResult,
+} from './sweep.ts';
 
 /** Freezes the feedback again, on the published head and the base as it now is. */
 export async function refresh(sweep: Sweep): Promise<VerbResult> {
   const record = recordFor(sweep, 'refresh', ...PUBLISHED_PHASES);
-  const authority = await confirmPublished(sweep);
-  const snapshot = await collectFeedback(sweep, authority);
-  if ((await confirmPublished(sweep)).base.oid !== authority.base.oid) {
+  const { authority } = await confirmPublished(sweep);
+  const snapshot = await readFeedback(sweep, authority);
+  if ((await confirmPublished(sweep)).authority.base.oid !== authority.base.oid) {
     const reason = `${authority.base.ref} moved while the feedback was being read; nothing was changed, try again`;
     throw new SweepRefusal('base-moved', reason, { kind: 'later' });
   }
@@ -25,18 +35,18 @@ export async function refresh(sweep: Sweep): Promise<VerbResult> {
   }
   sweep.journal.store(takeIn({ ...record, authority, phase: 'refreshed' }, snapshot, generation));
   const owed = listOwedReplies(sweep.journal.state).length;
-  return { message: `Froze the feedback again. Threads to answer and resolve: ${owed}.` };
+  return { message: `Froze the feedback again, with ${countOf(owed, 'thread')} to answer.` };
 }
 
 /** The record with GitHub's feedback as it now is, provided that nothing has happened since `refresh`. */
-export async function confirmFresh(sweep: Sweep): Promise<SweepRecord> {
+export async function confirmFresh(sweep: Sweep, seen?: PullRequestView): Promise<SweepRecord> {
   const record = sweep.journal.state;
-  const authority = await confirmPublished(sweep);
+  const { authority } = seen ?? (await confirmPublished(sweep));
   if (authority.base.oid !== record.feedback.snapshot.pullRequest.base.oid)
     throw new SweepRefusal('base-moved', `${authority.base.ref} has moved since the last refresh`, {
       next: REFRESH,
     });
-  const live = await collectFeedback(sweep, authority);
+  const live = await readFeedback(sweep, authority);
   if (hasNews(record, live)) throw feedbackChanged();
   return takeIn(record, live);
 }
@@ -46,10 +56,13 @@ export function feedbackChanged(): SweepRefusal {
   return new SweepRefusal('feedback-changed', message, { next: REFRESH });
 }
 
-async function confirmPublished(sweep: Sweep): Promise<PullRequestLink> {
-  const { worktree, authority } = await confirmUnchanged(sweep);
-  requireClean(worktree, sweep.journal.state.publicationHead);
-  return authority;
+/** HEAD may be behind the branch, or rebased. Work on top of it may be part of a fix that nobody can see yet. */
+export async function confirmPublished(sweep: Sweep): Promise<PullRequestView> {
+  const seen = await confirmUnchanged(sweep);
+  const [head, pushed] = [requireClean(seen.worktree), seen.authority.target.remoteOid];
+  if (head === pushed || !(await contains(sweep, head, pushed))) return seen;
+  const problem = `HEAD has commits that came after the publication, ${pushed}`;
+  throw new SweepRefusal('head-moved', `${problem}; nothing was changed, push them or set them aside`);
 }
 
 /** Ends the sweep. The record goes last, so that a crash on the way leaves a sweep that can end again. */
@@ -63,15 +76,28 @@ export async function finalize(sweep: Sweep, checks: CheckList): Promise<VerbRes
   }
   let fresh = await confirmFresh(sweep);
   if (owesChecks(record)) {
+    requireClean((await confirmPublished(sweep)).worktree, record.publicationHead);
     await passOwedChecks(sweep, checks);
     fresh = await confirmFresh(sweep);
   }
 
   const invocation = currentInvocation(sweep);
-  const entryHead = record.original.head;
-  const others = invocation.state.completed.filter((key) => key.entryHead !== entryHead);
-  markSettled(sweep, fresh);
-  invocation.store({ completed: [...others, { route: 'sweep', entryHead }] });
+  const key = {
+    route: 'sweep',
+    entryHead: record.original.head,
+    unsettled: record.unsettledAtStart,
+  } as const;
+  const others = invocation.state.completed.filter(
+    ({ entryHead, unsettled }) => entryHead !== key.entryHead || unsettled !== key.unsettled,
+  );
+  const { settled, blocked } = memoryAfter(fresh);
+  sweep.files.settled.write({ ...completeImport(readSettled(sweep)), items: settled });
+  invocation.store({ completed: [...others, key], blocked });
   sweep.files.record.remove();
-  return { message: `The sweep is complete. Items left for the next: ${idsOfBlocked(fresh).size}.` };
+  const left = listUnsettled(fresh.feedback.snapshot, readMemory(sweep)).length;
+  const forPerson = blocked.length > 0 ? ' What was blocked waits for a person.' : '';
+  if (left === 0) return { message: `The sweep is complete.${forPerson}`, isAllSettled: true };
+  return {
+    message: `The sweep is complete, and more feedback is waiting (${countOf(left, 'item')}).${forPerson}`,
+  };
 }

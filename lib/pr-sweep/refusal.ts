@@ -21,6 +21,8 @@ export const NEW_INVOCATION: NextStep = {
   when: 'only if a person gives a new go-ahead',
 };
 
+export const ABANDON: NextStep = { verb: 'abandon', when: 'only if a person gives this sweep up' };
+
 interface Details {
   readonly kind?: RefusalKind;
   /** In place of the sweep's usual next step. */

@@ -19,7 +19,7 @@ const SweepPlan = Exact(
     ledger: Type.Array(
       Exact({
         id: Type.String(),
-        kind: ItemKind,
+        kind: Type.Optional(ItemKind),
         disposition: ItemDisposition,
         note: Type.Optional(
           Type.String({ description: 'One line. It is the reply to a non-actionable thread.' }),
@@ -33,7 +33,7 @@ const SweepPlan = Exact(
       Type.Array(Type.String(), { description: 'The files that the fixes may change.' }),
     ),
   },
-  'What `fm-pr-sweep record` takes: a decision for each item of feedback.',
+  'What `fm-pr-sweep record` takes: a decision for each unsettled thread, review and comment.',
 );
 export type SweepPlan = Static<typeof SweepPlan>;
 export const planSchema = defineSchema('pr-sweep-plan', SweepPlan);
@@ -72,6 +72,10 @@ const SweepReport = Exact(
     items: Type.Optional(Type.Array(Item)),
     settled: Type.Optional(
       Type.Array(Id, { description: 'The shown items that an earlier sweep dealt with.' }),
+    ),
+    blocked: Type.Optional(Type.Array(Id, { description: 'The shown items that one left to a person.' })),
+    undecided: Type.Optional(
+      Type.Array(Id, { description: 'The shown items that a plan needs an entry for.' }),
     ),
     scopeReview: Type.Optional(Exact({ commits: Type.Array(Type.String()), diff: Type.String() })),
     error: Type.Optional(

@@ -8,18 +8,20 @@ import { needsCheckList } from './import.ts';
 import { budgetsOf } from './invocation.ts';
 import type { SweepRecord } from './record.schema.ts';
 import { findOpenAttempt, guardOf, listOwedReplies, nameItems } from './record.ts';
-import { COMMIT, type NextStep, REFRESH, ROUTE, SweepRefusal } from './refusal.ts';
+import { ABANDON, COMMIT, type NextStep, REFRESH, ROUTE, SweepRefusal } from './refusal.ts';
 import type { SweepReport } from './report.schema.ts';
-import type { SweepPlace, VerbResult } from './sweep.ts';
+import type { SweepCommand, SweepPlace, VerbResult } from './sweep.ts';
 
 const CHECK = '--check <command>';
+const FINISHING = ['commit', 'validate', 'publish', 'refresh', 'resolve', 'finalize'];
+const UNGUARDED = ['begin', 'route', 'start', 'resume', 'abandon'];
 
 /** Only the caller of the current run is told the guard: a worker that has been replaced must not learn it. */
 export async function buildReport(
   place: SweepPlace,
   outcome: VerbResult | Refusal,
   runId: string | undefined,
-  where: readonly string[],
+  { where, usesShortcuts }: Pick<SweepCommand, 'where' | 'usesShortcuts'>,
 ): Promise<SweepReport> {
   const isDamaged = outcome instanceof Refusal && outcome.code === 'record-damaged';
   const record = isDamaged ? undefined : place.files.record.readIfSound();
@@ -29,6 +31,7 @@ export async function buildReport(
   let step = chosenStep(outcome);
   if (step === undefined)
     step = record && guard ? await nextStep(place, record, hasChecks).catch(() => ROUTE) : ROUTE;
+  if (step && usesShortcuts) step = shortcutFor(step, hasChecks);
   return {
     message: outcome instanceof Refusal ? '' : outcome.message,
     phase: record?.phase ?? null,
@@ -52,11 +55,18 @@ export async function buildReport(
 function chosenStep(outcome: VerbResult | Refusal): NextStep | null | undefined {
   if (!(outcome instanceof Refusal)) return outcome.next;
   if (outcome instanceof SweepRefusal && outcome.details.next) return outcome.details.next;
+  if (outcome.code === 'record-damaged') return ABANDON;
   return outcome.kind === 'person' ? { verb: 'route', when: 'once a person has dealt with this' } : undefined;
 }
 
+function shortcutFor(step: NextStep, hasChecks: boolean): NextStep {
+  if (step.verb === 'route') return { ...step, verb: 'begin' };
+  if (step.verb === 'commit' && !hasChecks) return { ...step, verb: 'finish', args: `${step.args} ${CHECK}` };
+  return FINISHING.includes(step.verb) ? { ...step, verb: 'finish' } : step;
+}
+
 function commandFor({ verb, args }: NextStep, guard: string | null, where: readonly string[]): string {
-  const needsGuard = guard !== null && verb !== 'route' && verb !== 'start' && verb !== 'resume';
+  const needsGuard = guard !== null && !UNGUARDED.includes(verb);
   const command = shellCommand(['fm-pr-sweep', verb, ...where, ...(needsGuard ? ['--guard', guard] : [])]);
   return args ? `${command} ${args}` : command;
 }
@@ -98,7 +108,7 @@ async function towardsPush(place: Workplace, record: SweepRecord, hasChecks: boo
   const { head, changes } = await readWorktree(place, place.repository);
   if (changes.length > 0) return COMMIT;
   if (head === record.original.head)
-    return record.ownedPaths.length > 0
+    return record.ledger?.some(({ disposition, commit }) => disposition === 'addressed' && !commit)
       ? { ...COMMIT, when: 'once the fixes are made' }
       : { verb: 'publish' };
   if (head === record.validation?.head) return { verb: 'publish' };

@@ -1,13 +1,17 @@
 // Answering and resolving threads. What became of each write is read from its thread, straight after it or
 // after a crash alike.
-import { isDeepStrictEqual } from 'node:util';
+
 import type { Instant } from '../system/clock.ts';
 import type { Refusal } from '../system/errors.ts';
 import { type Mutation, mutateGitHub } from '../system/github.ts';
+import { uninterrupted } from '../system/signals.ts';
+import { countOf } from '../system/text.ts';
 import { readThread, type ThreadState } from './collect.ts';
 import type { SweepRecord, Thread, ThreadWrite } from './record.schema.ts';
 import {
+  gistOf,
   isOpenWrite,
+  itemsOfThread,
   listItems,
   listOwedReplies,
   MAX_ITEMS,
@@ -16,13 +20,13 @@ import {
   takeIn,
   verifiedReplies,
 } from './record.ts';
-import { confirmFresh, feedbackChanged } from './refresh.ts';
-import { REFRESH, ROUTE, SweepRefusal } from './refusal.ts';
+import { confirmFresh, confirmPublished, feedbackChanged } from './refresh.ts';
+import { type NextStep, REFRESH, ROUTE, SweepRefusal } from './refusal.ts';
 import { MAX_SWEEP_BYTES, recordFor, type Sweep, type SweepPlace, type VerbResult } from './sweep.ts';
 
 const MUTATIONS = {
   reply: `mutation Reply($id:ID!,$body:String!){
-    addPullRequestReviewThreadReply(input:{pullRequestReviewThreadId:$id,body:$body}){comment{id body}}}`,
+    addPullRequestReviewThreadReply(input:{pullRequestReviewThreadId:$id,body:$body}){comment{id body state}}}`,
   resolve: 'mutation Resolve($id:ID!){resolveReviewThread(input:{threadId:$id}){thread{id isResolved}}}',
 };
 
@@ -30,10 +34,14 @@ type Write = Pick<ThreadWrite, 'threadId' | 'step' | 'body'>;
 
 /** Each mutation gives its own part of this. */
 interface Payload {
-  readonly comment?: { id: string; body: string } | null;
+  readonly comment?: { id: string; body: string; state: string } | null;
   readonly thread?: { isResolved: boolean } | null;
 }
 
+/** GitHub turned a write away for a reason that may concern only its thread. */
+class ThreadRefusal extends SweepRefusal {}
+
+const ONE_THREAD = ['github-forbidden', 'github-not-found', 'github-refused'];
 // GitHub asks for a second between writes.
 const WRITE_GAP_MS = 1000;
 // More than a reply adds to the record beside its text and URLs: a comment, a review, their entries, two attempts.
@@ -50,13 +58,44 @@ export async function resolve(sweep: Sweep, threadIds: readonly string[]): Promi
 
   // The last write of an earlier command may have been only a moment ago.
   let lastWrite = clock.mark();
+  const refused = new Map<string, ThreadRefusal>();
   for (const due of owed) {
     await pause(sweep, lastWrite);
-    const fresh = await confirmFresh(sweep);
-    await resolveThread(sweep, answered.has(due.thread.id) ? fresh : await reply(sweep, fresh, due), due);
+    try {
+      await answer(sweep, due, answered.has(due.thread.id));
+    } catch (error) {
+      if (!(error instanceof ThreadRefusal)) throw error;
+      refused.set(due.thread.id, error);
+    }
     lastWrite = clock.mark();
   }
-  return { message: `Threads answered and resolved: ${owed.length}.` };
+  const [first] = refused.values();
+  if (first === undefined)
+    return {
+      message:
+        owed.length > 0
+          ? `Answered and resolved ${countOf(owed.length, 'thread')}.`
+          : 'No thread needs an answer.',
+    };
+  const next: NextStep = {
+    verb: 'block',
+    args: [...refused.keys()].join(' '),
+    when: 'if that cannot be put right',
+  };
+  const rest = owed.length > refused.size ? '; the other threads are done' : '';
+  throw new SweepRefusal(first.code, `${first.message}${rest}`, { next });
+}
+
+async function answer(sweep: Sweep, due: OwedReply, isAnswered: boolean): Promise<void> {
+  const seen = await confirmPublished(sweep);
+  const fresh = await confirmFresh(sweep, seen);
+  if (!isAnswered && seen.pull.drafts?.totalCount) throw pendingReview(fresh, 'would take in the replies');
+  await resolveThread(sweep, isAnswered ? fresh : await reply(sweep, fresh, due), due);
+}
+
+function pendingReview({ authority }: SweepRecord, effect: string): Refusal {
+  const problem = `gh's login has a pending review that ${effect}, where nobody else can read`;
+  return new SweepRefusal('review-pending', `${problem}; submit or discard it at ${authority.url}/files`);
 }
 
 function choose(record: SweepRecord, threadIds: readonly string[]): OwedReply[] {
@@ -84,19 +123,27 @@ function requireRoom(record: SweepRecord, owed: readonly OwedReply[], answered: 
 async function reply(sweep: Sweep, record: SweepRecord, due: OwedReply): Promise<SweepRecord> {
   const { journal, clock } = sweep;
   const { thread, reply: body } = due;
-  const sent = await send(sweep, record, { threadId: thread.id, step: 'reply', body });
-  const answeredAt = clock.mark();
-  const comment = sent.payload?.comment;
-  if (!comment) throw replyUnknown(update(sweep, { state: 'unknown' }), latest(sweep));
-  // GitHub's own rendering of the text is what will be read back.
-  update(sweep, { replyId: comment.id, body: comment.body });
-  if (sent.state !== 'applied') throw inDoubt(sweep, sent.refusal.message);
-  await pause(sweep, answeredAt);
+  await uninterrupted(async () => {
+    const sent = await send(sweep, record, { threadId: thread.id, step: 'reply', body });
+    const comment = sent.payload?.comment;
+    const why = sent.state === 'applied' ? 'GitHub named no comment' : sent.refusal.message;
+    if (!comment) throw replyUnknown(update(sweep, { state: 'unknown' }), latest(sweep), why);
+    // GitHub's own rendering of the text is what will be read back.
+    update(sweep, {
+      replyId: comment.id,
+      body: comment.body,
+      ...(comment.state === 'PENDING' && { inDraft: true }),
+    });
+    if (sent.state !== 'applied') throw inDoubt(sweep, why);
+  });
+  await pause(sweep, clock.mark());
 
   const live = await readThread(sweep, record.authority.host, thread.id);
   const settled = journal.store(settleAttempt(journal.state, latest(sweep), live));
   const expected = settled.feedback.snapshot.reviewThreads.find(({ id }) => id === thread.id);
-  if (!isDeepStrictEqual(live, { isResolved: false, comments: expected?.comments })) throw feedbackChanged();
+  const isAsExpected =
+    live && expected && gistOf(itemsOfThread({ ...expected, ...live })) === gistOf(itemsOfThread(expected));
+  if (!isAsExpected || latest(sweep).state !== 'applied') throw feedbackChanged();
   return settled;
 }
 
@@ -104,7 +151,9 @@ async function resolveThread(sweep: Sweep, record: SweepRecord, { thread }: Owed
   const sent = await send(sweep, record, { threadId: thread.id, step: 'resolve', body: null });
   if (sent.state !== 'applied') throw inDoubt(sweep, sent.refusal.message);
   if (!sent.payload.thread?.isResolved) throw inDoubt(sweep, 'GitHub did not say that it is resolved');
-  sweep.journal.store(settleAttempt(sweep.journal.state, latest(sweep), { ...thread, isResolved: true }));
+  sweep.journal.store(
+    settleAttempt(sweep.journal.state, latest(sweep), { ...thread, isResolved: true, draftIds: [] }),
+  );
 }
 
 function inDoubt(sweep: Sweep, why: string): SweepRefusal {
@@ -133,10 +182,16 @@ async function send(sweep: Sweep, record: SweepRecord, write: Write): Promise<Mu
   sweep.journal.store({ ...record, phase: 'resolving', attempts: { ...attempts, resolutions } });
   const variables = { id: threadId, ...(body && { body }) };
   const request = { host: authority.host, query: MUTATIONS[step], variables };
-  const sent = await mutateGitHub<Payload>(sweep, request, sweep.onGroup);
+  // In a group of its own, a signal that is meant for us does not cut the write short.
+  const sent = await mutateGitHub<Payload>(sweep, request, (group) => sweep.onGroup?.(group));
   if (sent.state !== 'blocked') return sent;
   update(sweep, { state: 'blocked' });
-  throw sent.refusal;
+  const { code, message } = sent.refusal;
+  if (!ONE_THREAD.includes(code)) throw sent.refusal;
+  throw new ThreadRefusal(
+    code,
+    `GitHub did not let us ${step === 'reply' ? 'reply to' : step} ${threadId}: ${message}`,
+  );
 }
 
 function latest({ journal }: Sweep): ThreadWrite {
@@ -177,6 +232,10 @@ function settleAttempt(
       ...thread,
       comments: [...thread.comments.filter(({ id }) => id !== reply.id), reply],
     }));
+  if (live?.draftIds.some((id) => id === attempt.replyId)) throw pendingReview(record, 'took in our reply');
+  // It was discarded with the draft, so nobody has ever seen it.
+  if (attempt.inDraft && !live?.comments.some(({ id }) => id === attempt.replyId))
+    return amend(record, attempt, { state: 'blocked' });
   if (live && !live.isResolved) throw replyUnknown(record, attempt);
   const setAside = amend(record, attempt, { state: 'unknown', setAside: true });
   return { ...setAside, phase: 'published', projection: null };
@@ -189,13 +248,17 @@ function amend(record: SweepRecord, attempt: ThreadWrite, change: Partial<Thread
   return { ...record, attempts: { ...record.attempts, resolutions } };
 }
 
-function replyUnknown({ feedback, authority }: SweepRecord, { threadId, replyId }: ThreadWrite): Refusal {
+function replyUnknown(
+  { feedback, authority }: SweepRecord,
+  { threadId, replyId }: ThreadWrite,
+  why?: string,
+): Refusal {
   const url =
     feedback.snapshot.reviewThreads.find(({ id }) => id === threadId)?.comments[0]?.url ?? authority.url;
   const doubt =
     replyId === null ? 'may or may not have been posted' : `is not there as GitHub accepted it (${replyId})`;
   const remedy = `it will not be sent again, so a person must answer that thread if need be and resolve it: ${url}`;
-  const message = `the reply to thread ${threadId} ${doubt}; ${remedy}`;
+  const message = `the reply to thread ${threadId} ${doubt}${why ? ` (${why})` : ''}; ${remedy}`;
   return new SweepRefusal('reply-unknown', message);
 }
 

@@ -3,23 +3,27 @@ import { askGit, contains } from '../system/git.ts';
 import { listPaths, whyUnclean } from '../system/git-status.ts';
 import { randomToken } from '../system/system.ts';
 import { settleCommit } from './commit.ts';
+import { fetchCommit, traceFixes } from './fixes.ts';
 import { settleImport } from './import.ts';
 import { badTicket, redeemTicket, requireAsRouted } from './invocation.ts';
 import { asPublished } from './publish.ts';
 import { lookAgain, type PullRequestView, requireCaughtUp } from './pull-request.ts';
 import type { SweepRecord } from './record.schema.ts';
 import { expectedRemoteHead, findOpenAttempt, isUncertain } from './record.ts';
+import { ABANDON } from './refusal.ts';
 import { settleThreads } from './resolve.ts';
 import { findOutsidePaths, requireOwnedEdits } from './scope.ts';
 import { cannotGoOn, findSweep, type Sweep, type SweepPlace, type VerbResult } from './sweep.ts';
 
 /** How the remote branch came to be where it is. */
-type PushState = 'as-recorded' | 'pushed' | 'pushed-by-hand';
+type PushState = 'as-recorded' | 'pushed' | 'pushed-by-hand' | 'moved-on';
 
 const MESSAGES: Record<PushState, string> = {
   'as-recorded': 'Resumed the sweep. Earlier guards are void.',
   pushed: 'Resumed the sweep. Its push had arrived, and was not repeated.',
   'pushed-by-hand': 'Resumed the sweep. The commits that were pushed by hand are taken as its publication.',
+  'moved-on':
+    'Resumed the sweep. The branch has moved since its push, so only fixes that are still there are claimed.',
 };
 
 /** Settles each open attempt by looking at what happened, and repeats none. It saves all of that or nothing. */
@@ -36,6 +40,8 @@ export async function resume(place: SweepPlace, token: string): Promise<VerbResu
   let record = await settleCommit(sweep, seen.worktree.head);
   record = settleImport(settlePush(record, pushState, seen));
   record = await settleThreads(place, record);
+  if (pushState === 'moved-on' || pushState === 'pushed-by-hand')
+    record = await followBranch(sweep, record, seen);
   const pendingScope = record.phase === 'recorded' ? await findPendingScope(sweep, seen) : null;
   const runId = randomToken(place, 16);
   journal.store({ ...record, pendingScope, epoch: record.epoch + 1, runId });
@@ -58,6 +64,14 @@ function settlePush(record: SweepRecord, pushState: PushState, { authority }: Pu
   return { ...record, attempts: { ...attempts, push: { ...attempts.push, state } } };
 }
 
+/** The branch is somewhere that we did not push it, so each claim of a fix is tested against what is there. */
+async function followBranch(sweep: Sweep, record: SweepRecord, seen: PullRequestView): Promise<SweepRecord> {
+  const movedTo = seen.authority.target.remoteOid;
+  await fetchCommit(sweep, seen.destination, movedTo);
+  const ledger = await traceFixes(sweep, record, movedTo);
+  return { ...record, ledger, movedTo, ...(ledger && { phase: 'published', projection: null }) };
+}
+
 async function findPendingScope(sweep: Sweep, seen: PullRequestView): Promise<SweepRecord['pendingScope']> {
   const { head } = seen.worktree;
   if (head === null || whyUnclean(seen.worktree) !== undefined) return null;
@@ -78,18 +92,19 @@ async function findPushState(sweep: Sweep, seen: PullRequestView): Promise<PushS
   const { remoteOid } = seen.authority.target;
   const expected = expectedRemoteHead(record);
   if (remoteOid === expected) return 'as-recorded';
+  if (record.publicationHead !== null) return 'moved-on';
   // Even a push that seemed to fail can have arrived late.
   if (record.phase === 'recorded' && remoteOid === record.attempts.push.head) return 'pushed';
   const objection = await objectToManualPush(sweep, seen);
   if (objection === undefined) return 'pushed-by-hand';
   const move = `the remote branch moved from ${expected} to ${remoteOid}`;
-  throw cannotGoOn(sweep, 'remote-moved', `${move}, and ${objection}`);
+  throw cannotGoOn(sweep, 'remote-moved', `${move}, and ${objection}`, ABANDON);
 }
 
 async function objectToManualPush(sweep: Sweep, seen: PullRequestView): Promise<string | undefined> {
   const record = sweep.journal.state;
   const { remoteOid } = seen.authority.target;
-  if (record.phase !== 'recorded') return `a sweep in the phase ${record.phase} cannot take up a push`;
+  if (record.phase !== 'recorded') return 'the feedback was frozen before that';
   const attempt = findOpenAttempt(record);
   if (attempt !== undefined) return `the last ${attempt} is not settled`;
   const unclean = whyUnclean(seen.worktree);

@@ -5,7 +5,6 @@ import {
   parsePullRequestUrl,
 } from '../system/github-pulls.ts';
 import { randomToken } from '../system/system.ts';
-import { collectFeedback } from './collect.ts';
 import {
   badTicket,
   countPublication,
@@ -23,18 +22,29 @@ import {
   type PullRequestView,
   requireCaughtUp,
 } from './pull-request.ts';
-import type { Feedback, PullRequestLink, RouteTicket, SweepRecord } from './record.schema.ts';
-import { freeze, listItems } from './record.ts';
+import type { Feedback, Invocation, PullRequestLink, RouteTicket, SweepRecord } from './record.schema.ts';
+import { freeze } from './record.ts';
 import { NEW_INVOCATION, SweepRefusal } from './refusal.ts';
 import { accountForRemote } from './resume.ts';
 import { requireClean } from './scope.ts';
-import { findSweep, findUnsettled, type SweepPlace, type VerbResult, worktreeOf } from './sweep.ts';
+import { digestOfUnsettled, findStandings } from './standing.ts';
+import {
+  findSweep,
+  readFeedback,
+  readMemory,
+  type SweepPlace,
+  type VerbResult,
+  worktreeOf,
+} from './sweep.ts';
 
 const MESSAGES = {
   start: 'start: there is feedback to work through',
   resume: 'resume: this worktree has an open sweep',
   idle: 'idle: all feedback is settled',
+  blocked: 'idle: what is left waits for a person, who can take it up again with --new',
 };
+// A bot that answers every reply would otherwise keep a sweep going for ever.
+const MAX_SWEEPS_FROM_ONE_HEAD = 5;
 
 /** Looks at Git and GitHub afresh and says what to do. It changes only the invocation. */
 export async function route(
@@ -47,32 +57,42 @@ export async function route(
   const named = given === undefined ? undefined : addressOf(given);
   const seen = sweep ? await lookAgain(sweep, named) : await discover(place, named);
   if (sweep) await accountForRemote(sweep, seen);
-  const feedback = await collectFeedback(place, seen.authority).catch((error: unknown) => {
+  const feedback = await readFeedback(place, seen.authority).catch((error: unknown) => {
     // Feedback that has outgrown the limit must not keep an open sweep from publishing its work.
     if (sweep && error instanceof SweepRefusal && error.code === 'feedback-too-large') return null;
     throw error;
   });
-  const unsettled = feedback && findUnsettled(place, feedback).length;
 
   const { authority, pull } = seen;
   const invocation = enterInvocation(place, seen, goAhead);
   countPublication(invocation, authority.head.oid);
+  const memory = readMemory(place);
+  const standings = feedback && [...findStandings(feedback, memory).values()];
+  const unsettled = standings?.filter((standing) => standing === 'unsettled').length ?? null;
   const action = sweep ? 'resume' : unsettled === 0 ? 'idle' : 'start';
-  const isRepeat =
-    action === 'start' && invocation.state.completed.some((key) => key.entryHead === authority.head.oid);
-  const ticket = action === 'idle' || isRepeat ? null : issueTicket(place, action, authority);
+  const objection =
+    action === 'start' && feedback
+      ? whyNoProgress(invocation.state, authority.head.oid, digestOfUnsettled(feedback, memory))
+      : undefined;
+  const ticket = action === 'idle' || objection ? null : issueTicket(place, action, authority);
   invocation.store({ ticket });
-  if (isRepeat) {
-    const reason = `a sweep from ${authority.head.oid} has already been completed, and feedback is still unsettled (${unsettled})`;
-    throw new SweepRefusal('no-progress', reason, { next: NEW_INVOCATION });
-  }
+  if (objection) throw new SweepRefusal('no-progress', objection, { next: NEW_INVOCATION });
   const { isDraft: draft, mergeable, reviewDecision } = pull;
   const readiness = { draft, mergeable, reviewDecision, unsettled };
   return {
-    message: MESSAGES[action],
+    message: MESSAGES[action === 'idle' && standings?.includes('blocked') ? 'blocked' : action],
     next: ticket && { verb: ticket.action, args: `--ticket ${ticket.token}` },
     extra: { pullRequestUrl: authority.url, route: { action, ticket: ticket?.token ?? null, readiness } },
   };
+}
+
+/** A new commit is progress, and so is new feedback. */
+function whyNoProgress({ completed }: Invocation, head: string, unsettled: string): string | undefined {
+  const earlier = completed.filter(({ entryHead }) => entryHead === head);
+  if (earlier.some((key) => key.unsettled === unsettled))
+    return `a sweep from ${head} has already dealt with this very feedback, and it is unsettled again`;
+  if (earlier.length < MAX_SWEEPS_FROM_ONE_HEAD) return undefined;
+  return `feedback keeps coming, and ${earlier.length} sweeps from ${head} have changed no code`;
 }
 
 function addressOf(url: string): PullRequestAddress {
@@ -107,12 +127,12 @@ export async function start(place: SweepPlace, token: string): Promise<VerbResul
   if (findSweep(place)) throw badTicket('this worktree already has an open sweep');
   const ticket = redeemTicket(place, 'start', token);
   const authority = await confirmStart(place, ticket);
-  const snapshot = await collectFeedback(place, authority);
+  const snapshot = await readFeedback(place, authority);
   await confirmStart(place, ticket);
   const record = firstRecord(place, authority, snapshot);
   place.files.record.write(record);
   place.admit(record.runId);
-  return { message: `Started a sweep. Items frozen: ${listItems(snapshot).length}.` };
+  return { message: 'Started a sweep, and froze the feedback.' };
 }
 
 async function confirmStart(place: SweepPlace, ticket: RouteTicket): Promise<PullRequestLink> {
@@ -139,6 +159,7 @@ function firstRecord(place: SweepPlace, authority: PullRequestLink, snapshot: Fe
     pendingScope: null,
     validation: null,
     publicationHead: null,
+    unsettledAtStart: digestOfUnsettled(snapshot, readMemory(place)),
     projection: null,
     attempts: {
       commit: null,

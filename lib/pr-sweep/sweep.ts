@@ -10,22 +10,26 @@ import type { RunOptions } from '../system/programs.ts';
 import type { Reason } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { shellCommand } from '../system/text.ts';
+import { isFollowed } from '../task/task.ts';
+import { collectFeedback } from './collect.ts';
+import { withholdOutsiders } from './outsiders.ts';
 import {
   type Announced,
   announcedSchema,
   type Feedback,
   type Invocation,
-  type Item,
   invocationSchema,
+  type PullRequestLink,
   type Settled,
   type SweepPhase,
   type SweepRecord,
   settledSchema,
   sweepRecordSchema,
 } from './record.schema.ts';
-import { digestOf, findFlaw, idsOfBlocked, isOpenThread, listItems } from './record.ts';
+import { findFlaw } from './record.ts';
 import { type NextStep, SweepRefusal } from './refusal.ts';
 import type { SweepReport, SweepSummary } from './report.schema.ts';
+import type { Memory } from './standing.ts';
 
 /** A worktree and its sweep files, for the length of one command. */
 export interface SweepPlace extends Workplace {
@@ -45,7 +49,19 @@ export interface VerbResult {
   readonly message: string;
   /** In place of the usual next step. Null when there is nothing more to do. */
   readonly next?: NextStep | null;
+  /** Another sweep would find nothing to do. */
+  readonly isAllSettled?: boolean;
   readonly extra?: Partial<SweepReport>;
+}
+
+export interface SweepCommand {
+  readonly verb: string;
+  /** The options with which the caller named the worktree, to be repeated in the next command. */
+  readonly where: readonly string[];
+  readonly isReadOnly: boolean;
+  /** The next command is `begin` or `finish`, in place of one of their single steps. */
+  readonly usesShortcuts: boolean;
+  run(place: SweepPlace): VerbResult | Promise<VerbResult>;
 }
 
 export interface SweepFiles {
@@ -90,10 +106,15 @@ export function recordFor({ journal: { state } }: Sweep, verb: string, ...phases
 }
 
 /** The world differs from the record, and only a person can say why. */
-export function cannotGoOn({ files }: SweepPlace, code: Reason, reason: string): SweepRefusal {
+export function cannotGoOn(
+  { files }: SweepPlace,
+  code: Reason,
+  reason: string,
+  next?: NextStep,
+): SweepRefusal {
   const { path } = files.record;
   const message = `${reason}; the sweep is kept as it was in ${path}`;
-  return new SweepRefusal(code, message, { kind: 'person', path });
+  return new SweepRefusal(code, message, { kind: 'person', path, next });
 }
 
 export function worktreeOf(repository: Repository): SweepRecord['worktree'] {
@@ -112,20 +133,21 @@ export function summarizeSweep(
   return { phase: found.value.phase, pull_request: found.value.authority.url, resume };
 }
 
-export function readSettled({ files }: SweepPlace): Settled {
+export function readSettled({ files }: Pick<SweepPlace, 'files'>): Settled {
   return files.settled.read() ?? { version: 1, items: [], imports: [], importing: null };
 }
 
-/** A thread that someone has reopened is unsettled again. */
-export function findUnsettled(place: SweepPlace, snapshot: Feedback): Item[] {
-  const settled = new Set(readSettled(place).items);
-  return listItems(snapshot).filter((item) => isOpenThread(item) || !settled.has(digestOf(item)));
+export function readMemory({ files }: Pick<SweepPlace, 'files'>): Memory {
+  return {
+    settled: new Set(readSettled({ files }).items),
+    blocked: new Set(files.invocation.read()?.blocked),
+  };
 }
 
-export function markSettled(place: SweepPlace, record: SweepRecord): void {
-  const blocked = idsOfBlocked(record);
-  const items = listItems(record.feedback.snapshot).filter(({ id }) => !blocked.has(id));
-  place.files.settled.write({ ...completeImport(readSettled(place)), items: items.map(digestOf) });
+/** The feedback as this worktree's agent may see it. Nobody watches the agent of a followed task. */
+export async function readFeedback(place: SweepPlace, link: PullRequestLink): Promise<Feedback> {
+  const snapshot = await collectFeedback(place, link);
+  return place.owner && isFollowed(place.owner.task) ? withholdOutsiders(place, snapshot) : snapshot;
 }
 
 /** An import that was killed after making its record is completed before that record goes. */

@@ -1,6 +1,7 @@
 // Finding and reading a pull request.
 import { Refusal } from './errors.ts';
-import { type GitHubSystem, queryGitHub } from './github.ts';
+import type { GitConfig } from './git.ts';
+import { type GitHubSystem, queryGitHub, queryGitHubInPart } from './github.ts';
 import { describeFailure } from './programs.ts';
 
 export interface HostedRepository {
@@ -27,6 +28,8 @@ export interface PullRequest {
   readonly headRefName: string;
   readonly headRefOid: string;
   readonly headRepository: { readonly nameWithOwner: string } | null;
+  /** A review that our own login has begun and not submitted. Nobody else's can be seen. */
+  readonly drafts: { readonly totalCount: number } | null;
 }
 
 const OPEN_FOR_BRANCH = `query OpenPullRequests($owner:String!,$name:String!,$ref:String!){
@@ -37,7 +40,10 @@ const PULL_REQUEST = `query PullRequest($owner:String!,$name:String!,$number:Int
   repository(owner:$owner,name:$name){pullRequest(number:$number){
     id number url state isDraft mergeable reviewDecision
     baseRefName baseRef{target{oid}} baseRepository{nameWithOwner}
-    headRefName headRefOid headRepository{nameWithOwner}}}}`;
+    headRefName headRefOid headRepository{nameWithOwner}
+    drafts:reviews(states:PENDING,first:1){totalCount}}}}`;
+
+const NAME = 'query Name($owner:String!,$name:String!){repository(owner:$owner,name:$name){nameWithOwner}}';
 
 const REMOTE_URL =
   /^(?:(?:https?|ssh|git):\/\/(?:[^/]*@)?(\w[\w.-]*)(?::\d+)?\/|(?:[^/@]*@)?(\w[\w.-]*):\/?)([\w.-]+\/[\w.-]+?)(?:\.git)?\/*$/i;
@@ -71,6 +77,24 @@ export async function resolveRemoteUrl(
   return host === 'github.com' || !/\.[a-z]+$/.test(hosted.host) ? { ...hosted, host } : hosted;
 }
 
+/**
+ * Git's `insteadOf` makes a shorthand such as `gh:acme/app` a URL. One that has a real domain stays as it is, since
+ * what that is rewritten to is a mirror or another protocol.
+ */
+export function expandShorthand(config: GitConfig, url: string): string {
+  if (parseRemoteUrl(url)?.host.includes('.')) return url;
+  const rewrites = (kind: string): string[] =>
+    [...config]
+      .flatMap(([key, prefixes]) => prefixes.map((prefix = '') => ({ key, prefix })))
+      .filter(
+        ({ key, prefix }) => key.startsWith('url.') && key.endsWith(`.${kind}`) && url.startsWith(prefix),
+      )
+      .sort((one, other) => other.prefix.length - one.prefix.length)
+      .map(({ key, prefix }) => key.slice('url.'.length, -`.${kind}`.length) + url.slice(prefix.length));
+  const [expanded = url] = [...rewrites('pushinsteadof'), ...rewrites('insteadof')];
+  return parseRemoteUrl(expanded) ? expanded : url;
+}
+
 /** Also reads the address of one of its tabs or comments, as copied from a browser. */
 export function parsePullRequestUrl(url: string): PullRequestAddress | undefined {
   const [, host, repository, number] =
@@ -80,6 +104,18 @@ export function parsePullRequestUrl(url: string): PullRequestAddress | undefined
 
 export function isSameRepository(one: HostedRepository, other: HostedRepository): boolean {
   return one.host === other.host && one.repository.toLowerCase() === other.repository.toLowerCase();
+}
+
+/** Whether that is the repository now called `name`. GitHub keeps the old name of one that was renamed or moved. */
+export async function isNowCalled(
+  system: GitHubSystem,
+  { host, repository }: HostedRepository,
+  name: string,
+): Promise<boolean> {
+  if (isSameRepository({ host, repository }, { host, repository: name })) return true;
+  const request = { host, query: NAME, variables: ownerAndName(repository) };
+  const data = await queryGitHubInPart<{ repository: { nameWithOwner: string } }>(system, request);
+  return data.repository?.nameWithOwner === name;
 }
 
 /** The open pull requests whose head is this branch. It stops at two, which is already one too many. */
@@ -118,7 +154,7 @@ function apiHost(host: string): string {
   return host.toLowerCase().replace(/^(www|ssh)\.(?=github\.com$)/, '');
 }
 
-function ownerAndName(repository: string): { owner: string; name: string } {
+export function ownerAndName(repository: string): { owner: string; name: string } {
   const [owner = '', name = ''] = repository.split('/');
   return { owner, name };
 }

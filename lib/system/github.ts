@@ -24,10 +24,21 @@ interface Failure {
     | 'unauthorized'
     | 'forbidden'
     | 'not-found'
+    | 'refused'
     | 'rate-limit'
     | 'unavailable'
     | 'failed';
   readonly reason: string;
+  readonly retryAt?: number;
+}
+
+export class RateLimited extends Refusal {
+  constructor(
+    message: string,
+    readonly retryAt: number,
+  ) {
+    super('github-rate-limit', message);
+  }
 }
 
 interface Response {
@@ -59,11 +70,38 @@ const ENVIRONMENT = {
 
 /** The `data` of a query. Any error fails it whole; a 5xx or a lost connection gets three tries. */
 export async function queryGitHub<T>(system: GitHubSystem, request: Request): Promise<T> {
+  const { data, failure } = await read(system, request);
+  if (failure) throw refusalFor(failure);
+  return data as T;
+}
+
+/** For a query about several things: one that is gone, or is not ours to see, is null and fails no other. */
+export async function queryGitHubInPart<T>(
+  system: GitHubSystem,
+  request: Request,
+): Promise<{ readonly [Name in keyof T]: T[Name] | null }> {
+  const { data, failure } = await read(system, request);
+  if (failure && !(data && ['not-found', 'forbidden'].includes(failure.cause))) throw refusalFor(failure);
+  return data as T;
+}
+
+/** The log of a job of GitHub Actions. Undefined if it cannot be had. */
+export async function readJobLog(
+  { programs }: GitHubSystem,
+  host: string,
+  repository: string,
+  job: number,
+): Promise<string | undefined> {
+  const args = ['api', '--hostname', host, `repos/${repository}/actions/jobs/${job}/logs`];
+  const outcome = await programs.run('gh', args, { timeoutMs: TIMEOUT_MS, env: ENVIRONMENT });
+  return outcome.exitCode === 0 ? outcome.stdout : undefined;
+}
+
+async function read(system: GitHubSystem, request: Request): Promise<Response> {
   for (let tries = 0; ; tries++) {
-    const { data, failure } = await send(system, request);
-    if (failure === undefined) return data as T;
-    const delay = failure.cause === 'unavailable' ? RETRY_DELAYS_MS[tries] : undefined;
-    if (delay === undefined) throw refusalFor(failure);
+    const response = await send(system, request);
+    const delay = response.failure?.cause === 'unavailable' ? RETRY_DELAYS_MS[tries] : undefined;
+    if (delay === undefined) return response;
     await system.clock.sleep(delay);
   }
 }
@@ -102,8 +140,8 @@ async function send(
   return readResponse(host, outcome, clock.now());
 }
 
-function refusalFor({ cause, reason }: Failure): Refusal {
-  return new Refusal(`github-${cause}`, reason);
+function refusalFor({ cause, reason, retryAt }: Failure): Refusal {
+  return retryAt === undefined ? new Refusal(`github-${cause}`, reason) : new RateLimited(reason, retryAt);
 }
 
 /** Reads what `gh` printed: a status line, headers, a blank line and the body. */
@@ -132,12 +170,16 @@ function classify(host: string, status: number, headers: string, body: Body, now
   if (status >= 500) return { cause: 'unavailable', reason };
   if (status === 401) return unauthorized(host);
   const isLimit = errors.some(({ type }) => type === 'RATE_LIMITED' || type === 'RATE_LIMIT');
-  if (isLimit || status === 429 || /secondary rate limit|API rate limit/i.test(said)) {
-    const retryAt = new Date(retryTime(headers, now)).toISOString().replace(/\.\d+Z$/, 'Z');
-    return { cause: 'rate-limit', reason: `the rate limit of ${host} is reached; try again at ${retryAt}` };
+  if (isLimit || status === 429 || /secondary rate limit|API rate limit|submitted too quickly/i.test(said)) {
+    const retryAt = retryTime(headers, now);
+    const when = new Date(retryAt).toISOString().replace(/\.\d+Z$/, 'Z');
+    return { cause: 'rate-limit', reason: `${reason}; try again at ${when}`, retryAt };
   }
   if (areAll('NOT_FOUND')) return { cause: 'not-found', reason };
-  return { cause: status === 403 || areAll('FORBIDDEN', 'NOT_FOUND') ? 'forbidden' : 'failed', reason };
+  const denials = ['NOT_FOUND', 'FORBIDDEN', 'INSUFFICIENT_SCOPES'];
+  if (status === 403 || areAll(...denials)) return { cause: 'forbidden', reason };
+  const isRefusal = [400, 404, 410, 422].includes(status) || areAll(...denials, 'UNPROCESSABLE');
+  return { cause: isRefusal ? 'refused' : 'failed', reason };
 }
 
 function unauthorized(host: string): Failure {
@@ -150,6 +192,8 @@ function unauthorized(host: string): Failure {
 function retryTime(headers: string, now: number): number {
   const seconds = (name: string): string | undefined =>
     new RegExp(`^${name}: *(\\d{1,11})\\s*$`, 'im').exec(headers)?.[1];
-  const [after, reset] = [seconds('retry-after'), seconds('x-ratelimit-reset')];
+  const after = seconds('retry-after');
+  // Every answer says when the hourly limit resets, which is beside the point unless that one is used up.
+  const reset = seconds('x-ratelimit-remaining') === '0' ? seconds('x-ratelimit-reset') : undefined;
   return after === undefined && reset !== undefined ? Number(reset) * 1000 : now + Number(after ?? 60) * 1000;
 }

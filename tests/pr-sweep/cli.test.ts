@@ -18,27 +18,46 @@ function shell(world, text) {
   });
 }
 
-test('the last line of each output is the next command, all the way to idle', NEEDS_GH, async (t) => {
-  const world = await sweepWorld(t);
-  world.github.threads.pop();
-  const verbs: string[] = [];
-  for (let command: string | undefined = 'fm-pr-sweep -C clone route'; command; ) {
-    assert.ok(verbs.push(/ (\w{4,})/.exec(command.replace('-C clone', ''))![1]) < 20);
-    if (command.includes('<file>')) command = command.replace('<file>', `- <${world.planFile()}`);
-    if (command.includes('<message>')) world.write('a.txt', 'fixed\n');
-    const { exitCode, stdout, stderr } = await shell(
-      world,
-      command.replace('<message>', 'Fix').replace('<command>', 'true'),
-    );
-    assert.deepEqual([exitCode, stderr], [0, '']);
-    const last = stdout.split('\n').at(-1)!;
-    assert.match(last, /^Next/);
-    command = /fm-pr-sweep .*/.exec(last)?.[0];
-  }
-  assert.equal(
-    verbs.join(' '),
-    'route start show record commit validate publish refresh resolve finalize route',
+for (const [first, path] of [
+  ['begin', 'begin record finish'],
+  ['route', 'route start show record finish'],
+]) {
+  test(`from ${first}, the last line of each output is the next command, to the end`, NEEDS_GH, async (t) => {
+    const world = await sweepWorld(t);
+    world.github.threads.pop();
+    const verbs: string[] = [];
+    for (let command: string | undefined = `fm-pr-sweep -C clone ${first}`; command; ) {
+      assert.ok(verbs.push(/ (\w{4,})/.exec(command.replace('-C clone', ''))![1]) < 20);
+      if (command.includes('<file>')) command = command.replace('<file>', `- <${world.planFile()}`);
+      if (command.includes('<message>')) world.write('a.txt', 'fixed\n');
+      const { exitCode, stdout, stderr } = await shell(
+        world,
+        command.replace('<message>', 'Fix').replace('<command>', 'true'),
+      );
+      assert.deepEqual([exitCode, stderr], [0, '']);
+      const last = stdout.split('\n').at(-1)!;
+      assert.match(last, /^Next/);
+      command = /fm-pr-sweep .*/.exec(last)?.[0];
+    }
+    assert.equal(verbs.join(' '), path);
+    assert.deepEqual([world.fix.isResolved, world.fix.comments[1].body], [true, world.remoteHead()]);
+    assert.equal((await world.ok('route')).route.action, 'idle');
+  });
+}
+
+test('a request to end that comes during a reply waits until the reply is noted', NEEDS_GH, async (t) => {
+  const world = await sweepWorld(t, 'refreshed');
+  const options = { cwd: world.root, env: world.env, extendEnv: false, reject: false, detached: true };
+  const child = execa(
+    process.execPath,
+    [join(BIN, 'fm-pr-sweep'), 'finish', '--guard', world.guard],
+    options,
   );
+  world.github.intercept(/mutation Reply/, (execute) => process.kill(-child.pid!, 'SIGTERM') && execute());
+  assert.equal((await child).signal, 'SIGTERM');
+  await world.ok('begin');
+  await world.ok('finish');
+  assert.equal(world.github.mutations.map(({ name }) => name).join(' '), 'reply resolve reply resolve');
 });
 
 test(

@@ -21,6 +21,7 @@ test(
   NEEDS_GH,
   async (t) => {
     const world = await sweepWorld(t, 'recorded');
+    await world.ok('block', world.fix.id);
     world.interceptGit('push', () => assert.fail('pushed'));
     const { phase, publicationHead, budgets } = await world.ok('publish');
     assert.deepEqual([phase, publicationHead, budgets.publications.used], ['published', world.original, 0]);

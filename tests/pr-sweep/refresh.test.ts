@@ -81,34 +81,15 @@ test(
     world.sh('git commit -q --allow-empty -m Extra');
     await world.refuses(3, 'head-moved', 'finalize');
     world.sh('git reset -q --hard HEAD~');
+    const unsettled = world.record().unsettledAtStart;
     assert.equal((await world.ok('finalize')).phase, null);
     assert.equal(world.stored(), undefined);
     assert.deepEqual(JSON.parse(world.stored('invocation.json')!).completed, [
-      { route: 'sweep', entryHead: world.original },
+      { route: 'sweep', entryHead: world.original, unsettled },
     ]);
     assert.equal((await world.ok('route')).route.action, 'idle');
     world.github.comments[0].body = 'On second thoughts.';
     assert.equal((await world.ok('route')).route.readiness.unsettled, 1);
-  },
-);
-
-test(
-  'a second sweep from the same head is no progress, until a person says otherwise',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'triage');
-    const blockThreads = (plan) =>
-      plan.ledger.splice(
-        0,
-        2,
-        ...plan.ledger.slice(0, 2).map((entry) => ({ ...entry, disposition: 'blocked' })),
-      );
-    await world.ok('record', '--plan', world.planFile(blockThreads));
-    for (const verb of ['publish', 'refresh', 'finalize']) await world.ok(verb);
-    await world.fails(4, 'no-progress', 'route');
-    await world.ok('start', '--ticket', await world.ticket('--new'));
-    assert.equal((await world.ok('show')).settled.length, 4);
-    assert.deepEqual(world.github.mutations, []);
   },
 );
 
@@ -117,5 +98,7 @@ test('feedback that outgrows the limit does not keep a sweep from publishing', N
   for (let n = 0; n < 500; n++) world.github.addThread('More.');
   await world.resume();
   await world.ok('publish');
-  await world.refuses(3, 'feedback-too-large', 'refresh');
+  await world.refuses(4, 'feedback-too-large', 'refresh');
+  await world.ok('abandon');
+  await world.fails(4, 'feedback-too-large', 'begin');
 });

@@ -57,10 +57,12 @@ test('a reply names an earlier fix in full, and a note arrives as it was written
 
 test('replies that would not fit are refused before any is sent', NEEDS_GH, async (t) => {
   const world = await sweepWorld(t, 'published');
-  const big = world.github.addComment('x'.repeat(2 ** 20 - 7000));
+  const comment = world.github.comments[0].id;
   await world.ok('refresh');
+  await world.ok('block', comment, '--note', 'x'.repeat(2 ** 20 - world.stored()!.length - 2000));
   assert.match((await world.refuses(3, 'replies-too-large', 'resolve')).error.message, /1 MiB/);
-  big.body = 'Short.';
+  await world.ok('block', comment);
+  world.github.addComment('Short.');
   for (let n = 0; n < 495; n++) world.github.addThread('More.');
   await world.ok('refresh');
   assert.match((await world.refuses(3, 'replies-too-large', 'resolve')).error.message, /1000 items/);
@@ -142,7 +144,7 @@ test('a write that GitHub turned away may be tried again, but not by itself', NE
   github.intercept(/mutation Resolve/, FAULTS.forbidden);
   const states = ({ attempts }) => attempts.resolutions.map(({ step, state }) => `${step} ${state}`);
   assert.deepEqual(states(await world.fails(75, 'github-rate-limit', 'resolve')), ['reply blocked']);
-  assert.deepEqual(states(await world.fails(4, 'github-forbidden', 'resolve')), [
+  assert.deepEqual(states(await world.fails(4, 'github-forbidden', 'resolve', fix.id)), [
     'reply applied',
     'resolve blocked',
   ]);

@@ -48,8 +48,7 @@ test('writing verbs wait for the worktree lock, and readers do not', NEEDS_GH, a
 
 test('a save that would pass 1 MiB fails and keeps the old record', NEEDS_GH, async (t) => {
   const world = await sweepWorld(t, 'published');
-  world.github.addComment('x'.repeat(2 ** 20));
-  await world.refuses(3, 'record-too-large', 'refresh');
+  await world.refuses(3, 'record-too-large', 'block', world.fix.id, '--note', 'x'.repeat(2 ** 20));
 });
 
 test('a record that cannot be trusted blocks every route, and is left as it is', NEEDS_GH, async (t) => {

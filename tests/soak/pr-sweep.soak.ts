@@ -14,7 +14,7 @@ import { assertDoneOnce, workThrough } from '../support/sweep-agent.ts';
 
 const KILLS = 200;
 const SEED = Number(process.env.SEED ?? 1);
-const HAS_EFFECTS = /^(commit|validate|publish|resolve|finalize)$/;
+const HAS_EFFECTS = /^(finish|commit|validate|publish|resolve|finalize)$/;
 
 const dice = fc.sample(fc.noBias(fc.nat(999_999)), { seed: SEED, numRuns: 50_000 }).values();
 const random = () => dice.next().value! / 1_000_000;

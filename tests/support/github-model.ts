@@ -18,6 +18,14 @@ export class GitHubModel {
   threads: any[] = [];
   /** Every mutation that took effect, as `{ name, id, body }`. */
   mutations: any[] = [];
+  /** Names that the repository once had. */
+  formerNames: string[] = [];
+  /** Of each collaborator, by login. Null if the token may not list them. */
+  permissions: Record<string, string> | null = { reviewer: 'WRITE', worker: 'WRITE' };
+  /** Gives the checks of a commit, as `{ name, conclusion, log }`. One with no conclusion is running. */
+  checksOf = (_commit: string): any[] => [];
+  /** The logs of the checks that have been listed, by job number. */
+  logs: string[] = [];
   #serial = 0;
 
   constructor(
@@ -31,6 +39,7 @@ export class GitHubModel {
       state: 'OPEN',
       isDraft: false,
       mergeable: 'MERGEABLE',
+      updatedAt: WHEN,
       reviewDecision: null,
       baseRefName: base,
       baseRepository: { nameWithOwner: repository },
@@ -44,22 +53,31 @@ export class GitHubModel {
   }
 
   addReview(body, fields = {}) {
-    return append(
-      this.reviews,
-      this.#node('PRR', { state: 'COMMENTED', body, submittedAt: WHEN, ...fields }),
-    );
+    const review = this.#node('PRR', { state: 'COMMENTED', body, submittedAt: WHEN, ...fields });
+    const authorCanPushToRepository = review.authorAssociation === 'COLLABORATOR';
+    return append(this.reviews, { authorCanPushToRepository, ...review });
   }
 
-  addThread(body, fields = {}) {
+  addThread(body, fields = {}, commentFields = {}) {
     const place = { path: 'a.txt', line: 1, diffSide: 'RIGHT', originalLine: 1 };
     const id = `PRRT_${++this.#serial}`;
     const thread = { id, isResolved: false, isOutdated: false, ...place, comments: [], ...fields };
-    this.addReply(thread, body);
+    this.addReply(thread, body, commentFields);
     return append(this.threads, thread);
   }
 
   addReply(thread, body, fields = {}) {
-    return append(thread.comments, this.#node('PRRC', { body, createdAt: WHEN, ...fields }));
+    const usual = { createdAt: WHEN, state: 'SUBMITTED', diffHunk: '@@ -1 +1,2 @@\n one\n+two' };
+    return append(thread.comments, this.#node('PRRC', { body, ...usual, ...fields }));
+  }
+
+  /** Submits the pending review of the token's login, or discards it. */
+  endDraft(isSubmitted) {
+    const end = (nodes, state) =>
+      nodes.flatMap((node) => (node.state !== 'PENDING' ? node : isSubmitted ? { ...node, state } : []));
+    this.reviews = end(this.reviews, 'COMMENTED');
+    for (const thread of this.threads) thread.comments = end(thread.comments, 'SUBMITTED');
+    this.threads = this.threads.filter(({ comments }) => comments.length > 0);
   }
 
   /** The body of GitHub's answer to a request. */
@@ -78,7 +96,7 @@ export class GitHubModel {
 
   #node(prefix, fields) {
     const id = `${prefix}_${++this.#serial}`;
-    return { id, url: `${this.pull.url}#${id}`, author: user('reviewer'), ...fields };
+    return { id, url: `${this.pull.url}#${id}`, ...by('reviewer'), isMinimized: false, ...fields };
   }
 
   #root() {
@@ -87,9 +105,13 @@ export class GitHubModel {
       repository: ({ owner, name }) => this.#repository(`${owner}/${name}`),
       node: ({ id }) => (id === this.pull.id ? this.#pull() : threadView(thread(id))),
       addPullRequestReviewThreadReply: ({ input: { pullRequestReviewThreadId: id, body } }) => {
-        const comment = this.addReply(thread(id), body, { author: user('worker') });
+        const hasDraft = this.reviews.some(({ state }) => state === 'PENDING');
+        const comment = this.addReply(thread(id), body, {
+          ...by('worker'),
+          ...(hasDraft && { state: 'PENDING' }),
+        });
         // GitHub wraps each reply in a review of its own, with no text.
-        this.addReview('', { author: user('worker') });
+        if (!hasDraft) this.addReview('', by('worker'));
         this.mutations.push({ name: 'reply', id, body });
         return { comment };
       },
@@ -107,8 +129,9 @@ export class GitHubModel {
     };
   }
 
-  #repository(name) {
+  #repository(asked) {
     const { pull } = this;
+    const name = this.formerNames.includes(asked) ? pull.baseRepository.nameWithOwner : asked;
     const is = (repository) => repository?.nameWithOwner.toLowerCase() === name.toLowerCase();
     if (!is(pull.baseRepository) && !is(pull.headRepository)) notFound(name);
     const associated = (ref, states) =>
@@ -116,6 +139,14 @@ export class GitHubModel {
         ? [this.#pull(), ...this.rivals]
         : [];
     return {
+      nameWithOwner: name,
+      collaborators: ({ login }) => {
+        if (this.permissions === null)
+          throw new GraphQLError('Must have push access', { extensions: { type: 'FORBIDDEN' } });
+        const permission = this.permissions[login];
+        return { edges: permission ? [{ permission, node: user(login) }] : [] };
+      },
+      pullRequests: (args) => page(associated(`refs/heads/${args.headRefName}`, args.states), args),
       pullRequest: ({ number }) => (number === pull.number ? this.#pull() : notFound(number)),
       ref: ({ qualifiedName: ref }) =>
         this.#tip(ref) && { associatedPullRequests: (args) => page(associated(ref, args.states), args) },
@@ -131,9 +162,32 @@ export class GitHubModel {
       },
       headRefOid: () => this.#tip(`refs/heads/${this.pull.headRefName}`),
       comments: (args) => page(this.comments, args),
-      reviews: (args) => page(this.reviews, args),
+      reviews: (args) =>
+        page(
+          this.reviews.filter(({ state }) => args.states?.includes(state) ?? true),
+          args,
+        ),
+      commits: () => ({ nodes: [{ commit: this.#headCommit() }] }),
       reviewThreads: (args) => page(this.threads.map(threadView), args),
       ...this.pull,
+    };
+  }
+
+  #headCommit() {
+    const oid = this.pull.headRefOid ?? this.#tip(`refs/heads/${this.pull.headRefName}`);
+    const runs = this.checksOf(oid).map(({ log, ...run }) => ({
+      __typename: 'CheckRun',
+      databaseId: log === undefined ? null : this.logs.push(log) - 1,
+      checkSuite: { app: { slug: log === undefined ? 'other' : 'github-actions' } },
+      status: run.conclusion ? 'COMPLETED' : 'IN_PROGRESS',
+      detailsUrl: `${this.pull.url}/checks`,
+      ...run,
+    }));
+    const hasFailed = runs.some(({ conclusion }) => conclusion === 'FAILURE');
+    const state = hasFailed ? 'FAILURE' : runs.every(({ conclusion }) => conclusion) ? 'SUCCESS' : 'PENDING';
+    return {
+      oid,
+      statusCheckRollup: runs.length > 0 ? { state, contexts: (args) => page(runs, args) } : null,
     };
   }
 
@@ -146,6 +200,11 @@ export class GitHubModel {
         });
     return tip.toString().trim() || null;
   }
+}
+
+/** The fields of something that this login wrote. The token's own is `worker`. */
+export function by(login, authorAssociation = 'COLLABORATOR') {
+  return { author: user(login), authorAssociation, viewerDidAuthor: login === 'worker' };
 }
 
 function user(login) {
@@ -173,6 +232,7 @@ function page(nodes, { first, after }) {
   const start = Number(after ?? 0);
   const end = Math.min(start + first, nodes.length);
   return {
+    totalCount: nodes.length,
     nodes: nodes.slice(start, end),
     pageInfo: { hasNextPage: end < nodes.length, endCursor: end > start ? String(end) : null },
   };

@@ -21,6 +21,16 @@ export const FAULTS = {
   timeoutAfterEffect: (execute) => execute() && { status: 504, body: '<html>Timeout</html>' },
   badToken: () => ({ status: 401, body: { message: 'Bad credentials' } }),
   forbidden: () => ({ body: { data: null, errors: [{ type: 'FORBIDDEN', message: 'Not accessible' }] } }),
+  unprocessable: () => ({
+    body: { data: null, errors: [{ type: 'UNPROCESSABLE', message: 'Thread is locked' }] },
+  }),
+  missingScopes: () => ({
+    body: { errors: [{ type: 'INSUFFICIENT_SCOPES', message: 'The token lacks a scope' }] },
+  }),
+  tooQuick: () => ({
+    headers: { 'x-ratelimit-remaining': '4990', 'x-ratelimit-reset': '1893456000' },
+    body: { data: null, errors: [{ type: 'UNPROCESSABLE', message: 'was submitted too quickly' }] },
+  }),
   primaryLimit: () => ({
     headers: { 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': '1893456000' },
     body: { errors: [{ type: 'RATE_LIMITED', message: 'API rate limit exceeded' }] },
@@ -69,6 +79,10 @@ export async function startGitHub(
   const remoteUrl = `https://${host}/${repository}.git`;
   const github = new GitHub(bare, { host, repository, branch, base });
   const server = createServer(async (request, response) => {
+    const job = /\/actions\/jobs\/(\d+)\/logs$/.exec(request.url!)?.[1];
+    if (job) return void response.writeHead(302, { location: `/stored-logs/${job}` }).end();
+    const log = github.logs[Number(/^\/stored-logs\/(\d+)$/.exec(request.url!)?.[1])];
+    if (log !== undefined) return void response.writeHead(200, { 'content-type': 'text/plain' }).end(log);
     // A gh that is killed can leave half a request.
     const asked = await json(request).catch(() => undefined);
     const answer = asked && (await github.answer(asked));

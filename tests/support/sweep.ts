@@ -38,6 +38,7 @@ export class SweepWorld {
   guard;
   #stage = 0;
   #isSettingUp = false;
+  #skipsGh = false;
   #gitRules = new Map();
 
   constructor(
@@ -124,6 +125,12 @@ export class SweepWorld {
     this.#isSettingUp = false;
   }
 
+  /** For a long test of what the sweep decides, which gh would only slow down. */
+  withoutGh() {
+    this.#skipsGh = true;
+    return this;
+  }
+
   commitFix(text = 'fixed\n') {
     this.write('a.txt', text);
     return this.ok('commit', '-m', 'Fix it');
@@ -194,9 +201,9 @@ export class SweepWorld {
   }
 
   /** Makes the clone the worktree of a task. */
-  becomeTask(id = 'job') {
+  becomeTask(id = 'job', more = '') {
     const meta = `window=crew:fm-${id}\nworktree=${this.root}\nproject=${this.root}\npr=${this.github.pull.url}\n`;
-    this.write(`../home/state/${id}.meta`, meta);
+    this.write(`../home/state/${id}.meta`, meta + more);
   }
 
   /** Has `replace` run the next Git command with this word in it. It gets a function that runs the real one. */
@@ -211,7 +218,7 @@ export class SweepWorld {
   }
 
   #runProgram(programs, program, args, options) {
-    if (program === 'gh' && this.#isSettingUp) return this.answerWithoutGh(options.input);
+    if (program === 'gh' && (this.#isSettingUp || this.#skipsGh)) return this.answerWithoutGh(options.input);
     const run = () => programs.run(program, args, options);
     const word = args.find((each) => this.#gitRules.has(each));
     const replace = this.#gitRules.get(word);

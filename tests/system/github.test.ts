@@ -68,12 +68,14 @@ test('a rate limit ends a read at once, with the time to try again', NEEDS_GH, a
     [FAULTS.primaryLimit, /2030-01-01T00:00:00Z/],
     [FAULTS.secondaryLimit, /2029-01-01T00:00:30Z/],
     [bare, /2029-01-01T00:01:00Z/],
+    [() => ({ ...FAULTS.secondaryLimit(), headers: FAULTS.tooQuick().headers }), /2029-01-01T00:01:00Z/],
+    [FAULTS.tooQuick, /too quickly.*2029-01-01T00:01:00Z/],
   ];
   for (const [fault, message] of cases) {
     github.intercept(/./, fault);
     await assert.rejects(read(), { code: 'github-rate-limit', kind: 'later', message });
   }
-  assert.equal(github.requests.length, 3);
+  assert.equal(github.requests.length, cases.length);
   github.intercept(/./, (execute) => ({ ...execute(), headers: { 'x-ratelimit-remaining': '0' } }));
   assert.equal((await read()).id, 'PR_7');
 });
@@ -101,6 +103,9 @@ test('a mutation is sent once, and is blocked only when GitHub turned it away', 
   const expected = {
     badToken: 'blocked',
     forbidden: 'blocked',
+    unprocessable: 'blocked',
+    missingScopes: 'blocked',
+    tooQuick: 'blocked',
     primaryLimit: 'blocked',
     secondaryLimit: 'blocked',
     dropRequest: 'unknown',
