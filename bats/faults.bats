@@ -27,8 +27,11 @@ preload() { echo "$1" >"$SCRATCH/preload.cjs" && echo "--require $SCRATCH/preloa
   spawn a
   stall a
   in_phase quiesced "echo done: after all >>'$STATE/a.status'"
-  declines 0 gate-inputs-changed
+  # The instruction is still unread, so every check is made afresh, and the cancelled stop has cost nothing.
   recovers
+  phases=$(jq -r 'select(.kind == "phase") | .result' "$STATE"/a.recovery/timeline* | xargs)
+  [[ $phases == 'reserved quiesced cancelled reserved quiesced stopping stopped published launched bound' ]]
+  [[ $(fm-custody log a) == *gate-inputs-changed* && $(field a .budget.used) == 1 ]]
 }
 
 @test "a tmux that fails, hangs or prints rubbish stops and launches nothing" {
