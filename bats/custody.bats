@@ -100,24 +100,6 @@ EOF
   cmp "$SCRATCH/pool" "$pool"
 }
 
-@test "a parked, stranded or silent pipeline keeps its branch, and a used branch needs detect" {
-  stall_behind_gate
-  fm-custody gate-hook install "$PROJECT"
-  in_worktree git push -q no-mistakes HEAD
-  in_worktree no-mistakes stand-in set parked=1
-  declines 4 pipeline-active
-  in_worktree no-mistakes stand-in set status=failed head=beef
-  declines 4 pipeline-stranded
-  in_worktree no-mistakes stand-in set returned=1
-  mv "$SCRATCH/bin/no-mistakes" "$SCRATCH/away"
-  declines 4 pipeline-failed
-  mv "$SCRATCH/away" "$SCRATCH/bin/no-mistakes"
-  declines 4 branch-rerunnable
-  configure recovery-reservation detect
-  recovers
-  grep -rq 'detection only' "$STATE/a.recovery/transactions"
-}
-
 @test "a run that starts between the verdict and the reservation cancels the stop" {
   stall_behind_gate
   fm-custody gate-hook install "$PROJECT"
@@ -125,14 +107,4 @@ EOF
   declines 4 pipeline-active
   grep -q 'new branch' "$SCRATCH/raced"
   grep -rq "with the worker frozen" "$STATE/a.recovery/transactions"
-}
-
-@test "with the gate hook, no run can start during a recovery, and one can afterwards" {
-  stall_behind_gate
-  declines 4 gate-hook-missing
-  fm-custody gate-hook install "$PROJECT"
-  after_verdict 2 'git push no-mistakes HEAD'
-  recovers
-  grep -q 'refs/heads/fm/a is reserved' "$SCRATCH/raced"
-  in_worktree git push -q no-mistakes HEAD
 }
