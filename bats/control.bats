@@ -34,7 +34,8 @@ load helpers/crew
   tail -n 6 "$STATE/a.meta" | cmp - "$SCRATCH/tail"
   grep -qx phase=complete "$STATE/a.control-relaunch"
   grep -qx "relaunch_tx=$(meta a control_relaunch_tx)" "$STATE/a.control-relaunch"
-  worker_log a | grep '^start' | tail -n 1 | grep '"--model","big","--effort","high".*only the docs are left'
+  worker_log a | grep '^start' | tail -n 1 | grep '"--model","big","--effort","high"'
+  told a | grep -q 'only the docs are left'
   field_is a .budget.used 0
 }
 

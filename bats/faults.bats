@@ -124,17 +124,16 @@ preload() { echo "$1" >"$SCRATCH/preload.cjs" && echo "--require $SCRATCH/preloa
   TZ=Asia/Kathmandu LC_ALL=C.UTF-8 field_is a .agent alive
 }
 
-@test "a relaunch killed with its line typed but not entered starts one worker, with one note and its exact prompt" {
+@test "a relaunch killed as it opens the pane starts one worker, with one note and its exact prompt" {
   spawn a
   note="it's \"quoted\" \$(touch $SCRATCH/ran) $(printf 'x%.0s' {1..8000}) end"
-  intercept tmux "if [[ \$* == *.sh\\ \\;\\ send-keys* ]] && mkdir '$SCRATCH/typed' 2>/dev/null; then
-    kill -KILL \$PPID; set -- \"\${@:1:\$#-5}\"; fi"
+  intercept tmux "[[ \$* != *respawn-pane* ]] || ! mkdir '$SCRATCH/opened' 2>/dev/null || kill -KILL \$PPID"
   run -137 fm-control a relaunch --note "$note"
-  eventually eval 'screen a | grep -q "a.launch/$(meta a spawn_gen)"'
+  eventually eval '[[ -z $(pane a) ]]'
   [[ $(starts a) == 1 ]]
 
   fm-control a relaunch --note "$note"
   [[ $(starts a) == 2 && $(notes a) == 1 && ! -e $SCRATCH/ran ]]
-  [[ $(worker_log a | grep '^start' | tail -n 1 | cut -d ' ' -f 3- | jq -r '.[-1]') == *"$note"* ]]
+  [[ $(told a) == *"$note"* ]]
   [[ $(worker_log a | grep -c '^input.*/exit') == 1 ]]
 }

@@ -182,7 +182,7 @@ is_recovered_by() {
   echo backend=zellij >>"$STATE/a.meta"
   declines 4 unsupported-task
   sed -i '/^backend=/d' "$STATE/a.meta"
-  tmux new-window -d -n fm-a
+  intercept tmux 'exit 9'
   declines 4 agent-unknown
   field_is a '.attempts | length' 0
 }

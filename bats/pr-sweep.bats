@@ -43,7 +43,7 @@ open_sweep() {
   run ! grep -q fm-pr-sweep "$FM_HOME/data/a/brief.md"
   open_sweep a
   fm-control a relaunch --note 'carry on'
-  worker_log a | grep '^start' | tail -n 1 | grep "carry on.*fm-pr-sweep route -C $ROOT"
+  told a | tr -d '\n' | grep "carry on.*fm-pr-sweep route -C $ROOT"
 }
 
 @test "after an automatic recovery, the successor is told how to resume an open sweep" {
@@ -53,6 +53,6 @@ open_sweep() {
   fm-task-inbox send a 'run: echo done >result.txt'
   watch
   eventually disposition_is a recovered
-  worker_log a | grep '^start' | tail -n 1 | grep "automatic.*fm-pr-sweep route -C $ROOT"
+  told a | tr -d '\n' | grep "automatic.*fm-pr-sweep route -C $ROOT"
   field_is a .pr_sweep.phase triage
 }

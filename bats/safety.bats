@@ -80,7 +80,7 @@ need_namespace() { unshare -rm true || skip 'this system allows no private mount
   in_phase published 'kill -KILL $PPID'
   run -137 fm-control a recover
   [[ $(meta a control_relaunch_tx) == "$tx" && $(starts a) == 1 ]]
-  intercept tmux "[[ \$* != *send-keys* ]] || ! mkdir '$SCRATCH/typed' 2>/dev/null || kill -KILL \$PPID"
+  intercept tmux "[[ \$* != *respawn-pane* ]] || ! mkdir '$SCRATCH/opened' 2>/dev/null || kill -KILL \$PPID"
   run -137 fm-control a recover
 
   recovers
@@ -142,7 +142,7 @@ need_namespace() { unshare -rm true || skip 'this system allows no private mount
   spawn a
   kill -KILL "$(worker_pid a)"
   eventually field_is a .agent dead
-  eventually eval '! pgrep -f "$STATE/a.launch/.*[.]sh"'
+  eventually eval 'screen a | grep -q "The agent has ended"'
   rm "$STATE"/a.launch/{worker.json,*.sh*} "$STATE/a.busy-state" "$FM_STAND_IN_DIR/a.log"
   command="FM_TASK_ID=a FM_TASK_INBOX=$STATE/a.inbox claude --settings $STATE/a.launch/claude-settings.json Wait."
   tmux send-keys -t "$(pane a)" "$command" Enter

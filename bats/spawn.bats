@@ -22,7 +22,7 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
   run -0 fm-spawn s "$SCRATCH/clone" --scout --json
   [[ $(jq -c '[.result, .kind, .harness, .mode]' <<<"$output") == '["spawned","scout","claude",null]' ]]
   [[ $(git -C "$(worktree s)" log -1 --format=%s) == newer ]]
-  [[ $(prompt s) == *$'launch-brief: Look\naround\n'* ]]
+  [[ $(told s | tr -d '\r') == *$'Look\naround' ]]
 }
 
 @test "paths, ids, models and briefs stay text under LANG=C" {
@@ -32,7 +32,7 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
   # shellcheck disable=SC2016
   text='"; touch pwned; '\''$(touch pwned)'\'' `touch pwned` $& {model} é;'
   spawn v1.2 "$text" --model "$text"
-  [[ $(prompt v1.2) == *"launch-brief: $text"$'\n'* ]]
+  [[ $(told v1.2) == "$text" ]]
   worker_log v1.2 | head -n 1 | cut -d' ' -f3- | jq -e --arg text "$text" '.[2] == $text'
   fm-task-inbox send v1.2 "$text"
   eventually is_handled v1.2
@@ -41,11 +41,7 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
   [[ -z $(find "$SCRATCH" -name pwned) && ! -e pwned ]]
 }
 
-@test "a long brief reaches a slow shell intact, and a very long one is pointed to" {
-  echo 'set -g default-command "sleep 3; exec bash --noprofile --norc"' >"$HOME/.tmux.conf"
-  text=$(yes "it's a \"long\" line" | head -n 500)
-  spawn a "$text"
-  [[ $(prompt a) == *"$text"* ]]
+@test "a very long brief is stored whole, and pointed to" {
   head -c 2000000 /dev/zero | tr '\0' x >"$SCRATCH/note"
   fm-spawn b "$PROJECT" claude --brief "$SCRATCH/note"
   [[ $(prompt b) == *"Read the brief at $FM_HOME/data/b/brief.md and follow it exactly."* ]]
@@ -62,14 +58,10 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
   spawn a
 }
 
-@test "a shell that never runs the launch is a failure, and the line cannot start a worker later" {
-  # shellcheck disable=SC2016
-  echo 'set -g default-command "trap \"\" INT; while read -r line; do echo $line >>~/typed; done"' | sed 's/\$/\\$/' >"$HOME/.tmux.conf"
+@test "start-up files that never finish are a failure, and start no worker" {
+  echo 'sleep 600' >"$HOME/.bashrc"
   FM_CONTROL_LAUNCH_WAIT=1 run -1 fm-spawn a "$PROJECT" claude --brief - <<<'Go.'
-  [[ $output == *'never ran the launch command'*'no task was created' ]]
-  grep -q '^/bin/sh ' "$HOME/typed"
-  sh "$HOME/typed" || true
-  [[ ! -e $FM_STAND_IN_DIR/a.log ]]
+  [[ $output == *'start-up files of /bin/bash did not finish'* && ! -e $FM_STAND_IN_DIR/a.log && ! -e $STATE/a.meta ]]
 }
 
 @test "an agent that comes up in a dialog is reported, and nothing is typed into it" {

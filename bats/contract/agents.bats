@@ -32,14 +32,14 @@ lives() {
 }
 
 @test "cursor is pinned to its worktree, and is not taken for its supervisor" {
-  lives cursor '"--trust","--yolo","--model","big","--workspace","WORKTREE",".*launch-brief: run: '
+  lives cursor '"--trust","--yolo","--model","big","--workspace","WORKTREE",".*launch-brief: '
   run ! grep ^CLAUDECODE= "$SCRATCH/env"
   grep -qx "workspace_root=$(worktree "$ID")" "$STATE/$ID.cursor-session"
   [[ $(grep -c ^prior_conversation= "$STATE/$ID.cursor-session") == 1 && $CANCEL == unconfirmed ]]
 }
 
 @test "grok is started without an effort that it lacks" {
-  lives grok '"--always-approve","--model","big","[^"]*launch-brief: run: '
+  lives grok '"--always-approve","--model","big","[^"]*launch-brief: '
 }
 
 @test "kimi is typed the path of its brief" {
@@ -49,7 +49,7 @@ lives() {
 }
 
 @test "muse keeps the user's other rules to itself, and confirms a cancel" {
-  lives muse '"--yolo","--model","big","--reasoning-effort","ultra",".*launch-brief: run: '
+  lives muse '"--yolo","--model","big","--reasoning-effort","ultra",".*launch-brief: '
   grep -qx MUSE_EXPERIMENTAL_FOREIGN_PERSONAL_CONTEXT_KILL=on "$SCRATCH/env"
   [[ $(grep -c ^prior_log= "$STATE/$ID.muse-session") == 1 && $CANCEL == confirmed ]]
 }
@@ -61,7 +61,7 @@ lives() {
   run -1 fm-spawn.sh "$ID" "$PROJECT" cursor --scout --model bi
   rm "$HOME/.config/muse/auth.json"
   tmux new-session -d -s firstmate 3>&-
-  META_API_KEY=key run -1 fm-spawn.sh "$ID" "$PROJECT" muse --scout
+  run -1 fm-spawn.sh "$ID" "$PROJECT" muse --scout
   [[ ! -e $STATE/$ID.meta ]]
   tmux set-environment -t firstmate META_API_KEY key
   run -0 fm-spawn.sh "$ID" "$PROJECT" muse --scout 3>&-

@@ -34,7 +34,7 @@ setup() {
   for line in v1 "task=$ID" phase=complete worktree_dirty=yes to_effort=low; do
     grep -qx "$line" "$STATE/$ID.control-relaunch"
   done
-  worker_log "$ID" | grep '^start' | tail -n 1 | grep -q 'only the docs are left'
+  told "$ID" | grep -q 'only the docs are left'
 }
 
 @test "a refusal has FirstMate's exit code, and leaves the agent alone" {

@@ -23,7 +23,7 @@ SHIP=(--mode local-only --yolo off)
   [[ $(git -C "$slot" log -1 --format=%s) == newer && -z $(git -C "$slot" branch --show-current) ]]
   eventually is_idle "$ID"
   grep -qx "/tmp/fm-$ID/gotmp" "$SCRATCH/seen"
-  worker_log "$ID" | grep -q '"--model","big","--effort","high".*FIRSTMATE_OP: v1 launch-brief: run: '
+  worker_log "$ID" | grep -q '"--model","big","--effort","high".*FIRSTMATE_OP: v1 launch-brief: '
   [[ -e $STATE/$ID.turn-ended && -z $(git -C "$slot" status --porcelain) ]]
 }
 

@@ -97,6 +97,7 @@ worktree() { meta "$1" worktree; }
 pane() { tmux list-panes -a -F '#{pane_id} #{window_name}' | awk -v name="fm-$1" '$2 == name { print $1 }'; }
 screen() { tmux capture-pane -p -J -S -200 -t "$(pane "$1")"; }
 worker_log() { cat "$FM_STAND_IN_DIR/$1.log"; }
+told() { cat "$FM_STAND_IN_DIR/$1.told"; }
 starts() { worker_log "$1" | grep -c '^start '; }
 worker_pid() { worker_log "$1" | awk '$1 == "start" { pid = $2 } END { print pid }'; }
 live_workers() { worker_log "$1" | awk '$1 == "start" { print $2 }' | while read -r pid; do ! is_running "$pid" || echo "$pid"; done; }

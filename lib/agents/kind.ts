@@ -132,3 +132,13 @@ export interface AgentKind {
 
 /** Inherited from a supervisor, these would have FirstMate's scripts take the worker for that agent. */
 export const NO_OTHER_MARKS = { CLAUDECODE: '', PI_CODING_AGENT: '', GROK_AGENT: '', FM_PI_HARNESS: '' };
+
+/** What an agent, or its launch, sets to describe one session. A worker that took these would pass for part of it. */
+export const SESSION_MARKS = new RegExp(
+  `^(${[
+    'AI_AGENT|AGENT|CLAUDECODE|CLAUDE_(PID|EFFORT|PROJECT_DIR|ENV_FILE)',
+    'CLAUDE_CODE_(ENTRYPOINT|EXECPATH|SSE_PORT|(CHILD_)?SESSION.*|MESSAGING_.*)',
+    'CODEX_(CI|THREAD_ID|SESSION_ID|SANDBOX.*|MANAGED_.*)|CURSOR_(AGENT|INVOKED_AS)|GROK_AGENT|OPENCODE(_PID)?',
+    'PI_(CODING_AGENT|SESSION_.*)|OMPCODE|FM_(PI_HARNESS|OMP_(HARNESS|BIN|BUN|TASK_.*)|HERMES_.*)',
+  ].join('|')})$`,
+);

@@ -80,10 +80,12 @@ const Harness = Exact(
       }),
     ),
     briefByPath: Type.Optional(
-      Type.Boolean({ description: 'The prompt names the brief instead of holding it.' }),
+      Type.Boolean({ description: 'Has no effect: every prompt names the brief instead of holding it.' }),
     ),
     promptArgs: Type.Optional(
-      Words('Passed last; {prompt} stands for the brief. The default is ["{prompt}"].'),
+      Words(
+        'Passed last; {prompt} stands for the text that points to the brief. The default is ["{prompt}"].',
+      ),
     ),
     typedPrompt: Type.Optional(TypedPrompt),
     env: Type.Optional(
@@ -94,7 +96,8 @@ const Harness = Exact(
     ),
     inherit: Type.Optional(
       Type.Array(Type.String({ pattern: '^[A-Za-z_]\\w*$' }), {
-        description: "Variables passed on from fm-spawn's environment, and stored for relaunches.",
+        description:
+          "Variables that choose the agent's settings or account. A relative directory is made absolute.",
       }),
     ),
     signals: Type.String({

@@ -12,7 +12,7 @@ import { outputOf } from '../system/programs.ts';
 import { isWithin } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue, parseMeta } from '../task/meta.ts';
-import { locatePanes } from '../task/pane.ts';
+import { paneShells } from '../task/pane.ts';
 import { realWorktree, type Task } from '../task/task.ts';
 import { type PoolEntry, poolStateSchema } from './claims.schema.ts';
 
@@ -145,9 +145,4 @@ async function hasOwnShell(context: Context, task: Task): Promise<boolean> {
   const worktree = realWorktree(context, task);
   const shells = context.processes.inspect(await paneShells(context, task), worktree);
   return [...shells.values()].some(({ directory }) => isWithin(worktree, directory));
-}
-
-async function paneShells(context: Context, task: Task): Promise<number[]> {
-  const locationOf = await locatePanes(context, [task]);
-  return locationOf(task).panes.map(({ pid }) => pid);
 }

@@ -162,6 +162,10 @@ const RELAUNCH_OPTIONS = {
   harness: { type: 'text', describe: 'Switch to another agent' },
   model: { type: 'text', describe: 'Switch to another model' },
   effort: { type: 'text', describe: 'Switch to another effort', choices: EFFORTS },
+  'new-environment': {
+    type: 'flag',
+    describe: "Give it this shell's account and variables, not the spawn's",
+  },
   backend: { type: 'text', describe: "Refuse unless this is the task's backend" },
   'lock-preheld': { type: 'flag', describe: "The calling process holds the task's control lock" },
   'stall-record': {
@@ -185,7 +189,7 @@ const relaunch = defineVerb({
       const { from, to, checks, dialog } = await relaunchByHand(
         context,
         task.id,
-        options,
+        { ...options, newEnvironment: options['new-environment'] },
         note,
         precondition,
       );

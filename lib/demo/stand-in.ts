@@ -7,7 +7,8 @@
 //   drop-enter    loses the next Enter               hold-turn     does not end its turn
 //   dialog        starts in a trust dialog           crash         ends as it starts
 //   spin          changes its screen, and tells no hook
-// A new worker takes its moods from <task id>.next-mood, or has none. It logs to <task id>.log there.
+// A new worker takes its moods from <task id>.next-mood, or has none. It logs to <task id>.log there,
+// and keeps the brief that it was given in <task id>.told.
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
@@ -24,6 +25,7 @@ const SPIN_MS = 200;
 
 export function runStandIn(argv: readonly string[]): void {
   setMoods(readOwn('next-mood'));
+  writeOwn('told', withBrief(argv.at(-1) ?? ''));
   log(`start ${process.pid} ${JSON.stringify(argv)}`);
   if (feels('crash')) {
     console.error('the stand-in crashed, as it was told to');
@@ -57,14 +59,20 @@ function submit(text: string, hook: (event: string) => void): void {
   if (feels('swallow')) return;
   if (text === '/exit') process.exit(0);
   hook('UserPromptSubmit');
+  const task = withBrief(text);
   // A successor sees the earlier worker's brief, and does not do that work again.
-  if (!text.includes('## Progress note')) runLines(text);
+  if (!task.includes('## Progress note')) runLines(task);
   if (!feels('ignore-inbox')) workThroughInbox();
   const endTurn = setInterval(() => {
     if (feels('hold-turn')) return;
     clearInterval(endTurn);
     hook('Stop');
   }, 10);
+}
+
+function withBrief(prompt: string): string {
+  const [, path] = /Read the brief at (.+) and follow it/.exec(prompt) ?? [];
+  return path ? fs.readFileSync(path, 'utf8') : prompt;
 }
 
 function workThroughInbox(): void {
@@ -98,8 +106,12 @@ function feels(mood: string): boolean {
 }
 
 function setMoods(moods: string): true {
-  unless(['ENOENT'], () => fs.writeFileSync(join(directory, `${id}.mood`), moods));
+  writeOwn('mood', moods);
   return true;
+}
+
+function writeOwn(suffix: string, text: string): void {
+  unless(['ENOENT'], () => fs.writeFileSync(join(directory, `${id}.${suffix}`), text));
 }
 
 function readOwn(suffix: string): string {

@@ -6,7 +6,7 @@ import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
-import { controlLock } from '../task/locks.ts';
+import { controlLock, doorbellLock } from '../task/locks.ts';
 import { typeInto } from '../task/pane.ts';
 import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
@@ -33,10 +33,13 @@ const QUIET_MS = 400;
 
 /** Presses the agent's own interrupt keys. Only an agent's log can confirm that its turn was cancelled. */
 export function interruptWorker(context: Context, task: Task): Promise<'confirmed' | 'unconfirmed'> {
-  return context.locks.with(controlLock(context.home, task.id), () => interruptTurn(context, task));
+  const { home, locks } = context;
+  return locks.with([controlLock(home, task.id), doorbellLock(home, task.id, 30_000)], () =>
+    interruptTurn(context, task),
+  );
 }
 
-/** For a caller that holds the control lock. */
+/** For a caller that holds the control and doorbell locks. */
 export async function interruptTurn(context: Context, task: Task): Promise<'confirmed' | 'unconfirmed'> {
   const harness = findHarness(context, task.harness);
   const agent = await lookAtAgent(context, task);

@@ -86,7 +86,8 @@ function inspect(pid: number, under: string): ProcessDetails {
   const files = fs
     .readdirSync(`/proc/${pid}/fd`)
     .flatMap((fd) => unless(GONE, () => openFile(pid, fd, under)) ?? []);
-  return { environment: { get: (name) => findVariable(variables, name) }, directory, files };
+  const keys = (): string[] => variables.match(/(?<=^|\0)[^=\0]+(?==)/g) ?? [];
+  return { environment: { get: (name) => findVariable(variables, name), keys }, directory, files };
 }
 
 /** A scan asks each process on the machine for a variable or two, so the rest are not taken apart. */

@@ -13,7 +13,7 @@ export interface ProcessInfo {
 }
 
 export interface ProcessDetails {
-  readonly environment: Pick<ReadonlyMap<string, string>, 'get'>;
+  readonly environment: { get(name: string): string | undefined; keys(): Iterable<string> };
   readonly directory: string;
   readonly files: readonly { readonly path: string; readonly writable: boolean }[];
 }

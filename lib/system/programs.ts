@@ -1,4 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
+import fs from 'node:fs';
 import type { Result } from 'execa';
 import { Refusal, unless } from './errors.ts';
 import { programFailed } from './reasons.ts';
@@ -28,6 +29,12 @@ export interface Outcome {
   readonly stderr: string;
 }
 
+/** What is written and not read goes when it is closed, or when we end. */
+export interface Pipe {
+  write(text: string): void;
+  close(): void;
+}
+
 export interface Programs {
   /** Runs a program with an argument array. It never rejects and never outlasts its deadline. */
   run(program: string, args: readonly string[], options: RunOptions): Promise<Outcome>;
@@ -35,6 +42,8 @@ export interface Programs {
   runShell(text: string, options: RunOptions): Promise<Outcome>;
   /** Starts a program in a session of its own, with none of our streams, and returns its pid. */
   detach(program: string, args: readonly string[], cwd: string): Promise<number>;
+  /** Makes a named pipe and holds it open, for text that must be neither on disk nor in an argument. */
+  openPipe(path: string): Promise<Pipe>;
   /** The absolute path at which a search path has this executable. */
   find(name: string, path: string): Promise<string | undefined>;
 }
@@ -67,6 +76,19 @@ export function createPrograms(baseEnv: Environment, mayBlock: boolean): Program
       child.unref();
       if (child.pid === undefined) throw new Error((await child).shortMessage);
       return child.pid;
+    },
+    async openPipe(path): Promise<Pipe> {
+      const options = complete({ timeoutMs: 10_000, quick: true });
+      outputOf('mkfifo', await run('/bin/sh', ['-c', 'command -p mkfifo -m 600 "$0"', path], options));
+      const { Socket } = await import('node:net');
+      const socket = new Socket({ fd: fs.openSync(path, 'r+'), readable: false });
+      return {
+        write: (text) => void socket.write(text),
+        close(): void {
+          fs.rmSync(path, { force: true });
+          socket.destroy();
+        },
+      };
     },
     async find(name, path): Promise<string | undefined> {
       const { default: which } = await import('which');

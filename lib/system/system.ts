@@ -54,7 +54,7 @@ export function createSystem(
 }
 
 /** The programs that we start do not share our directory. */
-function withAbsolutePaths(env: Environment, cwd: string): Environment {
+export function withAbsolutePaths(env: Environment, cwd: string): Environment {
   const relative = Object.entries(env).flatMap(([name, value]) =>
     value && PATH_VARIABLE.test(name) && !isAbsolute(value) ? [[name, resolve(cwd, value)]] : [],
   );

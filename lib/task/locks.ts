@@ -66,3 +66,7 @@ export function wakeQueueLock({ state }: Home, override: string | undefined): Lo
 export function watcherDownLock({ state }: Home): LockSpec {
   return { rank: 'watcher-down', path: join(state, '.watcher-down.lock'), waitMs: 30_000 };
 }
+
+export function watcherLock({ state }: Home): LockSpec {
+  return { rank: 'watcher', path: join(state, '.watch.lock'), waitMs: 0 };
+}

@@ -1,17 +1,10 @@
 // A task's pane: found by the handle that its launch stored, in whichever terminal that names.
+import { findAlive, identify } from '../custody/identity.ts';
 import { RecordFile } from '../custody/record.ts';
 import { groupBy } from '../system/text.ts';
-import { type Handle, handleSchema, type StoredHandle } from '../terminal/handle.schema.ts';
+import { handleSchema, type StoredHandle } from '../terminal/handle.schema.ts';
 import { requireTerminal, TERMINALS } from '../terminal/table.ts';
-import type {
-  Input,
-  Lines,
-  LocateOptions,
-  Location,
-  Pane,
-  Place,
-  ReadOptions,
-} from '../terminal/terminal.ts';
+import type { Input, Lines, Location, Opening, Pane, Place, ReadOptions } from '../terminal/terminal.ts';
 import type { Context } from './home.ts';
 import { taskPath } from './paths.ts';
 import type { Task } from './task.ts';
@@ -20,28 +13,61 @@ import type { Task } from './task.ts';
 export type Locations = (task: Task) => Location;
 
 /** Asks each terminal once for all of its tasks. One that fails hides only its own. */
-export async function locatePanes(
-  context: Context,
-  tasks: readonly Task[],
-  options: LocateOptions = {},
-): Promise<Locations> {
-  const places = tasks.map((task) => ({ ...placeOf(context, task), backend: task.backend }));
-  const answers = new Map<string, PromiseSettledResult<Location> | undefined>();
-  for (const [name, own] of groupBy(places, ({ handle, backend }) => handle?.terminal ?? backend)) {
+export async function locatePanes(context: Context, tasks: readonly Task[]): Promise<Locations> {
+  const asked = tasks.flatMap((task) => placesOf(context, task).map((place) => ({ task, place })));
+  const answers = new Map<string, PromiseSettledResult<Location>[]>();
+  for (const [name, own] of groupBy(asked, ({ task, place }) => place.handle?.terminal ?? task.backend)) {
+    const places = own.map(({ place }) => place);
+    const located = context.terminals.get(name)?.locate(context, places) ?? [];
     const settled = await Promise.allSettled(
-      context.terminals.get(name)?.locate(context, own, options) ?? [],
+      located.map(async (answer, index) => (places[index]?.handle ? asOurs(await answer) : answer)),
     );
-    for (const [index, { id }] of own.entries()) answers.set(id, settled[index]);
+    for (const [index, answer] of settled.entries()) {
+      const { id = '' } = places[index] ?? {};
+      answers.set(id, [...(answers.get(id) ?? []), answer]);
+    }
   }
   return ({ id }) => {
-    const answer = answers.get(id);
-    if (answer?.status === 'fulfilled') return answer.value;
-    throw answer?.reason ?? new Error('its processes are not in a terminal that we can read');
+    const found = answers.get(id)?.map((answer) => {
+      if (answer.status === 'rejected') throw answer.reason;
+      return answer.value;
+    });
+    if (found === undefined) throw new Error('its processes are not in a terminal that we can read');
+    return { panes: found.flatMap(({ panes }) => panes), doubt: found.find(({ doubt }) => doubt)?.doubt };
   };
 }
 
-export function openPane(context: Context, task: Task): Promise<{ pane: Pane; lines?: Lines }> {
-  return requireTerminal(context, task.backend).open(context, placeOf(context, task));
+function asOurs({ panes, doubt }: Location): Location {
+  return { panes: panes.map((pane) => ({ ...pane, isOurs: true })), doubt };
+}
+
+/** The handle is stored before this returns. A pane that is left behind is remembered before it loses its name. */
+export async function openPane(context: Context, task: Task, opening: Opening): Promise<Lines | undefined> {
+  const { processes } = context;
+  const { id, window, worktree, generation } = task;
+  const file = handleFile(context, id);
+  const stored = file.readIfSound();
+  const { former } = opening;
+  const first = former && !former.isDead ? identify(processes, former.pid) : undefined;
+  const left = [...(stored?.left ?? []), ...(first ? [first] : [])].filter((each) =>
+    findAlive(processes, each),
+  );
+  if (former) file.write({ version: 1, generation, handle: former.handle, left });
+  const place = { id, window, worktree, handle: stored?.handle };
+  const { pane, lines } = await requireTerminal(context, task.backend).open(context, place, opening);
+  file.write({ version: 1, generation, handle: pane.handle, left });
+  return lines;
+}
+
+/** The first process of each pane that is or was the task's. */
+export async function paneShells(context: Context, task: Task): Promise<number[]> {
+  const { panes } = (await locatePanes(context, [task]))(task);
+  const { left = [] } = handleFile(context, task.id).readIfSound() ?? {};
+  const living = [
+    ...panes.filter(({ isDead }) => !isDead),
+    ...left.filter((each) => findAlive(context.processes, each)),
+  ];
+  return living.map(({ pid }) => pid);
 }
 
 export function typeInto(context: Context, pane: Pane, input: Input): Promise<void> {
@@ -68,30 +94,18 @@ export async function readPane(
   return (await readPanes(context, [pane], options)).get(pane);
 }
 
-export function closePane(context: Context, pane: Pane): Promise<void> {
-  return requireTerminal(context, pane.handle.terminal).close(context, pane);
-}
-
 export function attachCommand(task: Task): string {
   return TERMINALS.get(task.backend)?.attachCommand(task) ?? `look at ${task.window} in ${task.backend}`;
-}
-
-export function storeHandle(context: Context, { id, generation }: Task, handle: Handle): void {
-  handleFile(context, id).write({ version: 1, generation, handle });
-}
-
-/** For a generation that we are about to launch: it starts where our last one did, if that pane is still there. */
-export function inheritHandle(context: Context, task: Task): void {
-  const stored = handleFile(context, task.id).readIfSound();
-  if (stored && stored.generation !== task.generation) storeHandle(context, task, stored.handle);
 }
 
 export function handleFile({ disk, home }: Context, id: string): RecordFile<StoredHandle> {
   return new RecordFile(disk, taskPath(home, id, 'launch', 'pane.json'), handleSchema);
 }
 
-/** Whoever else launches a generation may do so in another pane, so an earlier one's handle says nothing of it. */
-function placeOf(context: Context, { id, window, worktree, generation }: Task): Place {
+/** Whoever else launched this generation did so in our last pane, or in the window that the record names. */
+function placesOf(context: Context, { id, window, worktree, generation }: Task): Place[] {
   const stored = handleFile(context, id).readIfSound();
-  return { id, window, worktree, handle: stored?.generation === generation ? stored.handle : undefined };
+  const named = { id, window, worktree };
+  if (stored === undefined) return [named];
+  return [{ ...named, handle: stored.handle }, ...(stored.generation === generation ? [] : [named])];
 }

@@ -1,4 +1,4 @@
-import { defineSchema, Exact, type Static, Type } from '../custody/schema-source.ts';
+import { defineSchema, Exact, IdentityShape, type Static, Type } from '../custody/schema-source.ts';
 
 const HandleShape = Exact({
   terminal: Type.String({ description: 'Its name, as in backend=. No other terminal reads the rest.' }),
@@ -10,7 +10,14 @@ const HandleShape = Exact({
 export type Handle = Static<typeof HandleShape>;
 
 const StoredHandle = Exact(
-  { version: Type.Literal(1), generation: Type.String(), handle: HandleShape },
+  {
+    version: Type.Literal(1),
+    generation: Type.String(),
+    handle: HandleShape,
+    left: Type.Optional(
+      Type.Array(IdentityShape, { description: "The first processes of the task's earlier panes." }),
+    ),
+  },
   "The pane in which a generation of a task's worker was launched.",
 );
 export type StoredHandle = Static<typeof StoredHandle>;

@@ -16,6 +16,12 @@ export function terminalNames(): string {
   return [...TERMINALS.keys()].join(' or ');
 }
 
+/** The variables that describe a pane. A worker takes these from its own, and no others. */
+export function paneVariables(): string[] {
+  const own = [...TERMINALS.values()].flatMap(({ variables }) => variables);
+  return ['TERM', 'COLORTERM', 'TERM_PROGRAM', 'TERM_PROGRAM_VERSION', ...own];
+}
+
 export function requireTerminal({ terminals }: { readonly terminals: Terminals }, name: string): Terminal {
   const terminal = terminals.get(name);
   if (terminal) return terminal;

@@ -16,8 +16,12 @@ export interface Place {
 /** A pane as it was just seen. A terminal adds whatever else it needs to act on one. */
 export interface Pane {
   readonly handle: Handle;
-  /** Its first process, which is normally the user's shell. */
+  /** Its first process. */
   readonly pid: number;
+  /** That has ended, and the terminal keeps the pane on show. The pid may be anyone's by now. */
+  readonly isDead?: boolean;
+  /** It is the pane of the task's handle, and was not just found by a name. */
+  readonly isOurs?: boolean;
   /** Why keys would not reach its programs now, if the terminal can tell. */
   readonly keyObstacle?: string | undefined;
   /** When someone who has it in front of them last pressed a key, and when it was last drawn on, in epoch milliseconds. */
@@ -26,15 +30,22 @@ export interface Pane {
 }
 
 export interface Location<P extends Pane = Pane> {
-  /** The task's own first, then any that share its window. None only if the terminal has shown that it is absent. */
+  /**
+   * The handle's pane, and no other. Without a handle, those that `window` names, the oldest first: any may be
+   * a person's. None only if the terminal has shown that there is none.
+   */
   readonly panes: readonly P[];
   /** Why these may be someone else's. */
   readonly doubt?: string | undefined;
 }
 
-export interface LocateOptions {
-  /** Nothing will be done to what is found, so a name is also tried on servers that are not the caller's. */
-  readonly isOnlyShown?: boolean;
+/** What a pane is opened to run, and what becomes of the task's last one. */
+export interface Opening<P extends Pane = Pane> {
+  readonly argv: readonly string[];
+  /** It is proven free. It is used again, or closed. */
+  readonly vacant?: P | undefined;
+  /** It may hold something of a person's, and stays. */
+  readonly former?: P | undefined;
 }
 
 export type Input =
@@ -42,8 +53,6 @@ export type Input =
   | { readonly kind: 'key'; readonly key: string }
   /** Bracketed paste and Enter, which every agent takes without a delay between them. */
   | { readonly kind: 'paste'; readonly text: string }
-  /** Replaces whatever is typed at a shell's prompt with this line, and enters it. */
-  | { readonly kind: 'command'; readonly line: string }
   /** Throws away what the pane's program has not read. */
   | { readonly kind: 'discard' };
 
@@ -56,13 +65,14 @@ export interface ReadOptions {
 
 /** A call that fails, or whose answer is rubbish, rejects. It never passes for an absent pane. */
 export interface Terminal<P extends Pane = Pane> extends Conventions {
-  /** Starts the user's shell in the worktree. `lines` go into the record, if that has to name the new pane. */
-  open(system: System, place: Place): Promise<{ pane: P; lines?: Lines }>;
+  /** Starts the opening in the worktree, on the handle's server. `lines` go into the record, if that has to name the new pane. */
+  open(system: System, place: Place, opening: Opening<P>): Promise<{ pane: P; lines?: Lines }>;
   /** An answer for each place, from a few calls however many there are. It starts no server. */
-  locate(system: System, places: readonly Place[], options: LocateOptions): Promise<Location<P>>[];
+  locate(system: System, places: readonly Place[]): Promise<Location<P>>[];
   type(system: System, pane: P, input: Input): Promise<void>;
   /** The text of each pane that still exists, from a few calls however many there are. */
   read(system: System, panes: readonly P[], options: ReadOptions): Promise<Map<P, string>>;
+  /** This pane alone. */
   close(system: System, pane: P): Promise<void>;
   /** Shows a line to whoever has this pane's server open. */
   announce?(system: System, pane: P, text: string): Promise<void>;
@@ -78,8 +88,10 @@ interface Conventions {
   placeProblem(place: Place): string | undefined;
   /** The shell command that shows it to a person. */
   attachCommand(place: Place): string;
-  /** Whether a new pane would have this variable. Undefined if it would have the caller's environment. */
-  passesOn?(system: System, variable: string): Promise<boolean | undefined>;
+  /** What it sets in each pane, and a worker needs. */
+  readonly variables: readonly string[];
+  /** What the user has told it to give a new pane there, and what tells start-up files that they run in one. */
+  environment?(system: System, window: string): Promise<Environment>;
   /** What leads a service to the server that this environment leads to. */
   serviceEnvironment?(env: Environment): Environment;
 }

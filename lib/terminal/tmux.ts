@@ -1,19 +1,10 @@
 import fs from 'node:fs';
-import { basename } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { Refusal, unless } from '../system/errors.ts';
 import { type Outcome, outputOf } from '../system/programs.ts';
 import type { Environment, System } from '../system/system.ts';
-import { groupBy, shellWord } from '../system/text.ts';
-import type {
-  Input,
-  Lines,
-  LocateOptions,
-  Location,
-  Pane,
-  Place,
-  ReadOptions,
-  Terminal,
-} from './terminal.ts';
+import { groupBy, shellCommand, shellWord } from '../system/text.ts';
+import type { Input, Lines, Location, Opening, Pane, Place, ReadOptions, Terminal } from './terminal.ts';
 
 /** A socket's path, the server that the caller's environment leads to, or the one that it would outside tmux. */
 type Server = string | typeof CALLERS | typeof DEFAULT;
@@ -26,8 +17,8 @@ interface TmuxPane extends Pane {
   /** `<session>:<window name>`, to be compared exactly. tmux itself matches names by prefix. */
   readonly target: string;
   readonly tty: string;
-  /** It is no longer in the window that the record names, so the window may be a person's. */
-  readonly hasMoved?: boolean;
+  /** We opened it, for some task of some home, so only a handle leads to it. */
+  readonly isMarked: boolean;
 }
 
 interface Listing {
@@ -40,16 +31,25 @@ const DEFAULT = Symbol('the default server');
 // A server never gives a pane's id out twice, so it is enough to prove that the server is the same.
 const DESCRIBE_SERVER = ['display-message', '-p', '#{pid}.#{start_time} #{socket_path}'];
 const SERVER_LINE = /^(\d+\.\d+) (.+)$/;
+const MARK = '@fm-custody';
 const TYPED = '#{?#{&&:#{session_attached},#{&&:#{window_active},#{pane_active}}},#{session_activity},0}';
-const PANE_FORMAT = `#{pane_id} #{window_id} #{pane_pid} #{pane_in_mode} ${TYPED} #{window_activity} #{pane_tty} #{session_name}:#{window_name}`;
-const PANE_LINE = /^(%\d+) (@\d+) (\d+) (\d+) (\d+) (\d+) (\S*) (.+:.*)$/;
+const PANE_FORMAT = `#{pane_id} #{window_id} #{pane_pid} #{pane_in_mode} ${TYPED} #{window_activity} #{pane_dead}#{?${MARK},1,0} #{pane_tty} #{session_name}:#{window_name}`;
+const PANE_LINE = /^(%\d+) (@\d+) (\d+) (\d+) (\d+) (\d+) ([01])([01]) (\S*) (.+:.*)$/;
 const NO_SERVER =
   /^(no server running on |no current target|error connecting to .*\((No such file or directory|Connection refused)\))/;
 // tmux refuses a command line of more than about 16 KB.
 const PANES_PER_CALL = 128;
 const TIMEOUT_MS = 10_000;
-// A server that we happen to start passes our environment on to every pane, in any home, for as long as it runs.
-const NOT_FOR_PANES = { FM_CUSTODY_CHECKOUT: undefined };
+// A server passes its environment on to every pane, in any home, so one that we start gets nobody's account.
+const FOR_SERVER =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|TERM(INFO.*)?|TZ|LANG|LC_\w+|LD_LIBRARY_PATH|TMPDIR|TMUX\w*|XDG_\w+|SSH_AUTH_SOCK|(WAYLAND_)?DISPLAY|XAUTHORITY|DBUS_\w+|FM_(HOME|STAND_IN_DIR))$/;
+const SIZE = ['-x', '200', '-y', '50'];
+// No input box fits a window that follows a tiny client. It then keeps our size, until someone looks at it again.
+const IF_TINY = ['if-shell', '-F', '#{||:#{e|<:#{window_height},10},#{e|<:#{window_width},30}}'];
+const IF_OUR_SIZE = `if-shell -F '#{==:#{window_width}x#{window_height},200x50}'`;
+const RESIZE = `resize-window ${SIZE.join(' ')}`;
+// It leads to no server, and keeps a start-up file from starting one.
+const INSIDE = { TMUX: '/dev/null,0,0' };
 
 export const TMUX: Terminal<TmuxPane> = {
   open,
@@ -65,9 +65,11 @@ export const TMUX: Terminal<TmuxPane> = {
     for (const client of clients)
       await send(system, server, [['display-message', '-d', '10000', '-c', client, '--', shown]]);
   },
-  async close(system, { server, handle, windowId, hasMoved }): Promise<void> {
-    await send(system, server, [
-      hasMoved ? ['kill-pane', '-t', handle.pane] : ['kill-window', '-t', windowId],
+  async close(system, pane): Promise<void> {
+    const isShared = (await send(system, pane.server, [describe(pane, '#{window_panes}')])) !== '1';
+    await send(system, pane.server, [
+      ...(isShared ? giveUpName(pane) : []),
+      ['kill-pane', '-t', pane.handle.pane],
     ]);
   },
   program: { name: 'tmux', flag: '-V', least: '3.2' },
@@ -75,11 +77,8 @@ export const TMUX: Terminal<TmuxPane> = {
   placeProblem: ({ id, window }) =>
     window.replace(/^[^:]+:/, ':') === `:fm-${id}` ? undefined : `its window= is not <session>:fm-${id}`,
   attachCommand: ({ window }) => `tmux attach -t ${shellWord(window)}`,
-  async passesOn(system, variable): Promise<boolean | undefined> {
-    // A format looks in the session's environment and then the server's, and here does not print the value.
-    const outcome = await call(system, CALLERS, [['list-sessions', '-F', `#{!=:#{${variable}},}`]]);
-    return NO_SERVER.test(outcome.stderr) ? undefined : outputOf('tmux', outcome).includes('1');
-  },
+  variables: ['TMUX', 'TMUX_PANE'],
+  environment,
   serviceEnvironment({ TMUX: inside, TMUX_TMPDIR }): Environment {
     const socket = inside?.split(',')[0];
     return { TMUX_TMPDIR, TMUX: socket && basename(socket) !== 'default' ? `${socket},0,0` : undefined };
@@ -106,55 +105,136 @@ async function choosePlace(system: System, id: string): Promise<Lines> {
   );
 }
 
-/** On the task's own server while that runs. Otherwise on the caller's, which is started if need be. */
-async function open(system: System, { window, worktree, handle }: Place): Promise<{ pane: TmuxPane }> {
-  const server = handle && (await list(system, handle.server)).byId.size > 0 ? handle.server : CALLERS;
-  const [session, name] = splitWindow(window);
-  const options = ['-d', '-P', '-F', PANE_FORMAT, '-n', literal(name), '-c', literal(worktree)];
-  const addWindow = ['new-window', '-t', `=${session}:`, ...options];
-  const addSession = ['new-session', '-s', literal(session), '-x', '200', '-y', '50', ...options];
-  let outcome = await call(system, server, [addWindow, DESCRIBE_SERVER]);
-  if (outcome.exitCode === 1) outcome = await call(system, server, [addSession, DESCRIBE_SERVER]);
-  if (outcome.stderr.startsWith('duplicate session'))
-    outcome = await call(system, server, [addWindow, DESCRIBE_SERVER]);
+async function open(system: System, place: Place, opening: Opening<TmuxPane>): Promise<{ pane: TmuxPane }> {
+  const { argv, vacant, former } = opening;
+  const server = (vacant ?? former)?.server ?? place.handle?.server ?? CALLERS;
+  const start = ['-c', literal(place.worktree), '--', ...argv];
+  if (former?.target === place.window) await call(system, server, giveUpName(former));
+  const again =
+    vacant &&
+    (await call(system, server, [
+      ['respawn-pane', '-k', '-t', vacant.handle.pane, ...start],
+      describe(vacant, PANE_FORMAT),
+      DESCRIBE_SERVER,
+    ]));
+  const isNew = again === undefined || again.stderr.startsWith("can't find pane");
+  const outcome = isNew ? await addWindow(system, server, place.window, start) : again;
   const [pane] = parsePanes(server, outcome);
   if (pane === undefined) throw rubbish(outcome.stdout);
-  await send(system, server, [['set-option', '-w', '-t', pane.windowId, 'allow-rename', 'off']]);
+  if (pane.isMarked) return { pane };
+  const target = ['-t', pane.handle.pane];
+  const ownWindow = [
+    ['set-option', '-w', ...target, 'allow-rename', 'off'],
+    ['set-hook', '-w', ...target, 'window-layout-changed', shellCommand([...IF_TINY, RESIZE])],
+    ['set-hook', '-p', ...target, 'pane-focus-in', `${IF_OUR_SIZE} 'set-option -wu window-size'`],
+    ['if-shell', ...target, ...IF_TINY.slice(1), `${RESIZE} -t ${pane.windowId}`],
+  ];
+  await send(system, server, [
+    ['set-option', '-p', ...target, MARK, '1'],
+    ['set-option', '-p', ...target, 'remain-on-exit', 'off'],
+    alone(pane),
+    ...(isNew ? ownWindow : []),
+  ]);
   return { pane };
 }
 
-function locate(
-  system: System,
-  places: readonly Place[],
-  { isOnlyShown }: LocateOptions,
-): Promise<Location<TmuxPane>>[] {
+/** The session is made if need be, and the server started. */
+async function addWindow(system: System, server: Server, window: string, start: Command): Promise<Outcome> {
+  const [session, name] = splitWindow(window);
+  const options = ['-d', '-P', '-F', PANE_FORMAT, '-n', literal(name), ...start];
+  const add = (): Promise<Outcome> =>
+    call(system, server, [['new-window', '-t', `=${session}:`, ...options], DESCRIBE_SERVER]);
+  const added = await add();
+  if (added.exitCode !== 1) return added;
+  const isFirst = NO_SERVER.test(added.stderr);
+  // A restart of the machine takes the socket's directory.
+  if (isFirst && typeof server === 'string') system.disk.makeDirectory(dirname(server));
+  const commands = [
+    ['new-session', '-s', literal(session), ...SIZE, ...options],
+    ['set-option', 'destroy-unattached', 'off'],
+    ...(isFirst ? [['set-option', '-s', 'exit-unattached', 'off']] : []),
+    DESCRIBE_SERVER,
+  ];
+  const made = await startSession(system, argumentsOf(server, commands), isFirst);
+  return made.stderr.startsWith('duplicate session') ? add() : made;
+}
+
+/** Panes end with the systemd unit that started their server, so that gets a scope of its own where one is to be had. */
+async function startSession(
+  { env: own, programs }: System,
+  args: string[],
+  isFirst: boolean,
+): Promise<Outcome> {
+  const hidden = Object.keys(own).filter((name) => !FOR_SERVER.test(name));
+  const options = { env: Object.fromEntries(hidden.map((name) => [name, undefined])), timeoutMs: TIMEOUT_MS };
+  const scope = ['--user', '--scope', '--quiet', '--collect', '--'];
+  const hasScopes =
+    isFirst &&
+    own.INVOCATION_ID &&
+    (await programs.run('systemd-run', [...scope, 'true'], options)).exitCode === 0;
+  // systemd-run expands `$` in arguments, or will. An environment's text it leaves alone.
+  const env = { ...options.env, FM_START: shellCommand(['exec', 'env', '-u', 'FM_START', 'tmux', ...args]) };
+  return hasScopes
+    ? programs.run('systemd-run', [...scope, '/bin/sh', '-c', 'eval "`printenv FM_START`"'], {
+        ...options,
+        env,
+      })
+    : programs.run('tmux', args, options);
+}
+
+/** FirstMate's scripts type into, and close, whichever window has a task's name. */
+function giveUpName({ handle, target }: TmuxPane): Command[] {
+  const [, name] = splitWindow(target);
+  return name.startsWith('fm-') ? [['rename-window', '-t', handle.pane, literal(`was-${name}`)]] : [];
+}
+
+/** Keys are otherwise copied between the panes of a window that a person has synchronized. */
+function alone({ handle }: TmuxPane): Command {
+  return ['set-option', '-p', '-t', handle.pane, 'synchronize-panes', 'off'];
+}
+
+function describe({ handle }: TmuxPane, format: string): Command {
+  return ['display-message', '-p', '-t', handle.pane, format];
+}
+
+/** The session's variables, and those of the server's that it was given after it started. */
+async function environment(system: System, window: string): Promise<Environment> {
+  const { stdout } = await call(system, CALLERS, [
+    ['display-message', '-p', '#{pid}'],
+    ['show-environment', '-gs'],
+    ['show-environment', '-s', '-t', `=${splitWindow(window)[0]}`],
+  ]);
+  const pid = Number.parseInt(stdout, 10);
+  const atStart = pid ? system.processes.inspect([pid], '/dev/null').get(pid)?.environment : undefined;
+  const all = [...stdout.matchAll(/^(\w+)="((?:[^"\\]|\\.)*)"; export /gms)].map(
+    ([, name = '', value = '']) => [name, value.replace(/\\(.)/gs, '$1')] as const,
+  );
+  const given = atStart?.get('PATH') ? all.filter(([name, value]) => atStart.get(name) !== value) : [];
+  return { ...Object.fromEntries(given), ...INSIDE };
+}
+
+function locate(system: System, places: readonly Place[]): Promise<Location<TmuxPane>>[] {
   const listings = new Map<Server, Promise<Listing>>();
   const listingOf = (server: Server): Promise<Listing> => {
     const listing = listings.get(server) ?? list(system, server, places.length === 1 ? places[0] : undefined);
     listings.set(server, listing);
     return listing;
   };
-  return places.map(async (place) => {
-    for (const server of [...(place.handle ? [place.handle.server] : []), CALLERS] as Server[]) {
-      const found = findIn(await listingOf(server), place);
-      if (found.panes.length > 0) return found;
+  return places.map(async ({ window, handle }) => {
+    if (handle) {
+      const found = (await listingOf(handle.server)).byId.get(handle.pane) ?? [];
+      return { panes: found.filter((pane) => pane.handle.proof === handle.proof).slice(0, 1) };
     }
-    const elsewhere = isOnlyShown && system.env.TMUX && (await listingOf(DEFAULT).catch(() => undefined));
-    return elsewhere ? findIn(elsewhere, place) : { panes: [] };
+    const named = (listing: Listing | undefined): TmuxPane[] =>
+      (listing?.byTarget.get(window) ?? []).filter(({ isMarked }) => !isMarked).sort(byAge);
+    const panes = named(await listingOf(CALLERS));
+    if (panes.length > 0 || !system.env.TMUX) return { panes };
+    return { panes: named(await listingOf(DEFAULT).catch(() => undefined)) };
   });
 }
 
-/** By the handle, and failing that by name: FirstMate's scripts, or a person, may have opened the window again. */
-function findIn({ byId, byTarget }: Listing, { window, handle }: Place): Location<TmuxPane> {
-  const named = byTarget.get(window) ?? [];
-  const own = handle && byId.get(handle.pane)?.find((pane) => pane.handle.proof === handle.proof);
-  if (own && !named.some(({ windowId }) => windowId === own.windowId))
-    return { panes: [{ ...own, hasMoved: true }] };
-  const isShared = named.some(({ windowId }) => windowId !== named[0]?.windowId);
-  return {
-    panes: own ? [own, ...named.filter((pane) => pane.handle.pane !== own.handle.pane)] : named,
-    doubt: isShared ? `more than one window is named ${window}` : undefined,
-  };
+function byAge(one: TmuxPane, other: TmuxPane): number {
+  return Number(one.handle.pane.slice(1)) - Number(other.handle.pane.slice(1));
 }
 
 /** Every pane of the server, and none if it does not run. Given a place, it may leave out the others. */
@@ -181,7 +261,7 @@ function parsePanes(server: Server, outcome: Outcome): TmuxPane[] {
   const [, proof, socket = ''] = SERVER_LINE.exec(last) ?? [];
   if (proof === undefined) throw rubbish(last);
   return lines.map((line) => {
-    const [, pane, windowId = '', pid, inMode, typed, drawn, tty = '', target = ''] =
+    const [, pane, windowId = '', pid, inMode, typed, drawn, dead, marked, tty = '', target = ''] =
       PANE_LINE.exec(line) ?? [];
     if (pane === undefined) throw rubbish(line);
     const handle = { terminal: 'tmux', server: socket, pane, proof };
@@ -192,6 +272,8 @@ function parsePanes(server: Server, outcome: Outcome): TmuxPane[] {
       keyObstacle,
       typedMs: Number(typed) * 1000,
       drawnMs: Number(drawn) * 1000,
+      isDead: dead === '1',
+      isMarked: marked === '1',
       server,
       windowId,
       target,
@@ -200,21 +282,17 @@ function parsePanes(server: Server, outcome: Outcome): TmuxPane[] {
   });
 }
 
-async function type(system: System, { server, handle, tty }: TmuxPane, input: Input): Promise<void> {
+async function type(system: System, pane: TmuxPane, input: Input): Promise<void> {
+  const { server, handle, tty } = pane;
   const press = (...keys: string[]): Command => ['send-keys', '-t', handle.pane, ...keys];
   switch (input.kind) {
     case 'key':
-      return void (await send(system, server, [press(input.key)]));
+      return void (await send(system, server, [alone(pane), press(input.key)]));
     case 'paste': {
       const buffer = `fm-${process.pid}-${handle.pane}`;
       const load = ['load-buffer', '-b', buffer, '-'];
       const paste = ['paste-buffer', '-p', '-d', '-b', buffer, '-t', handle.pane];
-      return void (await send(system, server, [load, paste, press('Enter')], input.text));
-    }
-    case 'command': {
-      const leaveMode = ['copy-mode', '-q', '-t', handle.pane];
-      const keys = [press('C-u'), press('-l', '--', input.line), press('Enter')];
-      return void (await send(system, server, [leaveMode, ...keys]));
+      return void (await send(system, server, [alone(pane), load, paste, press('Enter')], input.text));
     }
     case 'discard':
       return discardInput(tty);
@@ -280,13 +358,21 @@ function call(
   commands: readonly Command[],
   input?: string,
 ): Promise<Outcome> {
+  const env = server === DEFAULT ? { TMUX: undefined } : {};
+  return programs.run('tmux', argumentsOf(server, commands), {
+    input,
+    env,
+    timeoutMs: TIMEOUT_MS,
+    quick: true,
+  });
+}
+
+function argumentsOf(server: Server, commands: readonly Command[]): string[] {
   const socket = typeof server === 'string' ? ['-S', server] : [];
-  const env = server === DEFAULT ? { ...NOT_FOR_PANES, TMUX: undefined } : NOT_FOR_PANES;
   // tmux ends a command at any argument that ends in a semicolon, unless that is escaped.
   const chain = commands.flatMap((command) => [';', ...command.map((word) => word.replace(/;$/, '\\;'))]);
   // -u keeps text that is not ASCII intact under LANG=C.
-  const args = ['-u', ...socket, ...chain.slice(1)];
-  return programs.run('tmux', args, { input, env, timeoutMs: TIMEOUT_MS, quick: true });
+  return ['-u', ...socket, ...chain.slice(1)];
 }
 
 /** A session's name has no colon. */

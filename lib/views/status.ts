@@ -9,12 +9,13 @@ import { type Facts, judgeTask, STATES } from '../recovery/verdict.ts';
 import { messageOf } from '../system/errors.ts';
 import { formatAge } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
+import { watcherLock } from '../task/locks.ts';
 import { attachCommand } from '../task/pane.ts';
 import { taskPath } from '../task/paths.ts';
 import { lastStatusLine } from '../task/status-log.ts';
 import { listTaskIds, loadRecord, type Task } from '../task/task.ts';
 import { readWakes } from '../task/wake-queue.ts';
-import { beacon, watcherLock } from '../watch/lock.ts';
+import { beacon } from '../watch/lock.ts';
 import { readWatchSettings } from '../watch/settings.ts';
 import { observeAgent, takeSnapshot } from '../worker/agent.ts';
 import { findDialogs } from '../worker/screen.ts';
@@ -40,7 +41,7 @@ export async function readFleetStatus(context: Context, ids = listTaskIds(contex
 
   const records: Task[] = [];
   for (const id of ids) guarded(id, () => records.push(loadRecord(context, id)));
-  const snapshot = await takeSnapshot(context, records, { isOnlyShown: true });
+  const snapshot = await takeSnapshot(context, records);
   const agents = new Map(records.map((task) => [task, observeAgent(context, task, snapshot)]));
   const dialogs = await findDialogs(context, agents);
   for (const [task, agent] of agents) {

@@ -1,15 +1,12 @@
 import { join } from 'node:path';
-import type { HeldLock, LockSpec } from '../custody/locks.ts';
+import type { HeldLock } from '../custody/locks.ts';
 import { readHolder } from '../custody/owner-lock.ts';
 import { Refusal } from '../system/errors.ts';
-import type { Context, Home } from '../task/home.ts';
+import type { Context } from '../task/home.ts';
+import { watcherLock } from '../task/locks.ts';
 import { publishDowntime } from '../task/wake-queue.ts';
 import { type Marker, marker } from './marker.ts';
 import { seconds, type Watch } from './watch.ts';
-
-export function watcherLock({ state }: Home): LockSpec {
-  return { rank: 'watcher', path: join(state, '.watch.lock'), waitMs: 0 };
-}
 
 export function beacon(context: Context): Marker {
   return marker(context, '.last-watcher-beat');

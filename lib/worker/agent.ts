@@ -1,15 +1,16 @@
 // Whether a task's agent lives, and in which pane.
 import { findAlive, type Identity, identityOf } from '../custody/identity.ts';
 import { messageOf } from '../system/errors.ts';
-import { descendantsOf, type ProcessInfo } from '../system/processes.ts';
-import { groupBy, isWithin } from '../system/text.ts';
+import { ancestorsOf, type ProcessInfo } from '../system/processes.ts';
+import { isWithin } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { type Locations, locatePanes } from '../task/pane.ts';
 import { endpointProblem, hasKnownTerminal, realWorktree, type Task } from '../task/task.ts';
 import { terminalNames } from '../terminal/table.ts';
-import type { LocateOptions, Pane } from '../terminal/terminal.ts';
+import type { Pane } from '../terminal/terminal.ts';
 import { agentMatcher, environmentNames, isShell } from './family.ts';
-import { findLaunch } from './launcher.ts';
+import { processesIn } from './keeper.ts';
+import { findLaunch, hasLauncher } from './launcher.ts';
 import type { WorkerRecord } from './record.schema.ts';
 import { readWorkerRecord } from './record.ts';
 
@@ -28,7 +29,7 @@ export interface LiveAgent {
 
 export type Agent =
   | LiveAgent
-  /** The window is there, at a shell. */
+  /** The pane is there, without the agent. A person may be using it. */
   | { readonly state: 'dead'; readonly reason: string; readonly pane: Pane }
   /** Neither the window nor the agent is there. */
   | { readonly state: 'missing'; readonly reason: string; readonly pane?: undefined }
@@ -39,7 +40,6 @@ export interface Snapshot {
   readonly locationOf: Locations;
   /** The process table, read when it is first needed. */
   table(): ProcessInfo[];
-  onTerminal(terminal: string): ProcessInfo[];
   /** The processes that look like a harness's agent. The table is searched once for each harness. */
   lookalikes(harness: string, matches: (entry: ProcessInfo) => boolean): ProcessInfo[];
 }
@@ -75,7 +75,7 @@ function observe(context: Context, task: Task, snapshot: Snapshot): Agent {
 
   const [pane] = panes;
   const found = pane
-    ? findInPanes(context, task, panes, snapshot)
+    ? findInPanes(context, task, panes, record, snapshot)
     : findOrphan(context, task, record, snapshot);
   if (found) return describeLive(context, found, panes, record);
   return pane
@@ -89,9 +89,12 @@ function describeLive(
   panes: readonly Pane[],
   record: WorkerRecord | undefined,
 ): LiveAgent {
-  const pane = panes.find(
-    ({ pid }) => agent.terminal !== undefined && processes.get(pid)?.terminal === agent.terminal,
-  );
+  // Start-up files may have put the pane's shell on a terminal of its own.
+  const isAbove = ({ pid }: Pane): boolean =>
+    ancestorsOf(processes, agent.pid).some((each) => each.pid === pid);
+  const holds = (pane: Pane): boolean =>
+    processes.get(pane.pid)?.terminal === agent.terminal || isAbove(pane);
+  const pane = panes.find((each) => agent.terminal !== undefined && !each.isDead && holds(each));
   const condition = agent.state === 'stopped' ? 'suspended' : 'running';
   return {
     state: 'alive',
@@ -103,18 +106,24 @@ function describeLive(
   };
 }
 
-/** An agent that FirstMate's scripts or a person started. One that works elsewhere is not this task's. */
+/**
+ * An agent that FirstMate's scripts started, whose environment names the task. Where the system hides that,
+ * only one in the window's first pane can be it.
+ */
 function findInPanes(
   context: Context,
   task: Task,
   panes: readonly Pane[],
+  record: WorkerRecord | undefined,
   snapshot: Snapshot,
 ): ProcessInfo | undefined {
-  const candidates = panes.flatMap((pane) => {
-    const root = context.processes.get(pane.pid);
-    return root?.terminal ? [root, ...descendantsOf(snapshot.onTerminal(root.terminal), [root.pid])] : [];
-  });
-  return inWorktree(context, task, candidates.filter(agentMatcher(context, task)), false);
+  const matches = agentMatcher(context, task);
+  for (const [index, pane] of panes.entries()) {
+    const candidates = processesIn(context, pane, snapshot.table()).filter(matches);
+    const found = inWorktree(context, task, candidates, index === 0 && !record?.agent);
+    if (found) return found;
+  }
+  return undefined;
 }
 
 /** A missing window is no proof of death: a wedged agent survives it, and so does one whose socket was deleted. */
@@ -125,14 +134,14 @@ function findOrphan(
   snapshot: Snapshot,
 ): ProcessInfo | undefined {
   if (record?.agent) return undefined;
-  return inWorktree(context, task, snapshot.lookalikes(task.harness, agentMatcher(context, task)), true);
+  return inWorktree(context, task, snapshot.lookalikes(task.harness, agentMatcher(context, task)), false);
 }
 
 function inWorktree(
   context: Context,
   task: Task,
   candidates: ProcessInfo[],
-  needsTag: boolean,
+  mayBeHidden: boolean,
 ): ProcessInfo | undefined {
   if (candidates.length === 0) return undefined;
   const worktree = realWorktree(context, task);
@@ -142,7 +151,8 @@ function inWorktree(
   );
   return candidates.find(({ pid }) => {
     const found = details.get(pid);
-    return found && isWithin(worktree, found.directory) && (!needsTag || environmentNames(found, task));
+    if (found === undefined || !isWithin(worktree, found.directory)) return false;
+    return environmentNames(found, task) || (mayBeHidden && found.environment.get('PATH') === undefined);
   });
 }
 
@@ -153,41 +163,43 @@ function describeVacant(
   record: WorkerRecord | undefined,
   snapshot: Snapshot,
 ): Agent {
-  const { processes } = context;
   const dead = { state: 'dead', reason: 'the agent has exited', pane } as const;
-  // The launcher outlives its agent for a moment, to tidy the terminal.
-  if (record?.launcher && findAlive(processes, record.launcher)) return dead;
-  if (!record?.agent && findLaunch(context, task)?.launcher)
+  if (record?.agent) return dead;
+  if (findLaunch(context, task)?.launcher)
     return { state: 'unknown', reason: 'its launcher is running, and has yet to show an agent', pane };
-  const root = processes.get(pane.pid);
-  const onTerminal = root?.terminal ? snapshot.onTerminal(root.terminal) : [];
-  const foreground = onTerminal.filter(({ group, foregroundGroup }) => group === foregroundGroup);
-  if (foreground.length > 0 && foreground.every(isShell)) return dead;
-  const occupant = foreground.find((entry) => !isShell(entry));
+  if (pane.isDead || record?.exited || hasLauncher(context, task)) return dead;
+  // Nobody recorded this worker's process, so whatever holds its pane could be it.
+  const inside = processesIn(context, pane, snapshot.table());
+  const foreground = inside.filter(({ group, foregroundGroup }) => group === foregroundGroup);
+  const leader = foreground.findLast(({ pid, group }) => pid === group);
+  if (leader && (isAtPrompt(context, leader) || foreground.every(isShell))) return dead;
+  const occupant = foreground.findLast((entry) => !isShell(entry));
   const reason = occupant
     ? `${occupant.name} (pid ${occupant.pid}) holds the window, and is not the agent`
     : 'nothing holds the window';
   return { state: 'unknown', reason, pane };
 }
 
+/** A shell that was given no command runs each in a group of its own. What shares the shell's is a helper. */
+function isAtPrompt({ processes }: Context, leader: ProcessInfo): boolean {
+  return (
+    isShell(leader) &&
+    processes
+      .arguments(leader.pid)
+      .slice(1)
+      .every((word) => /^-(-\w+|[il]+)$/.test(word))
+  );
+}
+
 /** It answers for these tasks only. */
-export async function takeSnapshot(
-  context: Context,
-  tasks: readonly Task[],
-  options?: LocateOptions,
-): Promise<Snapshot> {
+export async function takeSnapshot(context: Context, tasks: readonly Task[]): Promise<Snapshot> {
   const { processes } = context;
-  const locationOf = await locatePanes(context, tasks, options);
+  const locationOf = await locatePanes(context, tasks);
   let table: ProcessInfo[] | undefined;
-  let terminals: Map<string | undefined, ProcessInfo[]> | undefined;
   const agents = new Map<string, ProcessInfo[]>();
   const snapshot: Snapshot = {
     locationOf,
     table: () => (table ??= processes.list().filter(({ state }) => state !== 'zombie')),
-    onTerminal(terminal): ProcessInfo[] {
-      terminals ??= groupBy(snapshot.table(), (entry) => entry.terminal);
-      return terminals.get(terminal) ?? [];
-    },
     lookalikes(harness, matches): ProcessInfo[] {
       const found = agents.get(harness) ?? snapshot.table().filter(matches);
       agents.set(harness, found);

@@ -37,7 +37,7 @@ const LEAD_FOREGROUND = perl(
 );
 const TAKE_TERMINAL_BACK = perl('tcsetpgrp(0, getpgrp)');
 
-/** Writes one more launcher for the task's generation, and returns the line that runs it. */
+/** Writes one more launcher for the task's generation, and returns its path. */
 export function writeLauncher(context: Context, task: Task, command: Command): string {
   const script = taskPath(
     context.home,
@@ -46,7 +46,7 @@ export function writeLauncher(context: Context, task: Task, command: Command): s
     `${task.generation}-${scriptsOf(context, task).length}.sh`,
   );
   context.disk.replace(script, launcherText(context, task, script, command), { durable: true });
-  return ` ${commandLineFor(script)}`;
+  return script;
 }
 
 /** The launch that won its token, if one has. */
@@ -85,9 +85,16 @@ export function readExit(
 
 /** A script goes before its token, so that no line left in a terminal finds the one without the other. */
 export function removeOldLaunchers({ disk, home }: Context, { id, generation }: Task): void {
-  const names = disk.list(taskPath(home, id, 'launch')).filter((name) => /\.sh(\.token|\.pid)?$/.test(name));
+  const names = disk
+    .list(taskPath(home, id, 'launch'))
+    .filter((name) => /\.sh(\.(token|pid|keeper|pipe))?$/.test(name));
   for (const name of names.sort())
     if (!name.startsWith(`${generation}-`)) disk.remove(taskPath(home, id, 'launch', name));
+}
+
+/** Whether it was for us to start this generation, so that no agent of another's making can be its worker. */
+export function hasLauncher(context: Context, task: Task): boolean {
+  return scriptsOf(context, task).length > 0;
 }
 
 function scriptsOf({ disk, home }: Context, { id, generation }: Task): string[] {
@@ -101,19 +108,18 @@ function scriptsOf({ disk, home }: Context, { id, generation }: Task): string[] 
 function launcherText({ home }: Context, task: Task, script: string, command: Command): string {
   const { env, leadsForeground } = command;
   const argv = [...(leadsForeground ? LEAD_FOREGROUND : []), ...command.argv];
-  const { PATH, ...variables } = env;
-  const names = Object.keys(variables);
-  const exports = names.flatMap((name) => (variables[name] ? `${name}=${shellWord(variables[name])}` : []));
+  const names = Object.keys(env);
+  const exports = names.flatMap((name) => (env[name] ? `${name}=${shellWord(env[name])}` : []));
   return `command -p ln -s "$$" ${shellWord(`${script}.token`)} 2>/dev/null || exit 0
 printf '${CLEAR_SCREEN}'
-unset FM_TASK_ID GOTMPDIR ${names.filter((name) => !variables[name]).join(' ')}
+unset FM_TASK_ID GOTMPDIR ${names.filter((name) => !env[name]).join(' ')}
 modes=$(command -p stty -g)
 hup=
 trap hup=hup HUP
 trap : INT QUIT
 (
   cd ${shellWord(task.worktree)} || exit
-  export ${PATH ? `PATH=${shellWord(PATH)}:"$PATH" ` : ''}${exports.join(' ')}
+  export ${exports.join(' ')}
   exec /bin/sh -c ${shellCommand([RECORD_PID_AND_EXEC, `${script}.pid`, ...argv])}
 )
 status=$?
@@ -123,14 +129,4 @@ echo ${shellWord(task.generation)} "$status" $hup >${shellWord(taskPath(home, ta
 command -p stty -icanon min 0 time 0 && command -p cat >/dev/null
 command -p stty "$modes"
 `;
-}
-
-/** Plain ASCII that every shell reads alike, whatever is in the path. */
-function commandLineFor(script: string): string {
-  if (shellWord(script) === script) return `/bin/sh ${script}`;
-  const octal = [...Buffer.from(script)].map((byte) => {
-    const character = String.fromCharCode(byte);
-    return /[\w./-]/.test(character) ? character : `\\${byte.toString(8).padStart(3, '0')}`;
-  });
-  return `/bin/sh -c 'exec /bin/sh "$(printf "${octal.join('')}")"'`;
 }

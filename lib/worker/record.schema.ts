@@ -7,7 +7,19 @@ export const ProfileShape = Exact({
   executable: Type.String(),
   command: Type.Optional(Type.String({ description: 'Shell text that was given in place of a harness.' })),
   args: Type.Optional(Type.Array(Type.String(), { description: 'Further arguments, for this launch only.' })),
-  inherited: Type.Record(Type.String(), Type.String()),
+  inherited: Type.Record(Type.String(), Type.String(), { description: 'The variables that are no secret.' }),
+  withheld: Type.Optional(
+    Type.Record(
+      Type.String(),
+      Exact({
+        digest: Type.String({ description: '<salt>:<SHA-256 of salt and value>' }),
+        isRequired: Type.Boolean(),
+      }),
+      {
+        description: 'The other variables. If this is absent, `inherited` is only a part of the environment.',
+      },
+    ),
+  ),
   identity: Type.Optional(
     Type.Record(Type.String(), Type.String(), { description: 'Lines for the task record.' }),
   ),

@@ -1,5 +1,4 @@
-// A pane with a shell in it, and what our launcher script does when that shell runs it.
-
+// A pane with a shell or our keeper in it, and what the keeper and the launcher do.
 import { Agent } from './agent.ts';
 import { NightAgent } from './night-agent.ts';
 import { ID, STATE, WORKTREE } from './places.ts';
@@ -9,20 +8,30 @@ export class Pane {
   unread = [];
   agent = undefined;
 
-  constructor(world, number) {
+  constructor(world, number, keeper) {
     this.world = world;
     this.tty = `/dev/pts/${number}`;
-    this.shell = world.kernel.spawn(undefined, { name: 'bash', terminal: this, cwd: WORKTREE });
+    this.handle = { terminal: 'tmux', server: '/socket', pane: `%${number}`, proof: '' };
+    this.start(keeper);
+  }
+
+  /** Without a keeper's script it is a shell, as FirstMate opens one. */
+  start(keeper) {
+    const { kernel, plan, chance } = this.world;
+    const argv = keeper ? ['/bin/sh', keeper, 'keep'] : ['bash'];
+    if (this.shell) kernel.end(this.shell);
+    this.shell = kernel.spawn(undefined, { name: 'bash', argv, terminal: this, cwd: WORKTREE });
     this.foreground = this.shell.group;
-    const handle = { terminal: 'tmux', server: '/socket', pane: `%${number}`, proof: '' };
-    this.listing = { handle, pid: this.shell.pid };
+    this.unread = [];
+    if (keeper) kernel.later(this.shell, 1 + chance.below(plan.shellDelayMs), () => this.#receive(keeper));
+  }
+
+  get listing() {
+    return { handle: this.handle, pid: this.shell.pid };
   }
 
   type(line) {
-    const { kernel, plan, chance } = this.world;
-    if (kernel.lives(this.agent?.process) && this.agent.hear(line)) return;
-    this.unread.push(line);
-    kernel.later(this.shell, 1 + chance.below(plan.shellDelayMs), () => this.#prompt());
+    if (!this.world.kernel.lives(this.agent?.process) || !this.agent.hear(line)) this.unread.push(line);
   }
 
   screen() {
@@ -31,7 +40,7 @@ export class Pane {
 
   close() {
     const { kernel } = this.world;
-    this.world.pane = undefined;
+    if (this.world.pane === this) this.world.pane = undefined;
     for (const entry of kernel.find(({ terminal }) => terminal === this)) {
       entry.terminal = undefined;
       if (entry.name !== 'sh' && !entry.ignoresTerm) kernel.end(entry);
@@ -47,17 +56,18 @@ export class Pane {
 
   #toShell() {
     this.foreground = this.shell.group;
-    this.world.kernel.later(this.shell, 1, () => this.#prompt());
   }
 
-  #prompt() {
-    while (this.foreground === this.shell.group && this.unread.length > 0) {
-      const script = /^ \/bin\/sh (\S+)$/.exec(this.unread.shift())?.[1];
-      if (script && this.world.disk.read(script) && !this.world.disk.failure) this.#runLauncher(script);
-    }
+  #receive(keeper) {
+    const { kernel, disk, pipes } = this.world;
+    const script = keeper.replace(/\.keeper$/, '');
+    const pipe = pipes.get(`${script}.pipe`);
+    if (!kernel.lives(pipe?.holder)) return this.close();
+    if (!pipe.isWritten) return kernel.later(this.shell, 5, () => this.#receive(keeper));
+    if (disk.read(script) && !disk.failure) this.runLauncher(script);
   }
 
-  #runLauncher(script) {
+  runLauncher(script) {
     const { kernel, disk, chance } = this.world;
     const launcher = kernel.spawn(this.shell, { name: 'sh', argv: ['/bin/sh', script], leads: true });
     if (!disk.symlink(`${launcher.pid}`, `${script}.token`)) return kernel.end(launcher);

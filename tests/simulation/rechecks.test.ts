@@ -162,9 +162,9 @@ test('a child that only its parent identified is still stopped after a crash', a
 test('a launch that tmux reports as failed either counts or can never start', async () => {
   const failAtLaunch = (world) => {
     const { pane } = world;
-    pane.type = (line) => {
-      delete pane.type;
-      pane.type(line);
+    pane.start = (keeper) => {
+      delete pane.start;
+      pane.start(keeper);
       world.isTmuxBroken = true;
       world.time.after(1, () => Object.assign(world, { isTmuxBroken: false }));
     };
@@ -184,8 +184,8 @@ test('a launch that tmux reports as failed either counts or can never start', as
   }
 });
 
-/** A world in which a spawn was killed just after it had typed its launch command. */
-async function afterKilledSpawn(onTyped) {
+/** A world in which a spawn was killed just after its pane had read the pipe. */
+async function afterKilledSpawn(onRead) {
   const world = new World({ ...PLAIN, worker: 'dead' });
   await setUp(world);
   world.disk.replace(META, world.disk.text(META).replace(/spawn_gen=.*/, 'spawn_gen=s2'));
@@ -193,23 +193,23 @@ async function afterKilledSpawn(onTyped) {
     launch(context, loadTask(context, ID), { busy: 'g2', profile: lastProfile(context, ID) }),
   );
   const { pane } = world;
-  pane.type = (line) => {
-    delete pane.type;
+  pane.runLauncher = (script) => {
+    delete pane.runLauncher;
     world.kernel.end(spawn);
-    onTyped(world, line);
+    onRead(world, script);
   };
   await world.time.run();
   return world;
 }
 
 test("a killed spawn's command cannot start a worker in the middle of a relaunch", async () => {
-  const world = await afterKilledSpawn((world, line) => {
-    const typeOnceStopped = () =>
+  const world = await afterKilledSpawn((world, script) => {
+    const runOnceStopped = () =>
       world.openTransaction()?.phase === 'stopping'
-        ? world.pane.type(line)
-        : world.time.after(1, typeOnceStopped);
+        ? world.pane.runLauncher(script)
+        : world.time.after(1, runOnceStopped);
     world.relaunch();
-    typeOnceStopped();
+    runOnceStopped();
   });
   assert.deepEqual([world.oracle.violations, world.agents.length], [[], 2]);
   assert.notEqual(world.agent.generation, 'g2');
@@ -217,8 +217,7 @@ test("a killed spawn's command cannot start a worker in the middle of a relaunch
 
 test('a launcher that has won its token, and has yet to start its agent, is not a dead worker', async () => {
   let seen;
-  await afterKilledSpawn((world, line) => {
-    const script = line.split(' ').at(-1);
+  await afterKilledSpawn((world, script) => {
     const launcher = world.kernel.spawn(world.pane.shell, {
       name: 'sh',
       argv: ['/bin/sh', script],

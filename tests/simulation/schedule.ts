@@ -17,7 +17,8 @@ const PROFILE = {
   model: 'default',
   effort: 'default',
   executable: '/bin/claude',
-  inherited: {},
+  inherited: { PATH: '/bin' },
+  withheld: {},
 };
 const EVIDENCE = { validation_head: 'c0ffee', pr: 'https://example.invalid/pull/1' };
 const LOOK_MS = 5000;

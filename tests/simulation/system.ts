@@ -64,6 +64,13 @@ export function simulatedSystem(world, self) {
     },
     programs: {
       find: async (name) => (name === 'claude' ? '/bin/claude' : undefined),
+      async openPipe(path) {
+        const pipe = act('open a pipe', () => world.pipes.set(path, { holder: self }).get(path));
+        return {
+          write: () => act('write to the pipe', () => Object.assign(pipe, { isWritten: true })),
+          close: () => world.pipes.delete(path),
+        };
+      },
       detach: async (_, args) =>
         act('detach', () => (args.includes('notify') ? world.deliverAlerts() : world.recover().pid)),
     },
@@ -149,22 +156,30 @@ function terminalOf(world, { act, ask }) {
   const inPane = (listing, what, effect) =>
     call(() =>
       act(what, () => {
-        if (world.pane?.listing !== listing) throw new Refusal('tmux-failed', "can't find pane", 'fault');
+        if (world.pane?.handle !== listing.handle)
+          throw new Refusal('tmux-failed', "can't find pane", 'fault');
         effect(world.pane);
       }),
     );
   return {
-    open: () => call(() => act('open a window', () => ({ pane: world.openPane().listing }))),
+    open: (_, _place, { argv: [, keeper], vacant }) =>
+      call(() =>
+        act('open a pane', () => {
+          if (vacant && world.pane?.handle === vacant.handle) world.pane.start(keeper);
+          else world.openPane(keeper);
+          return { pane: world.pane.listing };
+        }),
+      ),
     locate: (_, places) => places.map(() => call(() => ({ panes: world.pane ? [world.pane.listing] : [] }))),
-    async type(_, listing, { kind, key, text, line }) {
+    async type(_, listing, { kind, key, text }) {
       if (kind === 'discard') return act('discard input', () => world.pane?.unread.splice(0));
       if (kind === 'key')
         return inPane(listing, `press ${key}`, (pane) =>
           key === 'Escape' ? pane.agent?.press() : pane.unread.splice(0),
         );
-      return inPane(listing, kind === 'paste' ? 'submit' : `enter${line}`, (pane) => pane.type(text ?? line));
+      return inPane(listing, 'submit', (pane) => pane.type(text));
     },
-    read: () => call(() => new Map(world.pane && [[world.pane.listing, world.pane.screen()]])),
+    read: (_, [pane]) => call(() => new Map(world.pane && [[pane, world.pane.screen()]])),
   };
 }
 

@@ -33,6 +33,7 @@ export class World {
   agents = [];
   transcript = [];
   pane = undefined;
+  pipes = new Map();
   bootedAt = 0;
   /** The calls and effects of `recover` and `relaunch` so far. The plan's faults are timed by these. */
   calls = 0;
@@ -68,8 +69,8 @@ export class World {
     this.bootedAt = this.time.awake;
   }
 
-  openPane() {
-    this.pane = new Pane(this, ++this.#panes);
+  openPane(keeper) {
+    this.pane = new Pane(this, ++this.#panes, keeper);
     return this.pane;
   }
 

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
+import { dirname } from 'node:path';
 import { test } from 'node:test';
 import { launch } from '../../lib/lifecycle/spawn/launch.ts';
 import { doorbellLock } from '../../lib/task/locks.ts';
 import { metaValue } from '../../lib/task/meta.ts';
-import { handleFile, locatePanes, storeHandle } from '../../lib/task/pane.ts';
+import { handleFile, locatePanes, openPane } from '../../lib/task/pane.ts';
 import { isLocalWorker, loadTask } from '../../lib/task/task.ts';
 import { TERMINALS } from '../../lib/terminal/table.ts';
 import { scratchTask } from '../support/custody.ts';
@@ -15,12 +16,12 @@ function setUp(t, answer = async ({ handle }) => ({ panes: handle ? [{ handle }]
   const { context, record } = scratchTask(t);
   TERMINALS.set('herdr', {
     placeProblem: () => undefined,
-    open: async () => ({
-      pane: { handle: HANDLE },
-      lines: { window: 'default:w1:p2', herdr_pane_id: 'w1:p2' },
-    }),
+    variables: [],
+    async open(_, _place, { argv }) {
+      if (argv) context.disk.symlink('1', argv[1].replace(/keeper$/, 'token'));
+      return { pane: { handle: HANDLE }, lines: { window: 'default:w1:p2', herdr_pane_id: 'w1:p2' } };
+    },
     locate: (_, places) => places.map(answer),
-    type: async (_, _pane, { line }) => context.disk.symlink('1', `${line.split(' ').at(-1)}.token`),
   });
   t.after(() => TERMINALS.delete('herdr'));
   const task = record({ backend: 'herdr', window: 'default:new', harness: 'true', spawn_gen: 's1' });
@@ -38,21 +39,24 @@ test('a terminal in the table is launched in, named in the record, and found by 
     executable: '/bin/sh',
     command: 'true',
     inherited: {},
+    withheld: {},
   };
   await context.locks.with(doorbellLock(context.home, task.id, 0), () =>
     launch(context, task, { id: 's1', busy: null, profile }),
   );
   const moved = loadTask(context, task.id);
   assert.deepEqual([moved.window, metaValue(moved.meta, 'herdr_pane_id')], ['default:w1:p2', 'w1:p2']);
-  assert.deepEqual(await panesOf(moved), [{ handle: HANDLE }]);
+  assert.deepEqual(await panesOf(moved), [{ handle: HANDLE, isOurs: true }]);
 });
 
-test("a handle that is another generation's, or damaged, is not used", async (t) => {
-  const { context, task, panesOf } = setUp(t);
-  storeHandle(context, task, HANDLE);
-  assert.deepEqual(await panesOf({ ...task, generation: 's2' }), []);
+test("the name is tried only beside an earlier generation's handle, or in place of a damaged one", async (t) => {
+  const { context, task, panesOf } = setUp(t, async ({ handle }) => ({ panes: [{ pid: handle ? 1 : 2 }] }));
+  const pidsOf = async (one) => (await panesOf(one)).map(({ pid }) => pid);
+  context.disk.makeDirectory(dirname(handleFile(context, task.id).path));
+  await openPane(context, task, {});
+  assert.deepEqual([await pidsOf(task), await pidsOf({ ...task, generation: 's2' })], [[1], [1, 2]]);
   context.disk.replace(handleFile(context, task.id).path, '{');
-  assert.deepEqual(await panesOf(task), []);
+  assert.deepEqual(await pidsOf(task), [2]);
 });
 
 test('a terminal that fails hides only its own tasks', async (t) => {

@@ -11,9 +11,9 @@ const ODD = ['#(touch ran)', '#{pane_id} ## #S', 'a;', ';', '-t', 'wörk 木', "
 
 function drive(system) {
   return {
-    open: async (window, worktree, handle) => (await TMUX.open(system, { window, worktree, handle })).pane,
-    locate: (window, handle, options = {}) => TMUX.locate(system, [{ window, handle }], options)[0],
-    enterCommand: (pane, line) => TMUX.type(system, pane, { kind: 'command', line }),
+    open: async (window, worktree, handle, opening = {}) =>
+      (await TMUX.open(system, { window, worktree, handle }, { argv: ['/bin/sh', '-i'], ...opening })).pane,
+    locate: (window, handle) => TMUX.locate(system, [{ window, handle }])[0],
     submit: (pane, text) => TMUX.type(system, pane, { kind: 'paste', text }),
     capture: (panes) => TMUX.read(system, panes, {}),
   };
@@ -32,7 +32,7 @@ function setUp(t) {
   /** A pane whose program copies the lines that it is sent to a file. */
   const openReader = async () => {
     const pane = await open();
-    await tmux.enterCommand(pane, 'cat >got');
+    await tmux.submit(pane, 'cat >got');
     await until(() => disk.stat(join(cwd, 'got')));
     return { pane, got: () => `${disk.read(join(cwd, 'got'))}` };
   };
@@ -48,7 +48,7 @@ test('odd names of sessions, windows and directories stay as they are', async (t
     for (const window of [name, 'second']) {
       const pane = await tmux.open(`${name}:${window}`, directory);
       assert.equal(pane.target, `${name}:${window}`);
-      assert.deepEqual((await tmux.locate(pane.target)).panes, [pane]);
+      assert.deepEqual(handlesOf(await tmux.locate(pane.target, pane.handle)), [pane.handle]);
       await until(() => processes.inspect([pane.pid], cwd).get(pane.pid)?.directory === directory, directory);
     }
     assert.equal(disk.stat(join(directory, 'ran')), undefined);
@@ -65,34 +65,29 @@ test('a session is matched exactly, and racing openers share a new one', async (
   );
 });
 
-test('typed and pasted text arrives as text', async (t) => {
+test('pasted text arrives as text', async (t) => {
   const { tmux, openReader } = setUp(t);
   const { pane, got } = await openReader();
   let expected = '';
   for (const line of [...ODD, 'Enter', 'C-c', 'a\\;', '$HOME ~ "x"']) {
-    for (const send of [tmux.enterCommand, tmux.submit]) {
-      await send(pane, line);
-      expected += `${line}\n`;
-      await until(() => got().length >= expected.length);
-    }
+    await tmux.submit(pane, line);
+    expected += `${line}\n`;
+    await until(() => got().length >= expected.length);
   }
   assert.equal(got(), expected);
 });
 
-test('a command replaces a draft, and gets past copy mode', async (t) => {
-  const { context, tmux, raw, openReader } = setUp(t);
-  const { pane, got } = await openReader();
-  for (const key of 'draft') await TMUX.type(context, pane, { kind: 'key', key });
-  raw('copy-mode', '-t', pane.handle.pane);
-  assert.equal((await tmux.locate('crew:fm-one')).panes[0].keyObstacle, 'the pane is in copy mode');
-  await tmux.enterCommand(pane, 'ours');
-  assert.equal(await until(got), 'ours\n');
+test('copy mode is an obstacle to keys', async (t) => {
+  const { tmux, raw, open } = setUp(t);
+  const { handle } = await open();
+  raw('copy-mode', '-t', handle.pane);
+  assert.equal((await tmux.locate('crew:fm-one', handle)).panes[0].keyObstacle, 'the pane is in copy mode');
 });
 
 test('unread input can be thrown away', async (t) => {
   const { context, tmux, disk, cwd, open } = setUp(t);
   const pane = await open();
-  await tmux.enterCommand(pane, 'touch busy; until [ -e go ]; do sleep 0.02; done; cat >got');
+  await tmux.submit(pane, 'touch busy; until [ -e go ]; do sleep 0.02; done; cat >got');
   await until(() => disk.stat(join(cwd, 'busy')));
   await tmux.submit(pane, 'unread');
   await until(async () => (await tmux.capture([pane])).get(pane).includes('unread'));
@@ -106,7 +101,7 @@ test('a capture keeps each screen with its pane, past panes that have gone and p
   const { context, tmux, open } = setUp(t);
   const [first, gone, last] = [await open('a'), await open('b'), await open('c')];
   await TMUX.close(context, gone);
-  await tmux.enterCommand(last, "printf '\\346\\234\\250\\n'");
+  await tmux.submit(last, "printf '\\346\\234\\250\\n'");
   await until(async () => (await tmux.capture([last])).get(last).includes('木'));
   const screens = await tmux.capture([gone, ...Array(200).fill(first), gone, last]);
   assert.deepEqual(
@@ -135,28 +130,32 @@ test('a tmux that fails, hangs or prints rubbish is never an empty server', asyn
   }
 });
 
-test('a window is matched by its whole name, and two of one name are in doubt', async (t) => {
-  const { tmux, open } = setUp(t);
-  const [one] = [await open('fm-a.b'), await open('fm-a.bc')];
-  assert.deepEqual(await tmux.locate('crew:fm-a.b'), { panes: [one], doubt: undefined });
-  assert.deepEqual(await tmux.locate('crew:fm-c'), { panes: [] });
+test('a whole name leads to the panes that we did not open, the oldest first', async (t) => {
+  const { tmux, raw, open } = setUp(t);
   await open('fm-a.b');
-  assert.equal((await tmux.locate('crew:fm-a.b')).doubt, 'more than one window is named crew:fm-a.b');
+  assert.deepEqual(await tmux.locate('crew:fm-a.b'), { panes: [] });
+  const made = (...args) => `${raw(...args, '-dP', '-F', '#{pane_id}').stdout}`.trim();
+  const first = made('new-window', '-n', 'fm-a.b');
+  made('new-window', '-n', 'fm-a.bc');
+  const split = made('split-window', '-hb', '-t', first);
+  assert.deepEqual(
+    handlesOf(await tmux.locate('crew:fm-a.b')).map(({ pane }) => pane),
+    [first, split],
+  );
 });
 
 test('a handle finds its pane past a split, a rename and a move, and a window that it moved to stays open', async (t) => {
   const { context, tmux, raw, open } = setUp(t);
   const [{ handle }, persons] = [await open(), await open('editor')];
   raw('split-window', '-hb', '-t', handle.pane);
-  const split = await tmux.locate('crew:fm-one', handle);
-  assert.deepEqual([split.panes.length, split.panes[0].handle], [2, handle]);
+  assert.deepEqual(handlesOf(await tmux.locate('crew:fm-one', handle)), [handle]);
   raw('rename-session', '-t', 'crew', 'mine');
   assert.deepEqual(handlesOf(await tmux.locate('crew:fm-one', handle)), [handle]);
   raw('join-pane', '-s', handle.pane, '-t', persons.handle.pane);
   const moved = await tmux.locate('crew:fm-one', handle);
   assert.deepEqual(handlesOf(moved), [handle]);
   await TMUX.close(context, moved.panes[0]);
-  assert.deepEqual(handlesOf(await tmux.locate('mine:editor')), [persons.handle]);
+  assert.deepEqual(handlesOf(await tmux.locate('mine:editor', persons.handle)), [persons.handle]);
 });
 
 test("a pane's id on a later server is not the handle's pane", async (t) => {
@@ -167,12 +166,12 @@ test("a pane's id on a later server is not the handle's pane", async (t) => {
   await until(() => (processes.get(server)?.state ?? 'zombie') === 'zombie');
   assert.equal((await open('editor')).handle.pane, handle.pane);
   assert.deepEqual(await tmux.locate('crew:fm-one', handle), { panes: [] });
-  const reopened = await open();
-  assert.deepEqual(handlesOf(await tmux.locate('crew:fm-one', handle)), [reopened.handle]);
+  raw('new-window', '-d', '-n', 'fm-one');
+  assert.deepEqual(await tmux.locate('crew:fm-one', handle), { panes: [] });
 });
 
-test("from inside another server a handle leads to the task's own, and a name only to show it", async (t) => {
-  const { context, open, cwd } = setUp(t);
+test("from inside another server a handle leads to the task's own, and a name to the default one", async (t) => {
+  const { context, raw, open, cwd } = setUp(t);
   const { handle } = await open();
   const { programs } = context;
   const env = { TMUX: `${join(cwd, 'other')},0,0` };
@@ -180,8 +179,8 @@ test("from inside another server a handle leads to the task's own, and a name on
     programs.run(program, args, { ...options, env: { ...env, ...options.env } });
   const inside = drive({ env, programs: { run } });
   assert.deepEqual(handlesOf(await inside.locate('crew:fm-one', handle)), [handle]);
-  assert.deepEqual(handlesOf(await inside.locate('crew:fm-one')), []);
-  assert.deepEqual(handlesOf(await inside.locate('crew:fm-one', undefined, { isOnlyShown: true })), [handle]);
+  raw('new-window', '-d', '-n', 'fm-bash');
+  assert.equal((await inside.locate('crew:fm-bash')).panes.length, 1);
   assert.equal((await inside.open('crew:fm-two', cwd, handle)).handle.server, handle.server);
 });
 
@@ -190,7 +189,7 @@ test('a fleet is located in one call for each server', async (t) => {
   const panes = [await open('a'), await open('b'), await open('c')];
   const run = t.mock.fn(context.programs.run);
   const places = panes.map(({ target, handle }) => ({ window: target, handle }));
-  const found = await Promise.all(TMUX.locate({ ...context, programs: { run } }, places, {}));
+  const found = await Promise.all(TMUX.locate({ ...context, programs: { run } }, places));
   assert.deepEqual(
     found.map(handlesOf),
     panes.map(({ handle }) => [handle]),

@@ -10,22 +10,22 @@ function setUp(t) {
   const context = scratchContext(t);
   const task = { id: 'one', generation: 's1', worktree: context.cwd };
   context.disk.makeDirectory(taskPath(context.home, task.id, 'launch'));
-  const line = writeLauncher(context, task, { argv: ['sh', '-c', 'printf x >>starts'], env: {} });
+  const script = writeLauncher(context, task, { argv: ['sh', '-c', 'printf x >>starts'], env: {} });
   return {
-    enter: () => start(t, 'sh', ['-c', line], { stdio: 'ignore' }).ended,
+    enter: () => start(t, 'sh', [script], { stdio: 'ignore' }).ended,
     revoke: () => revokeUnusedLaunches(context, task),
     starts: () => context.disk.read(join(context.cwd, 'starts'))?.length ?? 0,
   };
 }
 
-test('a launch line starts one agent however often it is entered, and is then past revoking', async (t) => {
+test('a launcher starts one agent however often it is run, and is then past revoking', async (t) => {
   const { enter, revoke, starts } = setUp(t);
   await Promise.all(Array.from({ length: 5 }, enter));
   assert.equal(starts(), 1);
   assert.ok(revoke());
 });
 
-test('a revoked line starts nothing', async (t) => {
+test('a revoked launcher starts nothing', async (t) => {
   const { enter, revoke, starts } = setUp(t);
   assert.equal(revoke(), undefined);
   await enter();

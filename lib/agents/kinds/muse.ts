@@ -4,7 +4,6 @@ import { Refusal } from '../../system/errors.ts';
 import type { ForeignJson } from '../../system/text.ts';
 import { groupBy, parseJson } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
-import { DEFAULT_TERMINAL, requireTerminal } from '../../terminal/table.ts';
 import type { TurnEvent } from '../events.ts';
 import { type AgentKind, type Candidate, type LogFinder, NO_OTHER_MARKS } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
@@ -80,13 +79,7 @@ function workspaceOf(disk: Disk, path: string): string | undefined {
 async function requireCredential(context: Context, { env }: Candidate): Promise<undefined> {
   const { disk } = context;
   const path = join(env.XDG_CONFIG_HOME || join(env.HOME ?? '', '.config'), 'muse/auth.json');
-  if (disk.read(path)?.length) return;
-  // A server that we are about to start gets our environment.
-  if (
-    (await requireTerminal(context, DEFAULT_TERMINAL).passesOn?.(context, 'META_API_KEY')) ??
-    env.META_API_KEY
-  )
-    return;
-  const remedy = `run \`muse login\`, or set META_API_KEY in ${DEFAULT_TERMINAL}'s environment`;
+  if (disk.read(path)?.length || env.META_API_KEY) return;
+  const remedy = 'run `muse login`, or set META_API_KEY';
   throw new Refusal('harness-unsupported', `muse has no credential in ${path}; ${remedy}`);
 }

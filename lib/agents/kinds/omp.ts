@@ -32,7 +32,6 @@ const ROW: HarnessRow = {
   modelArgs: ['--model', '{model}'],
   effortArgs: ['--thinking', '{effort}'],
   // Certain words in a prompt switch modes on.
-  briefByPath: true,
   env: { FM_OMP_HARNESS: 'omp', OMP_SKIP_SETUP: '1' },
   inherit: ['PI_CODING_AGENT_DIR', 'FM_OMP_AUTH_BROKER_URL', 'FM_OMP_AUTH_BROKER_TOKEN_FILE'],
   signals: 'omp-extension',

@@ -10,18 +10,17 @@ import { isLocalWorker, type Task } from '../../task/task.ts';
 import { terminalNames } from '../../terminal/table.ts';
 import { type Agent, isGone } from '../../worker/agent.ts';
 import type { Profile } from '../../worker/record.schema.ts';
-import { lastProfile } from '../../worker/record.ts';
 import { readBrief } from '../spawn/brief.ts';
+import { nextEnvironment } from '../spawn/environment.ts';
 import { admitAgent, nextHarness, resolveProfile, withPrewalk } from '../spawn/profile.ts';
 
 export interface ProfileChange extends Wish, Pick<ProfileChoice, 'lines'> {
   readonly prewalk?: string | undefined;
+  /** The worker gets the caller's environment, as from a spawn. */
+  readonly newEnvironment?: boolean | undefined;
 }
 
-/**
- * Asks everything that could make the launch refuse, while the old worker is still there. Without a
- * change the relaunch is unattended, and the environment of the last launch beats ours, which may be cron's.
- */
+/** Asks everything that could make the launch refuse, while the old worker is still there. */
 export async function preflight(context: Context, task: Task, change?: ProfileChange): Promise<Profile> {
   requireLocalWorker(task);
   readBrief(context, task.id);
@@ -35,8 +34,7 @@ export async function preflight(context: Context, task: Task, change?: ProfileCh
     effort: change?.effort ?? recorded('effort'),
     lines: change?.lines,
   };
-  const earlier = lastProfile(context, task.id)?.inherited;
-  const env = change ? { ...earlier, ...context.env } : { ...context.env, ...earlier };
+  const env = await nextEnvironment(context, task, change?.newEnvironment === true, isSame);
   const profile = await resolveProfile(context, task, choice, env);
   await admitAgent(context, { ...task, meta: [...task.meta, ...metaLines(change?.lines ?? {})] }, profile);
   if (change?.prewalk === undefined) return profile;

@@ -16,12 +16,12 @@ import { isReserved, probeNoHold } from '../../task/custody.ts';
 import type { Context } from '../../task/home.ts';
 import { controlLock, custodyLock, doorbellLock, metaLock, spawnLock } from '../../task/locks.ts';
 import { metaLines, metaValue } from '../../task/meta.ts';
-import { closePane } from '../../task/pane.ts';
 import { loadTask, publishRecord, realWorktree, type Task } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
 import { mayBeAtWork, readActivity } from '../../worker/activity.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import { scanWriters } from '../../worker/family.ts';
+import { closePane } from '../../worker/keeper.ts';
 import { familyOf, probeNoWriter } from '../../worker/stop.ts';
 import { exitWorker } from '../relaunch/by-hand.ts';
 import { requireLocalWorker } from '../relaunch/preflight.ts';
@@ -56,8 +56,8 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
     });
   pruneArchive(context);
   // Last, since we may be running in it.
-  const closing = agent.pane && closePane(context, agent.pane);
-  return { ...retired, windowProblem: await closing?.then(() => undefined, messageOf) };
+  const closing = agent.pane && closePane(context, agent.pane, agent.state === 'alive');
+  return { ...retired, windowProblem: await closing?.catch(messageOf) };
 }
 
 function requireStandalone(context: Context, task: Task): void {

@@ -6,8 +6,6 @@ import { LAUNCH_MARK } from '../../worker/screen.ts';
 
 export const MAX_BRIEF_BYTES = 4 * 1024 * 1024;
 
-// Linux limits one argument to 128 KiB, so a longer brief is pointed to rather than passed.
-const MAX_INLINE_BYTES = 96 * 1024;
 const LAUNCH_PREFIX = `\u2063${LAUNCH_MARK}`;
 
 export function readBrief({ disk, home }: Context, id: string): string {
@@ -29,21 +27,21 @@ export function requireBrief(text: string, source: string): string {
   return text;
 }
 
-export function launchPrompt(context: Context, id: string, byPath = false, opening = ''): string {
-  return `${LAUNCH_PREFIX}${opening}${promptText(context, id, byPath)}`;
+export function launchPrompt(context: Context, id: string, opening = ''): string {
+  return `${LAUNCH_PREFIX}${opening}${promptText(context, id)}`;
 }
 
 /** One line, for an agent whose prompt has to be typed. */
 export function typedPrompt(context: Context, id: string): string {
-  return oneLine(promptText(context, id, true));
+  return oneLine(promptText(context, id));
 }
 
-function promptText(context: Context, id: string, byPath: boolean): string {
-  const brief = readBrief(context, id).replace(/\n+$/, '');
+/** It only points to the brief, since anyone on the machine can read a program's arguments. */
+function promptText(context: Context, id: string): string {
+  const brief = readBrief(context, id);
   const pointer = `Read the brief at ${briefPath(context.home, id)} and follow it exactly.`;
   const needsProtocol = !context.host.launch?.briefsExplainStatus && !brief.includes(`${id}.status`);
-  const text = byPath || Buffer.byteLength(brief) > MAX_INLINE_BYTES ? pointer : brief;
-  return `${text}${needsProtocol ? protocol(context, id) : ''}`;
+  return `${pointer}${needsProtocol ? protocol(context, id) : ''}`;
 }
 
 function protocol({ home }: Context, id: string): string {

@@ -40,9 +40,11 @@ export async function prepareCommand(context: Context, task: Task, generation: G
     GOTMPDIR: goTemporary,
   };
   const { through = [], leadsForeground = false } = extras;
+  // The pane is given the whole environment. A host builds on these, and would take an empty one as removed.
+  const settings = Object.fromEntries(Object.entries(profile.inherited).filter(([, value]) => value !== ''));
   const command = {
     argv: [...through, ...argv],
-    env: { ...profile.inherited, ...env, ...extras.env, ...marks },
+    env: { ...settings, ...env, ...extras.env, ...marks },
     leadsForeground,
   };
   return host.launch?.equip(context, task, command, extras.settings) ?? command;
@@ -62,7 +64,7 @@ async function hookUp(context: Context, task: Task, { busy, profile }: Generatio
     isRaw,
     temporary: temporaryDirectory(task),
     turnEndMarker: turnEndMarker(context, task),
-    env: { ...context.env, ...profile.inherited },
+    env: profile.withheld ? profile.inherited : { ...context.env, ...profile.inherited },
   });
 }
 
@@ -74,7 +76,7 @@ function agentCommand(context: Context, task: Task, profile: Profile, extras: La
     // An agent files its logs under this spelling.
     worktree: realWorktree(context, task),
     brief: briefPath(context.home, task.id),
-    prompt: launchPrompt(context, task.id, harness.briefByPath, opening),
+    prompt: launchPrompt(context, task.id, opening),
     extraArgs: [...(profile.args ?? []), ...(extras.args ?? [])],
   });
   return { argv: [profile.executable, ...args], env: harness.env ?? {} };

@@ -8,13 +8,14 @@ import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import { metaLock } from '../../task/locks.ts';
 import { metaLines } from '../../task/meta.ts';
-import { inheritHandle, openPane, storeHandle, typeInto } from '../../task/pane.ts';
+import { openPane } from '../../task/pane.ts';
 import { durationSetting } from '../../task/settings.ts';
 import type { Task } from '../../task/task.ts';
 import { loadTask, publishRecord } from '../../task/task.ts';
 import type { Pane } from '../../terminal/terminal.ts';
 import { readActivity } from '../../worker/activity.ts';
 import { isGone, lookAtAgent } from '../../worker/agent.ts';
+import { environmentLine, isFree, writeKeeper } from '../../worker/keeper.ts';
 import {
   findLaunch,
   readExit,
@@ -28,6 +29,7 @@ import { captureScreen, enterLine, lookAtComposer } from '../../worker/screen.ts
 import { withLine } from '../assignments.ts';
 import { typedPrompt } from './brief.ts';
 import { prepareCommand } from './command.ts';
+import { restoreEnvironment } from './environment.ts';
 import type { Generation } from './generation.ts';
 
 interface Newcomer {
@@ -37,50 +39,43 @@ interface Newcomer {
   hasEnded(): boolean;
 }
 
-// Long enough for a slow shell to start. After it the line is revoked and typed afresh.
-const TRY_MS = 10_000;
-const VACANT_MS = 5000;
 const START_MS = 30_000;
+// Long enough to see a command fail that could not start at all.
+const UNWATCHED_MS = 500;
 
 /** Returns once a launcher has won its token. The caller has made sure that none has before. */
 export async function launch(context: Context, task: Task, generation: Generation): Promise<void> {
-  const { clock, env } = context;
+  const { clock, env, programs } = context;
+  const variables = await restoreEnvironment(context, task, generation.profile);
+  const last = await lastPane(context, task);
   removeOldLaunchers(context, task);
   const command = await prepareCommand(context, task, generation);
-  inheritHandle(context, task);
-  const pane = await vacantPane(context, task);
-  storeHandle(context, task, pane.handle);
   updateWorkerRecord(context, task, { boot: context.processes.boot(), profile: generation.profile });
-  const limitMs = durationSetting(env, 'FM_CONTROL_LAUNCH_WAIT', 90);
-  const started = clock.mark();
-  do {
-    await typeInto(context, pane, { kind: 'command', line: writeLauncher(context, task, command) });
-    await waitFor(clock, Math.min(TRY_MS, limitMs), () => findLaunch(context, task));
-    if (revokeUnusedLaunches(context, task)) return;
-    await typeInto(context, pane, { kind: 'key', key: 'C-c' });
-  } while (clock.since(started) < limitMs);
-  const cause = 'its start-up files may be waiting for an answer';
-  throw new Refusal('launch-failed', `the shell in ${task.window} never ran the launch command; ${cause}`);
+  const keeper = writeKeeper(context, writeLauncher(context, task, command), task.worktree);
+  const pipe = await programs.openPipe(keeper.pipe);
+  try {
+    const fate = last && (await isFree(context, last)) ? { vacant: last } : { former: last };
+    const lines = await openPane(context, task, { argv: keeper.argv, ...fate });
+    if (lines) {
+      await context.locks.with(metaLock(context.home, task.id), () =>
+        publishRecord(context, task.id, metaLines(lines).reduce(withLine, loadTask(context, task.id).meta)),
+      );
+    }
+    // Only now, so that no worker starts in a pane that nobody could find again.
+    pipe.write(environmentLine(variables));
+    await waitFor(clock, durationSetting(env, 'FM_CONTROL_LAUNCH_WAIT', 90), () => findLaunch(context, task));
+  } finally {
+    pipe.close();
+  }
+  if (!revokeUnusedLaunches(context, task))
+    throw new Refusal('launch-failed', `the pane of ${task.window} never ran the launch command`);
 }
 
-/** The task's pane at a shell prompt, in a new window if the old one has gone. */
-async function vacantPane(context: Context, task: Task): Promise<Pane> {
-  let reason = '';
-  const agent = await waitFor(context.clock, VACANT_MS, async () => {
-    const seen = await lookAtAgent(context, task);
-    reason = seen.reason;
-    return isGone(seen) && seen;
-  });
-  if (agent === undefined)
-    throw new Refusal('window-occupied', `${task.window} is not at a shell prompt: ${reason}`);
-  if (agent.pane) return agent.pane;
-  const { pane, lines } = await openPane(context, task);
-  if (lines) {
-    await context.locks.with(metaLock(context.home, task.id), () =>
-      publishRecord(context, task.id, metaLines(lines).reduce(withLine, loadTask(context, task.id).meta)),
-    );
-  }
-  return pane;
+/** Refuses one that has an agent in it, or that the terminal cannot vouch for. */
+async function lastPane(context: Context, task: Task): Promise<Pane | undefined> {
+  const agent = await lookAtAgent(context, task);
+  if (isGone(agent) || (agent.state === 'unknown' && agent.pane)) return agent.pane;
+  throw new Refusal('window-occupied', `nothing was started in ${task.window}: ${agent.reason}`);
 }
 
 /**
@@ -112,7 +107,7 @@ export async function confirmStart(
   }
   const firstTurnSeconds = profile.command ? undefined : harness?.firstTurnSeconds;
   const settleMs = durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', firstTurnSeconds ?? 5);
-  const settled = await waitFor(clock, settleMs, async () => {
+  const settled = await waitFor(clock, harness ? settleMs : Math.min(settleMs, UNWATCHED_MS), async () => {
     if (hasEnded() || readActivity(context, task).hasBegun) return { dialog: undefined };
     const reading = pane && (await lookAtComposer(context, task, pane).catch(() => undefined));
     if (reading?.state === 'dialog') return { dialog: reading.text };

@@ -11,6 +11,7 @@ import { DEFAULT_TERMINAL, requireTerminal } from '../../terminal/table.ts';
 import type { Lines } from '../../terminal/terminal.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { readBrief, requireBrief } from './brief.ts';
+import { spawnEnvironment } from './environment.ts';
 import { chooseAgent, requirePrewalk, resolveProfile } from './profile.ts';
 import { requireLocalTip } from './worktree.ts';
 
@@ -43,7 +44,8 @@ export async function planSpawn(context: Context, request: SpawnRequest, remark:
   const { id } = request;
   const rules = context.host.spawn;
   requireFreeId(context, requireTaskId(id));
-  const terminal = requireTerminal(context, await chooseBackend(context, request.backend));
+  const backend = await chooseBackend(context, request.backend);
+  const terminal = requireTerminal(context, backend);
   const choice = await chooseAgent(context, request);
   const project = resolveProject(context, request.project);
   if (request.brief !== undefined) requireBrief(request.brief, 'the brief');
@@ -51,10 +53,12 @@ export async function planSpawn(context: Context, request: SpawnRequest, remark:
     const brief = readBrief(context, id);
     await rules?.vetBrief(context, { ...request, project }, brief, remark);
   }
-  const [profile, repository, place, whenStarted] = await Promise.all([
-    resolveProfile(context, { id, meta: [] }, choice, context.env),
+  const place = await terminal.choosePlace(context, id);
+  const [profile, repository, whenStarted] = await Promise.all([
+    spawnEnvironment(context, { backend, window: place.window ?? '' }).then((env) =>
+      resolveProfile(context, { id, meta: [] }, choice, env),
+    ),
     context.git.locate(project),
-    terminal.choosePlace(context, id),
     rules?.vetTask(context, id, request.kind),
   ]);
   if (request.prewalk !== undefined) requirePrewalk(context, profile);

@@ -1,5 +1,3 @@
-// Which agent a task gets, and what exactly a launch will run.
-import { resolve } from 'node:path';
 import { findExecutable, laterArguments, releaseProblem } from '../../agents/installation.ts';
 import type { Prewalk } from '../../agents/kind.ts';
 import { agentKindOf, findHarness, PREWALKERS, requireHarness } from '../../agents/table.ts';
@@ -13,9 +11,9 @@ import type { Task } from '../../task/task.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { lastProfile } from '../../worker/record.ts';
 import { isRawCommand, resolveRawCommand } from './command.ts';
+import { keepEnvironment } from './environment.ts';
 
 export const EFFORTS = ['default', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
-const DIRECTORY = /_(HOME|DIR|ROOT_OVERRIDE)$/;
 
 export async function chooseAgent(context: Context, wish: Wish): Promise<ProfileChoice> {
   const harness = await chooseHarness(context, wish.harness);
@@ -69,7 +67,7 @@ export async function resolveProfile(
   if (hooks === undefined && chosen.command === undefined) requireOwnSignals(context, chosen.harness);
   const hooked = await hooks?.identify(context, id, { ...chosen, env });
   const identity = { ...chosen.identity, ...hooked, ...launch?.recordLines(context, meta), ...lines };
-  return { ...chosen, inherited: inheritance(context, chosen.harness, env), identity };
+  return { ...chosen, ...keepEnvironment(context, chosen.harness, env), identity };
 }
 
 function requireOwnSignals(context: Context, name: string): void {
@@ -90,17 +88,6 @@ export async function prepareAgent(context: Context, task: Task, profile: Profil
   const asPublished = { ...task, meta: [...task.meta, ...metaLines(profile.identity ?? {})] };
   await hooks?.prepare(context, asPublished);
   return () => hooks?.remove(context, asPublished);
-}
-
-/** A pane has the environment of the terminal's server, not ours, and starts in another directory. */
-function inheritance(context: Context, harness: string, env: Environment): Record<string, string> {
-  const inherited: Record<string, string> = {};
-  for (const name of ['PATH', ...(findHarness(context, harness)?.inherit ?? [])]) {
-    const value = env[name];
-    if (value)
-      inherited[name] = DIRECTORY.test(name) && !/^[/~]/.test(value) ? resolve(context.cwd, value) : value;
-  }
-  return inherited;
 }
 
 function requireModelName(model: string): string {
