@@ -1,8 +1,10 @@
 // One pass: from the record and the world alone to a stop, an outage or the end of the run.
+
 import { isDeepStrictEqual } from 'node:util';
 import { isSpent } from '../custody/budget.ts';
 import { Refusal } from '../system/errors.ts';
 import { contains } from '../system/git.ts';
+import { isFollowed } from '../task/following.ts';
 import { tellSupervisor } from '../task/outbox.ts';
 import { fetchView, refetch } from './git.ts';
 import { picksOf } from './history.ts';
@@ -186,7 +188,11 @@ export async function deliverMessages({ place: { owner }, journal }: Pass): Prom
   const { context, task } = owner;
   const markTold = (): void => journal.save((run) => run.outbox.shift());
   for (const { id, to, text } of journal.run.outbox) {
-    if (to === 'supervisor') {
+    // Following hands these stops to the worker.
+    const isForWorker =
+      isFollowed(task) && ['conflict', 'verification'].includes(currentStop(journal.run)?.kind ?? '');
+    if (to === 'supervisor' && isForWorker) markTold();
+    else if (to === 'supervisor') {
       const untold = [{ key: id, text: `base-sync ${task.id} ${text}` }];
       await tellSupervisor(context, { untold, markTold });
     } else {

@@ -2,8 +2,12 @@
 
 import { basename } from 'node:path';
 import { openWorkplace, withWorkplace } from '../branch/workplace.ts';
-import { refuseGateAgent, withLeaseGuard } from '../claims/authority.ts';
+import { proveAuthority, refuseGateAgent, withLeaseGuard } from '../claims/authority.ts';
+import { Refusal } from '../system/errors.ts';
 import { runInForeground } from '../system/foreground.ts';
+import { oneLine } from '../system/text.ts';
+import { followReportSchema } from '../task/following.schema.ts';
+import { NOT_YET_SEEN, summarizeFollowing } from '../task/following.ts';
 import { openHome } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
 import { loadRecord } from '../task/task.ts';
@@ -100,6 +104,32 @@ const hold = defineVerb({
   },
 });
 
+const follow = defineVerb({
+  name: 'follow',
+  words: '',
+  summary: 'Look after each followed task once, as the watcher does every minute, and say how it stands.',
+  options: { 'on-behalf': { type: 'text', describe: 'Set by fm-watch, to hand on its authority' } },
+  async run({ options }, system): Promise<void> {
+    await refuseGateAgent(system);
+    const context = openHome(system);
+    const authority = await proveAuthority(context, options['on-behalf']);
+    if (authority.proof.answer !== 'yes') throw new Refusal(authority.proof.code, authority.proof.reason);
+    const { followTasks, listFollowed } = await import('../follow/pass.ts');
+    showProgress(() => 'following');
+    await followTasks(context, authority);
+    const tasks = listFollowed(context).map((task) => ({
+      task: task.id,
+      ...(summarizeFollowing(context, task) ?? NOT_YET_SEEN),
+    }));
+    if (options.json) return printJson(followReportSchema, { tasks });
+    for (const { task, why, next_action, withheld } of tasks) {
+      print(oneLine(`${task}: ${why}${next_action ? `; next: ${next_action}` : ''}`));
+      for (const url of withheld) print(`  from someone without write access: ${oneLine(url)}`);
+    }
+    if (tasks.length === 0) print('No task is followed. `fm-spawn --follow` starts one that is.');
+  },
+});
+
 export const CUSTODY: Program = {
   name: 'fm-custody',
   summary: 'Set up, inspect and look after a crew of coding agents.',
@@ -110,6 +140,7 @@ export const CUSTODY: Program = {
     report,
     wakes,
     retire,
+    follow,
     doctor,
     demo,
     service,

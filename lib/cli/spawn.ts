@@ -14,6 +14,7 @@ import type { System } from '../system/system.ts';
 import { oneLine, printable } from '../system/text.ts';
 import { type Context, openHome } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
+import { configWord } from '../task/settings.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { type CheckoutCommands, findNamedTask, route } from './host.ts';
 import { badOption, badUsage, readInput } from './input.ts';
@@ -40,6 +41,11 @@ const SPAWN_OPTIONS = {
     choices: ['no-mistakes', 'direct-PR', 'local-only'],
   },
   yolo: { type: 'text', describe: 'Whether FirstMate may approve for you', choices: ['on', 'off'] },
+  follow: {
+    type: 'flag',
+    describe: 'Have the watcher keep the branch deliverable until it is merged (default: config/follow)',
+  },
+  'no-follow': { type: 'flag', describe: 'Do not, whatever config/follow says' },
   backend: { type: 'text', describe: 'The terminal: tmux, or in a FirstMate checkout any that it has' },
   relaunch: { type: 'flag', describe: 'Start a new worker for a task whose agent has ended' },
   'allow-duplicate-brief': { type: 'text', describe: "The task whose brief this one's may repeat" },
@@ -131,6 +137,7 @@ async function readShared(context: Context, command: SpawnCommand): Promise<Shar
   const { brief, harness, backend, model, effort } = options;
   return {
     ...delivery,
+    follow: followsOf(context, options, delivery.mode),
     acceptedBase: acceptedBaseOf(command, delivery.mode),
     harness,
     backend,
@@ -155,6 +162,17 @@ function deliveryOf(
     throw badOption('ship spawns require --mode: no-mistakes, direct-PR or local-only');
   if (home.checkout && !yolo) throw badOption('ship spawns require --yolo: on or off');
   return { kind: 'ship', mode: mode ?? 'local-only', yolo: yolo ?? 'off' };
+}
+
+/** A scout has no branch to deliver, and no-mistakes looks after its own. */
+function followsOf(context: Context, options: SpawnCommand['options'], mode: string | undefined): boolean {
+  const isFit = mode !== undefined && mode !== 'no-mistakes';
+  if (options.follow && (options['no-follow'] || !isFit))
+    throw badOption('--follow goes with none of --no-follow, --scout and --mode no-mistakes');
+  return (
+    options.follow ||
+    (isFit && !options['no-follow'] && configWord(context, 'follow', ['off', 'on']) === 'on')
+  );
 }
 
 function acceptedBaseOf(command: SpawnCommand, mode: string | undefined): string | undefined {
@@ -210,7 +228,14 @@ async function respawn(context: Context, command: SpawnCommand): Promise<Spawned
 async function requireRelaunchOptions(context: Context, { words, options }: SpawnCommand): Promise<void> {
   const { brief, scout, mode, yolo, backend } = options;
   const repeatsSpawn =
-    words.length > 1 || scout || mode || yolo || backend || options['accepted-local-base'][0];
+    words.length > 1 ||
+    scout ||
+    mode ||
+    yolo ||
+    backend ||
+    options.follow ||
+    options['no-follow'] ||
+    options['accepted-local-base'][0];
   const mayRepeat = context.home.checkout && (await import('../firstmate/lineage.ts')).isFork(context);
   if (!brief && !options['allow-duplicate-brief'] && (!repeatsSpawn || mayRepeat)) return;
   const rule = "the rest comes from the task's record";

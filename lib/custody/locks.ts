@@ -5,6 +5,7 @@ import { type LockSystem, type OwnerLock, readHolder, tryOwnerLock } from './own
 /** Outermost first. Taking a lock while holding it or a later one is an error. */
 export const LOCK_ORDER = [
   'watcher',
+  'follow',
   'lease-command',
   'control',
   'task-set',

@@ -1,5 +1,6 @@
 // Looks at the worktree, the remote and the pull request, and holds what it sees against the record.
 
+import { findDestination } from '../branch/destination.ts';
 import { readRemoteBranches } from '../branch/remote.ts';
 import type { Workplace } from '../branch/workplace.ts';
 import { Refusal } from '../system/errors.ts';
@@ -43,7 +44,7 @@ export async function lookLocally(place: Workplace): Promise<LocalView> {
     readWorktree(place, place.repository),
     readGitConfig(place.git, place.repository),
   ]);
-  return { worktree, config, destination: await findDestination(place, config, worktree.branch) };
+  return { worktree, config, destination: await findHostedDestination(place, config, worktree.branch) };
 }
 
 /** Refuses unless this is an open pull request whose head is the worktree's destination. */
@@ -150,31 +151,22 @@ function findChange(before: PullRequestLink, after: PullRequestLink): string | u
   return name && `the ${name} was ${was} and is now ${now[name]}`;
 }
 
-/** The remote and ref that a bare `git push` would choose. */
-async function findDestination(
+/** Where a bare `git push` would go, and the repository on GitHub that that is. */
+async function findHostedDestination(
   place: Workplace,
   config: GitConfig,
   branch: string | null,
 ): Promise<Destination> {
   if (branch === null) throw noDestination("HEAD is detached; check out the pull request's branch");
-  const setting = (key: string): string | undefined => config.get(key)?.at(-1);
-  const upstream = setting(`branch.${branch}.remote`);
-  const remote =
-    setting(`branch.${branch}.pushremote`) ?? setting('remote.pushdefault') ?? upstream ?? 'origin';
-  const followsUpstream = remote === upstream && /^(upstream|tracking)$/.test(setting('push.default') ?? '');
-  const ref = (followsUpstream && setting(`branch.${branch}.merge`)?.replace(/^refs\/heads\//, '')) || branch;
-
-  const pushUrls = config.get(`remote.${remote}.pushurl`);
-  // A branch can name a URL in place of a remote, as `gh pr checkout` does for a fork.
-  const [url = remote, another] = pushUrls ?? config.get(`remote.${remote}.url`) ?? [];
-  if (another !== undefined) throw noDestination(`the remote ${remote} pushes to more than one URL`);
+  const { remote, branch: ref, url, source, obstacle } = findDestination(config, branch);
+  if (obstacle !== undefined) throw noDestination(obstacle);
   const fetchSource = withoutLogin(url);
   const hosted = await resolveRemoteUrl(place, expandShorthand(config, url));
   if (hosted === undefined)
     throw noDestination(`${branch} is pushed to ${fetchSource}, which is not on GitHub`);
   return {
     target: { branch, remote: withoutLogin(remote), ref, ...hosted, fetchSource },
-    source: pushUrls ? url : remote,
+    source,
     remote,
   };
 }

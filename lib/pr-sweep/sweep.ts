@@ -1,6 +1,6 @@
 // What every verb works with: a worktree's open sweep, its invocation, and what finished sweeps left for the next.
 
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Workplace } from '../branch/workplace.ts';
 import { damagedRecord, Journal, RecordFile } from '../custody/record.ts';
 import { recordsDirectory, worktreeId } from '../custody/repository.ts';
@@ -10,7 +10,7 @@ import type { RunOptions } from '../system/programs.ts';
 import type { Reason } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { shellCommand } from '../system/text.ts';
-import { isFollowed } from '../task/task.ts';
+import { isFollowed } from '../task/following.ts';
 import { collectFeedback } from './collect.ts';
 import { withholdOutsiders } from './outsiders.ts';
 import {
@@ -19,7 +19,6 @@ import {
   type Feedback,
   type Invocation,
   invocationSchema,
-  type PullRequestLink,
   type Settled,
   type SweepPhase,
   type SweepRecord,
@@ -145,9 +144,22 @@ export function readMemory({ files }: Pick<SweepPlace, 'files'>): Memory {
 }
 
 /** The feedback as this worktree's agent may see it. Nobody watches the agent of a followed task. */
-export async function readFeedback(place: SweepPlace, link: PullRequestLink): Promise<Feedback> {
+export async function readFeedback(place: Workplace, link: Feedback['pullRequest']): Promise<Feedback> {
   const snapshot = await collectFeedback(place, link);
-  return place.owner && isFollowed(place.owner.task) ? withholdOutsiders(place, snapshot) : snapshot;
+  const isUnattended = place.owner ? isFollowed(place.owner.task) : place.disk.stat(unattendedPath(place));
+  return isUnattended ? withholdOutsiders(place, snapshot) : snapshot;
+}
+
+/** For a command that is run without the task's home, as its worker's may be. */
+export function markUnattended(place: Workplace): void {
+  const path = unattendedPath(place);
+  if (place.disk.stat(path)) return;
+  place.disk.makeDirectory(dirname(path));
+  place.disk.touch(path);
+}
+
+function unattendedPath({ repository }: Workplace): string {
+  return join(recordsDirectory(repository, 'pr-sweep'), 'unattended');
 }
 
 /** An import that was killed after making its record is completed before that record goes. */

@@ -13,6 +13,7 @@ import {
 import { KindShape, PhaseShape } from '../lifecycle/relaunch/transaction.schema.ts';
 import { SweepSummary } from '../pr-sweep/report.schema.ts';
 import { DISPOSITIONS, type Disposition } from '../system/reasons.ts';
+import { FollowSummary } from '../task/following.schema.ts';
 
 const DispositionShape = OneOf(...(Object.keys(DISPOSITIONS) as Disposition[]));
 
@@ -183,6 +184,7 @@ export const TaskFactsShape = Exact({
   worker: SummaryShape,
   base_sync: Nullable(SyncSummary),
   pr_sweep: Nullable(SweepSummary),
+  following: Type.Optional(FollowSummary),
 });
 export type TaskFacts = Static<typeof TaskFactsShape>;
 

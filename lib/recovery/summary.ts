@@ -7,6 +7,7 @@ import { summarizeSweep } from '../pr-sweep/sweep.ts';
 import { findRepository } from '../system/git.ts';
 import type { Cause } from '../system/reasons.ts';
 import { isReserved } from '../task/custody.ts';
+import { summarizeFollowing } from '../task/following.ts';
 import type { Context } from '../task/home.ts';
 import { isGone } from '../worker/agent.ts';
 import { wasExited } from '../worker/record.ts';
@@ -25,6 +26,7 @@ export function readTaskFacts(context: Context, seen: Observation): TaskFacts {
     worker: summarize(context, seen),
     base_sync: (repository && summarizeSync(context, repository)) ?? null,
     pr_sweep: (repository && summarizeSweep(context, repository)) ?? null,
+    following: summarizeFollowing(context, seen.task),
   };
 }
 

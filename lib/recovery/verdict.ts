@@ -3,6 +3,7 @@
 import { isObstructed } from '../inbox/ladder.ts';
 import { type Reason, rowOf } from '../system/reasons.ts';
 import { excerpt, formatAge, localTime } from '../system/text.ts';
+import type { FollowSummary } from '../task/following.schema.ts';
 import { attachCommand } from '../task/pane.ts';
 import { isLocalWorker } from '../task/task.ts';
 import { isGone } from '../worker/agent.ts';
@@ -44,6 +45,7 @@ const RULES: readonly Rule[] = [
   judgeRecovery,
   judgeQuestion,
   judgeTools,
+  judgeFollowing,
   judgeLastWord,
   judgeSymptom,
   judgeAgent,
@@ -64,7 +66,18 @@ export function judgeTask(facts: Facts): Verdict {
   // In the middle of a relaunch, nothing else that shows is news.
   const rules = facts.worker.reason === 'relaunch-open' ? [judgeRecovery] : RULES;
   const verdicts = rules.flatMap((rule) => rule(facts, found) ?? []);
-  return verdicts.find(({ state }) => state === 'needs-you') ?? verdicts[0] ?? judgeCalm(facts);
+  const verdict = verdicts.find(({ state }) => state === 'needs-you') ?? verdicts[0] ?? judgeCalm(facts);
+  return facts.following ? withFollowing(verdict, facts.following) : verdict;
+}
+
+/** Neither note is an alert: a bot comments on most pull requests. */
+function withFollowing(verdict: Verdict, { state, why, withheld: [first, ...more] }: FollowSummary): Verdict {
+  const others = more.length > 0 ? ` and ${more.length} more` : '';
+  const notes = [
+    state === 'following' && verdict.state === 'done' && why,
+    first && `feedback from people without write access is yours to read: ${first}${others}`,
+  ];
+  return { ...verdict, why: [verdict.why, ...notes].filter(Boolean).join('; ') };
 }
 
 /** Recovery tells of these itself. */
@@ -99,12 +112,26 @@ function judgeQuestion({ seen, dialog }: Facts): Verdict | undefined {
   );
 }
 
-function judgeTools({ base_sync: sync, pr_sweep: sweep }: Facts): Verdict | undefined {
-  if (sync?.status === 'stopped' || sync?.status === 'damaged')
+function judgeTools({ base_sync: sync, pr_sweep: sweep, following }: Facts): Verdict | undefined {
+  // Following hands a stop to the worker, or reports it itself.
+  if ((sync?.status === 'stopped' && !following) || sync?.status === 'damaged')
     return needsYou('tool-stopped', sync, `its base synchronization is ${sync.status}`, sync.next_action);
   return sweep?.phase === 'damaged'
     ? needsYou('tool-stopped', sweep, 'the record of its sweep is damaged', sweep.resume)
     : undefined;
+}
+
+function judgeFollowing({ seen, following, standalone }: Facts): Verdict | undefined {
+  if (following === undefined || following.state === 'following') return undefined;
+  const { state, why, next_action } = following;
+  if (state === 'needs-you') return needsYou('follow-stopped', why, why, next_action ?? 'fm-custody follow');
+  const retire = standalone ? `fm-custody retire ${seen.task.id}` : `tear down ${seen.task.id}`;
+  return {
+    state: 'done',
+    why: `ready to retire: ${why}`,
+    next_action: retire,
+    news: { code: 'task-done', subject: why },
+  };
 }
 
 function judgeLastWord({ seen, standalone }: Facts, found: Detection | undefined): Verdict | undefined {

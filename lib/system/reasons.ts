@@ -95,6 +95,7 @@ const ALERTS = {
   'instruction-ignored': { means: 'It takes turns and leaves an instruction, or cannot be rung.' },
   'box-occupied': { means: "A prompt is due, and the agent's input box is not free.", remedy: 'Send or clear what is there.' },
   'work-untidy': { means: 'It says `done:` with uncommitted work or an empty branch.' },
+  'follow-stopped': { means: 'Following cannot keep the branch deliverable without a person.', remedy: 'Do what is named. An instruction of yours starts the count again.' },
   'tool-stopped': { means: 'Its base sync or sweep has stopped.' },
   'task-done': { means: 'It says `done:`.' },
 } satisfies Record<string, Row>;

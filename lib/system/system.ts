@@ -61,6 +61,11 @@ export function withAbsolutePaths(env: Environment, cwd: string): Environment {
   return { ...env, ...Object.fromEntries(relative) };
 }
 
+/** The path of one of this package's pages for agents. */
+export function skillPage({ ownCommand }: Pick<System, 'ownCommand'>, name: string): string {
+  return join(ownCommand('fm-custody')[1] ?? '', '../../skills', name, 'SKILL.md');
+}
+
 /** Random lower-case letters and digits. */
 export function randomToken(system: Pick<System, 'random'>, length: number): string {
   return Array.from({ length }, () => Math.floor(system.random() * 36).toString(36)).join('');

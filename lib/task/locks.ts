@@ -10,6 +10,11 @@ export function leaseCommandLock({ state }: Home): LockSpec {
   return { rank: 'lease-command', path: join(state, '.fm-lease-command.lock'), waitMs: 30_000 };
 }
 
+/** One pass at a time looks at the followed tasks, and one at a time synchronizes them. */
+export function followLock({ state }: Home, stage: 'look' | 'sync'): LockSpec {
+  return { rank: 'follow', path: join(state, `.follow-${stage}.lock`), waitMs: 0 };
+}
+
 /** Held by whoever is stopping, starting or recovering the task's worker. */
 export function controlLock({ state }: Home, id: string): LockSpec {
   const busyMessage = `another lifecycle action is already running for task ${id}`;

@@ -144,8 +144,3 @@ export function temporaryDirectory({ id, meta }: Task): string {
 export function targetOf({ backend, meta, window }: Task): string {
   return (backend === 'orca' && metaValue(meta, 'terminal')) || window;
 }
-
-/** The watcher keeps its branch deliverable until it is merged. */
-export function isFollowed({ meta }: Task): boolean {
-  return metaValue(meta, 'follow') === 'on';
-}

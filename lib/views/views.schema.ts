@@ -2,6 +2,7 @@ import { SyncSummary } from '../base-sync/run.schema.ts';
 import { Count, defineSchema, Exact, Nullable, OneOf, type Static, Type } from '../custody/schema-source.ts';
 import { SweepSummary } from '../pr-sweep/report.schema.ts';
 import { SummaryShape, VerdictShape } from '../recovery/records.schema.ts';
+import { FollowSummary } from '../task/following.schema.ts';
 import { TimelineEventShape } from '../task/task.schema.ts';
 
 const FleetTask = Exact({
@@ -12,6 +13,7 @@ const FleetTask = Exact({
   last_status: Type.String({ description: "The last line of the task's status log." }),
   base_sync: Nullable(SyncSummary),
   pr_sweep: Nullable(SweepSummary),
+  following: Type.Optional(FollowSummary),
 });
 /** `worker` is null when a record of the task cannot be read. */
 export type FleetTask = Static<typeof FleetTask>;

@@ -15,6 +15,7 @@ import type { WatchEvent } from './event.schema.ts';
 import { FileEvents } from './file-events.ts';
 import type { Fleet } from './fleet.ts';
 import { hasTerminal, readFleet, soundTask } from './fleet.ts';
+import { startFollowing } from './following.ts';
 import { beacon } from './lock.ts';
 import { observePanes } from './panes/observe.ts';
 import type { Agenda } from './schedule.ts';
@@ -111,6 +112,10 @@ export class WatchLoop {
     const presence = new Map<string, Presence>();
     const snapshot = tasks.length > 0 ? await takeSnapshot(watch, tasks) : undefined;
     if (snapshot) yield* this.workers.observe(tasks, snapshot, presence);
+    yield* await startFollowing(watch, tasks).then(
+      () => [],
+      (error) => troubleWith(watch, 'the followed tasks', messageOf(error)),
+    );
     yield* this.background.collect();
     // Any other watcher may end at its next wake, which would cut a check short and lose what it prints.
     if (watch.mode === 'follow') this.background.startUnlessRunning(() => this.runScripts(fleet));

@@ -3,8 +3,10 @@ import { test } from 'node:test';
 import { assertAnswers, assertSpared, testActivity, testDialog } from './common.ts';
 import { assemble } from './crew.ts';
 import { testExtension, testHungHandler } from './extension.ts';
+import { testFollowing } from './following.ts';
 
 testExtension('pi');
+testFollowing('pi');
 testHungHandler('pi', 'agent_end');
 testHungHandler('pi', 'message_end');
 testDialog('pi', /No API key found/, (crew) => rmSync(`${crew.env.HOME}/.pi`, { recursive: true }));

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { readdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { test } from 'node:test';
+import { freeze } from '../../lib/pr-sweep/record.ts';
 import { FAULTS, NEEDS_GH } from '../support/github.ts';
 import { by } from '../support/github-model.ts';
 import { sweepWorld } from '../support/sweep.ts';
@@ -127,6 +128,17 @@ test('after an abandoned sweep, a thread that may have our reply gets no other',
   await world.ok('abandon');
   assert.ok(!(await decline(world.withoutGh())).includes(world.fix.id));
   assert.deepEqual([world.fix.comments.length, world.nit.isResolved], [2, true]);
+});
+
+test('a record and a memory from before items had their provenance still serve', NEEDS_GH, async (t) => {
+  const world = (await sweepWorld(t, 'refreshed')).withoutGh();
+  const added =
+    /^(authorAssociation|authorCanPushToRepository|viewerDidAuthor|isMinimized|minimizedReason|diffHunk|unsettledAtStart)$/;
+  const old = JSON.parse(world.stored()!, (key, value) => (added.test(key) ? undefined : value));
+  writeFileSync(world.path(), JSON.stringify({ ...old, feedback: freeze(old.feedback.snapshot, 2) }));
+  await world.resume();
+  for (const verb of ['resolve', 'finalize']) await world.ok(verb);
+  assert.deepEqual([world.fix.comments[1].body, await action(world)], [world.head(), 'idle']);
 });
 
 test('a remote may be an insteadOf shorthand', NEEDS_GH, async (t) => {

@@ -52,7 +52,7 @@ export async function startCrew(t, settings) {
     `echo stashed >>tracked; git stash -q; echo new >committed; git add .; git commit -qm unpushed
      echo staged >staged; git add staged; echo more | tee -a staged tracked; head -c 4096 /dev/urandom >untracked`,
   );
-  return { context, directory, run, read, untilIdle };
+  return { context, directory, run, read, shell, untilIdle };
 }
 
 /** Each process that carries this crew's own directory in its environment. */

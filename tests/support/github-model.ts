@@ -146,7 +146,6 @@ export class GitHubModel {
         const permission = this.permissions[login];
         return { edges: permission ? [{ permission, node: user(login) }] : [] };
       },
-      pullRequests: (args) => page(associated(`refs/heads/${args.headRefName}`, args.states), args),
       pullRequest: ({ number }) => (number === pull.number ? this.#pull() : notFound(number)),
       ref: ({ qualifiedName: ref }) =>
         this.#tip(ref) && { associatedPullRequests: (args) => page(associated(ref, args.states), args) },

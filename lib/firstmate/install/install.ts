@@ -3,6 +3,7 @@ import { no, type Probe, yes } from '../../custody/probe.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Repository } from '../../system/git.ts';
 import type { System } from '../../system/system.ts';
+import { skillPage } from '../../system/system.ts';
 import { SHIM_PATH } from '../../task/home.ts';
 import { type Edit, editFile, removeLeftovers, removeTree, writeFile } from './edit.ts';
 import { addFilter, refreshIndex, removeFilter, removeGitLeftovers } from './git-filter.ts';
@@ -108,7 +109,7 @@ function isForeign({ disk }: System, path: string): boolean {
 }
 
 function readSkill({ disk, ownCommand }: System): Buffer {
-  const path = join(ownCommand('fm-custody')[1] ?? '', '../..', SKILL, 'SKILL.md');
+  const path = skillPage({ ownCommand }, basename(SKILL));
   const page = disk.read(path);
   if (page === undefined) throw cannotInstall(`this copy of fm-custody lacks ${path}`);
   return page;

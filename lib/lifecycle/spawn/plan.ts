@@ -19,6 +19,8 @@ export interface SpawnRequest extends Assignment, Wish {
   readonly kind: 'ship' | 'scout';
   /** A scout has none. */
   readonly yolo: string | undefined;
+  /** The watcher is to keep its branch deliverable. */
+  readonly follow?: boolean;
   /** Text to save as the brief. Without it, the brief is already there. */
   readonly brief: string | undefined;
   readonly backend?: string | undefined;

@@ -154,6 +154,7 @@ function describeTask(
     kind,
     mode,
     yolo,
+    follow: request.follow ? 'on' : undefined,
     tasktmp,
     harness: profile.harness,
     ...approval,
