@@ -90,7 +90,7 @@ recovers() {
   mkdir -p "$SCRATCH/checkout/bin"
   for name in watch spawn control; do printf '#!/usr/bin/env bash\necho bash\n' >"$SCRATCH/checkout/bin/fm-$name.sh"; done
   install_version 1
-  PATH=$INSTALLED fm-custody install "$SCRATCH/checkout"
+  PATH=$INSTALLED fm-custody install --replace "$SCRATCH/checkout"
   install_version 2
   rm -r "$SCRATCH/keg1"
   run -0 env PATH="$INSTALLED" bash "$SCRATCH/checkout/bin/fm-control.sh" --help

@@ -7,7 +7,8 @@ cd "$(dirname "$0")/.."
 copies=$(mktemp -d)
 trap 'rm -rf "$copies"' EXIT
 for side in bash ours; do scripts/copy-checkout.sh "$FIRSTMATE" "$copies/$side"; done
-bin/fm-custody install "$copies/ours" >/dev/null
+bin/fm-custody install --replace "$copies/ours" >/dev/null
+echo "# digest $(jq -r .digest "$copies/ours/bin/.fm-custody/accepted.json")"
 
 status=0
 run() {
@@ -17,4 +18,5 @@ run() {
 FM_BIN=$copies/bash/bin run 'the bash, except where it is known to be at fault' --filter-tags '!bash-fault' bats/contract
 FM_BIN=$copies/ours/bin run 'ours' bats/contract
 run 'side by side' bats/firstmate
+FIRSTMATE_BESIDE=$FIRSTMATE run 'beside' bats/checkout/beside.bats
 exit "$status"

@@ -18,6 +18,7 @@ backlog_row() {
 
 @test "a slot is leased through the wrapper under the project's lock, claimed, and given back on failure" {
   echo 'fm_treehouse_project_lock_path() { echo "$FM_HOME/state/.treehouse-project-x.lock"; }' >>"$CHECKOUT/bin/fm-wake-lib.sh"
+  accept
   sibling fm-treehouse-get.sh '[[ -L $FM_HOME/state/.treehouse-project-x.lock ]] && treehouse get "$@"'
   sibling fm-treehouse-command.sh 'echo "$*" >"$FM_HOME/returned"; treehouse "$@"'
   pool=$HOME/.treehouse/project

@@ -11,6 +11,9 @@ setup() {
     WATCH=$FM_BIN/fm-watch.sh WATCHER_PATH=$WATCH
   else
     export FM_CUSTODY_CHECKOUT=$SCRATCH/checkout
+    mkdir -p "$FM_CUSTODY_CHECKOUT/bin"
+    echo '#!/bin/bash' | tee "$FM_CUSTODY_CHECKOUT"/bin/fm-{watch,spawn,control}.sh >/dev/null
+    fm-custody install --replace "$FM_CUSTODY_CHECKOUT" >/dev/null
     WATCH=$FM_BIN/fm-watch WATCHER_PATH=$FM_CUSTODY_CHECKOUT/bin/fm-watch.sh
   fi
   export FM_POLL=0.2 FM_SIGNAL_GRACE=0.2 FM_CREW_STATE_BIN=$SCRATCH/bin/crew-state

@@ -10,15 +10,7 @@ setup() {
   program gh 'case $* in *headRefOid*) printf "%040d\n" 1 ;; *"--json state"*) cat "$FM_HOME/pr-state" ;; *) exit 1 ;; esac'
 }
 
-install() { fm-custody install "$CHECKOUT" >/dev/null; }
-
-# drain: prints the waiting wakes, and acknowledges them as the supervisor would.
-drain() {
-  fm-wake-drain.sh 2>"$SCRATCH/drain.err"
-  local -a ack
-  read -ra ack < <(sed -n 's/^WAKE_ACK_REQUIRED: .*fm-wake-drain.sh //p' "$SCRATCH/drain.err") || return 0
-  fm-wake-drain.sh "${ack[@]}" >/dev/null
-}
+install() { fm-custody install --replace "$CHECKOUT" >/dev/null; }
 
 # supervise_until COMMAND...: checkpoints and drains until it succeeds. The reasons go to $SCRATCH/watch.log.
 supervise_until() { PATIENCE=180 eventually supervise_once "$@"; }

@@ -10,7 +10,7 @@ setup() {
   use_treehouse
 }
 
-install() { fm-custody install "$CHECKOUT" >/dev/null; }
+install() { fm-custody install --replace "$CHECKOUT" >/dev/null; }
 relaunch() { run "-$1" fm-control.sh "$ID" relaunch --note again 3>&-; }
 
 # ship_in_pane: the bash spawns $ID, whose worker makes its branch. Then we are installed.

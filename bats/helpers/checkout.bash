@@ -8,7 +8,7 @@ checkout_setup() {
     CHECKOUT=${FM_BIN%/*}
   else
     stand_in_checkout "$@"
-    fm-custody install "$CHECKOUT" >/dev/null
+    accept
   fi
   use_checkout
 }
@@ -71,7 +71,12 @@ eval "${THEN:-}"'
 
 # program NAME TEXT: a bash script on PATH. sibling NAME TEXT: one in the checkout's bin/.
 program() { write_script "$SCRATCH/bin/$1" "$2"; }
-sibling() { write_script "$CHECKOUT/bin/$1" "$2"; }
+sibling() {
+  write_script "$CHECKOUT/bin/$1" "$2"
+  # A library that we compare has to be accepted again.
+  [[ $1 != *-lib.sh && $1 != fm-backend.sh || ! -f $CHECKOUT/bin/.fm-custody/accepted.json ]] || accept
+}
+accept() { fm-custody install --replace "$CHECKOUT" >/dev/null; }
 write_script() { printf '#!/usr/bin/env bash\n%s\n' "$2" >"$1" && chmod +x "$1"; }
 
 # brief ID [TEXT]: the brief of a local-only ship.
@@ -90,6 +95,14 @@ ship() {
 # record ID LINE...: a task that exists only as a record.
 record() {
   printf '%s\n' "window=crew:fm-$1" "worktree=$PROJECT" "project=$PROJECT" "${@:2}" >"$STATE/$1.meta"
+}
+
+# drain: prints the waiting wakes, and acknowledges them as the supervisor would.
+drain() {
+  fm-wake-drain.sh 2>"$SCRATCH/drain.err"
+  local -a ack
+  read -ra ack < <(sed -n 's/^WAKE_ACK_REQUIRED: .*fm-wake-drain.sh //p' "$SCRATCH/drain.err") || return 0
+  fm-wake-drain.sh "${ack[@]}" >/dev/null
 }
 
 # holding LOCK COMMAND...: runs it as a direct child of the process that holds state/LOCK.

@@ -1,4 +1,4 @@
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import { findHarness } from '../agents/table.ts';
 import { summarizeSync } from '../base-sync/store.ts';
 import { proveAuthority, refuseGateAgent } from '../claims/authority.ts';
@@ -19,10 +19,14 @@ import { DISPOSITIONS } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
+import { openHome } from '../task/home.ts';
+import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
+import { hasKnownTerminal, isWorkerHere } from '../task/task.ts';
 import { readFleetStatus, unreadable } from '../views/status.ts';
 import { type Activity, readActivity } from '../worker/activity.ts';
 import { lookAtAgent } from '../worker/agent.ts';
+import { updateWorkerRecord } from '../worker/record.ts';
 import { type CheckoutCommands, findNamedTask, route } from './host.ts';
 import { badOption, readInput } from './input.ts';
 import { type TaskStatus, taskStatusSchema } from './output.schema.ts';
@@ -270,14 +274,28 @@ const stallHook = defineVerb({
   words: '<id> <record> [trigger]',
   summary: "Recover, and answer as FirstMate's fm-stall-recovery.sh does. Its shim runs this.",
   options: {},
-  async run({ words, options }, system): Promise<void> {
+  async run({ words, options }, system): Promise<number | undefined> {
+    const theirs = await handOverStall(system, words).catch(() => undefined);
+    if (theirs !== undefined) return theirs;
     const [verdict, detail] = await judge(system, words).catch(
       (error): Verdict => ['escalate', messageOf(error)],
     );
     if (options.json) printResult(true, verdict, words[0] ?? '', { detail });
     else print(`verdict=${verdict} detail=${oneLine(detail)}`);
+    return 0;
   },
 });
+
+/** Only a task that we do not support goes on to their script, never one that we refused, deferred or exhausted. */
+async function handOverStall(system: System, words: readonly string[]): Promise<number | undefined> {
+  const context = openHome(system);
+  const task = context.home.checkout && findNamedTask(context, words[0]);
+  if (!task || (context.host.relaunch ? isWorkerHere(task) && !task.damage : hasKnownTerminal(task)))
+    return undefined;
+  const script = 'fm-stall-recovery.sh';
+  if (!context.disk.stat(join(context.home.checkout ?? '', 'bin', script))) return undefined;
+  return (await import('../firstmate/commands.ts')).handOver(context, script, words);
+}
 
 /** Any verdict but `escalate` silences the caller's wake, so only this record's own incident can give one. */
 async function judge(system: System, words: readonly string[]): Promise<Verdict> {
@@ -289,7 +307,13 @@ async function judge(system: System, words: readonly string[]): Promise<Verdict>
   const authority = await proveAuthority(context, undefined);
   const { incident, disposition, reason, detail } = await recoverTask(context, task.id, authority, false);
   const isUnderWay = incident?.record === record && UNDER_WAY.includes(disposition);
-  return [isUnderWay ? 'deferred' : 'escalate', `${reason}: ${detail}`];
+  const isTended =
+    context.host.watcher &&
+    (await (await import('../firstmate/beside/pass.ts')).takeOn(context, task, authority));
+  return [
+    isUnderWay || (isTended && disposition !== 'escalated') ? 'deferred' : 'escalate',
+    `${reason}: ${detail}`,
+  ];
 }
 
 const FIRSTMATE_VERBS = ['interrupt', 'exit', 'relaunch'];
@@ -303,8 +327,22 @@ function routeControl(system: System, line: CommandLine): Promise<number | undef
       throw new Refusal('home-not-set', `FM_HOME is not set; ${reason}`, 'fault');
     }
     if (verb === undefined) return argv.length < 2;
+    if (context.host.relaunch) return isOursBeside(context, checkout, line);
     return !FIRSTMATE_VERBS.includes(verb.name) || isNative(context, checkout, line);
   });
+}
+
+/** Their `exit` leaves no sign that it was meant, so we note it on its way to them. */
+function isOursBeside(context: Context, checkout: CheckoutCommands, { verb, words }: CommandLine): boolean {
+  const task = verb === exit && findNamedTask(context, words[0]);
+  if (task && isWorkerHere(task)) {
+    context.disk.makeDirectory(taskPath(context.home, task.id, 'launch'));
+    updateWorkerRecord(context, task, { exited: true });
+  }
+  const name = verb?.name ?? '';
+  return (
+    !FIRSTMATE_VERBS.includes(name) && !(context.env.FM_CUSTODY_ASKING && checkout.hasVerb(context, name))
+  );
 }
 
 function isNative(

@@ -1,12 +1,11 @@
 // The verbs of fm-custody that set up a home, and what is around it.
 
-import { relative, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { grantUnattended, refuseGateAgent, revokeUnattended } from '../claims/authority.ts';
 import { requireGate } from '../claims/gate.ts';
 import { type HookState, installHook, readHookState, removeHook } from '../claims/gate-hook.ts';
 import { Refusal } from '../system/errors.ts';
 import { EXIT_CODES } from '../system/reasons.ts';
-import type { System } from '../system/system.ts';
 import { shellWord } from '../system/text.ts';
 import { initHome, openHome } from '../task/home.ts';
 import { parseAction } from './input.ts';
@@ -14,12 +13,11 @@ import {
   completionSchema,
   gateHookSchema,
   initSchema,
-  installResultSchema,
   notifySchema,
   serviceSchema,
 } from './output.schema.ts';
 import { diagnose, print, printJson, printResult, showProgress } from './output.ts';
-import { type Arguments, COMPLETE_FLAG, defineVerb } from './verb.ts';
+import { COMPLETE_FLAG, defineVerb } from './verb.ts';
 
 export const init = defineVerb({
   name: 'init',
@@ -164,48 +162,6 @@ export const completion = defineVerb({
     if (options.json) printJson(completionSchema, { shell, script: SCRIPTS[shell] });
     else print(SCRIPTS[shell]);
   },
-});
-
-const INSTALL_OPTIONS = {
-  'dry-run': { type: 'flag', describe: 'List what would change, and change nothing' },
-} as const;
-
-export const install = defineVerb({
-  name: 'install',
-  words: '<checkout>',
-  summary:
-    "Put our watcher, spawn and control behind a FirstMate checkout's scripts. Its crew may be running.",
-  options: INSTALL_OPTIONS,
-  examples: [['fm-custody install ~/firstmate', 'Run it again after you upgrade or move fm-custody']],
-  run: (args, system) => editCheckout(system, args, 'install'),
-});
-
-async function editCheckout(
-  system: System,
-  { words: [given = ''], options }: Arguments<typeof INSTALL_OPTIONS>,
-  action: 'install' | 'uninstall',
-): Promise<void> {
-  const { applyEdits, openCheckout, planInstall, planUninstall } = await import(
-    '../firstmate/install/install.ts'
-  );
-  const checkout = await openCheckout(system, given);
-  const planned = await (action === 'install' ? planInstall : planUninstall)(system, checkout);
-  const dryRun = options['dry-run'];
-  if (!dryRun) await applyEdits(system, checkout, planned);
-  const edits = planned.map(({ action, path }) => ({ action, path: relative(checkout.path, path) }));
-  if (options.json)
-    return printJson(installResultSchema, { checkout: checkout.path, dry_run: dryRun, edits });
-  for (const { action, path } of edits) print(`${action.padEnd(6)} ${path}`);
-  if (edits.length === 0) print(`already ${action}ed: ${checkout.path}`);
-  else print(dryRun ? 'dry run: nothing was changed' : `${action}ed: ${checkout.path}`);
-}
-
-export const uninstall = defineVerb({
-  name: 'uninstall',
-  words: '<checkout>',
-  summary: 'Give a FirstMate checkout its own scripts back, byte for byte. Its workers carry on.',
-  options: INSTALL_OPTIONS,
-  run: (args, system) => editCheckout(system, args, 'uninstall'),
 });
 
 const ACTIONS = { install: installHook, remove: removeHook, status: (): boolean => false };

@@ -11,7 +11,8 @@ import { NOT_YET_SEEN, summarizeFollowing } from '../task/following.ts';
 import { openHome } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
 import { loadRecord } from '../task/task.ts';
-import { completion, demo, gateHook, init, install, notify, service, uninstall } from './custody-setup.ts';
+import { beside, install, uninstall } from './custody-install.ts';
+import { completion, demo, gateHook, init, notify, service } from './custody-setup.ts';
 import { doctor, log, report, status, wakes } from './custody-views.ts';
 import { badUsage, parseAction, parseNumber } from './input.ts';
 import { holdResultSchema, metaSchema, retireSchema } from './output.schema.ts';
@@ -148,6 +149,7 @@ export const CUSTODY: Program = {
     completion,
     install,
     uninstall,
+    beside,
     meta,
     hold,
     gateHook,

@@ -12,12 +12,13 @@ import { ALONE } from '../task/host.ts';
 import { findTask, isTaskId, type Task } from '../task/task.ts';
 import type { Duties } from '../watch/duties.ts';
 import { badOption } from './input.ts';
+import { diagnose } from './output.ts';
 import { type CommandLine, mentionsHelp } from './verb.ts';
 
 /** A home that cannot be opened has no host, and the verb that needs it says what is wrong. */
 export async function chooseHost(system: System): Promise<Host> {
   const home = findHome(system);
-  if (home?.checkout) return (await import('../firstmate/host.ts')).FIRSTMATE;
+  if (home?.checkout) return (await import('../firstmate/host.ts')).hostOf(system, home);
   if (home && system.disk.stat(join(home.directory, 'bin', 'fm-teardown.sh')))
     return (await import('../firstmate/host.ts')).FIRSTMATE_WITHOUT_SHIMS;
   return ALONE;
@@ -53,6 +54,11 @@ export async function route(
   const context = (shim || home) && !mentionsHelp(line.argv) ? openHome(system) : undefined;
   if (!context?.home.checkout) return isAsking ? 0 : undefined;
   const checkout = await import('../firstmate/commands.ts');
+  if (context.host.relaunch) {
+    const { stepAside } = await import('../firstmate/beside/step-aside.ts');
+    const { text, isNews } = await stepAside(context);
+    if (isNews) diagnose('notice', text);
+  }
   if (await isNative(context, checkout)) return isAsking ? 0 : undefined;
   requireHandOver(context, script, line);
   return isAsking ? checkout.BASH_WANTED : checkout.handOver(context, script, line.argv);

@@ -173,6 +173,18 @@ export const installResultSchema = defineSchema(
     {
       checkout: Type.String(),
       dry_run: Type.Boolean(),
+      mode: Type.Optional(OneOf('beside', 'replacing')),
+      reason: Type.Optional(Type.String({ description: 'Why that mode.' })),
+      unknown: Type.Optional(
+        Exact(
+          {
+            config: Type.Array(Type.String()),
+            settings: Type.Array(Type.String()),
+            scripts: Type.Array(Type.String()),
+          },
+          'With --replace: what their scripts use, and ours do not.',
+        ),
+      ),
       edits: Type.Array(Exact({ action: OneOf('add', 'change', 'remove'), path: Type.String() })),
     },
     'What `fm-custody install --json` and `uninstall --json` print.',

@@ -260,7 +260,7 @@ async function amendments(context: Context, task: Task, { options }: SpawnComman
 function routeSpawn(system: System, line: CommandLine): Promise<number | undefined> {
   return route(system, 'fm-spawn.sh', line, async (context, checkout) => {
     await refuseGateAgent(system);
-    if (line.problem) return false;
+    if (line.problem || context.host.relaunch) return false;
     const command = line as Arguments as SpawnCommand;
     const { words, options } = command;
     if (options.relaunch) return isOurRelaunch(context, checkout, command);

@@ -1,4 +1,7 @@
+import { proveAuthority } from '../claims/authority.ts';
+import { timestamp } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
+import type { Context } from '../task/home.ts';
 import { openHome } from '../task/home.ts';
 import { type WatchEvent, watchEventSchema } from '../watch/event.schema.ts';
 import { runWatcher } from '../watch/run.ts';
@@ -42,6 +45,7 @@ const watch = defineVerb({
     const warn = (text: string): void => diagnose('warning', text);
     try {
       const context = openHome(system);
+      if (context.host.watcher) return await watchBeside(context, mode, report);
       const duties = await chooseDuties(context);
       const end = await runWatcher(context, { mode, duties, report, warn, stopped: whenStopped() });
       // Being stopped is how a follower ends. To FirstMate's callers it is a failure, since no reason was printed.
@@ -54,6 +58,34 @@ const watch = defineVerb({
     }
   },
 });
+
+/** Beside a checkout's scripts only their watcher waits for wakes, and ours is the pass that recovers. */
+async function watchBeside(
+  context: Context,
+  mode: Mode,
+  report: (event: WatchEvent) => boolean,
+): Promise<number> {
+  const { stepAside } = await import('../firstmate/beside/step-aside.ts');
+  const { text, isNews } = await stepAside(context);
+  if (mode !== 'block') {
+    const { runPass } = await import('../firstmate/beside/pass.ts');
+    if (mode === 'follow') void whenStopped().then(() => process.exit(0));
+    await runPass(context, await proveAuthority(context), mode);
+    return 0;
+  }
+  // Whoever armed us knows a watcher by its pid, which Node cannot pass on. They arm again after this line.
+  if (isNews)
+    return report({
+      at: timestamp(context.clock),
+      kind: 'check',
+      reason: `check: ${text}`,
+      key: null,
+      seq: null,
+    })
+      ? 0
+      : 1;
+  return (await import('../firstmate/commands.ts')).handOver(context, 'fm-watch.sh', []);
+}
 
 /** A signal, or the reader of our output going away. */
 function whenStopped(): Promise<void> {

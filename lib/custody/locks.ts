@@ -7,6 +7,7 @@ export const LOCK_ORDER = [
   'watcher',
   'follow',
   'lease-command',
+  'relaunch',
   'control',
   'task-set',
   'spawn',
@@ -46,6 +47,7 @@ export type HeldLock = Omit<OwnerLock, 'directory'>;
 /** The locks of one line of work. Work that runs beside it takes its own with `branch`. */
 export class Locks {
   private readonly held: Set<LockSpec>;
+  private readonly owned = new Map<LockSpec, HeldLock>();
 
   constructor(
     private readonly system: LockSystem,
@@ -89,15 +91,33 @@ export class Locks {
     const lock = await waitFor(this.system.clock, spec.waitMs, () => this.tryOnce(spec));
     if (lock === undefined) return undefined;
     this.held.add(spec);
+    this.owned.set(spec, lock);
     const release = (): void => {
-      if (this.held.delete(spec)) lock.release();
+      if (this.held.delete(spec)) this.letGo(spec);
     };
     return { reclaimed: lock.reclaimed, isOurs: lock.isOurs, release };
+  }
+
+  /** Lets go of these locks for a program that takes them itself, and waits to have them back afterwards. */
+  async lend(lent: readonly LockSpec[], waitMs: number, work: () => Promise<void>): Promise<void> {
+    const specs = [...this.owned.keys()].filter((spec) => lent.some(({ path }) => path === spec.path));
+    for (const spec of specs) this.letGo(spec);
+    await work();
+    for (const spec of specs) {
+      const lock = await waitFor(this.system.clock, waitMs, () => this.tryOnce(spec));
+      if (lock === undefined) throw new Refusal('lock-busy', spec.busyMessage ?? `${spec.path} is held`);
+      this.owned.set(spec, lock);
+    }
   }
 
   /** Whether a live process, this one included, holds an owner lock. It takes nothing. */
   isHeld({ path }: LockSpec): boolean {
     return readHolder(this.system, path)?.alive ?? false;
+  }
+
+  private letGo(spec: LockSpec): void {
+    this.owned.get(spec)?.release();
+    this.owned.delete(spec);
   }
 
   private async tryOnce({ path, staleMs, beforeReclaim }: LockSpec): Promise<HeldLock | undefined> {

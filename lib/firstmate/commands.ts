@@ -9,17 +9,18 @@ import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { isLocalWorker } from '../task/task.ts';
 import { canInstallHooks } from './agent-hooks.ts';
-import { checkoutBin, runSibling } from './scripts.ts';
+import { checkoutBin, handedOver, readSibling, runSibling } from './scripts.ts';
 
 export { BASH_WANTED } from './scripts.ts';
 
+/** Whether its control has a verb of this name, which ours must then not hide. */
+export function hasVerb(context: Context, name: string): boolean {
+  return new RegExp(`^\\s*${name}\\)`, 'm').test(readSibling(context, 'fm-control.sh'));
+}
+
 /** The script gets our streams and signals. Its shim line sees who the parent is, and stands aside. */
 export function handOver(context: Context, script: string, argv: readonly string[]): Promise<number> {
-  const env = {
-    ...context.env,
-    FM_CUSTODY_CHECKOUT: undefined,
-    FM_CUSTODY_HANDED_BY: String(context.processes.self),
-  };
+  const env = { ...context.env, ...handedOver(context) };
   return runInForeground({ ...context, env }, [`${checkoutBin(context)}/${script}`, ...argv], () => {});
 }
 

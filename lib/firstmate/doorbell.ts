@@ -5,11 +5,12 @@ import { metaValue } from '../task/meta.ts';
 import type { Task } from '../task/task.ts';
 import { targetOf } from '../task/task.ts';
 import { bridgeOf } from './agent-hooks.ts';
+import { isFork } from './lineage.ts';
 import { callLibrary, siblingPath } from './scripts.ts';
 
 const INBOX_LIBRARY = 'fm-task-inbox-lib.sh';
 
-// Upstream has no inbox, so this answers with the codes of dnth's ring. It types only into an empty input box.
+// For a checkout with no inbox, this answers with the codes of dnth's ring. It types only into an empty input box.
 const TYPE_LINE = `case $(fm_backend_agent_state "$1" "$2") in dead* | missing*) exit 6 ;; esac
 [ "$(fm_backend_composer_state "$1" "$2" "$4")" = empty ] || exit 1
 verdict=$(fm_backend_send_text_submit "$1" "$2" "$3" 1 0.4 0.3 "$4") && [ "$verdict" != send-failed ] || exit 2`;
@@ -26,12 +27,24 @@ const OBSTACLES: Readonly<Record<number, string>> = {
 export const DOORBELL: HostDoorbell = {
   owns: (context, task) => bridgeOf(context, task) !== undefined,
   checksInputBox,
+  typesIntoEveryAgent: (context) => !isFork(context),
   ring: ringThroughCheckout,
 };
 
+/** Its doorbell knows its own line in an input box, and its own agents. */
+export const BESIDE_DOORBELL: HostDoorbell = {
+  ...DOORBELL,
+  owns: (context, task) => hasLadder(context) || DOORBELL.owns(context, task),
+};
+
+/** Whether the checkout has an inbox of its own, which its watcher rings. */
+export function hasLadder(context: Context): boolean {
+  return siblingPath(context, INBOX_LIBRARY) !== undefined;
+}
+
 /** The fork's types into any screen. */
 function checksInputBox(context: Context): boolean {
-  return siblingPath(context, 'fm-backend.sh') !== undefined && !siblingPath(context, INBOX_LIBRARY);
+  return siblingPath(context, 'fm-backend.sh') !== undefined && !hasLadder(context);
 }
 
 async function ringThroughCheckout(
@@ -43,7 +56,7 @@ async function ringThroughCheckout(
   const place = [task.backend, targetOf(task)];
   const label = `fm-${task.id}`;
   const runtime = [task.harness, metaValue(task.meta, 'omp_bun'), metaValue(task.meta, 'omp_bin')];
-  const call = siblingPath(context, INBOX_LIBRARY)
+  const call = hasLadder(context)
     ? {
         libraries: [INBOX_LIBRARY],
         script: 'fm_task_inbox_ring "$@"',
@@ -52,5 +65,7 @@ async function ringThroughCheckout(
     : { libraries: ['fm-backend.sh'], script: TYPE_LINE, args: [...place, line, label] };
   const outcome = await callLibrary(context, { ...call, timeoutMs: 30_000 });
   if (outcome.exitCode === 0) return undefined;
-  return OBSTACLES[outcome.exitCode ?? -1] ?? describeFailure("the checkout's doorbell", outcome);
+  // Upstream's own ring has 3 for what is 6 in the fork's.
+  const code = outcome.exitCode === 3 && !isFork(context) ? 6 : outcome.exitCode;
+  return OBSTACLES[code ?? -1] ?? describeFailure("the checkout's doorbell", outcome);
 }

@@ -1,6 +1,7 @@
 // FirstMate has two lineages: kunchenguid's (upstream), and dnth's fork, which has many more rules and duties.
+
 import type { Context, Home } from '../task/home.ts';
-import { siblingPath } from './scripts.ts';
+import { readSibling } from './scripts.ts';
 
 const forks = new WeakMap<Home, boolean>();
 
@@ -17,9 +18,8 @@ export function lineageOf(context: Context): { turnEndPerGeneration: boolean } {
 
 /** The wake library reads the markers that we write, so the functions that it defines decide their form. */
 function detectFork(context: Context): boolean {
-  const path = siblingPath(context, 'fm-wake-lib.sh');
-  const library = path && context.disk.read(path);
-  const defines = (name: string): boolean => Boolean(library?.includes(`${name}()`));
+  const library = readSibling(context, 'fm-wake-lib.sh');
+  const defines = (name: string): boolean => library.includes(`${name}()`);
   if (defines('fm_wake_signal_seen_current')) return false;
   return defines('fm_wake_status_seen_commit') || defines('fm_wake_turnend_marker_is_stale');
 }

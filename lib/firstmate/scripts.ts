@@ -1,8 +1,9 @@
 // Calls into the bash that a FirstMate checkout keeps beside our shims. Each call has a deadline.
+
 import { join, resolve } from 'node:path';
 import { describeFailure, type Outcome, outputOf, type RunOptions } from '../system/programs.ts';
-import type { Environment } from '../system/system.ts';
-import type { Context } from '../task/home.ts';
+import type { Environment, System } from '../system/system.ts';
+import type { Context, Home } from '../task/home.ts';
 
 export interface LibraryCall extends RunOptions {
   /** Names in the checkout's bin/, sourced in this order. */
@@ -19,8 +20,23 @@ const LIBRARY_FAILED = 125;
 const ABSENT: Outcome = { end: 'not-started', exitCode: undefined, stdout: '', stderr: '' };
 
 /** The directory of the shim that started us. FM_ROOT_OVERRIDE moves FirstMate's root, but not its scripts. */
-export function checkoutBin({ env, cwd, home }: Context): string | undefined {
-  return home.checkout && resolve(cwd, env.FM_CUSTODY_CHECKOUT || home.checkout, 'bin');
+export function checkoutOf({ env, cwd }: System, home: Home): string {
+  return resolve(cwd, env.FM_CUSTODY_CHECKOUT || (home.checkout ?? home.directory));
+}
+
+export function checkoutBin(context: Context): string | undefined {
+  return context.home.checkout && join(checkoutOf(context, context.home), 'bin');
+}
+
+/** Empty if the checkout has no such script. For what only its text can tell, such as the verbs that it has. */
+export function readSibling(context: Context, name: string): string {
+  const path = siblingPath(context, name);
+  return `${(path && context.disk.read(path)) ?? ''}`;
+}
+
+/** A script that is our direct child, and has this environment, runs as FirstMate wrote it. */
+export function handedOver({ processes }: System): Environment {
+  return { FM_CUSTODY_CHECKOUT: undefined, FM_CUSTODY_HANDED_BY: String(processes.self) };
 }
 
 /** Undefined in a home that stands alone, and in a checkout that has no such file. */

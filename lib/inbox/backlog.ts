@@ -31,7 +31,7 @@ import {
   withScreen,
 } from './ladder.ts';
 import { wasReceived } from './native-doorbell.ts';
-import { listPending, type RecordRef, recordPath } from './records.ts';
+import { listAwaited, listPending, type RecordRef, recordPath } from './records.ts';
 
 export interface Backlog {
   readonly record: RecordRef;
@@ -92,7 +92,7 @@ export function readBacklog(
   glance?: Glance,
 ): Backlog | undefined {
   const { clock, disk, home } = context;
-  const pending = listPending(context, task.id);
+  const pending = listAwaited(context, task.id);
   const [record] = pending;
   const writtenMs = record && disk.stat(recordPath(context, task.id, record))?.modifiedMs;
   if (record === undefined || writtenMs === undefined) return undefined;
@@ -213,8 +213,8 @@ export function doubtLadder(context: Context, id: string, cause: string): void {
   if (ladder) save(context, id, withDoubt(ladder, cause));
 }
 
-export function resetLadder({ disk, home }: Context, id: string): void {
-  for (const name of BOOKKEEPING) disk.remove(taskPath(home, id, 'inbox', name));
+export function resetLadder({ disk, home, host }: Context, id: string): void {
+  for (const name of BOOKKEEPING.slice(0, host.watcher && 1)) disk.remove(taskPath(home, id, 'inbox', name));
 }
 
 /** A screen that cannot be read shows nothing here. It has to be read before any stop. */
@@ -229,6 +229,7 @@ async function glanceAt(context: Context, task: Task, { state, pane }: Agent): P
 function save(context: Context, id: string, ladder: Ladder): void {
   const { disk, clock, home } = context;
   ladderFile(context, id).write(ladder);
+  if (context.host.watcher) return;
   const count = ringsMade(ladder);
   if (count > 0)
     disk.replace(

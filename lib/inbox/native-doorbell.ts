@@ -1,5 +1,6 @@
 // The asking side of FirstMate's native doorbell: a request file and a signal to an extension inside the agent.
 // Its other side, with the states of a request, is agents/extension/doorbell.ts.
+
 import { join } from 'node:path';
 import type { NativeDoorbell } from '../agents/kind.ts';
 import { agentKindOf, findHarness } from '../agents/table.ts';
@@ -10,6 +11,7 @@ import { ancestorsOf, type ProcessInfo } from '../system/processes.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import type { LiveAgent } from '../worker/agent.ts';
+import { readWorkerRecord } from '../worker/record.ts';
 
 export interface Receipt {
   /** Only a turn makes it `received`. A `queued` request is with the agent, and may yet start one. */
@@ -61,7 +63,10 @@ export async function requestTurn(
 
 export function nativeDoorbellOf(context: Context, task: Task): NativeDoorbell | undefined {
   const doorbell = agentKindOf(findHarness(context, task.harness))?.doorbell?.(context.home, task.id);
-  return doorbell?.orPaste && context.disk.stat(doorbell.marker) === undefined ? undefined : doorbell;
+  if (doorbell === undefined || context.disk.stat(doorbell.marker)) return doorbell;
+  const isTyped =
+    context.host.doorbell?.typesIntoEveryAgent(context) && !readWorkerRecord(context, task)?.agent;
+  return doorbell.orPaste || isTyped ? undefined : doorbell;
 }
 
 /** Whether the last ring for this record reached the model, which is so whatever the busy record says. */

@@ -15,6 +15,8 @@ export interface Headers {
   readonly expect: string | undefined;
   /** News that waited for the worker's next instruction, and asks for nothing. */
   readonly notice?: string | undefined;
+  /** Only FirstMate's scripts write it. */
+  readonly delivery?: string;
 }
 
 export interface Instruction extends Headers {
@@ -38,6 +40,15 @@ export function recordPath({ home }: Context, id: string, { name, handled }: Omi
 /** Oldest first. */
 export function listPending({ disk, home }: Context, id: string): RecordRef[] {
   return refsOf(disk.list(taskPath(home, id, 'inbox')), false);
+}
+
+/** Those that a worker is rung and recovered for: not one that asks for no answer, or that has a read receipt. */
+export function listAwaited(context: Context, id: string): RecordRef[] {
+  return listPending(context, id).filter(
+    (ref) =>
+      context.disk.stat(taskPath(context.home, id, 'inbox', '.read', ref.name)) === undefined &&
+      readInstruction(context, id, ref, MAX_HEADER_BYTES)?.delivery !== 'fire-and-forget',
+  );
 }
 
 /** Oldest first. The inbox is read before handled/, so that a record on its way there is not missed. */
@@ -110,7 +121,14 @@ export function parseInstruction(bytes: Buffer): Instruction {
       ?.slice(key.length + 1)
       .trim();
   const body = bytes.subarray(separator ? separator.index + separator[0].length : 0);
-  return { at: header('at') ?? '', deliveryId: header('delivery_id'), expect: header('expect'), body };
+  const delivery = header('delivery');
+  return {
+    at: header('at') ?? '',
+    deliveryId: header('delivery_id'),
+    expect: header('expect'),
+    ...(delivery && { delivery }),
+    body,
+  };
 }
 
 function refsOf(names: readonly string[], handled: boolean): RecordRef[] {

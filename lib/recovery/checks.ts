@@ -12,7 +12,7 @@ import { type Check, check, no, type Probe, unknown, yes } from '../custody/prob
 import { recoveryMode } from '../inbox/backlog.ts';
 import { SCREEN_MOVES } from '../inbox/ladder.ts';
 import { wasReceived } from '../inbox/native-doorbell.ts';
-import { preflight, requireLocalWorker } from '../lifecycle/relaunch/preflight.ts';
+import { preflight, requireRelaunchable } from '../lifecycle/relaunch/preflight.ts';
 import type { Guard } from '../lifecycle/relaunch/steps.ts';
 import type { Justification, Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import type { Context } from '../task/home.ts';
@@ -43,7 +43,7 @@ export async function checkEligibility(
     ),
   ]);
   const allowed = await check(clock, 'authority', () => {
-    requireLocalWorker(task);
+    requireRelaunchable(context, task);
     return probeAuthority(context, task.id, authority);
   });
   return [allowed, binding, ...custody, launchable];

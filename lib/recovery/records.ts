@@ -135,23 +135,24 @@ export function readLedger(context: Context, id: string): Account {
   const attempts = found?.value.attempts ?? [];
   return {
     attempts,
-    budget: budgetOf(attempts),
+    budget: budgetOf(context, id, attempts),
     open: attempts.find(({ outcome }) => outcome === 'open'),
     problem: undefined,
   };
 }
 
-/** Spends one attempt, once however often it is called for a transaction. */
+/** Spends one attempt, once however often it is called for a transaction. A host names the successor only later. */
 export function reserveAttempt(context: Context, id: string, attempt: Attempt): void {
   const file = ledgerFile(context, id);
   const attempts = file.read()?.attempts ?? [];
-  if (attempts.some(({ tx }) => tx === attempt.tx)) return;
-  if (!attempt.isFree) spend(budgetOf(attempts));
+  const spent = attempts.find(({ tx }) => tx === attempt.tx);
+  if (spent?.to_generation === attempt.to_generation) return;
+  if (spent === undefined && !attempt.isFree) spend(budgetOf(context, id, attempts));
   // Attempts that cost nothing could pile up, so only the latest free one stays.
   const free = attempts.findLast(({ isFree, outcome }) => isFree && outcome !== 'released');
   file.write({
     version: 1,
-    attempts: [...attempts.filter((one) => isCounted(one) || one === free), attempt],
+    attempts: [...attempts.filter((one) => one !== spent && (isCounted(one) || one === free)), attempt],
   });
 }
 
@@ -170,8 +171,9 @@ export function closeAttempt(
   });
 }
 
-function budgetOf(attempts: readonly Attempt[]): Budget {
-  return { used: attempts.filter(isCounted).length, limit: LIMIT };
+function budgetOf(context: Context, id: string, attempts: readonly Attempt[]): Budget {
+  const used = attempts.filter(isCounted).length + (context.host.limits?.relaunchesMade(context, id) ?? 0);
+  return { used: Math.min(used, LIMIT), limit: LIMIT };
 }
 
 function isCounted({ outcome, isFree }: Attempt): boolean {

@@ -17,6 +17,9 @@ export interface Host {
   readonly doorbell?: HostDoorbell;
   readonly completion?: HostCompletion;
   readonly upkeep?: HostUpkeep;
+  readonly relaunch?: HostRelaunch;
+  readonly watcher?: HostWatcher;
+  readonly limits?: HostLimits;
   /** Its own defaults for some numeric settings, by their variables' names. */
   defaults?(context: Context): Readonly<Record<string, number>>;
 }
@@ -142,6 +145,8 @@ export interface HostDoorbell {
   owns(context: Context, task: Task): boolean;
   /** It types only into a box that it has seen empty. */
   checksInputBox(context: Context): boolean;
+  /** The agents that it starts have no listener for a doorbell. */
+  typesIntoEveryAgent(context: Context): boolean;
   /** What kept the line from going out, if anything did. `record` is the oldest instruction that waits. */
   ring(context: Context, task: Task, line: string, record: string): Promise<string | undefined>;
 }
@@ -154,6 +159,37 @@ export interface HostCompletion {
   inputs(context: Context, id: string): string[];
   /** The acceptance criteria that have a successful receipt. */
   evidenced(context: Context, id: string): Promise<string[]>;
+}
+
+/** Its own relaunch, which is then the launch step of ours, on any terminal that it has. */
+export interface HostRelaunch {
+  /** Refuses whatever it can be foreseen to refuse, and otherwise names its program. It changes nothing. */
+  vet(context: Context, task: Task): Promise<string>;
+  /** Runs it in a process group of its own, which starts only once `onGroup` has returned. */
+  run(context: Context, task: Task, call: HostCall): Promise<void>;
+}
+
+export interface HostCall {
+  readonly note: string;
+  /** The file that gets all that it prints. */
+  readonly log: string;
+  readonly timeoutMs: number;
+  onGroup(leader: number): void;
+}
+
+/** Its own watcher runs. The wake queue, the seen markers and the files of its ladder are that watcher's alone. */
+export interface HostWatcher {
+  /** A wake that is still queued is not added again. */
+  queue(context: Context, wake: { kind: string; key: string; payload: string }): Promise<void>;
+}
+
+/** What it forbids, whoever launches. Neither question changes anything. */
+export interface HostLimits {
+  /** Refuses an agent that we would start with more permissions, accounts or environment than its settings give. */
+  vetAgent(context: Context, harness: string): void;
+  vetRelaunch(context: Context, task: Task): Promise<void>;
+  /** The automatic relaunches that its own scripts have made, which count toward the task's budget. */
+  relaunchesMade(context: Context, id: string): number;
 }
 
 /** What its supervisor does, which our own commands must then leave alone. */

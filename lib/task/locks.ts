@@ -21,6 +21,11 @@ export function controlLock({ state }: Home, id: string): LockSpec {
   return { rank: 'control', path: join(state, `.control-${id}.lock`), waitMs: 0, busyMessage };
 }
 
+/** Keeps our own commands off a task whose control lock is lent to a host's relaunch. */
+export function relaunchLock(home: Home, id: string): LockSpec {
+  return { ...controlLock(home, id), rank: 'relaunch', path: join(home.state, `.relaunch-${id}.lock`) };
+}
+
 /** Spawns hold it only until their record is published, so one waits for another. */
 export function taskSetLock({ state }: Home, id: string): LockSpec {
   const cause = 'a forced teardown is enumerating or removing its tasks';

@@ -31,12 +31,12 @@ export function markSeen(context: Context, name: string, found: FileInfo): void 
     disk.remove(path);
 }
 
-/** Appends a line that the supervisor hears of by other means. It causes no wake, and hides none. */
+/** Appends a line that the supervisor hears of by other means. It hides no wake, and causes none in our watcher. */
 export function appendAnnouncedStatus(context: Context, id: string, line: string): void {
   const name = `${id}.status`;
   const path = join(context.home.state, name);
   const before = context.disk.stat(path);
-  const wasCurrent = before === undefined || isSeen(context, name, before);
+  const wasCurrent = !context.host.watcher && (before === undefined || isSeen(context, name, before));
   const added = appendStatusLine(context, id, line);
   const after = context.disk.stat(path);
   if (wasCurrent && after?.size === (before?.size ?? 0) + added) markSeen(context, name, after);

@@ -16,7 +16,7 @@ export interface Task {
   readonly worktree: string;
   readonly project: string;
   readonly harness: string;
-  /** One incarnation of the worker. Empty in a record from before FirstMate had generations. */
+  /** One incarnation of the worker. From before FirstMate had generations: its last relaunch, or empty. */
   readonly generation: string;
   /** How the record breaks its schema, if it does. What it says can still be shown. */
   readonly damage: string | undefined;
@@ -99,7 +99,7 @@ export function taskFrom(id: string, meta: Meta): Task {
     worktree: metaValue(meta, 'worktree'),
     project: metaValue(meta, 'project'),
     harness: metaValue(meta, 'harness').toLowerCase(),
-    generation: metaValue(meta, 'spawn_gen'),
+    generation: metaValue(meta, 'spawn_gen') || metaValue(meta, 'control_relaunch_tx'),
     damage: schemaProblem(meta),
   };
 }
@@ -116,10 +116,12 @@ export function hasKnownTerminal({ backend }: Task): boolean {
 
 /** A ship or scout in one of our terminals on this machine: the only workers whose processes we can see. */
 export function isLocalWorker(task: Task): boolean {
-  const { kind, meta } = task;
-  return (
-    (kind === 'ship' || kind === 'scout') && hasKnownTerminal(task) && metaValue(meta, 'remote_host') === ''
-  );
+  return isWorkerHere(task) && hasKnownTerminal(task);
+}
+
+/** A ship or scout on this machine, in whatever terminal. */
+export function isWorkerHere({ kind, meta }: Task): boolean {
+  return (kind === 'ship' || kind === 'scout') && metaValue(meta, 'remote_host') === '';
 }
 
 /** Why the record cannot be trusted to name this task's own terminal and worktree, if it cannot. */

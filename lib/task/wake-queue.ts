@@ -79,6 +79,7 @@ export function queueWakes(context: Context, wakes: readonly Wake[]): Promise<vo
 
 /** For a caller that may be repeating itself after a crash: a wake that is still queued is not added again. */
 export function queueWakeOnce(context: Context, wake: Wake): Promise<void> {
+  if (context.host.watcher) return context.host.watcher.queue(context, wake);
   return withWakeQueue(context, async () => {
     const isSame = ({ key, payload }: Wake): boolean =>
       key === cleanField(wake.key) && payload === cleanField(wake.payload);

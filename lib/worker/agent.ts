@@ -1,11 +1,12 @@
 // Whether a task's agent lives, and in which pane.
+
 import { findAlive, type Identity, identityOf } from '../custody/identity.ts';
 import { messageOf } from '../system/errors.ts';
 import { ancestorsOf, type ProcessInfo } from '../system/processes.ts';
 import { isWithin } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { type Locations, locatePanes } from '../task/pane.ts';
-import { endpointProblem, hasKnownTerminal, realWorktree, type Task } from '../task/task.ts';
+import { endpointProblem, hasKnownTerminal, isWorkerHere, realWorktree, type Task } from '../task/task.ts';
 import { terminalNames } from '../terminal/table.ts';
 import type { Pane } from '../terminal/terminal.ts';
 import { agentMatcher, environmentNames, isShell } from './family.ts';
@@ -57,6 +58,8 @@ export function observeAgent(context: Context, task: Task, snapshot: Snapshot): 
   try {
     const problem = endpointProblem(task);
     if (problem !== undefined) return { state: 'unknown', reason: `its task record is damaged: ${problem}` };
+    if (!hasKnownTerminal(task) && context.host.relaunch && isWorkerHere(task))
+      return observeWithoutPane(context, task, snapshot);
     if (!hasKnownTerminal(task) || task.window.startsWith('remote:')) {
       return { state: 'unknown', reason: `its processes are not on this machine's ${terminalNames()}` };
     }
@@ -81,6 +84,14 @@ function observe(context: Context, task: Task, snapshot: Snapshot): Agent {
   return pane
     ? describeVacant(context, task, pane, record, snapshot)
     : { state: 'missing', reason: `the window ${task.window} is gone` };
+}
+
+/** In a terminal that only the host can read. The host is asked for its own view before anything is stopped. */
+function observeWithoutPane(context: Context, task: Task, snapshot: Snapshot): Agent {
+  const found = findOrphan(context, task, undefined, snapshot);
+  return found
+    ? { ...describeLive(context, found, [], undefined), reason: `pid ${found.pid} is in ${task.backend}` }
+    : { state: 'missing', reason: 'no process of its agent is left' };
 }
 
 function describeLive(

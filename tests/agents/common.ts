@@ -1,9 +1,11 @@
 // What every agent is shown to do. `agent` is the installed CLI, and `harness` its row.
+
 import assert from 'node:assert/strict';
 import { chmodSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
+import { acceptCheckout } from '../support/checkout.ts';
 import { assemble, ID, isRunning } from './crew.ts';
 import { hold } from './model.ts';
 import { assertRecovers, assertTakenOver, spawnWithWork } from './work.ts';
@@ -184,6 +186,7 @@ export function inCheckout(t, crew) {
   );
   chmodSync(join(checkout, 'bin/fm-crew-state.sh'), 0o755);
   symlinkSync(join(import.meta.dirname, '../support/treehouse.mjs'), join(crew.root, 'bin/treehouse'));
+  acceptCheckout(checkout);
   crew.env.FM_CUSTODY_CHECKOUT = checkout;
   t.after(() => rmSync(`/tmp/fm-${ID}`, { recursive: true, force: true }));
   return checkout;

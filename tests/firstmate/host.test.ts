@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { chooseHost } from '../../lib/cli/host.ts';
-import { FIRSTMATE, FIRSTMATE_WITHOUT_SHIMS } from '../../lib/firstmate/host.ts';
+import { BESIDE_FIRSTMATE, FIRSTMATE, FIRSTMATE_WITHOUT_SHIMS } from '../../lib/firstmate/host.ts';
 import { openHome, SHIM_PATH } from '../../lib/task/home.ts';
 import { ALONE } from '../../lib/task/host.ts';
 import { scratchCheckout } from '../support/checkout.ts';
@@ -22,7 +22,7 @@ test('the host follows from the shim that started us, or from what the home is',
   add('bin/fm-teardown.sh');
   assert.equal(await chooseHost(context), FIRSTMATE_WITHOUT_SHIMS);
   add(SHIM_PATH);
-  assert.equal(await chooseHost(context), FIRSTMATE);
+  assert.equal(await chooseHost(context), BESIDE_FIRSTMATE);
 });
 
 test("a checkout's home cannot be opened without its rules", (t) => {

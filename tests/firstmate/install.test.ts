@@ -9,12 +9,15 @@ import {
   applyEdits,
   checkShims,
   openCheckout,
-  planInstall,
+  planInstall as planInMode,
   planUninstall,
 } from '../../lib/firstmate/install/install.ts';
 import { SMUDGE_SCRIPT, withoutShimLine, withShimLine } from '../../lib/firstmate/install/shim.ts';
+import { judgeContent } from '../../lib/firstmate/mode.ts';
 import { scratchCheckout } from '../support/checkout.ts';
 
+const planInstall = (system, checkout) =>
+  planInMode(system, checkout, judgeContent(system, checkout.path, ''));
 // Above every system's highest pid.
 const DEAD = 2 ** 22 + 1;
 
@@ -24,6 +27,7 @@ async function setUp(t) {
   );
   const system = scratchCheckout(t, 'upstream', scripts);
   const path = system.home.checkout;
+  system.disk.remove(join(path, 'bin/.fm-custody'));
   for (const args of [
     ['init', '-q'],
     ['add', '.'],
@@ -115,13 +119,13 @@ test("a git file is not changed under another's lock, nor over another's change"
 
 test('the check tells missing shims from outdated and current ones', async (t) => {
   const { system, path, finish } = await setUp(t);
-  assert.equal((await checkShims(system, path)).code, 'shims-missing');
+  assert.equal((await checkShims(system, path, '')).code, 'shims-missing');
   await finish(planInstall);
-  assert.equal((await checkShims(system, path)).answer, 'yes');
+  assert.equal((await checkShims(system, path, '')).answer, 'yes');
   writeFileSync(join(path, 'bin/fm-watch.sh'), '#!/bin/bash\necho newer\n');
-  const { code, reason } = await checkShims(system, path);
+  const { code, reason } = await checkShims(system, path, '');
   assert.equal(code, 'shims-outdated');
-  assert.match(reason, /: bin\/fm-watch\.sh$/);
+  assert.match(reason, /: bin\/fm-watch\.sh; mode: beside/);
 });
 
 test("git's filter adds the line where install does, and removing it gives back every byte", () => {

@@ -5,6 +5,9 @@ import type { Repository } from '../../system/git.ts';
 import type { System } from '../../system/system.ts';
 import { skillPage } from '../../system/system.ts';
 import { SHIM_PATH } from '../../task/home.ts';
+import type { Beside } from '../mode.schema.ts';
+import type { Mode } from '../mode.ts';
+import { ACCEPTED_PATH, describeMode, readMode } from '../mode.ts';
 import { type Edit, editFile, removeLeftovers, removeTree, writeFile } from './edit.ts';
 import { addFilter, refreshIndex, removeFilter, removeGitLeftovers } from './git-filter.ts';
 import * as shim from './shim.ts';
@@ -20,7 +23,7 @@ const SCRIPTS = [...REQUIRED, 'bin/fm-stall-recovery.sh'];
 const INBOX = 'bin/fm-task-inbox.sh';
 const SKILL = 'skills/fm-custody-recovery';
 const SKILL_PAGE = `.agents/${SKILL}/SKILL.md`;
-const UNTRACKED = [`${dirname(SHIM_PATH)}/`, 'bin/.fm-*.tmp', INBOX, `.agents/${SKILL}/`];
+const UNTRACKED = [`${dirname(SHIM_PATH)}/`, 'bin/.fm-*.tmp', INBOX, shim.COMMAND_PATH, `.agents/${SKILL}/`];
 
 export async function openCheckout({ cwd, disk, git }: System, given: string): Promise<Checkout> {
   const path = disk.realPath(resolve(cwd, given)) ?? resolve(cwd, given);
@@ -34,19 +37,42 @@ export async function openCheckout({ cwd, disk, git }: System, given: string): P
 }
 
 /** Git is told first, and the scripts come last, so that each step leaves a checkout that works. */
-export async function planInstall(system: System, { path, repository }: Checkout): Promise<Edit[]> {
-  const inside = (name: string): string => join(path, name);
+export async function planInstall(system: System, checkout: Checkout, mode: Mode): Promise<Edit[]> {
+  const inside = (name: string): string => join(checkout.path, name);
   for (const script of SCRIPTS) requireBashScript(system, inside(script));
-  if (isForeign(system, inside(INBOX))) throw cannotInstall(`${inside(INBOX)} exists and is not ours`);
+  if (isForeign(system, inside(shim.COMMAND_PATH)))
+    throw cannotInstall(`${inside(shim.COMMAND_PATH)} exists and is not ours`);
   return [
-    ...tidy(system, { path, repository }),
-    ...(repository ? await addFilter(system, repository, SCRIPTS, UNTRACKED) : []),
-    ...writeFile(system, inside(SKILL_PAGE), readSkill(system)),
-    ...writeFile(system, inside(SHIM_PATH), shim.shimScript(system)),
-    ...writeFile(system, inside(shim.SMUDGE_PATH), shim.SMUDGE_SCRIPT),
-    ...writeFile(system, inside(INBOX), shim.INBOX_SCRIPT, 0o755),
+    ...tidy(system, checkout),
+    ...(await planOwnFiles(system, checkout)),
+    ...planMode(system, checkout.path, mode),
     ...SCRIPTS.flatMap((name) => editFile(system, inside(name), (text) => text && shim.withShimLine(text))),
   ];
+}
+
+/** It touches none of the checkout's files, so it is safe while git is updating those. */
+export async function planOwnFiles(system: System, { path, repository }: Checkout): Promise<Edit[]> {
+  const command = (name: string, text: string): Edit[] =>
+    isForeign(system, join(path, name)) ? [] : writeFile(system, join(path, name), text, 0o755);
+  return [
+    ...(repository ? await addFilter(system, repository, SCRIPTS, UNTRACKED) : []),
+    ...writeFile(system, join(path, SKILL_PAGE), readSkill(system)),
+    ...writeFile(system, join(path, SHIM_PATH), shim.shimScript(system)),
+    ...writeFile(system, join(path, shim.SMUDGE_PATH), shim.SMUDGE_SCRIPT),
+    ...command(INBOX, shim.INBOX_SCRIPT),
+    ...command(shim.COMMAND_PATH, shim.COMMAND_SCRIPT),
+  ];
+}
+
+export function planMode(system: System, checkout: string, mode: Mode): Edit[] {
+  const store = (name: string, record: object | undefined): Edit[] =>
+    editFile(
+      system,
+      join(checkout, name),
+      () => record && Buffer.from(`${JSON.stringify(record)}\n`).toString('latin1'),
+    );
+  const beside: Beside | undefined = mode.name === 'beside' ? { version: 1, reason: mode.reason } : undefined;
+  return [...(mode.accepted ? store(ACCEPTED_PATH, mode.accepted) : []), ...store(shim.BESIDE_PATH, beside)];
 }
 
 export async function planUninstall(system: System, { path, repository }: Checkout): Promise<Edit[]> {
@@ -56,7 +82,9 @@ export async function planUninstall(system: System, { path, repository }: Checko
     ...SCRIPTS.flatMap((name) =>
       editFile(system, inside(name), (text) => text && shim.withoutShimLine(text)),
     ),
-    ...(isForeign(system, inside(INBOX)) ? [] : removeTree(system, inside(INBOX))),
+    ...[INBOX, shim.COMMAND_PATH]
+      .map(inside)
+      .flatMap((own) => (isForeign(system, own) ? [] : removeTree(system, own))),
     ...removeTree(system, inside(dirname(SHIM_PATH))),
     ...removeTree(system, withEmptyParents(system, inside(`.agents/${SKILL}`))),
     ...(repository ? await removeFilter(system, repository) : []),
@@ -69,21 +97,29 @@ export async function applyEdits(system: System, checkout: Checkout, edits: read
 }
 
 /** Yes if the checkout's scripts lead to this copy of fm-custody. Ask it through `check`: it can throw. */
-export async function checkShims(system: System, given: string): Promise<Probe> {
+export async function checkShims(system: System, given: string, config: string): Promise<Probe> {
   const checkout = await openCheckout(system, given);
   if (!system.disk.stat(join(checkout.path, SHIM_PATH)))
     return no('shims-missing', `${checkout.path} has no shims`);
-  const stale = (await planInstall(system, checkout)).map(({ path }) => relative(checkout.path, path));
+  const mode = readMode(system, checkout.path, config);
+  const stale = (await planInstall(system, checkout, mode)).map(({ path }) => relative(checkout.path, path));
   return stale.length === 0
-    ? yes(`the shims in ${checkout.path} are up to date`)
-    : no('shims-outdated', `out of date in ${checkout.path}: ${stale.join(', ')}`);
+    ? yes(`the shims in ${checkout.path} are up to date; ${describeMode(mode)}`)
+    : no('shims-outdated', `out of date in ${checkout.path}: ${stale.join(', ')}; ${describeMode(mode)}`);
 }
 
 /** Removes what a killed run left. */
 function tidy(system: System, { path, repository }: Checkout): Edit[] {
-  const written = [...SCRIPTS, INBOX, SKILL_PAGE, SHIM_PATH, shim.SMUDGE_PATH].map((name) =>
-    join(path, name),
-  );
+  const written = [
+    ...SCRIPTS,
+    INBOX,
+    SKILL_PAGE,
+    SHIM_PATH,
+    ACCEPTED_PATH,
+    shim.SMUDGE_PATH,
+    shim.COMMAND_PATH,
+    shim.BESIDE_PATH,
+  ].map((name) => join(path, name));
   return [...removeLeftovers(system, written), ...(repository ? removeGitLeftovers(system, repository) : [])];
 }
 

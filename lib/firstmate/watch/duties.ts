@@ -2,12 +2,13 @@
 
 import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
-import type { Duties, PaneDuties } from '../../watch/duties.ts';
+import type { Duties, Observer, PaneDuties } from '../../watch/duties.ts';
 import type { WorkEvidence } from '../../watch/fleet.ts';
-import type { Watch } from '../../watch/watch.ts';
+import type { Finding, Watch } from '../../watch/watch.ts';
 import { askCrewState, PIPELINE } from '../crew-state.ts';
 import { isFork } from '../lineage.ts';
-import { checkoutBin } from '../scripts.ts';
+import { readMode } from '../mode.ts';
+import { checkoutBin, checkoutOf } from '../scripts.ts';
 import { isAgentGone, markerKey, readPanes, TransitionObserver } from './backends.ts';
 import { choresObserver, migrateChecks } from './chores.ts';
 import { openWorkJudge } from './fork/backstops.ts';
@@ -31,7 +32,12 @@ const PANES: PaneDuties = {
 const UPSTREAM: Duties = {
   prepare: migrateChecks,
   scriptPath: (context) => `${checkoutBin(context)}/fm-watch.sh`,
-  observers: (watch) => [choresObserver(watch), new QueueObserver(watch), new TransitionObserver(watch)],
+  observers: (watch) => [
+    modeObserver(watch),
+    choresObserver(watch),
+    new QueueObserver(watch),
+    new TransitionObserver(watch),
+  ],
   runCheck: async (watch, name) => (await runRelay(watch, name)) ?? runMergePoll(watch, name),
   askActivity,
   queue: QUEUE,
@@ -51,6 +57,18 @@ const FORK: Duties = {
 
 export function dutiesOf(context: Context): Duties {
   return isFork(context) ? FORK : UPSTREAM;
+}
+
+/** An update that changes the scripts ends this watcher, so that theirs is armed next. */
+function modeObserver(watch: Watch): Observer {
+  return {
+    async *poll(): AsyncGenerator<Finding> {
+      if (readMode(watch, checkoutOf(watch, watch.home), watch.home.config).name === 'replacing') return;
+      const { stepAside } = await import('../beside/step-aside.ts');
+      yield { reason: `check: ${(await stepAside(watch)).text}`, wakes: [] };
+      watch.processes.signal(watch.processes.self, 'SIGTERM');
+    },
+  };
 }
 
 /** Work needs a running pipeline or a busy pane. Only the fork makes anything of a run that is done. */

@@ -6,7 +6,7 @@ import type { Context } from '../../task/home.ts';
 import type { ProfileChoice, Wish } from '../../task/host.ts';
 import { controlLock } from '../../task/locks.ts';
 import { metaLines, metaValue } from '../../task/meta.ts';
-import { isLocalWorker, type Task } from '../../task/task.ts';
+import { isLocalWorker, isWorkerHere, type Task } from '../../task/task.ts';
 import { terminalNames } from '../../terminal/table.ts';
 import { type Agent, isGone } from '../../worker/agent.ts';
 import type { Profile } from '../../worker/record.schema.ts';
@@ -22,9 +22,12 @@ export interface ProfileChange extends Wish, Pick<ProfileChoice, 'lines'> {
 
 /** Asks everything that could make the launch refuse, while the old worker is still there. */
 export async function preflight(context: Context, task: Task, change?: ProfileChange): Promise<Profile> {
-  requireLocalWorker(task);
+  requireRelaunchable(context, task);
   readBrief(context, task.id);
   await requireReadableIndex(context, task);
+  const { limits, relaunch } = context.host;
+  await limits?.vetRelaunch(context, task);
+  if (relaunch) return hostedProfile(task, await relaunch.vet(context, task), change);
   const harness = nextHarness(context, task, change?.harness);
   const isSame = harness === task.harness || change?.harness === undefined;
   const recorded = (key: string): string => (isSame && metaValue(task.meta, key)) || 'default';
@@ -41,6 +44,18 @@ export async function preflight(context: Context, task: Task, change?: ProfileCh
   return withPrewalk(context, profile, task.worktree, change.prewalk, (problem) => {
     throw new Refusal('bad-model', `${problem}; nothing was changed`);
   });
+}
+
+/** The host chooses all else, by its own settings. */
+function hostedProfile({ harness, meta }: Task, executable: string, change: ProfileChange = {}): Profile {
+  if (change.harness ?? change.model ?? change.effort)
+    throw new Refusal('bad-option', `only ${executable} can change the agent; nothing was changed`);
+  const recorded = (key: string): string => metaValue(meta, key) || 'default';
+  return { harness, model: recorded('model'), effort: recorded('effort'), executable, inherited: {} };
+}
+
+export function requireRelaunchable({ host }: Context, task: Task): void {
+  if (!host.relaunch || !isWorkerHere(task)) requireLocalWorker(task);
 }
 
 export function requireLocalWorker(task: Task): void {

@@ -4,7 +4,7 @@ import { listPending, readExpectation, readInstruction } from '../../inbox/recor
 import { Refusal } from '../../system/errors.ts';
 import { gitLockFiles, listPaths, operationUnderWay } from '../../system/git-status.ts';
 import { sha256 } from '../../system/text.ts';
-import type { Context } from '../../task/home.ts';
+import type { Context, Home } from '../../task/home.ts';
 import { formatMeta, metaValue } from '../../task/meta.ts';
 import { briefPath, taskPath } from '../../task/paths.ts';
 import { statusSize } from '../../task/status-log.ts';
@@ -92,21 +92,30 @@ function digestOfRecord(context: Context, id: string, name: string): string {
 export function appendProgressNote({ disk, home }: Context, task: Task, state: Transaction): void {
   const path = disk.realPath(briefPath(home, task.id)) ?? briefPath(home, task.id);
   const brief = disk.read(path) ?? Buffer.alloc(0);
-  const marker = `<!-- relaunch ${state.tx} -->`;
-  if (brief.includes(marker)) return;
+  if (brief.includes(noteMarker(state))) return;
   const copies = taskPath(home, task.id, 'control-relaunch');
   disk.replace(`${copies}.meta-prior`, formatMeta(task.meta));
   disk.replace(`${copies}.brief-prior`, brief);
   disk.replace(`${copies}.note`, `${state.note}\n`);
 
-  const paragraphs = [
-    `## Progress note (${state.startedAt})\n${marker}`,
+  const section = `\n\n## Progress note (${state.startedAt})\n${progressNote(home, task, state)}\n`;
+  disk.replace(path, Buffer.concat([brief, Buffer.from(section)]), {
+    durable: true,
+    mode: disk.stat(path)?.mode,
+  });
+}
+
+export function noteMarker({ tx }: Transaction): string {
+  return `<!-- relaunch ${tx} -->`;
+}
+
+export function progressNote(home: Home, task: Task, state: Transaction): string {
+  return [
+    noteMarker(state),
     `You are taking over from an earlier worker, which was stopped. Its work is in ${task.worktree}, exactly as it left it: look at it and carry on from there, and do not reset, stash or clean it.`,
     ...(state.preserved ? describe(state.preserved, taskPath(home, task.id, 'inbox')) : []),
     state.note.trim(),
-  ];
-  const noted = Buffer.concat([brief, Buffer.from(`\n\n${paragraphs.join('\n\n')}\n`)]);
-  disk.replace(path, noted, { durable: true, mode: disk.stat(path)?.mode });
+  ].join('\n\n');
 }
 
 export function describeWork({ fingerprint, operation }: Preserved): string {

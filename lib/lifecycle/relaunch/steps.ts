@@ -41,8 +41,8 @@ export interface Relaunch {
   readonly guard: Guard;
 }
 
-type Change = Partial<Transaction>;
-type Step = (relaunch: Relaunch, task: Task, state: Transaction) => Promise<Change>;
+export type Change = Partial<Transaction>;
+export type Step = (relaunch: Relaunch, task: Task, state: Transaction) => Promise<Change>;
 
 export const STEPS: Readonly<Record<OpenPhase, Step>> = {
   reserved: quiesce,
@@ -125,15 +125,10 @@ async function publish({ context, id }: Relaunch, _task: Task, state: Transactio
 }
 
 async function launchSuccessor(relaunch: Relaunch, task: Task, state: Transaction): Promise<Change> {
-  const { context, journal, guard } = relaunch;
+  const { context } = relaunch;
   requireGeneration(task, state.to.id);
   if (revokeUnusedLaunches(context, task)) return { phase: 'launched' };
-  const [own, bytes] = await Promise.all([
-    guard.checkBeforeLaunch(task, state),
-    check(context.clock, 'bytes', () => probePreserved(context, task, state.preserved)),
-  ]);
-  const proof = await check(context.clock, 'no-writer', () => probeNoWriter(context, task, state.family));
-  if (journal.store(judge(relaunch, state, [proof, ...own, bytes])).ending) return {};
+  if (!(await mayLaunch(relaunch, task, state))) return {};
   resetLadder(context, task.id);
   await launch(context, task, state.to).catch((error) => {
     // The command may have been typed all the same.
@@ -142,18 +137,29 @@ async function launchSuccessor(relaunch: Relaunch, task: Task, state: Transactio
   return { phase: 'launched' };
 }
 
+/** The last checks. Their answers are stored, and any but a yes ends the transaction. */
+export async function mayLaunch(relaunch: Relaunch, task: Task, state: Transaction): Promise<boolean> {
+  const { context, journal, guard } = relaunch;
+  const [own, bytes] = await Promise.all([
+    guard.checkBeforeLaunch(task, state),
+    check(context.clock, 'bytes', () => probePreserved(context, task, state.preserved)),
+  ]);
+  const proof = await check(context.clock, 'no-writer', () => probeNoWriter(context, task, state.family));
+  return journal.store(judge(relaunch, state, [proof, ...own, bytes])).ending === null;
+}
+
 async function bind({ context }: Relaunch, task: Task, state: Transaction): Promise<Change> {
   requireGeneration(task, state.to.id);
   const dialog = await confirmStart(context, task, state.to.profile);
   return { phase: 'bound', boundAt: context.clock.mark(), dialog: dialog ?? null };
 }
 
-function judge({ context, id }: Relaunch, state: Transaction, checks: Check[]): Change {
+export function judge({ context, id }: Relaunch, state: Transaction, checks: Check[]): Change {
   noteChecks(context, id, checks, state.grounds?.incident);
   return judged(state, checks);
 }
 
-function requireGeneration({ generation }: Task, expected: string): void {
+export function requireGeneration({ generation }: Task, expected: string): void {
   if (generation !== expected) throw new Refusal('worker-replaced', 'someone else has relaunched the task');
 }
 

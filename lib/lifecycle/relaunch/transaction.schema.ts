@@ -112,6 +112,15 @@ const Transaction = Exact(
     signalled: Type.Boolean({ description: 'The stop may have begun, so the attempt cannot be given back.' }),
     checks: Type.Array(CheckShape),
     preserved: Nullable(Preserved),
+    call: Type.Optional(
+      Exact(
+        {
+          leader: Nullable(IdentityShape),
+          record: Type.String({ description: "The task's record just before it, each byte as a character." }),
+        },
+        "The host's own relaunch, stored before that starts.",
+      ),
+    ),
     boundAt: Nullable(InstantShape),
     dialog: Nullable(Type.String()),
   },

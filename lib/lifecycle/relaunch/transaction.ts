@@ -8,7 +8,7 @@ import { timestamp } from '../../system/clock.ts';
 import { Refusal } from '../../system/errors.ts';
 import { reservationFile } from '../../task/custody.ts';
 import type { Context } from '../../task/home.ts';
-import { controlLock, doorbellLock, spawnLock } from '../../task/locks.ts';
+import { controlLock, doorbellLock, relaunchLock, spawnLock } from '../../task/locks.ts';
 import { metaValue } from '../../task/meta.ts';
 import { taskPath } from '../../task/paths.ts';
 import { loadTask, type Task } from '../../task/task.ts';
@@ -18,6 +18,7 @@ import type { Profile } from '../../worker/record.schema.ts';
 import { areGone, familyOf, thaw } from '../../worker/stop.ts';
 import { newGeneration } from '../spawn/generation.ts';
 import { noteStart } from './failed-starts.ts';
+import { stepsThrough } from './hosted.ts';
 import { mirrorJournal } from './mirror.ts';
 import { endingFor, type Guard, type Relaunch, resumePhase, STEPS } from './steps.ts';
 import { type Justification, type Transaction, transactionSchema } from './transaction.schema.ts';
@@ -34,11 +35,15 @@ export interface Intent {
 }
 
 export function withLifecycleLocks<T>(
-  { home, locks }: Context,
+  { home, host, locks }: Context,
   id: string,
   work: () => Promise<T>,
 ): Promise<T> {
-  return locks.with([controlLock(home, id), spawnLock(home, id), doorbellLock(home, id, 30_000)], work);
+  const outer = host.relaunch ? [relaunchLock(home, id)] : [];
+  return locks.with(
+    [...outer, controlLock(home, id), spawnLock(home, id), doorbellLock(home, id, 30_000)],
+    work,
+  );
 }
 
 export function transactionFile({ disk, home }: Context, id: string, tx: string): RecordFile<Transaction> {
@@ -123,13 +128,15 @@ async function mayAgentLive({ context, id, journal }: Relaunch): Promise<boolean
 async function advance(relaunch: Relaunch, state: Transaction): Promise<Partial<Transaction> | undefined> {
   const { context, id } = relaunch;
   const task = loadTask(context, id);
-  mirrorJournal(context, task, state);
+  const { relaunch: hosted } = context.host;
+  // A host that relaunches keeps that journal itself.
+  if (hosted === undefined) mirrorJournal(context, task, state);
   const text = state.ending ? `${state.ending.outcome}: ${state.ending.reason}` : state.phase;
   const result = state.ending?.outcome ?? state.phase;
   noteEvents(context, id, { kind: 'phase', text, result, incident: state.grounds?.incident });
   if (state.phase === 'bound' || state.ending !== null) return undefined;
   try {
-    return await STEPS[state.phase](relaunch, task, state);
+    return await (hosted ? stepsThrough(hosted) : STEPS)[state.phase](relaunch, task, state);
   } catch (error) {
     // A busy lock or a failing disk leaves the transaction open for the next pass.
     if (!(error instanceof Refusal) || error.code === 'lock-busy') throw error;

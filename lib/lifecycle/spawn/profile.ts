@@ -78,6 +78,7 @@ function requireOwnSignals(context: Context, name: string): void {
 
 /** Refuses a task, or a worktree, in which this agent must not be started. It changes nothing. */
 export async function admitAgent(context: Context, task: Task, profile: Profile): Promise<void> {
+  context.host.limits?.vetAgent(context, profile.command ?? profile.harness);
   await context.host.launch?.admit(context, task, profile);
   await agentKindOf(findHarness(context, profile.harness))?.admit?.(context, task);
 }

@@ -1,0 +1,2 @@
+#!/usr/bin/env bash
+echo 'state: unknown · source: none · stand-in'

@@ -1,0 +1,109 @@
+// How we reach their watcher, and it reaches us: a registered check, and their own function for queueing a wake.
+
+import { join } from 'node:path';
+import { Refusal } from '../../system/errors.ts';
+import { outputOf } from '../../system/programs.ts';
+import { shellQuoted } from '../../system/text.ts';
+import type { Context } from '../../task/home.ts';
+import type { HostWatcher } from '../../task/host.ts';
+import { findTask, listTaskIds } from '../../task/task.ts';
+import { cleanField } from '../../task/wake-queue.ts';
+import { CHECK_NAME, COMMAND_PATH } from '../install/shim.ts';
+import { callLibrary, checkoutOf, runSibling } from '../scripts.ts';
+
+/** In state/. The first is there while a recovery has yet to be judged, and the second lists new wakes of ours. */
+const UNFINISHED = '.fm-custody-unfinished';
+const NEWS = '.fm-custody-news';
+const SUFFIXES = ['check.sh', 'check-trust'];
+
+const QUEUE_ONCE = `grep -qsF -- "$3" "$FM_WAKE_QUEUE" || fm_wake_append "$@"`;
+
+export const WATCHER: HostWatcher = { queue };
+
+async function queue(
+  context: Context,
+  { kind, key, payload }: Parameters<HostWatcher['queue']>[1],
+): Promise<void> {
+  const line = cleanField(payload);
+  const call = {
+    libraries: ['fm-wake-lib.sh'],
+    script: QUEUE_ONCE,
+    args: [kind, key, line],
+    timeoutMs: 60_000,
+  };
+  outputOf('fm_wake_append', await callLibrary(context, call));
+  context.disk.append(join(context.home.state, NEWS), `${line}\n`);
+}
+
+export function noteUnfinished({ disk, home }: Context, isSo: boolean): void {
+  const path = join(home.state, UNFINISHED);
+  if (isSo) disk.touch(path);
+  else disk.remove(path);
+}
+
+/** While nothing waits, it starts no process. */
+function checkScript(context: Context): string {
+  const { directory, state, data, config } = context.home;
+  const places = {
+    FM_HOME: directory,
+    FM_STATE_OVERRIDE: state,
+    FM_DATA_OVERRIDE: data,
+    FM_CONFIG_OVERRIDE: config,
+  };
+  const exported = Object.entries(places).map(([name, path]) => `${name}=${shellQuoted(path)}`);
+  return `#!/usr/bin/env bash
+# Written by fm-custody. It starts the recovery of a worker that leaves an instruction waiting.
+export ${exported.join(' ')}
+ours=${shellQuoted(join(checkoutOf(context, context.home), COMMAND_PATH))}
+cd "$FM_STATE_OVERRIDE" || exit 0
+
+# A newer FirstMate keeps its watcher armed for any check, so this one goes with the last task.
+if [ ! -x "$ours" ] || ! compgen -G '*.meta' >/dev/null; then
+  exec rm -f ${ownNames().join(' ')}
+fi
+
+# Not every watcher ends for a wake that somebody else has queued.
+if [ -f ${NEWS} ] && mv ${NEWS} ${NEWS}.read; then
+  while IFS= read -r line; do
+    ! grep -qsF -- "$line" "\${FM_WAKE_QUEUE:-.wake-queue}" || printf '%s\\n' "\${line#check: }"
+  done <${NEWS}.read
+  rm -f ${NEWS}.read
+fi
+
+if [ -f ${UNFINISHED} ] || compgen -G '*.inbox/*.msg' >/dev/null; then
+  problem=$("$ours" beside start 2>&1) || printf 'fm-custody cannot recover workers: %s\\n' "$problem"
+fi
+`;
+}
+
+/** It is registered elsewhere and moved in last, since their watcher wakes for a check that it does not trust. */
+export async function registerCheck(context: Context): Promise<void> {
+  const { disk, home, processes } = context;
+  const [script, name] = [checkScript(context), `${CHECK_NAME}.check.sh`];
+  if (listTaskIds(context).length === 0 || `${disk.read(join(home.state, name))}` === script) return;
+  if (findTask(context, CHECK_NAME))
+    throw new Refusal(
+      'cannot-install',
+      `a task has the id ${CHECK_NAME}, which our check needs; no worker is recovered`,
+    );
+  const staging = join(home.state, `.fm-custody-staging.${processes.self}`);
+  try {
+    disk.makeDirectory(staging);
+    disk.replace(join(staging, name), script, { mode: 0o700 });
+    const options = { env: { FM_STATE_OVERRIDE: staging }, timeoutMs: 30_000 };
+    outputOf(
+      'fm-check-register.sh',
+      await runSibling(context, 'fm-check-register.sh', [CHECK_NAME], options),
+    );
+    disk.remove(join(home.state, name));
+    for (const suffix of SUFFIXES.toReversed())
+      disk.rename(join(staging, `${CHECK_NAME}.${suffix}`), join(home.state, `${CHECK_NAME}.${suffix}`));
+  } finally {
+    disk.remove(staging);
+  }
+}
+
+/** What we keep in a home's state/ only for their watcher, the check first. */
+export function ownNames(): string[] {
+  return [...SUFFIXES.map((suffix) => `${CHECK_NAME}.${suffix}`), UNFINISHED, NEWS];
+}

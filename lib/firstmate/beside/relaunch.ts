@@ -1,0 +1,92 @@
+// The checkout's own `fm-control.sh relaunch`, which applies its permissions, accounts, holds and backends.
+
+import { join } from 'node:path';
+import { waitFor } from '../../system/clock.ts';
+import { Refusal } from '../../system/errors.ts';
+import { describeFailure } from '../../system/programs.ts';
+import type { Context } from '../../task/home.ts';
+import type { HostCall, HostRelaunch } from '../../task/host.ts';
+import { taskPath } from '../../task/paths.ts';
+import type { Task } from '../../task/task.ts';
+import { targetOf } from '../../task/task.ts';
+import type { Agent } from '../../worker/agent.ts';
+import { isGone, lookAtAgent } from '../../worker/agent.ts';
+import { callLibrary, checkoutBin, handedOver, readSibling, runSibling, siblingPath } from '../scripts.ts';
+import { noteUnfinished } from './check.ts';
+
+const CONTROL = 'fm-control.sh';
+const SETTLE_MS = 5000;
+
+// The questions that their relaunch asks first, each where the checkout is new enough to have it.
+const FORESEE = `has() { declare -F "$1" >/dev/null; }
+refuse() { echo "$1" >&2; exit 1; }
+! has fm_backend_validate_task_endpoint || fm_backend_validate_task_endpoint "$1" "$2" >/dev/null || exit 1
+for ask in fm_control_backend_state_verified fm_control_backend_relaunch_supported; do
+  ! has "$ask" || "$ask" "$3" || refuse "it does not relaunch on $3"
+done
+! has fm_control_harness_family || [ "$(fm_control_harness_family "$5")" = "$5" ] ||
+  refuse "it cannot rebuild the command of the harness $5"
+fm_backend_agent_state "$3" "$4" "$1"`;
+
+// It waits for our word, so it never runs if we die before its pid is stored. What it prints outlives us.
+const HELD_BACK = 'read -r _ && exec "$@" </dev/null >"$0" 2>&1';
+
+export const RELAUNCH: HostRelaunch = { vet, run };
+
+async function vet(context: Context, task: Task): Promise<string> {
+  const agent = await lookAtAgent(context, task);
+  let obstacle: string | undefined;
+  // A backend can take a moment to see that an agent has ended.
+  await waitFor(context.clock, SETTLE_MS, async () => {
+    obstacle = obstacleIn(context, await askAgentState(context, task), agent);
+    return obstacle === undefined || !isGone(agent);
+  });
+  if (obstacle !== undefined) throw foreseen(obstacle);
+  return `bin/${CONTROL}`;
+}
+
+async function askAgentState(context: Context, task: Task): Promise<string> {
+  const outcome = await callLibrary(context, {
+    libraries: ['fm-backend.sh', 'fm-control-lib.sh'],
+    script: FORESEE,
+    args: [taskPath(context.home, task.id, 'meta'), task.id, task.backend, targetOf(task), task.harness],
+    timeoutMs: 30_000,
+  });
+  if (outcome.exitCode !== 0) throw foreseen(describeFailure('its backend library', outcome));
+  return outcome.stdout.trim();
+}
+
+function obstacleIn(context: Context, state: string, agent: Agent): string | undefined {
+  if (state === 'alive') return isGone(agent) ? 'it sees an agent whose process we cannot find' : undefined;
+  if (state === 'dead') return undefined;
+  if (state !== 'missing') return `it reads the agent's state as ${JSON.stringify(state)}`;
+  return isGone(agent) && opensWindows(context) ? undefined : "the task's window is gone";
+}
+
+/** The fork's recovery always has. Upstream's relaunch has since it lost this refusal. */
+function opensWindows(context: Context): boolean {
+  const refusal = 'endpoint is gone, so there is no agent to stop';
+  return (
+    siblingPath(context, 'fm-stall-recovery.sh') !== undefined ||
+    !readSibling(context, CONTROL).includes(refusal)
+  );
+}
+
+function foreseen(obstacle: string): Refusal {
+  return new Refusal('host-refused', `bin/${CONTROL} would not relaunch it: ${obstacle}`);
+}
+
+async function run(
+  context: Context,
+  { id }: Task,
+  { note, log, timeoutMs, onGroup }: HostCall,
+): Promise<void> {
+  noteUnfinished(context, true);
+  const script = join(checkoutBin(context) ?? '', CONTROL);
+  await runSibling(context, '/bin/sh', ['-c', HELD_BACK, log, script, id, 'relaunch', '--note', note], {
+    env: handedOver(context),
+    input: '\n',
+    timeoutMs,
+    onGroup,
+  });
+}
