@@ -17,6 +17,8 @@ export interface Ending {
   readonly resumesItself?: boolean | undefined;
 }
 
+export type Limit = Pick<Ending, 'resetMs' | 'resumesItself'>;
+
 export interface Session {
   readonly id: string;
   readonly log?: string | undefined;
@@ -32,8 +34,12 @@ export type TurnEvent =
   /** `run` tells turns apart where several can be open at once. */
   | { readonly kind: 'open'; readonly run?: string; readonly prompt?: string }
   | { readonly kind: 'call' }
-  /** The model has said something, or a tool has started or ended. */
+  /** The model has said something, or a tool has started, printed or ended. An error or a retry is none of these. */
   | { readonly kind: 'move' }
+  /** While this is open, the agent waits for its model and tells of the answer's pieces as they come. */
+  | { readonly kind: 'stream'; readonly isOpen: boolean }
+  /** What it has learnt of a usage limit in this turn. */
+  | { readonly kind: 'limit'; readonly limit: Limit }
   | { readonly kind: 'ask'; readonly question: string }
   | { readonly kind: 'side-work'; readonly work?: SideWork | undefined }
   | { readonly kind: 'close'; readonly run?: string; readonly ending?: Ending };
@@ -60,8 +66,12 @@ export interface History {
   readonly shownMs: number;
   readonly calledMs: number;
   readonly movedMs: number;
+  readonly openedMs: number;
   readonly endedMs: number;
+  /** That of the latest turn. */
   readonly ending?: Ending | undefined;
+  readonly limit?: Limit | undefined;
+  readonly streams?: boolean;
   readonly question?: string | undefined;
   readonly sideWork?: SideWork | undefined;
   readonly session?: Session | undefined;
@@ -75,6 +85,7 @@ export const NO_HISTORY: History = {
   shownMs: 0,
   calledMs: 0,
   movedMs: 0,
+  openedMs: 0,
   endedMs: 0,
 };
 
@@ -83,17 +94,21 @@ const TAIL_BYTES = 256 * 1024;
 // A log grows to many megabytes and is asked about at every poll, so each part is read once.
 const readers = new Map<string, Reader>();
 
-/** Only as much of the file's end is read as holds a turn and a model call. */
-export function readHistory(disk: Disk, format: LogFormat, path: string): History {
+/**
+ * Only as much of the file's end is read as holds a turn and a model call. A resumed conversation keeps its log, in
+ * which the lines before `sinceMs` are an earlier worker's.
+ */
+export function readHistory(disk: Disk, format: LogFormat, path: string, sinceMs = 0): History {
   const found = disk.stat(path);
   if (found === undefined) return NO_HISTORY;
   const { inode, size } = found;
   let reader = readers.get(path);
-  if (reader?.inode === inode && reader.readTo <= size) return reader.advance(disk, path, size);
+  if (reader?.inode === inode && reader.sinceMs === sinceMs && reader.readTo <= size)
+    return reader.advance(disk, path, size);
   for (let span = format.overlaps ? size : TAIL_BYTES; ; span *= 8) {
-    reader = new Reader(format, inode, Math.max(0, size - span));
+    reader = new Reader(format, inode, sinceMs, Math.max(0, size - span));
     const history = reader.advance(disk, path, size);
-    if (span < size && !(reader.hasOpened && history.mark > 0)) continue;
+    if (span < size && !reader.hasSeenEarlier && !(reader.hasOpened && history.mark > 0)) continue;
     readers.set(path, reader);
     return history;
   }
@@ -106,7 +121,17 @@ function withEvent(history: History, event: TurnEvent, atMs: number, offset: num
     case 'session':
       return { ...history, session: event.session };
     case 'open':
-      return { ...history, prompt: event.prompt ?? history.prompt };
+      return {
+        ...history,
+        prompt: event.prompt ?? history.prompt,
+        openedMs: history.openedMs > history.endedMs ? history.openedMs : atMs,
+        ending: undefined,
+        limit: undefined,
+      };
+    case 'stream':
+      return { ...history, streams: event.isOpen };
+    case 'limit':
+      return { ...history, limit: { ...history.limit, ...event.limit } };
     case 'call':
       return { ...history, mark: offset, calledMs: atMs, question: undefined };
     case 'move':
@@ -118,13 +143,14 @@ function withEvent(history: History, event: TurnEvent, atMs: number, offset: num
     case 'close': {
       const ended = event.ending && { ending: event.ending, endedMs: atMs };
       const mark = event.ending?.why === 'no-model-call' ? history.mark : offset;
-      return { ...history, ...ended, mark, question: undefined, sideWork: undefined };
+      return { ...history, ...ended, mark, question: undefined, sideWork: undefined, streams: false };
     }
   }
 }
 
 class Reader {
   hasOpened = false;
+  hasSeenEarlier = false;
   private history = NO_HISTORY;
   private readonly open = new Set<string | undefined>();
   /** A line since the last edge of a turn could not be read, and may have opened one. */
@@ -133,6 +159,7 @@ class Reader {
   constructor(
     private readonly format: LogFormat,
     readonly inode: bigint,
+    readonly sinceMs: number,
     public readTo: number,
   ) {}
 
@@ -155,6 +182,10 @@ class Reader {
   private take(record: ForeignJson, offset: number): void {
     for (const event of this.format.eventsOf(record)) {
       const atMs = this.format.timeOf?.(record) || 0;
+      if (atMs > 0 && atMs < this.sinceMs) {
+        this.hasSeenEarlier = true;
+        return;
+      }
       if (event.kind === 'open') this.open.add(event.run);
       if (event.kind === 'close') this.open.delete(event.run);
       this.hasOpened ||= event.kind === 'open';

@@ -1,5 +1,6 @@
 // state/<id>.launch/report-turn, the script through which an agent's hooks report, and the journal that it keeps.
 // It is plain sh and names nothing outside state/, so no upgrade of Node or of this package can break it.
+
 import { type ForeignJson, shellCommand, shellWord } from '../system/text.ts';
 import type { Context, Home } from '../task/home.ts';
 import { busyLock } from '../task/locks.ts';
@@ -7,6 +8,7 @@ import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
 import { LAUNCH_SOURCE } from './busy-record.ts';
 import { type Ending, type LogFormat, type SideWork, type TurnEvent, textOf } from './events.ts';
+import { failure } from './trouble.ts';
 
 /** The hooks that Claude Code and Codex share, each with what it tells the busy record and under which name. */
 const HOOKS = {
@@ -28,6 +30,13 @@ export interface Reporting {
   readonly source: string;
   readonly turnEndMarker: string;
 }
+
+/** What an event's name tells, for an agent whose hooks give nothing more. */
+export const NAMED_ENDINGS: Readonly<Partial<Record<string, Ending>>> = {
+  stop: { why: 'finished' },
+  'stop-failure': { why: 'error' },
+  interrupt: { why: 'interrupted' },
+};
 
 const NAME = 'report-turn';
 const JOURNAL = '.signals';
@@ -86,15 +95,16 @@ export function inspectReporter({ disk, home }: Context, task: Task): 'sound' | 
 function hookEvents(hook: string, pid: number, payload: ForeignJson): TurnEvent[] {
   const { session_id: id, transcript_path: log, last_assistant_message: message } = payload;
   const session: TurnEvent[] = id ? [{ kind: 'session', session: { id, log: textOf(log), pid } }] : [];
-  const close = (why: Ending['why']): TurnEvent[] => [
-    { kind: 'close', ending: { why, text: textOf(message), code: textOf(payload.error) } },
+  const text = textOf(message);
+  const close = (ending: Ending): TurnEvent[] => [
+    { kind: 'close', ending },
     { kind: 'side-work', work: backgroundWork([payload.background_tasks ?? []].flat()) },
   ];
   const events: Partial<Record<string, TurnEvent[]>> = {
     'user-prompt-submit': [{ kind: 'open', prompt: textOf(payload.prompt) ?? '' }],
-    stop: close('finished'),
-    'stop-failure': close('error'),
-    interrupt: close('interrupted'),
+    stop: close({ why: 'finished', text }),
+    'stop-failure': close(failure(text, textOf(payload.error))),
+    interrupt: close({ why: 'interrupted' }),
     'session-end': [{ kind: 'close' }],
     'pre-compact': [{ kind: 'side-work', work: 'compaction' }],
     'post-compact': [{ kind: 'side-work' }],

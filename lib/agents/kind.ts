@@ -92,6 +92,8 @@ export interface LogStore {
 export interface OwnStatus {
   readonly state: 'busy' | 'idle' | 'job';
   readonly sinceMs: number;
+  /** What it waits for a person to answer. */
+  readonly question?: string | undefined;
 }
 
 /** One kind of agent: how it is started, and how its turns are learnt. Its files live in state/. */

@@ -38,7 +38,7 @@ export interface Logs {
 
 export function readLogs(context: Context, store: LogStore, format: LogFormat, task: Task): Logs {
   const logs = currentLogs(context, store, task)
-    .map(({ path, modifiedMs }) => ({ path, modifiedMs, history: readHistory(context.disk, format, path) }))
+    .map((log) => ({ ...log, history: readHistory(context.disk, format, log.path, log.sinceMs) }))
     .filter(({ history }) => history.hasEvents);
   const [last] = logs.toSorted((one, other) => other.modifiedMs - one.modifiedMs);
   if (last === undefined) return { latest: NO_HISTORY, mark: '', hasOpenTurn: false };
@@ -55,7 +55,11 @@ export function readLogs(context: Context, store: LogStore, format: LogFormat, t
   };
 }
 
-function currentLogs(context: Context, store: LogStore, task: Task): { path: string; modifiedMs: number }[] {
+function currentLogs(
+  context: Context,
+  store: LogStore,
+  task: Task,
+): { path: string; modifiedMs: number; sinceMs: number }[] {
   const { disk, env, home } = context;
   const note = store.note(home, task.id);
   const noted = parseMeta(disk.read(note) ?? Buffer.alloc(0));
@@ -68,6 +72,6 @@ function currentLogs(context: Context, store: LogStore, task: Task): { path: str
   searches.get(context)?.set(root, find);
   return find(realWorktree(context, task))
     .toSorted()
-    .map((path) => ({ path, modifiedMs: disk.stat(path)?.modifiedMs ?? 0 }))
+    .map((path) => ({ path, sinceMs, modifiedMs: disk.stat(path)?.modifiedMs ?? 0 }))
     .filter(({ modifiedMs }) => modifiedMs > sinceMs);
 }

@@ -12,7 +12,7 @@ import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
 import type { Pane } from '../terminal/terminal.ts';
-import { type Activity, readActivity } from '../worker/activity.ts';
+import { readActivity } from '../worker/activity.ts';
 import { type Agent, lookAtAgent } from '../worker/agent.ts';
 import {
   clearBox,
@@ -30,13 +30,20 @@ const RESTORE_MS = 1000;
 const CANCEL_MS = 10_000;
 // A queued message starts its turn just after the cancelled one.
 const QUIET_MS = 400;
+const INTERRUPTED = { state: 'idle', source: 'fm-interrupt', event: 'interrupt' } as const;
 
 /** Presses the agent's own interrupt keys. Only an agent's log can confirm that its turn was cancelled. */
 export function interruptWorker(context: Context, task: Task): Promise<'confirmed' | 'unconfirmed'> {
   const { home, locks } = context;
-  return locks.with([controlLock(home, task.id), doorbellLock(home, task.id, 30_000)], () =>
-    interruptTurn(context, task),
-  );
+  return locks.with([controlLock(home, task.id), doorbellLock(home, task.id, 30_000)], async () => {
+    const { state } = readActivity(context, task);
+    const record = readBusy(context, task.id);
+    const cancel = await interruptTurn(context, task);
+    // Between turns the keys leave no trace, and a prompt of ours would soon undo them.
+    if (record && state === 'idle' && context.host.upkeep === undefined)
+      await applyBusy(context, task.id, record.generation, INTERRUPTED, record.seq);
+    return cancel;
+  });
 }
 
 /** For a caller that holds the control and doorbell locks. */
@@ -78,7 +85,7 @@ async function cancelTurn(context: Context, task: Task, harness: Harness, pane: 
   if (working && record?.state === 'busy' && record.source !== LAUNCH_SOURCE)
     await noteTurnEnd(context, task, pane, record);
   const isLogged = agentKindOf(harness)?.store?.showsCancels === true && before.state === 'busy';
-  const isCancelled = isLogged && (await awaitCancel(context, task, before));
+  const isCancelled = isLogged && (await awaitCancel(context, task));
   if (!clears) return isCancelled;
   // With a busy record, the screen has been watched until it came to rest.
   const draft = await waitFor(clock, record === undefined ? RESTORE_MS : 0, findDraft);
@@ -106,13 +113,13 @@ async function interruptibleKeyboard(
     : { obstacle: `it shows no turn, and outside one the key would end ${task.harness}` };
 }
 
-async function awaitCancel(context: Context, task: Task, before: Activity): Promise<boolean> {
+async function awaitCancel(context: Context, task: Task): Promise<boolean> {
   const after = await waitFor(
     context.clock,
     durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT', 5),
     () => {
       const activity = readActivity(context, task);
-      return activity.ending !== before.ending && activity;
+      return activity.ending !== undefined && activity;
     },
   );
   return after?.ending?.why === 'interrupted';
@@ -131,7 +138,6 @@ async function noteTurnEnd(
     if (readBusy(context, task.id)?.seq !== seq) return true;
     const composer = await lookAtComposer(context, task, pane);
     if (!('working' in composer) || composer.working) quietSince = clock.mark();
-    const event = { state: 'idle', source: 'fm-interrupt', event: 'interrupt' } as const;
-    return clock.since(quietSince) >= QUIET_MS && applyBusy(context, task.id, generation, event, seq);
+    return clock.since(quietSince) >= QUIET_MS && applyBusy(context, task.id, generation, INTERRUPTED, seq);
   });
 }

@@ -1,6 +1,9 @@
 // What a worker is doing, from all that its agent offers. Any one source can lie or fall silent, so each can show
 // that work goes on, and a worker is at rest only when none does.
+
 import type { Ending, History, Session, SideWork } from '../agents/events.ts';
+import { type Limit, NO_HISTORY } from '../agents/events.ts';
+import { NAMED_ENDINGS } from '../agents/hooks.ts';
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { type HookReport, readSignals, type Signals } from './signals.ts';
@@ -25,7 +28,7 @@ export interface Activity {
   readonly changedMs: number | undefined;
   /** It waits for its model, and would report each piece of the answer as movement. */
   readonly streams: boolean;
-  /** Why the last turn ended. */
+  /** Why the latest turn ended. Undefined while it is open, and if the agent has not said. */
   readonly ending: Ending | undefined;
   readonly question: string | undefined;
   readonly session: Session | undefined;
@@ -61,6 +64,9 @@ function judgeSignals(signals: Signals): Activity {
   const { state, reason, shownMs } = latestReport(hooks, [journal, log]);
   // An agent may tell nobody of a turn that was cancelled before its model answered.
   const isDisputed = state === 'busy' && own?.state === 'idle' && own.sinceMs > shownMs;
+  const ended = isDisputed ? { ending: NAMED_ENDINGS.interrupt, endedMs: own.sinceMs } : latestEnd(signals);
+  const movedMs = Math.max(journal.movedMs, log.movedMs);
+  const isBusy = state === 'busy' && !isDisputed;
   return {
     state: isDisputed ? 'unknown' : state,
     reason: isDisputed ? 'it calls itself idle, but no signal has ended its turn' : reason,
@@ -69,16 +75,31 @@ function judgeSignals(signals: Signals): Activity {
     sideWork: sideWorkOf(signals, isDisputed ? 'unknown' : state),
     fault: hooks?.fault,
     calledMs: Math.max(journal.calledMs, log.calledMs) || undefined,
-    movedMs: Math.max(journal.movedMs, log.movedMs) || undefined,
-    endedMs: Math.max(journal.endedMs, log.endedMs) || undefined,
-    changedMs:
-      Math.max(journal.movedMs, log.movedMs, journal.endedMs, log.endedMs, hooks?.shownMs ?? 0) || undefined,
-    streams: false,
-    ending: log.ending && log.endedMs >= journal.endedMs ? log.ending : journal.ending,
-    question: isDisputed ? undefined : (journal.question ?? log.question),
+    movedMs: movedMs || undefined,
+    endedMs: ended.endedMs || undefined,
+    changedMs: Math.max(movedMs, ended.endedMs, log.openedMs, hooks?.shownMs ?? 0) || undefined,
+    streams: isBusy && journal.streams === true && journal.sideWork === undefined,
+    ending: isBusy ? undefined : withLimit(ended.ending, log.limit),
+    question: isDisputed
+      ? undefined
+      : (journal.question ?? log.question ?? (isBusy ? own?.question : undefined)),
     session: journal.session ?? log.session,
     prompt: journal.prompt,
   };
+}
+
+/** The name of the hooks' last event stands in for an ending that the agent has not told, and an interrupt outranks one. */
+function latestEnd({ hooks, journal, logs }: Signals): Pick<History, 'ending' | 'endedMs'> {
+  const named = hooks?.record?.state === 'idle' ? NAMED_ENDINGS[hooks.record.event] : undefined;
+  const counts = hooks && named && (journal.ending === undefined || named.why === 'interrupted');
+  const ends = [logs.latest, journal, ...(counts ? [{ ending: named, endedMs: hooks.shownMs }] : [])];
+  const [latest = NO_HISTORY] = ends.sort((one, other) => other.endedMs - one.endedMs);
+  return latest;
+}
+
+/** A limit that is used up says nothing about when some other error will pass. */
+function withLimit(ending: Ending | undefined, limit: Limit | undefined): Ending | undefined {
+  return ending && /limit|429/.test(ending.code ?? '') ? { ...ending, ...limit } : ending;
 }
 
 /** The source that spoke last is believed. While the hooks say nothing, the others can only show a turn. */

@@ -46,7 +46,8 @@ export function readSignals(context: Context, task: Task): Signals {
     };
   const journal = readHistory(disk, JOURNAL_FORMAT, journalPath(home, task));
   const { session } = journal;
-  const latest = format && session?.log ? readHistory(disk, format, session.log) : NO_HISTORY;
+  const launchedMs = (): number | undefined => disk.stat(taskPath(home, task.id, 'busy-gen'))?.modifiedMs;
+  const latest = format && session?.log ? readHistory(disk, format, session.log, launchedMs()) : NO_HISTORY;
   return {
     hooks: readHookReport(context, task, kind),
     journal,

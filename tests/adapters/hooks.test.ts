@@ -75,7 +75,10 @@ test("a hook's payload names the session and says why the turn ended, and stays 
   assert.deepEqual([look().state, look().session], ['busy', { id: 'one', log, pid: process.pid }]);
   const text = '%s $(exit) `x` \\n\n"agent_id":"quoted" é';
   fire('StopFailure', { error: 'rate_limit', last_assistant_message: text });
-  assert.deepEqual([look().state, look().ending], ['idle', { why: 'error', text, code: 'rate_limit' }]);
+  assert.deepEqual(
+    [look().state, look().ending],
+    ['idle', { why: 'error', text, code: 'rate_limit', trouble: 'provider' }],
+  );
 });
 
 test('neither a subagent nor a replaced generation ends the turn', async (t) => {
@@ -176,3 +179,40 @@ for (const [hasMoved, health, state] of [
     run([reporter, 'busy', 'user-prompt-submit']);
     assert.equal(look().state, 'busy');
   });
+
+test("only the latest turn's ending is shown, and an event's name stands in for one", async (t) => {
+  const { reporter, run, fire, look } = await hooked(t);
+  const after = (...words) => {
+    run([reporter, ...words]);
+    return look().ending?.why;
+  };
+  const endings = ['stop', 'stop-failure', 'interrupt', ''].map((name) => after('idle', name));
+  assert.deepEqual(endings, ['finished', 'error', 'interrupted', undefined]);
+  fire('StopFailure', { error: 'server_error' });
+  assert.equal(after('idle', 'interrupt'), 'interrupted');
+  fire('UserPromptSubmit');
+  assert.deepEqual([look().ending, after('idle')], [undefined, undefined]);
+});
+
+test('a usage limit has its reset, is no movement, and is given up by an Escape', async (t) => {
+  const { fire, logLater, look } = await hooked(t);
+  fire('UserPromptSubmit');
+  logLater({ type: 'api-request', querySource: 'repl_main_thread' });
+  logLater({ type: 'assistant', isApiErrorMessage: true, error: 'rate_limit', quotaLimits: { resetsAt: 9 } });
+  logLater({ type: 'system', subtype: 'informational', content: 'set to continue automatically at 6pm' });
+  const { state, movedMs, ending } = look();
+  assert.deepEqual([state, movedMs, ending.resetMs, ending.resumesItself], ['idle', undefined, 9000, true]);
+  logLater({ type: 'system', subtype: 'informational', content: 'Automatic continue cancelled' });
+  assert.deepEqual(look().ending, { why: 'interrupted' });
+});
+
+test("what a resumed conversation's log held before the launch is not this worker's", async (t) => {
+  const { fire, logLater, look } = await hooked(t);
+  logLater({
+    type: 'api-request',
+    querySource: 'repl_main_thread',
+    timestamp: new Date(Date.now() - 60_000),
+  });
+  fire('SessionStart');
+  assert.deepEqual([look().hasBegun, look().calledMs, look().sideWork], [false, undefined, undefined]);
+});

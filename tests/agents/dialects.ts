@@ -1,4 +1,5 @@
-// The three streaming APIs that the agents speak. Each reads a request, and words a reply as server-sent events.
+// The three streaming APIs that the agents speak. Each reads a request, and words a reply as server-sent events:
+// whole, or as an opening, any number of pieces, and a closing.
 
 const textOf = (content) =>
   typeof content === 'string' ? content : (content ?? []).map(({ text = '' }) => text).join('\n');
@@ -12,14 +13,18 @@ function unanswered(messages) {
 
 const event = (type, fields = {}) => `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
 
+const chunk = (id, delta, finish_reason = null) =>
+  `data: ${JSON.stringify({ id, object: 'chat.completion.chunk', created: 0, model: 'm', choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
+
 const chatCompletions = {
+  opening: (id) => [chunk(id, { role: 'assistant', content: '' })],
+  piece: (id, content) => chunk(id, { content }),
+  closing: (id) => [chunk(id, {}, 'stop'), 'data: [DONE]\n\n'],
   read: ({ messages, tools = [] }) => ({
     text: unanswered(messages),
     tools: tools.map((tool) => tool.function),
   }),
   word(id, { text, call }) {
-    const chunk = (delta, finish_reason) =>
-      `data: ${JSON.stringify({ id, object: 'chat.completion.chunk', created: 0, model: 'm', choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
     const tool_calls = call && [
       {
         index: 0,
@@ -29,19 +34,27 @@ const chatCompletions = {
       },
     ];
     return [
-      chunk({ role: 'assistant', content: text, tool_calls }, null),
-      chunk({}, call ? 'tool_calls' : 'stop'),
+      chunk(id, { role: 'assistant', content: text, tool_calls }),
+      chunk(id, {}, call ? 'tool_calls' : 'stop'),
       'data: [DONE]\n\n',
     ];
   },
 };
 
+const said = (text) => ({ type: 'message', role: 'assistant', content: [{ type: 'output_text', text }] });
+
 const responses = {
+  opening: (id) => [
+    event('response.created', { response: { id } }),
+    event('response.output_item.added', { output_index: 0, item: said('') }),
+  ],
+  piece: (_id, delta) => event('response.output_text.delta', { output_index: 0, delta }),
+  closing: (id) => responses.word(id, { text: 'Finished.' }).slice(1),
   read: ({ input, tools = [] }) => ({ text: unanswered(input), tools }),
   word(id, { text, call }) {
     const item = call
       ? { type: 'function_call', call_id: id, name: call.name, arguments: JSON.stringify(call.input) }
-      : { type: 'message', role: 'assistant', content: [{ type: 'output_text', text }] };
+      : said(text);
     return [
       event('response.created', { response: { id } }),
       event('response.output_item.done', { output_index: 0, item }),
@@ -51,6 +64,9 @@ const responses = {
 };
 
 const messages = {
+  opening: (id) => messages.word(id, { text: '' }).slice(0, 2),
+  piece: (id, text) => messages.word(id, { text })[2],
+  closing: (id) => messages.word(id, { text: '' }).slice(3),
   read: ({ messages, tools = [] }) => ({
     text: unanswered(messages),
     tools: tools.map(({ name, input_schema }) => ({ name, parameters: input_schema })),

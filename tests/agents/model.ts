@@ -11,7 +11,8 @@ const WORK_THROUGH_INBOX = `for m in "$FM_TASK_INBOX"/*.msg; do test -f "$m" || 
 
 /**
  * `requests` lists those that belong to a turn. While `silent` is set they get no answer, and count as `held`.
- * `before` sees every request first. It can keep one waiting, or fail it by returning an HTTP status.
+ * `before` sees every request first. It can keep one waiting, or return the reply: an HTTP status, one of FAILURES,
+ * `{ text }`, `{ run }`, `{ call }`, or `{ pieces }` for an answer that is streamed as that iterator yields.
  * `calls` are tool calls to answer with first, whatever is asked.
  */
 export async function startModel(t) {
@@ -25,12 +26,28 @@ export async function startModel(t) {
     // An agent also asks for titles and summaries, and offers no shell then.
     if (shell) model.requests.push({ text, body, at: Date.now() });
     if (shell && model.silent) return model.held++;
-    const status = await model.before({ text, body, isTurn: shell !== undefined });
-    if (status)
-      return response.writeHead(status, { 'content-type': 'application/json' }).end(errorOf(status));
-    const call = shell && (model.calls.shift() ?? chooseCall(withBrief(text), shell));
-    const events = dialect.word(`call_${model.requests.length}`, call ? { call } : { text: 'Finished.' });
-    return response.writeHead(200, { 'content-type': 'text/event-stream' }).end(events.join(''));
+    const given = await model.before({ text, body, isTurn: shell !== undefined });
+    const reply = typeof given === 'number' ? failure(given) : given || {};
+    if (reply.status) {
+      const headers = { 'content-type': 'application/json', ...reply.headers };
+      return response
+        .writeHead(reply.status, headers)
+        .end(JSON.stringify({ type: 'error', error: reply.error }));
+    }
+    const id = `call_${model.requests.length}`;
+    response.writeHead(200, { 'content-type': 'text/event-stream' });
+    if (reply.pieces) {
+      response.write(dialect.opening(id).join(''));
+      for await (const piece of reply.pieces) response.write(dialect.piece(id, piece));
+      return response.end(dialect.closing(id).join(''));
+    }
+    const scripted = () => shell && (model.calls.shift() ?? chooseCall(withBrief(text), shell));
+    const call = reply.run
+      ? shellCall(shell, reply.run)
+      : reply.text
+        ? undefined
+        : (reply.call ?? scripted());
+    return response.end(dialect.word(id, call ? { call } : { text: reply.text ?? 'Finished.' }).join(''));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   t.after(() => server.close().closeAllConnections());
@@ -50,10 +67,43 @@ export function hold(model, chosen) {
   return gate;
 }
 
-function errorOf(status) {
-  const type = { 400: 'invalid_request_error', 529: 'overloaded_error' }[status] ?? 'api_error';
-  return JSON.stringify({ type: 'error', error: { type, message: 'a scripted failure' } });
+function failure(status, error = {}, headers = {}) {
+  const types = {
+    400: 'invalid_request_error',
+    401: 'authentication_error',
+    429: 'rate_limit_error',
+    529: 'overloaded_error',
+  };
+  return {
+    status,
+    headers,
+    error: { type: types[status] ?? 'api_error', message: 'a scripted failure', ...error },
+  };
 }
+
+/** As the providers word them. */
+export const FAILURES = {
+  usageLimit(resetMs) {
+    const reset = Math.ceil(resetMs / 1000);
+    return failure(
+      429,
+      { type: 'usage_limit_reached', message: 'The usage limit has been reached', resets_at: reset },
+      {
+        'anthropic-ratelimit-unified-status': 'rejected',
+        'anthropic-ratelimit-unified-reset': reset,
+        'anthropic-ratelimit-unified-representative-claim': 'five_hour',
+        'x-codex-primary-used-percent': 100,
+        'x-codex-primary-reset-at': reset,
+      },
+    );
+  },
+  retryAfter: (seconds) => failure(429, {}, { 'retry-after': seconds }),
+  contextFull: () =>
+    failure(400, {
+      code: 'context_length_exceeded',
+      message: 'prompt is too long: 250000 tokens > 200000 maximum',
+    }),
+};
 
 function withBrief(text) {
   const [, path] = /Read the brief at (.+) and follow it/.exec(text) ?? [];

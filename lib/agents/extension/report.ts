@@ -9,9 +9,12 @@ export interface Channel {
   readonly record: string;
 }
 
+const PIECE_GAP_MS = 2000;
+
 /** The agent waits for no report. One that fails empties the busy record, which then reads as unknown. */
 export class Reporter {
   private last = Promise.resolve();
+  private pieceMs = Number.NEGATIVE_INFINITY;
 
   constructor(private readonly channel: Channel) {}
 
@@ -22,6 +25,13 @@ export class Reporter {
     } catch {
       this.spoil();
     }
+  }
+
+  /** For a piece of an answer or of a tool's output, of which there are many a second. */
+  tellPiece(): void {
+    if (performance.now() - this.pieceMs < PIECE_GAP_MS) return;
+    this.pieceMs = performance.now();
+    this.tell({ kind: 'move' });
   }
 
   /** These run one after another, so that they reach the busy record in order. */

@@ -1,6 +1,8 @@
 // The turn signal for opencode's plugin API.
+
 import type { ForeignJson } from '../../system/text.ts';
 import { asking, type Ending, textOf } from '../events.ts';
+import { failure } from '../trouble.ts';
 import { type Channel, Reporter } from './report.ts';
 
 type Hooks = Record<string, (input: ForeignJson) => Promise<void>>;
@@ -16,16 +18,19 @@ export function followSessions(channel: Channel): Hooks {
   const reporter = new Reporter(channel);
   const working = new Set<string>();
   let ending: Ending = { why: 'no-model-call' };
+  // A turn that is cancelled while it retries ends with no error.
+  let isRetrying = false;
   const takeStatus = (id: string, isIdle: boolean): void => {
     if (!isIdle && working.size === 0) {
       ending = { why: 'no-model-call' };
+      isRetrying = false;
       reporter.tell({ kind: 'session', session: { id } });
       reporter.tell({ kind: 'open' });
       reporter.record('busy', 'status-busy');
     }
     if (!isIdle) working.add(id);
     else if (working.delete(id) && working.size === 0) {
-      reporter.tell({ kind: 'close', ending });
+      reporter.tell({ kind: 'close', ending: isRetrying ? { why: 'interrupted' } : ending });
       reporter.record('idle', 'status-idle');
     }
   };
@@ -33,13 +38,22 @@ export function followSessions(channel: Channel): Hooks {
   reporter.record('idle', 'session-start');
   return {
     async event({ event: { type, properties } }): Promise<void> {
-      const { sessionID, status, error } = properties ?? {};
+      const { sessionID, status, error, part, permission } = properties ?? {};
+      if (status?.type === 'retry' || part?.type === 'step-finish') isRetrying = part === undefined;
+      if (part?.type === 'text' && part.time?.end) ending = { why: 'finished', text: textOf(part.text) };
+      if (type === 'message.part.delta') reporter.tellPiece();
+      if (type === 'permission.asked')
+        reporter.tell({ kind: 'ask', question: `permission to use ${permission}` });
+      if (type === 'permission.replied') reporter.tell({ kind: 'move' });
       if (type === 'session.status') takeStatus(sessionID, status?.type === 'idle');
       if (type === 'question.asked') reporter.tell(asking(properties));
       if (type !== 'session.error') return;
       const { message, statusCode = error?.name } = error?.data ?? {};
-      const why = error?.name === 'MessageAbortedError' ? 'interrupted' : 'error';
-      ending = { why, text: textOf(message), code: textOf(statusCode) };
+      isRetrying = false;
+      ending =
+        error?.name === 'MessageAbortedError'
+          ? { why: 'interrupted' }
+          : failure(textOf(message), textOf(statusCode));
     },
     async 'chat.params'(): Promise<void> {
       ending = { why: 'finished' };

@@ -2,10 +2,11 @@ import { join } from 'node:path';
 import type { Disk } from '../../system/disk.ts';
 import { type ForeignJson, parseJson } from '../../system/text.ts';
 import { taskPath } from '../../task/paths.ts';
-import { asking, type Session, type TurnEvent } from '../events.ts';
+import { asking, type Session, type TurnEvent, textOf } from '../events.ts';
 import { type Hook, hookCommand } from '../hooks.ts';
 import type { AgentKind, LaunchExtras, OwnStatus } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
+import { failure } from '../trouble.ts';
 
 const ROW: HarnessRow = {
   version: 1,
@@ -91,6 +92,8 @@ function eventsOf(record: ForeignJson): TurnEvent[] {
     case 'api-request':
       return `${querySource}`.startsWith('repl_main_thread') ? [{ kind: 'open' }, { kind: 'call' }] : [];
     case 'assistant': {
+      if (record.isApiErrorMessage) return errorEvents(record, textOf(blocks[0]?.text));
+      if (message?.model === '<synthetic>') return [];
       const tool = blocks.find((block) => block?.type === 'tool_use');
       if (tool === undefined) return [{ kind: 'move' }];
       return [{ kind: 'open' }, tool.name === 'AskUserQuestion' ? asking(tool.input) : { kind: 'move' }];
@@ -100,12 +103,28 @@ function eventsOf(record: ForeignJson): TurnEvent[] {
         return [{ kind: 'close', ending: { why: 'interrupted' } }];
       return blocks.some((block) => block?.type === 'tool_result') ? [{ kind: 'move' }] : [];
     default:
+      if (subtype === 'informational') return noticeEvents(`${record.content}`);
       return subtype === 'turn_duration' || subtype === 'stop_hook_summary' ? [{ kind: 'close' }] : [];
   }
+}
+
+function errorEvents({ error, quotaLimits }: ForeignJson, text: string | undefined): TurnEvent[] {
+  const resetMs = quotaLimits?.resetsAt * 1000;
+  const limit: TurnEvent[] = resetMs > 0 ? [{ kind: 'limit', limit: { resetMs } }] : [];
+  return [...limit, { kind: 'close', ending: failure(text, textOf(error)) }];
+}
+
+/** On a subscription it waits out a usage limit by itself, unless a person cancels that with Escape. */
+function noticeEvents(notice: string): TurnEvent[] {
+  if (notice.startsWith('Automatic continue cancelled'))
+    return [{ kind: 'close', ending: { why: 'interrupted' } }];
+  return notice.includes('continue automatically') ? [{ kind: 'limit', limit: { resumesItself: true } }] : [];
 }
 
 function ownStatus(disk: Disk, { id, log, pid }: Session): OwnStatus | undefined {
   const own = log && parseJson(disk.read(join(log, '../../../sessions', `${pid}.json`)));
   const state = own?.sessionId === id ? OWN_STATES[own.status] : undefined;
-  return state && { state, sinceMs: own.statusUpdatedAt };
+  const question =
+    state && own.status === 'waiting' ? `${own.waitingFor ?? 'a question'}, on its screen` : undefined;
+  return state && { state, sinceMs: own.statusUpdatedAt, question };
 }

@@ -3,6 +3,7 @@ import { asking, type Ending, type TurnEvent, textOf } from '../events.ts';
 import { type Hook, hookCommand } from '../hooks.ts';
 import type { AgentKind, LaunchExtras } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
+import { failure } from '../trouble.ts';
 
 const ROW: HarnessRow = {
   version: 1,
@@ -56,7 +57,7 @@ function eventsOf(payload: ForeignJson): TurnEvent[] {
     case 'item_completed':
       return payload.item?.type === 'UserMessage' ? [{ kind: 'call' }] : [];
     case 'token_count':
-      return [{ kind: 'call' }];
+      return [{ kind: 'call' }, ...limitEvents(payload.rate_limits ?? {})];
     case 'function_call':
       return [
         payload.name === 'request_user_input' ? asking(parseJson(payload.arguments)) : { kind: 'move' },
@@ -77,10 +78,19 @@ function eventsOf(payload: ForeignJson): TurnEvent[] {
   }
 }
 
+function limitEvents({ primary, secondary }: ForeignJson): TurnEvent[] {
+  const resets = [primary, secondary].flatMap((window) =>
+    window?.used_percent >= 100 ? window.resets_at * 1000 : [],
+  );
+  const resetMs = Math.max(...resets);
+  return resetMs > 0 ? [{ kind: 'limit', limit: { resetMs } }] : [];
+}
+
 function endingOf({ error, last_agent_message: message, time_to_first_token_ms: wait }: ForeignJson): Ending {
   if (!error)
     return { why: (message ?? wait ?? null) === null ? 'no-model-call' : 'finished', text: textOf(message) };
   const info = error.codex_error_info;
-  const [detail]: ForeignJson[] = typeof info === 'object' ? Object.values(info ?? {}) : [];
-  return { why: 'error', text: textOf(error.message), code: textOf(detail?.http_status_code ?? info) };
+  const [name = info, detail]: ForeignJson[] =
+    (typeof info === 'object' && Object.entries(info ?? {})[0]) || [];
+  return failure(textOf(error.message), textOf(detail?.http_status_code ?? name));
 }

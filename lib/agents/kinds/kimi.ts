@@ -2,9 +2,10 @@ import { join } from 'node:path';
 import type { ForeignJson } from '../../system/text.ts';
 import { groupBy, parseJson } from '../../system/text.ts';
 import { taskPath } from '../../task/paths.ts';
-import { asking, type TurnEvent, textOf } from '../events.ts';
+import { asking, type Ending, type TurnEvent, textOf } from '../events.ts';
 import type { AgentKind, LogFinder } from '../kind.ts';
 import type { HarnessRow } from '../row.schema.ts';
+import { failure } from '../trouble.ts';
 
 const ROW: HarnessRow = {
   version: 1,
@@ -51,17 +52,26 @@ export const kimi: AgentKind = {
   },
 };
 
+function endingOf(reason: unknown, error: ForeignJson): Ending {
+  if (reason === 'cancelled') return { why: 'interrupted' };
+  if (!error) return { why: 'finished' };
+  const ending = failure(textOf(error.message), textOf(error.code));
+  return {
+    ...ending,
+    trouble: ending.trouble ?? failure(undefined, textOf(error.details?.statusCode)).trouble,
+  };
+}
+
 function eventsOf({ type, turnId, reason, error, event }: ForeignJson): TurnEvent[] {
   switch (type) {
     // A release that does not number its turns may never close them.
     case 'turn.prompt':
       return turnId === undefined ? [] : [{ kind: 'open' }];
-    case 'turn.ended': {
-      const why = reason === 'cancelled' ? 'interrupted' : error ? 'error' : 'finished';
-      return [{ kind: 'close', ending: { why, text: textOf(error?.message), code: textOf(error?.code) } }];
-    }
+    case 'turn.ended':
+      return [{ kind: 'close', ending: endingOf(reason, error) }];
     case 'context.append_loop_event':
       if (event?.name === 'AskUserQuestion') return [asking(event.args)];
+      if (event?.finishReason === 'error') return [];
       return [{ kind: event?.type === 'step.begin' ? 'call' : 'move' }];
     case 'full_compaction.begin':
       return [{ kind: 'side-work', work: 'compaction' }];

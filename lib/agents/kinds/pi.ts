@@ -29,6 +29,9 @@ const ROW: HarnessRow = {
 
 const COMPACTION = { start: ['session_before_compact'], end: ['session_compact', 'session_compact_failed'] };
 
+// Between its own retries, which are up to 8 s apart, it calls itself idle.
+const RETRY_GAP_MS = 10_000;
+
 const extensionPath = (home: Home, id: string): string => join(home.state, `${id}.pi-ext.ts`);
 
 // A pi that FirstMate's scripts started has no listener.
@@ -50,7 +53,12 @@ export const pi: AgentKind = {
     const { home } = context;
     const { marker: readyMarker, failure: failureJournal } = doorbell(home, id);
     const options = { inboxDir: taskPath(home, id, 'inbox'), readyMarker, failureJournal };
-    const settings = { compaction: COMPACTION, doorbell: options, touch: { turnEnd: turnEndMarker } };
+    const settings = {
+      compaction: COMPACTION,
+      retryGapMs: RETRY_GAP_MS,
+      doorbell: options,
+      touch: { turnEnd: turnEndMarker },
+    };
     return { args: writeExtension(context, task, extensionPath(home, id), settings) };
   },
 };
