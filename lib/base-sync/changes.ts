@@ -22,14 +22,26 @@ export interface BaseLog {
 /** `present` at the tip; `reworked` by later commits after the base took it; or taken and then `reverted`. */
 export type Fate = 'absent' | 'present' | 'reworked' | 'reverted';
 
+// A big file is compared by its blob alone, which bounds what is read.
 const LOG = [
-  ...['--literal-pathspecs', '-c', 'log.follow=false', 'log', '--stdin', '--format=%x00%H', '--root'],
+  ...[
+    '--literal-pathspecs',
+    '-c',
+    'log.follow=false',
+    '-c',
+    'core.bigFileThreshold=256k',
+    'log',
+    '--stdin',
+    '--format=%x00%H',
+    '--root',
+  ],
   ...['--patch', '--unified=0', '--full-index', '--no-renames', '--no-relative', '--diff-algorithm=myers'],
   ...['--no-color', '--no-ext-diff', '--no-textconv', '--no-show-signature', '--submodule=short'],
 ];
 // A one-line change shares one of its three entries with a twin that was made on other contents.
 const LEAST_SHARE = 1 / 3;
 const MOST_SUSPECTS = 5;
+const MOST_BASE_COMMITS = 1000;
 const NOBODY = Object.fromEntries(
   ['AUTHOR_NAME', 'AUTHOR_EMAIL', 'COMMITTER_NAME', 'COMMITTER_EMAIL'].map((key) => [`GIT_${key}`, 'probe']),
 );
@@ -132,7 +144,7 @@ export async function readBaseLog(
   const listing = await askGit(place, names, { input: `${commits.join('\n')}\n` });
   const paths = new Set(listing.split('\0').filter((path) => /^[^\n]+$/.test(path)));
   if (paths.size === 0) return { tip, commits: new Map() };
-  const options = ['--first-parent', '--diff-merges=first-parent'];
+  const options = ['--first-parent', '--diff-merges=first-parent', `--max-count=${MOST_BASE_COMMITS}`];
   return { tip, commits: await readLog(place, options, [tip, `^${fork}`, '--', ...paths]) };
 }
 

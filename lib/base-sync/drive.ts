@@ -160,9 +160,10 @@ async function synchronize(pass: Pass, remote: RemoteView, work: Work): Promise<
     journal.stop({ kind: 'exhausted', detail });
     return false;
   }
-  if (edited.length > 0 && withdrawn.length > 0) {
-    const detail = `${base} no longer has ${describeCommits(withdrawn)}, and leaving that out would lose the edits in the merge ${describeCommits(edited)}`;
-    journal.stop({ kind: 'removed', detail });
+  if (edited.length > 0 && !work.mayMerge) {
+    const detail = `a merge would bring back commits that ${base} has taken or withdrawn, and a rebase would lose the edits in ${describeCommits(edited)}`;
+    const command = `git rebase --onto ${remote.tip} ${(picks[0] ?? edited[0])?.id}^`;
+    journal.stop({ kind: 'conflict', detail, conflict: { paths: [], command } });
     return false;
   }
   if (!related && withdrawn.length === 0) {

@@ -41,7 +41,8 @@ export async function commitFix(
     const add = ['--literal-pathspecs', 'add', '--pathspec-from-file=-', '--pathspec-file-nul'];
     await runGit(pass, add, { input: needed.join('\0') });
   }
-  if (changes.length === created.length - needed.length) {
+  const hasEdits = changes.length > created.length;
+  if (!hasEdits && needed.length === 0) {
     const strays = created.length > 0 ? `, and only left ${listPaths(created)}` : '';
     return head === before ? `the fixer changed nothing${strays} (see ${log})` : undefined;
   }

@@ -8,7 +8,7 @@ import type { Past } from './past.ts';
 import { destinationOf } from './settings.ts';
 import type { RemoteView } from './state/run.ts';
 import { baseName, describeCommits, destinationName, identityOf, type StopCause } from './state/run.ts';
-import { findEditedMerges, surveyWork, type Work } from './work.ts';
+import { findEditedMerges, type Work } from './work.ts';
 
 /** The branch and the remote at one moment. */
 export interface Survey {
@@ -65,14 +65,13 @@ async function findForeignCommits(place: Workplace, survey: Survey): Promise<Lis
   if (replaced.length === 0) return [];
   const neverHeld = new Set(await commitsBeyond(place, branchTip, [head, ...past.held]));
   // Having once had somebody's commit gives no right to drop it.
-  const identities = new Set([...past.made, ...work.commits.map(identityOf)]);
+  const identities = new Set([...past.replaceable, ...work.commits.map(identityOf)]);
   const doubtful = replaced.filter(
     (commit) => neverHeld.has(commit.id) || !identities.has(identityOf(commit)),
   );
   if (doubtful.length === 0) return [];
 
-  const [{ landed }, edited, unmatched, digests] = await Promise.all([
-    surveyWork(place, branchTip, tip, past),
+  const [edited, unmatched, digests] = await Promise.all([
     findEditedMerges(place, doubtful),
     missingFrom(place, head, branchTip),
     digestsOf(place, [...work.commits, ...doubtful]),
@@ -80,7 +79,6 @@ async function findForeignCommits(place: Workplace, survey: Survey): Promise<Lis
   const ours = new Set(work.commits.map(({ id }) => digests.get(id)));
   const isKept = async (commit: Listed): Promise<boolean> => {
     const { id, parents } = commit;
-    if (landed.has(id)) return true;
     if (parents.length > 1) return !edited.includes(commit);
     // Git's patch id ignores whitespace, the message and the author, so alone it would miss somebody's amend.
     if (!unmatched.includes(id) && (ours.has(digests.get(id)) || !neverHeld.has(id))) return true;

@@ -35,8 +35,9 @@ export async function publish(pass: Pass, { branchTip: lease }: RemoteView): Pro
   };
   if (lease !== head) {
     const doubt = await findOtherBase(pass, journal.run).catch((error) => {
-      if (error instanceof Refusal) return `its pull request's base is not known: ${error.message}`;
-      throw error;
+      if (!(error instanceof Refusal)) throw error;
+      if (error.kind === 'later') throw new Outage('network', error.message);
+      return `its pull request's base is not known: ${error.message}`;
     });
     if (doubt !== undefined) return stop(doubt);
     journal.save((run) => Object.assign(run, { push: { head, lease, done: false } }));

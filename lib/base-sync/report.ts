@@ -133,9 +133,8 @@ function wayOut(run: Run, stop: Stop): string {
       return afterExhaustion(run, stop);
     case 'conflict': {
       const byHand = stop.conflict ? `with \`${stop.conflict.command}\`` : `onto ${baseName(run)}`;
-      const more = failedOperation(run)?.by_merge
-        ? ''
-        : `, or the owner may give the fixer a round with ${grant(run)}`;
+      const isForFixer = failedOperation(run)?.by_merge !== true && stop.conflict?.paths.length !== 0;
+      const more = isForFixer ? `, or the owner may give the fixer a round with ${grant(run)}` : '';
       return `Resolve it by hand ${byHand}${more}; then ${rerun(run)}`;
     }
     case 'divergence':

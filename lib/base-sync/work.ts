@@ -22,7 +22,7 @@ import {
   mergedTree,
 } from './history.ts';
 import type { Past } from './past.ts';
-import { identityOf } from './state/run.ts';
+import { identityOf, lastOf } from './state/run.ts';
 
 export interface Work extends Pick<Comparison, 'behind' | 'related'> {
   /** Everything that HEAD has and the base lacks, oldest first. The lists below are parts of it. */
@@ -34,6 +34,8 @@ export interface Work extends Pick<Comparison, 'behind' | 'related'> {
   readonly landed: ReadonlySet<string>;
   /** Merges that hold somebody's edits, which a rebase would lose. */
   readonly edited: readonly Listed[];
+  /** Merging the base in would bring back nothing that it has withdrawn, or taken and reworked. */
+  readonly mayMerge: boolean;
   /** Commits of the branch that the base took, and then took out again. They may be its ancestors too. */
   readonly reverted: readonly Listed[];
   /** The base has all that there is to deliver. */
@@ -54,8 +56,8 @@ export async function surveyWork(place: Workplace, head: string, tip: string, pa
   const own = commits.filter(isOwn);
   const withdrawn = commits.filter((commit) => !isOwn(commit));
   const fork = own.length > 0 ? own[0]?.parents[0] : head;
-  const isAbsorbed = merged !== undefined && merged === tipTree;
-  const fates: Fates = fork ? await findFates(place, own, { fork, tip, shared, isAbsorbed }) : new Map();
+  const facts = { tip, shared, isAbsorbed: merged !== undefined && merged === tipTree };
+  const fates: Fates = fork ? await findFates(place, own, { ...facts, fork }) : new Map();
 
   const landed = new Set(fates.keys());
   const open = own.filter(({ id }) => !landed.has(id));
@@ -71,6 +73,8 @@ export async function surveyWork(place: Workplace, head: string, tip: string, pa
     // With no sign of where it was made, a withdrawn commit that the remote branch ended in may be the branch's.
     ...withdrawn.filter(({ id }) => past.published.has(id)),
   ];
+  const lastMerged = edited.length > 0 && landed.size > 0 && newestFork(lastOf(own), own);
+  const isTakenSince = lastMerged && (await findFates(place, own, { ...facts, fork: lastMerged })).size > 0;
   const isIntegrated = isSettled && reverted.length === 0;
   return {
     commits,
@@ -78,6 +82,7 @@ export async function surveyWork(place: Workplace, head: string, tip: string, pa
     withdrawn,
     landed,
     edited,
+    mayMerge: withdrawn.length === 0 && !isTakenSince,
     reverted,
     isIntegrated,
     behind,
@@ -107,10 +112,9 @@ async function findFates(
   const linesOf = await readLines(place, ids);
 
   // A squash has the branch as far as some commit. The furthest one is sought first.
-  const byId = new Map(own.map((commit) => [commit.id, commit]));
   const total = [...linesOf.values()].reduce(addLines, new Map() as Lines);
   for (const [index, last] of [...own.entries()].reverse()) {
-    const from = newestFork(last, byId);
+    const from = newestFork(last, own);
     const isTaken = isAbsorbed && index === own.length - 1;
     const asked = from && total.size > 0 && { change: { from, to: last.id }, lines: total, isTaken };
     const fate = asked ? await findFate(place, base, asked) : 'absent';
@@ -134,7 +138,8 @@ async function findFates(
 }
 
 /** The commit of the base that was last merged in before this one, or else the one that the branch began on. */
-function newestFork(last: Listed, byId: ReadonlyMap<string, Listed>): string | undefined {
+function newestFork(last: Listed, own: readonly Listed[]): string | undefined {
+  const byId = new Map(own.map((commit) => [commit.id, commit]));
   for (let commit: Listed | undefined = last; commit; commit = byId.get(commit.parents[0] ?? '')) {
     const fork = commit.parents.findLast((parent) => !byId.has(parent));
     if (fork) return fork;

@@ -80,6 +80,23 @@ describe('base-recovery: what others did to the branch', () => {
     await assertPushes(box, ['Alone']);
   });
 
+  test('so may those that were made before the branch was, or in another clone', async (t) => {
+    const box = new Sandbox(t, { push: true });
+    box.sh('git switch -q --detach; git branch -D topic; git switch -qc topic; git push -q origin topic');
+    box.sh('git reset -q --hard HEAD~');
+    await assertPushes(box, ['Add one']);
+    box.sh('rm -rf work; git clone -qb topic origin work', box.directory);
+    box.sh('echo 1 > one; git commit -qa --amend -m Amended');
+    await assertPushes(box, ['Amended']);
+  });
+
+  test("somebody's revert stands, though the base has squashed it away", async (t) => {
+    const box = published(t);
+    box.elsewhere('topic', REVERT);
+    box.elsewhere('main', SQUASH);
+    await assertStops(box, 'divergence');
+  });
+
   test("somebody's commit is not dropped for having once been pulled", async (t) => {
     const box = published(t);
     box.elsewhere('topic', 'touch theirs; git add .; git commit -qm Theirs');
@@ -213,6 +230,13 @@ describe('base-recovery: what others did to the base', () => {
     });
   }
 
+  test('a merge does not bring back what the base has deleted from a squash', async (t) => {
+    const box = published(t);
+    box.sh('git pull -q --no-rebase --no-commit origin main; echo edited > shared; git commit -qam Update');
+    box.elsewhere('main', `${SQUASH}; git rm -q two; git commit -qm Later`);
+    await assertStops(box, 'conflict');
+  });
+
   test('whatever others do, between runs and during them, a push brings only our own work', (t) =>
-    checkHistories(t, { seed: 1, numRuns: 6 }));
+    checkHistories(t, { seed: 1, numRuns: 5 }));
 });

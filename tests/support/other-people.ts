@@ -61,6 +61,7 @@ class World {
   /** Files that somebody else took away, and nobody else has put back. */
   removed = new Set<string>();
   serial = 0;
+  story: string[] = [];
 
   constructor(
     readonly box,
@@ -86,6 +87,7 @@ class World {
 
   happen({ where, what, n }) {
     const id = ++this.serial;
+    this.story.push(`${id}: ${where} ${what} ${n}`);
     const attempt = (text, directory) =>
       this.box.sh(
         `(set -e; export GIT_AUTHOR_DATE='${1_700_000_000 + id} +0000'; ${text}) >/dev/null 2>&1; git rebase --abort 2>/dev/null; git reset -q --hard`,
@@ -99,6 +101,16 @@ class World {
     const after = this.files(branch);
     for (const file of before) if (!after.includes(file)) this.removed.add(`${where} ${file}`);
     for (const file of after) if (!before.includes(file)) this.removed.delete(`${where} ${file}`);
+  }
+
+  async live(rounds) {
+    for (const { before, during, remedy } of rounds) {
+      for (const event of before) this.happen(event);
+      await this.run(during);
+      if (this.box.record.status !== 'stopped') continue;
+      this.happen(remedy);
+      await this.run();
+    }
   }
 
   async run(during?) {
@@ -141,7 +153,15 @@ class World {
       assert.fail(`${file} was taken away`);
   }
 
+  explain(error) {
+    const graph = (where) => this.box.sh('git log --graph --oneline --decorate --branches', where);
+    return new Error([error.message, this.story.join(', '), graph(this.box.origin)].join('\n'), {
+      cause: error,
+    });
+  }
+
   count(outcome) {
+    this.story.push(outcome);
     this.tally[outcome] = (this.tally[outcome] ?? 0) + 1;
   }
 }
@@ -150,13 +170,7 @@ export async function checkHistories(t, options) {
   const tally = {};
   const property = fc.asyncProperty(fc.array(round, { minLength: 4, maxLength: 4 }), async (rounds) => {
     const world = new World(new Sandbox(t, { push: true }), tally);
-    for (const { before, during, remedy } of rounds) {
-      for (const event of before) world.happen(event);
-      await world.run(during);
-      if (world.box.record.status !== 'stopped') continue;
-      world.happen(remedy);
-      await world.run();
-    }
+    await world.live(rounds).catch((error) => Promise.reject(world.explain(error)));
   });
   await fc.assert(property, { ...options, unbiased: true, endOnFailure: true });
   t.diagnostic(JSON.stringify(tally));

@@ -108,7 +108,7 @@ export function noteRemoteBranch(run: Run, destination: string, tip: string | nu
 }
 
 /** What a rebase keeps of a commit, even one whose conflict was resolved. */
-export function identityOf({ author, date, subject }: Omit<PickedCommit, 'id'>): string {
+export function identityOf({ author, date, subject }: PickedCommit): string {
   return `${author}\n${date}\n${subject}`;
 }
 
