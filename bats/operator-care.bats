@@ -135,7 +135,7 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
   run -4 fm-control one recover
   fm-custody notify retry
   [[ $(jq -r '"\(.task) \(.reason)"' "$FM_HOME/told.json") == 'one observe-only' ]]
-  [[ -f $(jq -r .evidence "$FM_HOME/told.json") && $(fm-custody log one) == *'delivered to config/notify' ]]
+  [[ -f $(jq -r .evidence "$FM_HOME/told.json") && $(fm-custody log one) == *'the alert was delivered' ]]
 }
 
 @test "a notify command that fails is tried again by later passes of the watcher" {

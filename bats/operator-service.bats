@@ -100,3 +100,50 @@ cron_pass_recovers() { as_cron "$1" && disposition_is one recovered; }
   fm-custody service revoke
   [[ $(authority) == no ]]
 }
+
+# fake PROGRAM SCRIPT: a manager that logs its arguments, and then runs the script.
+fake() {
+  printf '#!/bin/sh\necho "%s $*" >>"%s/managed"\n%s\n' "$1" "$SCRATCH" "${2:-}" >"$SCRATCH/bin/$1"
+  chmod +x "$SCRATCH/bin/$1"
+}
+
+@test "--install puts one cron line among the user's own, and --uninstall leaves those as they were" {
+  printf '# mine\n0 1 * * * echo é  \n' | tee "$SCRATCH/before" >"$SCRATCH/table"
+  fake crontab "if [ \"\$1\" = -l ]; then cat '$SCRATCH/table'; else cat >'$SCRATCH/table'; fi"
+  fm-custody service cron --install
+  fm-custody service cron --install
+  [[ $(<"$SCRATCH/table") == "$(<"$SCRATCH/before")"$'\n'"$(fm-custody service cron)" ]]
+  fm-custody service cron --uninstall
+  cmp "$SCRATCH/before" "$SCRATCH/table"
+}
+
+@test "a crontab that cannot be read is not written" {
+  fake crontab 'echo "permission denied" >&2; exit 1'
+  run -4 fm-custody service cron --install
+  [[ $output == *'permission denied'* ]]
+  [[ $(<"$SCRATCH/managed") == 'crontab -l' ]]
+}
+
+@test "--install has systemd keep the unit past a logout, and leaves nothing where there is no user manager" {
+  fake loginctl
+  fake systemctl 'echo "Failed to connect to bus" >&2; exit 1'
+  run -4 fm-custody service systemd --install
+  [[ ! -e $HOME/.config/systemd ]]
+  fake systemctl
+  fm-custody service systemd --install
+  units=("$HOME"/.config/systemd/user/*.service)
+  [[ $(<"${units[0]}") == "$(fm-custody service systemd)" ]]
+  [[ $(<"$SCRATCH/managed") == *'enable-linger'*"enable ${units[0]##*/}"*"restart ${units[0]##*/}" ]]
+  fm-custody service systemd --uninstall
+  [[ ! -e ${units[0]} && $(<"$SCRATCH/managed") == *"disable --now ${units[0]##*/}"* ]]
+}
+
+@test "--install makes the folder of launch agents, and --uninstall boots the agent out" {
+  fake launchctl
+  fm-custody service launchd --install
+  plists=("$HOME"/Library/LaunchAgents/*.plist)
+  [[ $(<"${plists[0]}") == *ProcessType*StandardErrorPath* ]]
+  [[ $(tail -n 1 "$SCRATCH/managed") == "launchctl bootstrap gui/$UID ${plists[0]}" ]]
+  fm-custody service launchd --uninstall
+  [[ ! -e ${plists[0]} && $(tail -n 1 "$SCRATCH/managed") == 'launchctl bootout '* ]]
+}

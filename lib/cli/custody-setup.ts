@@ -2,13 +2,20 @@
 
 import { resolve } from 'node:path';
 import { grantUnattended, refuseGateAgent, revokeUnattended } from '../claims/authority.ts';
+import { relative, resolve } from 'node:path';
+import {
+  grantUnattended,
+  readUnattendedGrant,
+  refuseGateAgent,
+  revokeUnattended,
+} from '../claims/authority.ts';
 import { requireGate } from '../claims/gate.ts';
 import { type HookState, installHook, readHookState, removeHook } from '../claims/gate-hook.ts';
 import { Refusal } from '../system/errors.ts';
 import { EXIT_CODES } from '../system/reasons.ts';
 import { shellWord } from '../system/text.ts';
 import { initHome, openHome } from '../task/home.ts';
-import { parseAction } from './input.ts';
+import { badOption, parseAction } from './input.ts';
 import {
   completionSchema,
   gateHookSchema,
@@ -31,8 +38,8 @@ export const init = defineVerb({
     const isCurrent = system.env.FM_HOME && resolve(system.cwd, system.env.FM_HOME) === made.home;
     const steps = [
       ...(isCurrent ? [] : [`export FM_HOME=${shellWord(made.home)}   # in your shell's profile too`]),
-      'fm-spawn <id> <project> --harness claude --brief <file>',
-      'fm-watch --follow   # in a terminal of its own',
+      `fm-custody service ${process.platform === 'darwin' ? 'launchd' : 'systemd'} --install   # or, in a terminal of its own: fm-watch --follow`,
+      'fm-spawn <id> <project> <agent> --brief <file>',
       'fm-custody status',
     ];
     print(`${made.created ? `Made a home in ${made.home}` : `${made.home} is a home already`}. Next:`);
@@ -43,7 +50,7 @@ export const init = defineVerb({
 export const demo = defineVerb({
   name: 'demo',
   words: '',
-  summary: 'Watch a wedged stand-in worker being recovered, in a scratch home. It needs no account.',
+  summary: 'Watch a stand-in worker come back from a wedge, a crash and an outage. It needs no account.',
   options: {},
   handlesSignals: () => true,
   async run({ options }, system): Promise<void> {
@@ -73,10 +80,14 @@ const REVOKED = 'While a supervisor session holds this home, only its own watche
 export const service = defineVerb({
   name: 'service',
   words: '<cron|systemd|launchd|revoke>',
-  summary: 'Print what keeps a watcher running, and allow that watcher to recover workers unattended.',
-  options: {},
+  summary: 'Keep a watcher running through logouts and reboots, and allow it to recover workers unattended.',
+  options: {
+    install: { type: 'flag', describe: 'Install and start it, instead of printing it' },
+    uninstall: { type: 'flag', describe: 'Stop and remove it. Workers carry on.' },
+  },
   examples: [
-    ['fm-custody service systemd', 'A user unit, and on stderr how to install it'],
+    ['fm-custody service systemd --install', 'On Linux; launchd on macOS; cron on either'],
+    ['fm-custody service systemd', 'Only print the unit'],
     ['fm-custody service revoke', 'Take the permission back'],
   ],
   async run({ words: [given = ''], options }, system): Promise<void> {
@@ -85,30 +96,48 @@ export const service = defineVerb({
     await refuseGateAgent(system);
     if (system.env.FM_TASK_ID || (system.env.FM_SUPERVISION_ACTOR || 'main') !== 'main')
       throw new Refusal('not-operator', "nothing was changed; run this from your own shell, not an agent's");
-    const { describeJob, jobPathFile, MANAGERS } = await import('../views/service.ts');
-    if (action === 'revoke') {
+    const { describeJob, INSTALLERS, jobPathFile, MANAGERS } = await import('../views/service.ts');
+    if (options.install && (options.uninstall || action === 'revoke'))
+      throw badOption('give a manager with --install or --uninstall, not both');
+    if (action === 'revoke' || options.uninstall) {
+      if (action !== 'revoke') await INSTALLERS[action].uninstall(context, describeJob(context));
       revokeUnattended(context);
       context.disk.remove(jobPathFile(context));
       if (options.json) return printJson(serviceSchema, { granted: false, text: null, install: [] });
       return print(
-        `Revoked. ${REVOKED}\nRemove the cron line, unit or plist yourself to stop the watching too.`,
+        action === 'revoke'
+          ? `Revoked. ${REVOKED}\nTo stop the watching too: fm-custody service <manager> --uninstall`
+          : `${action} no longer watches ${context.home.directory}.`,
       );
     }
     const job = describeJob(context);
     const { text, install } = MANAGERS[action](job);
+    const wasGranted = readUnattendedGrant(context) !== undefined;
+    // The watcher proves its authority as it starts.
     grantUnattended(context);
+    if (options.install) {
+      await INSTALLERS[action].install(context, job).catch((error) => {
+        if (!wasGranted) revokeUnattended(context);
+        throw error;
+      });
+    }
     context.disk.replace(jobPathFile(context), `${new Map(job.env).get('PATH')}\n`);
     if (options.json) return printJson(serviceSchema, { granted: true, text, install });
+    if (options.install)
+      return print(
+        `${action} now keeps a watcher on ${job.home}. To undo: fm-custody service ${action} --uninstall`,
+      );
     print(text);
     diagnose('notice', GRANTED);
-    if (process.stdout.isTTY) process.stderr.write(`\nTo install it:\n  ${install.join('\n  ')}\n`);
+    if (process.stdout.isTTY)
+      process.stderr.write(`\nTo install it, add --install, or run:\n  ${install.join('\n  ')}\n`);
   },
 });
 
 export const notify = defineVerb({
   name: 'notify',
   words: '<test|retry|due>',
-  summary: 'Run the command in config/notify, which gets each escalation as JSON. Exit 75 if it fails.',
+  summary: 'Run the command in config/notify, which gets each alert as JSON. Exit 75 if it fails.',
   options: {},
   examples: [
     ['fm-custody notify test', 'Send it a made-up escalation'],

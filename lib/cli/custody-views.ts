@@ -6,13 +6,22 @@ import { EXIT_CODES } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { localTime } from '../system/text.ts';
 import { type Context, openHome } from '../task/home.ts';
+import { attachArguments, readPane, requirePane } from '../task/pane.ts';
 import { acknowledgeWakes, lastWakeSeq, readWakes } from '../task/wake-queue.ts';
 import { paint } from '../views/page.ts';
 import { renderStatus } from '../views/status-table.ts';
-import { diagnosisSchema, fleetStatusSchema, type HomeStatus, reportSchema } from '../views/views.schema.ts';
+import {
+  diagnosisSchema,
+  diffSchema,
+  fleetStatusSchema,
+  type HomeStatus,
+  reportSchema,
+  screenSchema,
+} from '../views/views.schema.ts';
 import { badOption, badUsage, parseAction, parseNumber } from './input.ts';
 import { logSchema, wakesSchema } from './output.schema.ts';
 import { pageOf, print, printJson, printPage, showProgress } from './output.ts';
+import { openTask } from './target.ts';
 import { defineVerb } from './verb.ts';
 
 export const status = defineVerb({
@@ -122,21 +131,69 @@ function printChanges(system: System, json: boolean): (sites: HomeStatus[]) => v
 export const log = defineVerb({
   name: 'log',
   words: '<id>',
-  summary: "Show a task's timeline: instructions, rings, incidents, each check and its answer, and outcomes.",
-  options: {},
+  summary:
+    "Show a task's timeline: what its worker reported, instructions, incidents and what was done about them.",
+  options: { checks: { type: 'flag', describe: 'List each check that passed, too' } },
   async run({ words: [task = ''], options }, system): Promise<void> {
-    const { readLog, renderLog } = await import('../views/log.ts');
+    const { foldChecks, readLog, renderLog } = await import('../views/log.ts');
     const { retired, events } = readLog(openHome(system), task);
     if (options.json) printJson(logSchema, { task, retired, events });
     else if (events.length === 0) print(`Nothing has been recorded for task ${task} yet.`);
-    else printPage(system, (page) => renderLog(events, page));
+    else printPage(system, (page) => renderLog(options.checks ? events : foldChecks(events), page));
+  },
+});
+
+export const peek = defineVerb({
+  name: 'peek',
+  words: '<id>',
+  summary: "Print a worker's screen. It changes nothing.",
+  options: { lines: { type: 'text', describe: 'Add this many lines from above the screen' } },
+  async run({ words, options }, system): Promise<void> {
+    const { context, task } = openTask(system, words);
+    const history = Math.floor(parseNumber('lines', options.lines ?? '0'));
+    const screen = (await readPane(context, await requirePane(context, task), { history }))?.trimEnd() ?? '';
+    if (options.json) printJson(screenSchema, { task: task.id, screen });
+    else print(screen.replace(/\n{3,}/g, '\n\n'));
+  },
+});
+
+export const attach = defineVerb({
+  name: 'attach',
+  words: '<id>',
+  summary: "Go to a worker's terminal, where you can type to it. In tmux, Ctrl-B and then D comes back.",
+  options: {},
+  async run({ words }, system): Promise<number> {
+    const { context, task } = openTask(system, words);
+    if (!process.stdin.isTTY)
+      throw badUsage(`attach needs a terminal; \`fm-custody peek ${task.id}\` prints the screen`);
+    const { runInForeground } = await import('../system/foreground.ts');
+    return runInForeground(
+      system,
+      attachArguments(context, task, await requirePane(context, task)),
+      () => {},
+    );
+  },
+});
+
+export const diff = defineVerb({
+  name: 'diff',
+  words: '<id>',
+  summary: "Show a task's commits and all that it has changed, committed or not. It changes nothing.",
+  options: { stat: { type: 'flag', describe: 'List the files instead of their changes' } },
+  async run({ words, options }, system): Promise<void> {
+    const { readPatch, readWork, renderWork } = await import('../views/work.ts');
+    const { context, task } = openTask(system, words);
+    const work = await readWork(context, task);
+    const patch = options.stat ? undefined : await readPatch(context, task, work);
+    if (options.json) printJson(diffSchema, { task: task.id, ...work, patch: patch ?? null });
+    else printPage(system, (page) => renderWork(work, patch, page));
   },
 });
 
 export const report = defineVerb({
   name: 'report',
   words: '',
-  summary: 'Show the fleet, and the story of each incident.',
+  summary: "Show each task's result, what went wrong on the way, and what was done about it.",
   options: { html: { type: 'flag', describe: 'Print one self-contained web page' } },
   examples: [['fm-custody report --html >crew.html', 'A page to open or pass on']],
   async run({ options }, system): Promise<void> {

@@ -1,6 +1,7 @@
 import { proveAuthority } from '../claims/authority.ts';
 import { timestamp } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
+import { localTime } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { openHome } from '../task/home.ts';
 import { type WatchEvent, watchEventSchema } from '../watch/event.schema.ts';
@@ -37,14 +38,10 @@ const watch = defineVerb({
   async run({ options }, system): Promise<number> {
     if (options.follow && options.once) throw badOption('give --follow or --once, not both');
     const mode: Mode = options.follow ? 'follow' : options.once ? 'once' : 'block';
-    const report = (event: WatchEvent): boolean => {
-      if (options.json) printJson(watchEventSchema, event);
-      else print(event.reason);
-      return !process.stdout.errored;
-    };
     const warn = (text: string): void => diagnose('warning', text);
     try {
       const context = openHome(system);
+      const report = await reporterFor(context, mode, options.json);
       if (context.host.watcher) return await watchBeside(context, mode, report);
       const duties = await chooseDuties(context);
       const end = await runWatcher(context, { mode, duties, report, warn, stopped: whenStopped() });
@@ -85,6 +82,27 @@ async function watchBeside(
       ? 0
       : 1;
   return (await import('../firstmate/commands.ts')).handOver(context, 'fm-watch.sh', []);
+}
+
+/** FirstMate's lines for a program, and plain words for a person who follows on a terminal. */
+async function reporterFor(
+  context: Context,
+  mode: Mode,
+  json: boolean,
+): Promise<(event: WatchEvent) => boolean> {
+  const plain = mode === 'follow' && !json && process.stdout.isTTY && (await import('../views/wakes.ts'));
+  if (plain)
+    print(`Watching ${context.home.directory}. Ctrl-C ends the watching, and leaves the workers running.`);
+  return (event) => {
+    const { at, kind, key, reason } = event;
+    if (json) printJson(watchEventSchema, event);
+    else if (!plain || kind === 'already-running') print(reason);
+    else
+      print(
+        `${localTime(at).time}  ${plain.describeNews(context, { kind, key: key ?? '', payload: reason })}`,
+      );
+    return !process.stdout.errored;
+  };
 }
 
 /** A signal, or the reader of our output going away. */

@@ -81,7 +81,7 @@ export async function promptWorker(
     result: step,
     code: found.code,
     stillMs: seen.stillMs,
-    text: `${step}: ${found.trigger}`,
+    text: found.trigger,
   });
   const hasResponded = (): boolean => readActivity(context, task).mark !== seen.activity.mark;
   if (line === undefined) {

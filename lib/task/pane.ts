@@ -1,6 +1,8 @@
 // A task's pane: found by the handle that its launch stored, in whichever terminal that names.
 import { findAlive, identify } from '../custody/identity.ts';
+
 import { RecordFile } from '../custody/record.ts';
+import { Refusal } from '../system/errors.ts';
 import { groupBy } from '../system/text.ts';
 import { handleSchema, type StoredHandle } from '../terminal/handle.schema.ts';
 import { requireTerminal, TERMINALS } from '../terminal/table.ts';
@@ -94,8 +96,24 @@ export async function readPane(
   return (await readPanes(context, [pane], options)).get(pane);
 }
 
-export function attachCommand(task: Task): string {
-  return TERMINALS.get(task.backend)?.attachCommand(task) ?? `look at ${task.window} in ${task.backend}`;
+
+export function attachCommand({ id, window, backend }: Task): string {
+  return TERMINALS.has(backend) ? `fm-custody attach ${id}` : `look at ${window} in ${backend}`;
+}
+
+/** For showing it to a person. */
+export async function requirePane(context: Context, task: Task): Promise<Pane> {
+  const [pane] = (await locatePanes(context, [task], { isOnlyShown: true }))(task).panes;
+  if (pane) return pane;
+  throw new Refusal(
+    'window-missing',
+    `task ${task.id} has no window; \`fm-control ${task.id} status\` says what comes next`,
+  );
+}
+
+export function attachArguments(context: Context, task: Task, pane: Pane): string[] {
+  const terminal = requireTerminal(context, pane.handle.terminal);
+  return terminal.attach?.(context.env, pane) ?? ['/bin/sh', '-c', terminal.attachCommand(task)];
 }
 
 export function handleFile({ disk, home }: Context, id: string): RecordFile<StoredHandle> {

@@ -71,6 +71,7 @@ export const TimelineEventShape = Exact(
       'outcome',
       'notice',
       'remedy',
+      'status',
     ),
     text: Type.String({ description: 'For people.' }),
     record: Type.Optional(Type.String({ description: 'The inbox record that an instruction is in.' })),
@@ -82,6 +83,9 @@ export const TimelineEventShape = Exact(
     ),
     incident: Type.Optional(Type.String()),
     code: Type.Optional(Type.String({ description: 'The reason for an incident or a remedy.' })),
+    logEnd: Type.Optional(
+      Type.Integer({ description: "How long the status log was with the worker's line." }),
+    ),
     stillMs: Type.Optional(Type.Number({ description: 'For how long the worker had then done nothing.' })),
   },
   "One line of a task's timeline.",

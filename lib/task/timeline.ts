@@ -5,9 +5,11 @@ import { parseJson } from '../custody/schema.ts';
 import { unless } from '../system/errors.ts';
 import type { Context } from './home.ts';
 import { taskPath } from './paths.ts';
+import { isWorkerLine, statusLinesFrom } from './status-log.ts';
 import { type TimelineEvent, timelineEventSchema } from './task.schema.ts';
 
 const ROTATE_AT_BYTES = 256 * 1024;
+const MAX_STATUS_BYTES = 32 * 1024;
 
 // Lines that 0.1.0 stored have their facts only at the start of their text.
 const FACTS_IN_FIRST_RELEASE: Partial<Record<TimelineEvent['kind'], RegExp>> = {
@@ -21,7 +23,7 @@ const FACTS_IN_FIRST_RELEASE: Partial<Record<TimelineEvent['kind'], RegExp>> = {
 export function noteEvents(
   context: Context,
   id: string,
-  ...events: Omit<TimelineEvent, 'version' | 'at'>[]
+  ...events: (Omit<TimelineEvent, 'version' | 'at'> & { at?: string })[]
 ): void {
   const { disk, clock } = context;
   const [earlier, current] = timelinePaths(taskPath(context.home, id, 'recovery'));
@@ -38,6 +40,33 @@ export function noteChecks(context: Context, id: string, checks: readonly Check[
     return { kind: 'check' as const, text: `${name}: ${answer}, ${reason}`, result: answer, incident };
   });
   noteEvents(context, id, ...events);
+}
+
+/** A status line has no time of its own, so the watcher gives each the time of the log as it finds it. */
+export function noteStatusLines(context: Context, id: string): void {
+  const { disk, home } = context;
+  const writtenNs = disk.stat(taskPath(home, id, 'status'))?.modifiedNs;
+  const [, path] = timelinePaths(taskPath(home, id, 'recovery'));
+  if (writtenNs === undefined || writtenNs < (disk.stat(path)?.modifiedNs ?? 0n)) return;
+  noteEvents(context, id, ...unnotedStatusLines(context, id, readTimeline(context, id)));
+  unless(['ENOSPC', 'EDQUOT', 'EROFS', 'EACCES', 'EPERM'], () => disk.touch(path));
+}
+
+/** The worker's lines that the timeline lacks. */
+export function unnotedStatusLines(
+  context: Context,
+  id: string,
+  events: readonly TimelineEvent[],
+): TimelineEvent[] {
+  const {
+    size: logEnd = 0,
+    modifiedMs = 0,
+    kind,
+  } = context.disk.stat(taskPath(context.home, id, 'status')) ?? {};
+  const start = Math.max(events.findLast((event) => event.logEnd)?.logEnd ?? 0, logEnd - MAX_STATUS_BYTES);
+  const lines = kind === 'file' ? statusLinesFrom(context, id, start).filter(isWorkerLine) : [];
+  const at = new Date(modifiedMs).toISOString();
+  return lines.map((line) => ({ version: 1, at, kind: 'status', text: line.slice(0, 1000), logEnd }));
 }
 
 /** Oldest first. A line that a crash cut short is left out. `directory` is for an archived task. */

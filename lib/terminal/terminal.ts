@@ -74,6 +74,8 @@ export interface Terminal<P extends Pane = Pane> extends Conventions {
   read(system: System, panes: readonly P[], options: ReadOptions): Promise<Map<P, string>>;
   /** This pane alone. */
   close(system: System, pane: P): Promise<void>;
+  /** The command that puts this very pane in front of a person. Without it, `attachCommand` is run. */
+  attach?(env: Environment, pane: P): string[];
   /** Shows a line to whoever has this pane's server open. */
   announce?(system: System, pane: P, text: string): Promise<void>;
 }

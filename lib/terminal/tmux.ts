@@ -56,6 +56,25 @@ export const TMUX: Terminal<TmuxPane> = {
   locate,
   type,
   read,
+  attach(env, { handle: { server, pane } }): string[] {
+    const isInside = env.TMUX?.startsWith(`${server},`);
+    const show = [isInside ? 'switch-client' : 'attach-session', '-t', pane];
+    const tmux = [
+      'tmux',
+      '-S',
+      server,
+      'select-window',
+      '-t',
+      pane,
+      ';',
+      'select-pane',
+      '-t',
+      pane,
+      ';',
+      ...show,
+    ];
+    return isInside ? tmux : ['env', '-u', 'TMUX', ...tmux];
+  },
   async announce(system, { server }, text): Promise<void> {
     const clients = (await send(system, server, [['list-clients', '-F', '#{client_name}']]))
       .split('\n')

@@ -222,7 +222,7 @@ function examineService(context: Context): Diagnosis[] {
   if (path === '') return [];
   const lost = ['node', 'fm-watch'].filter((name) => findOnPath(context.disk, path, name) === undefined);
   if (lost.length === 0) return [ok('service', 'its PATH leads to node and fm-watch')];
-  const fix = 'print and install it again: fm-custody service <cron|systemd|launchd>';
+  const fix = 'install it again: fm-custody service <cron|systemd|launchd> --install';
   return [problem('service', `its PATH no longer leads to ${lost.join(' or ')}`, fix)];
 }
 

@@ -1,16 +1,18 @@
 // The pages of `fm-custody report --html` and `fm-base-sync status --html`.
+
 import { describeRun, nextAction, summarize } from '../base-sync/report.ts';
 import type { Run } from '../base-sync/run.schema.ts';
 import { formatBudget } from '../custody/budget.ts';
 import { countOf, formatAge, localTime } from '../system/text.ts';
 import type { TimelineEvent } from '../task/task.schema.ts';
 import { html, type Markup, renderDocument } from './html.ts';
-import { describeEvent, isPassedCheck, toneOf } from './log.ts';
+import { describeEvent, groupChecks, isPassedCheck, toneOf } from './log.ts';
+import { describeResult } from './report.ts';
 import { describeWatcher, watcherRemedy } from './status.ts';
 import { COLUMNS, headline, NOTHING } from './status-table.ts';
-import type { FleetReport, FleetStatus, FleetTask, IncidentStory } from './views.schema.ts';
+import type { FleetReport, FleetStatus, FleetTask, IncidentStory, TaskResult } from './views.schema.ts';
 
-export function renderPage({ at, fleet, incidents }: FleetReport): string {
+export function renderPage({ at, fleet, results, incidents }: FleetReport): string {
   const { day, time } = localTime(at);
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const recovered = incidents.filter(({ outcome }) => outcome === 'recovered').length;
@@ -20,7 +22,7 @@ export function renderPage({ at, fleet, incidents }: FleetReport): string {
 <p>${countOf(incidents.length, 'incident')}, ${recovered} recovered · ${countOf(fleet.wakes, 'wake')} to read</p>
 ${drawWatcher(fleet)}
 </header>
-${fleet.tasks.length > 0 && drawTasks(fleet.tasks)}
+${fleet.tasks.length > 0 && drawTasks(fleet.tasks, results)}
 <h2>Incidents</h2>
 ${incidents.length > 0 ? incidents.map(drawIncident) : html`<p class="quiet">There has been none.</p>`}`;
   return renderDocument(`${headline(fleet)} · fm-custody`, content);
@@ -34,14 +36,15 @@ function drawWatcher({ watcher }: FleetStatus): Markup {
     : html`<p class="quiet">${sentence}.</p>`;
 }
 
-function drawTasks(tasks: readonly FleetTask[]): Markup {
-  const rows = tasks.map((task) => {
+function drawTasks(tasks: readonly FleetTask[], results: readonly TaskResult[]): Markup {
+  const rows = tasks.map((task, index) => {
+    const story = describeResult(results[index]).map((line) => html`<p class="quiet">${line}</p>`);
     const [name, state, ...cells] = COLUMNS.map(({ cell }) => cell({ ...task, host: null }));
     const next = task.next_action && html`<p><b>Next</b> <code>${task.next_action}</code></p>`;
     return html`<tbody>
 <tr><th scope="row">${name}</th><td><span class="badge ${state}">${state?.replace('-', ' ')}</span></td>
 ${cells.map((cell) => (cell === NOTHING ? html`<td class="quiet">–</td>` : html`<td>${cell}</td>`))}</tr>
-${task.why && html`<tr class="why"><td colspan="${COLUMNS.length}"><p>${task.why}</p>${next}</td></tr>`}
+<tr class="why"><td colspan="${COLUMNS.length}">${task.why && html`<p>${task.why}</p>`}${next}${story}</td></tr>
 </tbody>`;
   });
   const titles = COLUMNS.map(({ title }) => html`<th scope="col">${title}</th>`);
@@ -101,17 +104,6 @@ function drawSpan({ stage, startMs, endMs, ringsMs }: Span): Markup {
   );
   const label = ringsMs.length > 0 ? `${length}, ${countOf(ringsMs.length, 'ring')}` : length;
   return html`<div class="span ${stage}" style="flex-grow:${lengthMs}"><div>${rings}</div><b>${stage}</b> ${label}</div>`;
-}
-
-/** Checks that passed one after another are one step. */
-function groupChecks(events: readonly TimelineEvent[]): [TimelineEvent, ...TimelineEvent[]][] {
-  const steps: [TimelineEvent, ...TimelineEvent[]][] = [];
-  for (const event of events) {
-    const step = steps.at(-1);
-    if (step && isPassedCheck(step[0]) && isPassedCheck(event)) step.push(event);
-    else steps.push([event]);
-  }
-  return steps;
 }
 
 function drawStep(step: [TimelineEvent, ...TimelineEvent[]]): Markup {

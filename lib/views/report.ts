@@ -1,36 +1,92 @@
 // The fleet, and the story of each of its incidents.
+
 import { incidentFile } from '../recovery/records.ts';
 import { timestamp } from '../system/clock.ts';
 import { messageOf } from '../system/errors.ts';
+import { formatAge, localTime } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import type { TimelineEvent } from '../task/task.schema.ts';
+import { loadRecord } from '../task/task.ts';
 import { readTimeline } from '../task/timeline.ts';
 import { isPassedCheck, renderLog } from './log.ts';
-import { type Page, paint } from './page.ts';
+import { type Page, paint, paragraph, type Tone } from './page.ts';
 import { byUrgency, readFleetStatus, unreadable } from './status.ts';
-import { renderStatus } from './status-table.ts';
-import type { FleetReport, IncidentStory } from './views.schema.ts';
+import { renderSite, TONES } from './status-table.ts';
+import type { FleetReport, IncidentStory, TaskResult } from './views.schema.ts';
+import { describeWork, readWork } from './work.ts';
 
 export async function readReport(context: Context): Promise<FleetReport> {
   const fleet = await readFleetStatus(context);
   const stories: IncidentStory[] = [];
+  const timelines = new Map<string, TimelineEvent[]>();
   const tasks = fleet.tasks.map((row) => {
     const { task } = row;
     const recordOf = (incident: string): string | undefined =>
       incidentFile(context, task, incident).readIfSound()?.record ?? undefined;
     try {
-      stories.push(...tellStories(task, readTimeline(context, task), recordOf));
+      const events = readTimeline(context, task);
+      timelines.set(task, events);
+      stories.push(...tellStories(task, events, recordOf));
       return row;
     } catch (error) {
       return unreadable(task, `its timeline cannot be read: ${messageOf(error)}`);
     }
   });
   const endOf = ({ events }: IncidentStory): number => Date.parse(events.at(-1)?.at ?? '');
+  const results: TaskResult[] = [];
+  for (const { task, worker } of tasks.sort(byUrgency)) {
+    // A worktree that git cannot read has no diff to show, and its status says why.
+    const work = worker && (await readWork(context, loadRecord(context, task)).catch(() => null));
+    results.push({ task, work, ...findSetbacks(timelines.get(task) ?? []) });
+  }
   return {
     at: timestamp(context.clock),
-    fleet: { ...fleet, tasks: tasks.sort(byUrgency) },
+    fleet: { ...fleet, tasks },
+    results,
     incidents: stories.sort((one, other) => endOf(other) - endOf(one)),
   };
+}
+
+/** A setback lasts from the worker's last sign of work until its prompt, or until its successor runs. */
+export function findSetbacks(
+  events: readonly TimelineEvent[],
+): Pick<TaskResult, 'setbacks' | 'lost_seconds'> {
+  const setbacks: (TaskResult['setbacks'][number] & { code: string | undefined })[] = [];
+  let [lostMs, countedToMs] = [0, 0];
+  for (const event of events.filter(({ kind }) => kind === 'incident' || kind === 'remedy')) {
+    const { at, code, incident, stillMs = 0, text } = event;
+    const sequel = events.filter((other) => incident !== undefined && other.incident === incident);
+    const bound = sequel.findLast(({ result }) => result === 'bound');
+    const outcome = sequel.findLast(({ kind }) => kind === 'outcome')?.result ?? 'open';
+    const done = incident
+      ? `${bound ? 'relaunched, ' : ''}${outcome}`
+      : event.result === 'interrupt'
+        ? 'interrupted'
+        : 'prompted';
+    const endMs = Date.parse((bound ?? event).at);
+    lostMs += Math.max(0, endMs - Math.max(countedToMs, Date.parse(at) - stillMs));
+    countedToMs = Math.max(countedToMs, endMs);
+    const last = setbacks.at(-1);
+    if (incident || last === undefined || last.code !== code)
+      setbacks.push({ at, what: text, done, times: 1, code });
+    else if (last.done === done) last.times++;
+  }
+  return {
+    setbacks: setbacks.map(({ code: _, ...setback }) => setback),
+    lost_seconds: Math.round(lostMs / 1000),
+  };
+}
+
+export function describeResult(result: TaskResult | undefined): string[] {
+  const { work, setbacks = [], lost_seconds: lost = 0 } = result ?? {};
+  const figures = [work && describeWork(work), setbacks.length > 0 && `${formatAge(lost)} lost`]
+    .filter(Boolean)
+    .join('; ');
+  const lines = setbacks.map(
+    ({ at, what, done, times }) =>
+      `${localTime(at).time} ${what} → ${done}${times > 1 ? ` ${times} times` : ''}`,
+  );
+  return [figures, ...lines].filter(Boolean);
 }
 
 /** An incident's story begins with its instruction and the rings for it, which do not yet know of the incident. */
@@ -60,12 +116,23 @@ export function tellStories(
   });
 }
 
-/** The checks that passed are left to `log`. */
-export function renderReport({ fleet, incidents }: FleetReport, page: Page): string {
+/** Each task's result comes first. The checks that passed are left to `log`. */
+export function renderReport({ fleet, results, incidents }: FleetReport, page: Page): string {
+  const note = (text: string, tone?: Tone): string => paragraph(page, '  ', 4, text, tone);
+  const tasks = fleet.tasks.map(({ task, state, why, next_action: next }, index) =>
+    [
+      `${paint(page, 'bold', task)}: ${paint(page, TONES[state], state)}`,
+      ...(why ? [note(why)] : []),
+      ...describeResult(results[index]).map((line) => note(line, 'dim')),
+      ...(next ? [`  ${paint(page, 'cyan', `next: ${next}`)}`] : []),
+    ].join('\n'),
+  );
   const stories = incidents.map(({ task, incident, outcome, events }) => {
     const shown = events.filter((event) => !isPassedCheck(event));
     return `${paint(page, 'bold', `${task}: ${outcome} (${incident})`)}\n${renderLog(shown, page)}`;
   });
-  const status = renderStatus([{ host: null, fleet, problem: null }], page);
-  return [status, ...(stories.length > 0 ? stories : ['There has been no incident.'])].join('\n\n');
+  const heading = renderSite({ host: null, fleet, problem: null }, page).join('\n');
+  return [heading, ...tasks, ...(stories.length > 0 ? stories : ['There has been no incident.'])].join(
+    '\n\n',
+  );
 }

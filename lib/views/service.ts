@@ -1,7 +1,9 @@
 // A watcher that cron, systemd or launchd keeps going.
+import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import escapeHtml from 'escape-html';
 import { Refusal } from '../system/errors.ts';
+import { describeFailure, type Outcome } from '../system/programs.ts';
 import { sha256, shellWord } from '../system/text.ts';
 import { type Context, requirePlainPath } from '../task/home.ts';
 
@@ -10,6 +12,8 @@ export interface WatcherJob {
   /** Differs between homes. */
   readonly name: string;
   readonly home: string;
+  /** For a manager that keeps no log of its own. */
+  readonly log: string;
   /** Lacks only `--once` or `--follow`. It is looked for on the job's PATH at each start, and so is Node. */
   readonly command: readonly string[];
   readonly env: readonly (readonly [name: string, value: string])[];
@@ -34,6 +38,7 @@ export function describeJob(context: Context): WatcherJob {
   return {
     name: `fm-watch-${sha256(home.directory).slice(0, 8)}`,
     home: home.directory,
+    log: join(home.state, '.service.log'),
     command: ['fm-watch'],
     env: Object.entries(values).flatMap(([name, value]) =>
       value ? [[name, requirePlainPath(value)] as const] : [],
@@ -61,10 +66,17 @@ interface Service {
   readonly install: string[];
 }
 
+/** What `--install` and `--uninstall` do. Either can be run again. */
+interface Installer {
+  install(context: Context, job: WatcherJob): Promise<void>;
+  uninstall(context: Context, job: WatcherJob): Promise<void>;
+}
+
 export const MANAGERS = { cron, systemd, launchd } as const;
 
 // Some crons cut a longer command short without a word.
 const MAX_CRON_BYTES = 990;
+const MANAGER_MS = 60_000;
 
 function cron({ name, command, env }: WatcherJob): Service {
   const words = [...env.map(([key, value]) => `${key}=${cronWord(value)}`), ...command.map(cronWord)];
@@ -116,7 +128,7 @@ WantedBy=default.target`;
   return { text, install };
 }
 
-function launchd({ name, command, env }: WatcherJob): Service {
+function launchd({ name, log, command, env }: WatcherJob): Service {
   const string = (text: string): string => `<string>${escapeHtml(text)}</string>`;
   const text = `<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
@@ -134,11 +146,112 @@ function launchd({ name, command, env }: WatcherJob): Service {
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><true/>
   <key>AbandonProcessGroup</key><true/>
+  <key>ProcessType</key>${string('Interactive')}
+  <key>StandardErrorPath</key>${string(log)}
 </dict>
 </plist>`;
   const path = `~/Library/LaunchAgents/${name}.plist`;
   return {
     text,
-    install: [`fm-custody service launchd >${path}`, `launchctl bootstrap gui/$(id -u) ${path}`],
+    install: [
+      'mkdir -p ~/Library/LaunchAgents',
+      `fm-custody service launchd >${path}`,
+      `launchctl bootstrap gui/$(id -u) ${path}`,
+    ],
   };
+}
+
+export const INSTALLERS: Readonly<Record<keyof typeof MANAGERS, Installer>> = {
+  cron: {
+    install: (context, job) => editCrontab(context, job, [cron(job).text]),
+    uninstall: (context, job) => editCrontab(context, job, []),
+  },
+  systemd: {
+    async install(context, job): Promise<void> {
+      const unit = `${job.name}.service`;
+      // Asked first, so that nothing is left behind where there is no user manager.
+      await manage(context, ['systemctl', '--user', 'daemon-reload']);
+      await manage(context, ['loginctl', 'enable-linger']);
+      writeService(context, unitPath(context, job), systemd(job));
+      for (const verb of [['daemon-reload'], ['enable', unit], ['restart', unit]])
+        await manage(context, ['systemctl', '--user', ...verb]);
+    },
+    async uninstall(context, job): Promise<void> {
+      if (context.disk.stat(unitPath(context, job)) === undefined) return;
+      await manage(context, ['systemctl', '--user', 'disable', '--now', `${job.name}.service`]);
+      context.disk.remove(unitPath(context, job));
+      await manage(context, ['systemctl', '--user', 'daemon-reload']);
+    },
+  },
+  launchd: {
+    async install(context, job): Promise<void> {
+      await INSTALLERS.launchd.uninstall(context, job);
+      writeService(context, plistPath(context, job), launchd(job));
+      await manage(context, [
+        'launchctl',
+        'bootstrap',
+        `gui/${context.processes.user}`,
+        plistPath(context, job),
+      ]);
+    },
+    async uninstall(context, job): Promise<void> {
+      const service = `gui/${context.processes.user}/${job.name}`;
+      const { exitCode } = await context.programs.run('launchctl', ['print', service], {
+        timeoutMs: MANAGER_MS,
+      });
+      if (exitCode === 0) await manage(context, ['launchctl', 'bootout', service]);
+      context.disk.remove(plistPath(context, job));
+    },
+  },
+};
+
+function unitPath({ env }: Context, { name }: WatcherJob): string {
+  return join(
+    env.XDG_CONFIG_HOME || join(env.HOME ?? homedir(), '.config'),
+    'systemd/user',
+    `${name}.service`,
+  );
+}
+
+function plistPath({ env }: Context, { name }: WatcherJob): string {
+  return join(env.HOME ?? homedir(), 'Library/LaunchAgents', `${name}.plist`);
+}
+
+function writeService({ disk }: Context, path: string, { text }: Service): void {
+  disk.makeDirectory(dirname(path));
+  disk.replace(path, `${text}\n`, { durable: true, mode: 0o644 });
+}
+
+/** A table that cannot be read is not an empty one: writing ours would lose the user's own lines. */
+async function editCrontab(context: Context, { name }: WatcherJob, lines: readonly string[]): Promise<void> {
+  const listed = await context.programs.run('crontab', ['-l'], {
+    timeoutMs: MANAGER_MS,
+    env: { LC_ALL: 'C' },
+  });
+  if (listed.exitCode !== 0 && !listed.stderr.includes('no crontab for'))
+    throw managerFailure('crontab -l', listed);
+  if (listed.stdout.includes('\ufffd'))
+    throw new Refusal('not-utf8', 'your crontab is not UTF-8, so it was left alone; edit it with crontab -e');
+  const others = listed.stdout
+    .split(/(?<=\n)/)
+    .filter((line) => line !== '' && !line.trimEnd().endsWith(`# ${name}`));
+  await manage(
+    context,
+    ['crontab', '-'],
+    [...others, ...lines].map((line) => line.replace(/\n?$/, '\n')).join(''),
+  );
+}
+
+async function manage(
+  { programs }: Context,
+  [program = '', ...args]: readonly string[],
+  input?: string,
+): Promise<void> {
+  const outcome = await programs.run(program, args, { input, timeoutMs: MANAGER_MS });
+  if (outcome.exitCode !== 0) throw managerFailure([program, ...args].join(' '), outcome);
+}
+
+function managerFailure(command: string, outcome: Outcome): Refusal {
+  const remedy = `mend that and run this again, or choose another of ${Object.keys(MANAGERS).join(', ')}`;
+  return new Refusal('service-failed', { problem: describeFailure(command, outcome), remedy });
 }

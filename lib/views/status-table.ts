@@ -9,7 +9,7 @@ interface Sized extends Column {
   readonly width: number;
 }
 
-const TONES: Readonly<Record<Row['state'], Tone>> = {
+export const TONES: Readonly<Record<Row['state'], Tone>> = {
   'needs-you': 'red',
   unknown: 'yellow',
   recovering: 'yellow',
@@ -42,7 +42,7 @@ export function headline({ tasks }: FleetStatus): string {
     .join(', ');
 }
 
-function renderSite({ host, fleet, problem }: HomeStatus, page: Page): string[] {
+export function renderSite({ host, fleet, problem }: HomeStatus, page: Page): string[] {
   if (fleet === null) return [paragraph(page, '', 0, `${host}: unknown, ${problem}`, 'red')];
   const remedy = watcherRemedy(fleet.watcher);
   const note = (text: string, tone?: Tone): string => paragraph(page, GAP, GAP.length, text, tone);
@@ -87,7 +87,14 @@ function renderRow(row: Row, columns: readonly Sized[], folded: readonly Column[
   const rest = folded.flatMap(({ title, cell }) =>
     cell(row) === NOTHING ? [] : `${title.toLowerCase()} ${cell(row)}`,
   );
-  const notes = [rest.join(', '), row.why].filter(Boolean);
+  const { last_seen: last } = row;
+  const deed =
+    last &&
+    (row.state === 'ok' || row.state === 'stopped') &&
+    `${formatAge(last.seconds)} ago it ${last.what}`;
+  const notes = [rest.join(', '), last?.what.endsWith(row.why) && deed ? '' : row.why, deed || ''].filter(
+    Boolean,
+  );
   return [
     cells.join(GAP),
     ...notes.map((note) => paragraph(page, INDENT, INDENT.length, note, row.next_action ? undefined : 'dim')),
@@ -143,6 +150,7 @@ export const COLUMNS: readonly Column[] = [
   { title: 'TRIES', cell: ({ worker }) => (worker ? formatBudget(worker.budget) : NOTHING) },
   { title: 'SYNC', cell: syncCell },
   { title: 'SWEEP', cell: ({ pr_sweep: sweep }) => sweep?.phase ?? NOTHING },
+  { title: 'SEEN', cell: ({ last_seen: last }) => (last ? formatAge(last.seconds) : NOTHING) },
 ];
 
 function agentCell({ worker }: Row): string {

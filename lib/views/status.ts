@@ -7,7 +7,7 @@ import { type Observation, observe } from '../recovery/observe.ts';
 import { readTaskFacts } from '../recovery/summary.ts';
 import { type Facts, judgeTask, STATES } from '../recovery/verdict.ts';
 import { messageOf } from '../system/errors.ts';
-import { formatAge } from '../system/text.ts';
+import { excerpt, formatAge } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { watcherLock } from '../task/locks.ts';
 import { attachCommand } from '../task/pane.ts';
@@ -23,6 +23,8 @@ import type { FleetStatus, FleetTask, WatcherStatus } from './views.schema.ts';
 import { newsAmong } from './wakes.ts';
 
 const MAX_STATUS_LENGTH = 1000;
+// Hooks tell the time in whole seconds.
+const SAME_MOMENT_MS = 1000;
 
 export async function readFleetStatus(context: Context, ids = listTaskIds(context)): Promise<FleetStatus> {
   shareLogSearches(context);
@@ -49,7 +51,7 @@ export async function readFleetStatus(context: Context, ids = listTaskIds(contex
     const known = { dialog: dialogs.questions.get(task), recoveryUnread, watched: isWatching(watcher) };
     guarded(task.id, () => {
       const row = describeTask(context, observe(context, task, agent), known);
-      const mayBeAsking = dialogs.problem !== undefined && agent.state === 'alive' && row.state === 'ok';
+      const mayBeAsking = dialogs.problem !== undefined && agent.state === 'alive' && ['ok', 'waiting'].includes(row.state);
       const why = `its screen could not be read: ${dialogs.problem}`;
       tasks.push(mayBeAsking ? { ...row, state: 'unknown', why, next_action: attachCommand(task) } : row);
     });
@@ -80,7 +82,20 @@ function describeTask(
     ...facts,
     pending_seconds: backlog ? Math.max(0, Math.floor((nowMs - backlog.writtenMs) / 1000)) : null,
     last_status: lastStatusLine(context, task.id).slice(0, MAX_STATUS_LENGTH),
+    ...lastSeen(seen),
   };
+}
+
+function lastSeen({ activity, said, nowMs }: Observation): Pick<FleetTask, 'last_seen'> {
+  const { calledMs = 0, movedMs = 0, endedMs = 0, ending } = activity;
+  const deeds: [number, string][] = [
+    [endedMs, ending?.text ? `said ${excerpt(ending.text)}` : 'ended a turn'],
+    [said.word ? said.writtenMs : 0, `reported ${excerpt(said.word?.text ?? '')}`],
+    [movedMs, 'took a step'],
+    [calledMs, 'called its model'],
+  ];
+  const [atMs, what] = deeds.reduce((latest, deed) => (deed[0] > latest[0] + SAME_MOMENT_MS ? deed : latest));
+  return atMs === 0 ? {} : { last_seen: { what, seconds: Math.max(0, Math.floor((nowMs - atMs) / 1000)) } };
 }
 
 export function unreadable(task: string, why: string): FleetTask {

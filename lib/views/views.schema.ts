@@ -11,6 +11,12 @@ const FleetTask = Exact({
   worker: Nullable(SummaryShape),
   pending_seconds: Nullable(Type.Integer({ description: 'The age of the oldest instruction that waits.' })),
   last_status: Type.String({ description: "The last line of the task's status log." }),
+  last_seen: Type.Optional(
+    Exact(
+      { what: Type.String(), seconds: Count },
+      'The last thing that the worker was seen to do, and how long ago.',
+    ),
+  ),
   base_sync: Nullable(SyncSummary),
   pr_sweep: Nullable(SweepSummary),
   following: Type.Optional(FollowSummary),
@@ -54,10 +60,43 @@ const IncidentStory = Exact({
 });
 export type IncidentStory = Static<typeof IncidentStory>;
 
+const WorkShape = Exact({
+  base: Type.String({ description: 'The commit at which the branch left the main line.' }),
+  commits: Type.Array(Type.String(), { description: 'The short id and subject of each, oldest first.' }),
+  files: Type.Array(Exact({ path: Type.String(), added: Count, removed: Count }), {
+    description: 'Committed or not.',
+  }),
+});
+export type Work = Static<typeof WorkShape>;
+
+export const diffSchema = defineSchema(
+  'task-diff',
+  Exact(
+    { task: Type.String(), ...WorkShape.properties, patch: Nullable(Type.String()) },
+    'What fm-custody diff prints.',
+  ),
+);
+
+export const screenSchema = defineSchema(
+  'task-screen',
+  Exact({ task: Type.String(), screen: Type.String() }, 'What fm-custody peek prints.'),
+);
+
+const TaskResult = Exact({
+  task: Type.String(),
+  work: Nullable(WorkShape),
+  setbacks: Type.Array(Exact({ at: Type.String(), what: Type.String(), done: Type.String(), times: Count }), {
+    description: 'What went wrong and what was done about it. Repeats are counted.',
+  }),
+  lost_seconds: Type.Integer({ description: 'For how long those kept it from working.' }),
+});
+export type TaskResult = Static<typeof TaskResult>;
+
 const FleetReport = Exact(
   {
     at: Type.String(),
     fleet: FleetShape,
+    results: Type.Array(TaskResult, { description: "In the order of the fleet's tasks." }),
     incidents: Type.Array(IncidentStory, { description: 'Newest first.' }),
   },
   'What fm-custody report prints.',

@@ -4,7 +4,7 @@ import { localTime } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import { lastStatusLine } from '../task/status-log.ts';
-import type { QueuedWake } from '../task/wake-queue.ts';
+import type { QueuedWake, Wake } from '../task/wake-queue.ts';
 import { reasonOf } from '../watch/deliver.ts';
 import { signallerOf } from '../watch/fleet.ts';
 import { type Page, paint, paragraph } from './page.ts';
@@ -23,7 +23,7 @@ export function newsAmong(wakes: readonly QueuedWake[]): QueuedWake[] {
   return [...latest.values()];
 }
 
-export function describeNews(context: Context, wake: QueuedWake): string {
+export function describeNews(context: Context, wake: Wake): string {
   const [, quiet, cause = 'its screen has stopped changing'] = STALE.exec(wake.payload) ?? [];
   if (quiet !== undefined) return `${quiet}: ${cause}`;
   const id = signallingTask(wake);
@@ -45,6 +45,6 @@ export function renderNews(context: Context, news: readonly QueuedWake[], page: 
   return lines.join('\n');
 }
 
-function signallingTask({ kind, key }: QueuedWake): string | undefined {
+function signallingTask({ kind, key }: Wake): string | undefined {
   return kind === 'signal' ? signallerOf(key) : undefined;
 }

@@ -13,6 +13,7 @@ import { messageOf } from '../system/errors.ts';
 import { isReserved } from '../task/custody.ts';
 import { controlLock, spawnLock } from '../task/locks.ts';
 import { endpointProblem, findTask, isLocalWorker, type Task } from '../task/task.ts';
+import { noteStatusLines } from '../task/timeline.ts';
 import { type Agent, isGone, observeAgent, type Snapshot } from '../worker/agent.ts';
 import { readExit } from '../worker/launcher.ts';
 import { readWorkerRecord, wasExited } from '../worker/record.ts';
@@ -69,6 +70,7 @@ export class WorkerObserver {
     const { watch } = this;
     if (endpointProblem(task) !== undefined && isLocalWorker(task)) return;
     const isChanging = isInTransition(watch, task.id);
+    if (!isChanging) noteStatusLines(watch, task.id);
     const agent = observeAgent(watch, task, snapshot);
     if (agent.state === 'alive') {
       this.seenAlive.set(task.id, task.generation);
