@@ -63,12 +63,13 @@ ask() { env -u FM_HOME fm-custody status --ssh-config "$SCRATCH/ssh/config" --ti
 
 @test "status joins the fleets of several hosts, problems first, and an unreachable one is unknown" {
   spawn calm
+  keep_busy calm
   FM_HOME="$HOME/it's other" STATE="$HOME/it's other/state"
   fm-custody init
   spawn stuck
   echo 'blocked: no disk' >>"$STATE/stuck.status"
   run -0 ask --host near "far:~/it's other" down
-  [[ $(awk '/^[a-z]+:[a-z]/ { printf "%s %s %s,", $1, $2, $3 }' <<<"$output") == 'far:stuck needs-you idle,near:calm ok idle,' ]]
+  [[ $(awk '/^[a-z]+:[a-z]/ { printf "%s %s %s,", $1, $2, $3 }' <<<"$output") == 'far:stuck needs-you idle,near:calm ok busy,' ]]
   [[ $output == *'down: unknown, ssh exited 255: no route to host'* ]]
   [[ $(fm-custody status --ssh-config "$SCRATCH/ssh/config" --host down --json | jq -c '[.sites[] | [.host, .fleet == null]]') == \
     '[[null,false],["down",true]]' ]]

@@ -19,6 +19,7 @@ load helpers/operator
 
 @test "status puts problems first, each with what to type, and changes nothing" {
   for id in a-calm b-done c-asks d-dead; do spawn "$id"; done
+  keep_busy a-calm
   echo 'done: all tests pass' >>"$STATE/b-done.status"
   echo 'needs-decision: Postgres or SQLite?' >>"$STATE/c-asks.status"
   kill -KILL "$(worker_pid d-dead)"
@@ -28,11 +29,12 @@ load helpers/operator
   [[ $(disk_digest) == "$before" ]]
   [[ ${lines[0]} == "$FM_HOME: 4 tasks, 2 need you" && ${lines[1]} == *'no watcher is running'* ]]
   [[ $(awk '/^[a-d]-/ { printf "%s %s %s,", $1, $2, $3 }' <<<"$output") == \
-    'c-asks needs-you idle,d-dead needs-you dead,b-done done idle,a-calm ok idle,' ]]
+    'c-asks needs-you idle,d-dead needs-you dead,b-done done idle,a-calm ok busy,' ]]
   grep -q '^c-asks.*Postgres or SQLite?; next: fm-task-inbox send c-asks' <<<"$output"
-  grep -q '^d-dead.*next: fm-control d-dead relaunch' <<<"$output"
+  grep -q '^d-dead.*next: fm-control d-dead recover' <<<"$output"
   grep -q '^b-done.*fm-custody retire b-done' <<<"$output"
 
+  mood c-asks hold-turn
   fm-task-inbox send c-asks SQLite
   eventually is_handled c-asks
   row_is c-asks .state ok
@@ -40,8 +42,8 @@ load helpers/operator
 
 @test "status finds the workers' windows from inside another tmux server" {
   spawn dead
-  kill -KILL "$(worker_pid dead)"
-  eventually field_is dead .agent dead
+  kill -TERM "$(worker_pid dead)"
+  eventually row_is dead .state stopped
   tmux -L other new-session -d 'sleep 600' 3>&-
   TMUX="$(tmux -L other display-message -p '#{socket_path}'),0,0" row_is dead .why 'the agent has exited; its work is untouched'
 }
@@ -65,6 +67,7 @@ load helpers/operator
   printf 'a\0b' >"$STATE/garbled.meta"
   echo '{' >"$STATE/standing.recovery/standing.json"
   mkdir "$STATE/directory.meta"
+  keep_busy fine
   row_is fine .state ok
   for id in garbled standing directory; do [[ $(row "$id" '.state + .why') == "needs-you$STATE/$id."*damaged* ]]; done
 }
@@ -91,6 +94,7 @@ load helpers/operator
 
 @test "status --watch follows the fleet, and gives the screen back" {
   spawn one
+  keep_busy one
   on_terminal 'trap : INT; echo before; fm-custody status --watch'
   eventually terminal_shows 'none needs you'
   echo 'blocked: no disk' >>"$STATE/one.status"
@@ -119,8 +123,8 @@ load helpers/operator
   spawn one
   stall one
   fm-control one recover --wait
-  run -0 fm-custody log one
-  [[ $(awk '{ print $3 }' <<<"$output" | uniq | xargs) == 'spawn instruction ring incident'*check*phase*outcome ]]
+  run -0 fm-custody log one --checks
+  [[ $(awk '$3 != "notice" { print $3 }' <<<"$output" | uniq | xargs) == 'spawn instruction ring incident'*check*phase*outcome ]]
   [[ $output == *'binding: yes'* && $output == *'stopped: the old worker is proven gone'* ]]
   [[ ${lines[-1]} == *recovered* ]]
   refuses 3 'no task two' fm-custody log two

@@ -12,6 +12,13 @@ needs() {
 row() { fm-custody status --json | jq -r --arg id "$1" ".sites[0].fleet.tasks[] | select(.task == \$id) | $2"; }
 row_is() { [[ $(row "$1" "$2") == "$3" ]]; }
 
+# keep_busy ID: the worker begins a turn, and stays in it.
+keep_busy() {
+  mood "$1" hold-turn
+  tmux send-keys -t "$(pane "$1")" 'Go on.' Enter
+  eventually field_is "$1" .turn busy
+}
+
 # on_terminal COMMAND: runs shell text in a window of 80 columns, which `terminal` shows.
 on_terminal() { tmux new-session -d -s viewer -x 80 -y "${ROWS:-60}" "$1; echo ended; sleep 600" 3>&-; }
 terminal() { tmux capture-pane -p -t viewer "$@"; }

@@ -1,8 +1,6 @@
 // The verbs of fm-custody that set up a home, and what is around it.
 
 import { resolve } from 'node:path';
-import { grantUnattended, refuseGateAgent, revokeUnattended } from '../claims/authority.ts';
-import { relative, resolve } from 'node:path';
 import {
   grantUnattended,
   readUnattendedGrant,

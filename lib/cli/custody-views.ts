@@ -6,8 +6,10 @@ import { EXIT_CODES } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { localTime } from '../system/text.ts';
 import { type Context, openHome } from '../task/home.ts';
-import { attachArguments, readPane, requirePane } from '../task/pane.ts';
+import { attachArguments, readPane } from '../task/pane.ts';
+import type { Task } from '../task/task.ts';
 import { acknowledgeWakes, lastWakeSeq, readWakes } from '../task/wake-queue.ts';
+import type { Pane } from '../terminal/terminal.ts';
 import { paint } from '../views/page.ts';
 import { renderStatus } from '../views/status-table.ts';
 import {
@@ -174,6 +176,15 @@ export const attach = defineVerb({
     );
   },
 });
+
+async function requirePane(context: Context, task: Task): Promise<Pane> {
+  const { pane, reason } = await (await import('../worker/agent.ts')).lookAtAgent(context, task);
+  if (pane) return pane;
+  throw new Refusal('window-missing', {
+    problem: `task ${task.id} has no window to show: ${reason}`,
+    remedy: `see \`fm-control ${task.id} status\``,
+  });
+}
 
 export const diff = defineVerb({
   name: 'diff',

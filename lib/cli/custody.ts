@@ -13,8 +13,6 @@ import { metaValue } from '../task/meta.ts';
 import { loadRecord } from '../task/task.ts';
 import { beside, install, uninstall } from './custody-install.ts';
 import { completion, demo, gateHook, init, notify, service } from './custody-setup.ts';
-import { doctor, log, report, status, wakes } from './custody-views.ts';
-import { completion, demo, gateHook, init, install, notify, service, uninstall } from './custody-setup.ts';
 import { attach, diff, doctor, log, peek, report, status, wakes } from './custody-views.ts';
 import { badUsage, parseAction, parseNumber } from './input.ts';
 import { holdResultSchema, metaSchema, retireSchema } from './output.schema.ts';

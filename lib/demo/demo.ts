@@ -1,4 +1,4 @@
-// Wedges a stand-in worker, and narrates as the real commands recover it.
+// A stand-in worker wedges, crashes and meets an outage, and the real commands bring it back each time.
 
 import { join } from 'node:path';
 import { type Identity, identify, signalIfAlive } from '../custody/identity.ts';
@@ -7,10 +7,14 @@ import { waitFor } from '../system/clock.ts';
 import { readLine } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
 import type { System } from '../system/system.ts';
+import { shellWord } from '../system/text.ts';
 import { controlLock } from '../task/locks.ts';
+import { taskPath } from '../task/paths.ts';
+import type { TimelineEvent } from '../task/task.schema.ts';
 import { loadTask, type Task } from '../task/task.ts';
 import { readTimeline } from '../task/timeline.ts';
 import { PRIVATE_SERVER } from '../terminal/table.ts';
+import { describeEvent, isPassedCheck } from '../views/log.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import { areGone } from '../worker/stop.ts';
 import { type Stage, setStage } from './stage.ts';
@@ -48,6 +52,8 @@ export async function runDemo(system: System, narrator: Narrator): Promise<void>
     started.push(...(await startWatcher(stage, narrator)));
     await narrateRecovery(stage, narrator);
     await checkOutcome(stage, narrator, before);
+    await crash(stage, narrator);
+    await meetOutage(stage, narrator);
   } finally {
     await strike(stage, started);
   }
@@ -104,16 +110,60 @@ async function startWatcher({ context, directory }: Stage, narrator: Narrator): 
   return watcher ? [watcher] : [];
 }
 
-async function narrateRecovery(stage: Stage, narrator: Narrator): Promise<void> {
-  const { context } = stage;
-  let told = readTimeline(context, ID).length;
-  await until(stage, narrator, 'the recovery', () => {
-    const standing = standingFile(context, ID).read();
-    const events = readTimeline(context, ID);
-    for (const { kind, text } of events.slice(told)) narrator.detail(`${kind.padEnd(8)} ${text}`);
+/** Tells the task's timeline from here on, until something is so. */
+function narrateUntil(
+  stage: Stage,
+  narrator: Narrator,
+  what: string,
+  isSo: (told: readonly TimelineEvent[]) => boolean,
+): Promise<void> {
+  const start = readTimeline(stage.context, ID).length;
+  let told = 0;
+  return until(stage, narrator, what, () => {
+    const events = readTimeline(stage.context, ID).slice(start);
+    for (const event of events.slice(told))
+      if (!isPassedCheck(event)) narrator.detail(`${event.kind.padEnd(8)} ${describeEvent(event)}`);
     told = events.length;
-    return standing?.applied === true && standing.disposition !== 'verifying';
+    return isSo(events);
   });
+}
+
+async function narrateRecovery(stage: Stage, narrator: Narrator): Promise<void> {
+  await narrateUntil(stage, narrator, 'the recovery', (told) =>
+    told.some(({ kind, result }) => kind === 'outcome' && result !== 'verifying'),
+  );
+  await until(stage, narrator, 'its record', () => standingFile(stage.context, ID).read()?.applied === true);
+}
+
+async function crash(stage: Stage, narrator: Narrator): Promise<void> {
+  const { context, directory } = stage;
+  const task = loadTask(context, ID);
+  const agent = await lookAtAgent(context, task);
+  if (agent.state !== 'alive') throw failure(`the successor is not running: ${agent.reason}`);
+  narrator.step('The worker is killed, with no instruction waiting.');
+  context.disk.replace(join(directory, `${ID}.rest`), 'run: echo five >more.txt\n');
+  const recovered = narrateRecovery(stage, narrator);
+  signalIfAlive(context.processes, agent.identity, 'SIGKILL');
+  await recovered;
+  if (standingFile(context, ID).read()?.reason !== 'work-resumed')
+    throw failure('the work did not go on after the crash');
+}
+
+async function meetOutage(stage: Stage, narrator: Narrator): Promise<void> {
+  const { disk } = stage.context;
+  const own = (suffix: string): string => join(stage.directory, `${ID}.${suffix}`);
+  narrator.step(
+    "The model's provider goes down. The first retry is after half a second here, instead of a minute.",
+  );
+  disk.replace(own('mood'), 'outage');
+  const finish = `git add -A && git commit -qm "The rest" && echo "done: all of it" >>${shellWord(taskPath(stage.context.home, ID, 'status'))}`;
+  await stage.run('fm-task-inbox', ['send', ID, `run: ${finish}`]);
+  await narrateUntil(stage, narrator, 'a prompt', (told) => told.some(({ kind }) => kind === 'remedy'));
+  narrator.step('The provider comes back.');
+  disk.replace(own('mood'), '');
+  await narrateUntil(stage, narrator, 'the task to be done', (told) =>
+    told.some(({ code }) => code === 'task-done'),
+  );
 }
 
 async function checkOutcome(

@@ -35,6 +35,8 @@ export async function setStage(system: System): Promise<Stage> {
   const [node, standIn = ''] = system.ownCommand('fm-stand-in');
   const row = { ...ROWS.claude, executable: node, args: [standIn], processName: 'fm-stand-in' } as HarnessRow;
   disk.replace(inside('home/config/harnesses/stand-in.json'), JSON.stringify(row));
+  // Or the desktop would be told.
+  disk.replace(inside('home/config/notify'), 'cat >/dev/null\n');
   disk.replace(inside('.gitconfig'), '[user]\nname = Demo\nemail = demo@example.invalid\n');
 
   const context = openHome(createSystem(environmentFor(directory), directory, standIn));
@@ -75,6 +77,7 @@ function environmentFor(directory: string): Record<string, string> {
     FM_HOME: join(directory, 'home'),
     FM_STAND_IN_DIR: directory,
     FM_TASK_INBOX_GRACE_SECS: '0.5',
+    FM_PROVIDER_RETRY_SECS: '0.5',
     FM_RECOVERY_STOP_GRACE_SECS: '0.5',
     FM_CONTROL_SETTLE_WAIT: '30',
   };

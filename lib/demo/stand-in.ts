@@ -6,11 +6,13 @@
 //   ignore-term   survives SIGTERM and SIGHUP        ignore-inbox  takes turns, and leaves its records
 //   drop-enter    loses the next Enter               hold-turn     does not end its turn
 //   dialog        starts in a trust dialog           crash         ends as it starts
-//   spin          changes its screen, and tells no hook
+//   outage        meets a server's error in each turn  spin          changes its screen, and tells no hook
+// Its next turn also runs the lines of <task id>.rest there, which are what is left of its task.
 // A new worker takes its moods from <task id>.next-mood, or has none. It logs to <task id>.log there,
 // and keeps the brief that it was given in <task id>.told.
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
+import { constants } from 'node:os';
 import { join } from 'node:path';
 import { unless } from '../system/errors.ts';
 import { Screen } from './stand-in-screen.ts';
@@ -20,6 +22,8 @@ const {
   FM_TASK_ID: id = 'worker',
   FM_TASK_INBOX: inbox = '',
 } = process.env;
+
+type Hook = (event: string, payload?: object) => void;
 
 const SPIN_MS = 200;
 
@@ -31,8 +35,8 @@ export function runStandIn(argv: readonly string[]): void {
     console.error('the stand-in crashed, as it was told to');
     process.exit(3);
   }
-  for (const signal of ['SIGTERM', 'SIGHUP'])
-    process.on(signal, () => feels('ignore-term') || process.exit(1));
+  for (const signal of ['SIGTERM', 'SIGHUP'] as const)
+    process.on(signal, () => feels('ignore-term') || process.exit(128 + constants.signals[signal]));
   // Without its terminal, only this keeps a worker that ignores hang-ups alive.
   setInterval(() => {}, 60_000);
   process.on('uncaughtException', (error) => log(`error ${error.message}`));
@@ -54,11 +58,17 @@ export function runStandIn(argv: readonly string[]): void {
   submit(argv.at(-1) ?? '', hook);
 }
 
-function submit(text: string, hook: (event: string) => void): void {
+function submit(text: string, hook: Hook): void {
   log(`input ${JSON.stringify(text.slice(0, 200))}`);
   if (feels('swallow')) return;
   if (text === '/exit') process.exit(0);
-  hook('UserPromptSubmit');
+  hook('UserPromptSubmit', { prompt: text });
+  if (feels('outage')) {
+    hook('StopFailure', { error: 'server_error', last_assistant_message: 'API Error: 529 Overloaded' });
+    return;
+  }
+  runLines(readOwn('rest'));
+  fs.rmSync(join(directory, `${id}.rest`), { force: true });
   const task = withBrief(text);
   // A successor sees the earlier worker's brief, and does not do that work again.
   if (!task.includes('## Progress note')) runLines(task);
@@ -90,14 +100,14 @@ function runLines(text: string): void {
   }
 }
 
-function hooksFrom(argv: readonly string[]): (event: string) => void {
+function hooksFrom(argv: readonly string[]): Hook {
   const path = argv.includes('--settings')
     ? argv[argv.indexOf('--settings') + 1]
     : '.claude/settings.local.json';
   const { hooks = {} } = JSON.parse(unless(['ENOENT'], () => fs.readFileSync(path ?? '', 'utf8')) ?? '{}');
-  return (event) => {
+  return (event, payload = {}) => {
     const command = hooks[event]?.[0].hooks[0].command;
-    if (command) spawnSync('/bin/sh', ['-c', command], { stdio: 'ignore' });
+    if (command) spawnSync('/bin/sh', ['-c', command], { input: JSON.stringify(payload) });
   };
 }
 

@@ -2,7 +2,6 @@
 import { findAlive, identify } from '../custody/identity.ts';
 
 import { RecordFile } from '../custody/record.ts';
-import { Refusal } from '../system/errors.ts';
 import { groupBy } from '../system/text.ts';
 import { handleSchema, type StoredHandle } from '../terminal/handle.schema.ts';
 import { requireTerminal, TERMINALS } from '../terminal/table.ts';
@@ -96,19 +95,8 @@ export async function readPane(
   return (await readPanes(context, [pane], options)).get(pane);
 }
 
-
 export function attachCommand({ id, window, backend }: Task): string {
   return TERMINALS.has(backend) ? `fm-custody attach ${id}` : `look at ${window} in ${backend}`;
-}
-
-/** For showing it to a person. */
-export async function requirePane(context: Context, task: Task): Promise<Pane> {
-  const [pane] = (await locatePanes(context, [task], { isOnlyShown: true }))(task).panes;
-  if (pane) return pane;
-  throw new Refusal(
-    'window-missing',
-    `task ${task.id} has no window; \`fm-control ${task.id} status\` says what comes next`,
-  );
 }
 
 export function attachArguments(context: Context, task: Task, pane: Pane): string[] {

@@ -46,7 +46,7 @@ export function noteChecks(context: Context, id: string, checks: readonly Check[
 export function noteStatusLines(context: Context, id: string): void {
   const { disk, home } = context;
   const writtenNs = disk.stat(taskPath(home, id, 'status'))?.modifiedNs;
-  const [, path] = timelinePaths(taskPath(home, id, 'recovery'));
+  const path = taskPath(home, id, 'recovery', 'status-noted');
   if (writtenNs === undefined || writtenNs < (disk.stat(path)?.modifiedNs ?? 0n)) return;
   noteEvents(context, id, ...unnotedStatusLines(context, id, readTimeline(context, id)));
   unless(['ENOSPC', 'EDQUOT', 'EROFS', 'EACCES', 'EPERM'], () => disk.touch(path));

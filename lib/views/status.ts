@@ -51,7 +51,8 @@ export async function readFleetStatus(context: Context, ids = listTaskIds(contex
     const known = { dialog: dialogs.questions.get(task), recoveryUnread, watched: isWatching(watcher) };
     guarded(task.id, () => {
       const row = describeTask(context, observe(context, task, agent), known);
-      const mayBeAsking = dialogs.problem !== undefined && agent.state === 'alive' && ['ok', 'waiting'].includes(row.state);
+      const mayBeAsking =
+        dialogs.problem !== undefined && agent.state === 'alive' && ['ok', 'waiting'].includes(row.state);
       const why = `its screen could not be read: ${dialogs.problem}`;
       tasks.push(mayBeAsking ? { ...row, state: 'unknown', why, next_action: attachCommand(task) } : row);
     });
