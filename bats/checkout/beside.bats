@@ -181,7 +181,7 @@ left_alone() {
   echo backend=cmux >>"$STATE/$ID.meta"
   rung_out
   left_alone host-refused
-  sed -i s/=cmux/=zellij/ "$STATE/$ID.meta"
+  sed -i s/=cmux/=newer/ "$STATE/$ID.meta"
   fm-control.sh "$ID" recover --wait 3>&-
   disposition_is "$ID" recovered
   is_gone "$OLD"

@@ -137,3 +137,12 @@ handed() {
   FM_SPAWN_NO_GUARD='' run -0 --separate-stderr fm-spawn.sh "$ID" "$PROJECT" "${SHIP[@]}" 3>&-
   [[ ${stderr_lines[0]} == 'no watcher is running' && ${stderr_lines[1]} == 'notice: '*'posture for project is no-mistakes' ]]
 }
+
+@test "where we launch, a restricted permission mode refuses a spawn and a relaunch" {
+  ship "$ID"
+  configure claude-permission-mode auto
+  run ! ship "$ID-b"
+  [[ $output == *'claude-permission-mode restricts this worker'* && ! -e $STATE/$ID-b.meta ]]
+  run -1 fm-control.sh "$ID" relaunch --note again
+  [[ $output == *'restricts this worker'* && $(starts "$ID") == 1 && $(live_workers "$ID" | wc -l) == 1 ]]
+}

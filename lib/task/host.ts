@@ -133,10 +133,19 @@ export interface HostSignals {
   turnEndsCarryGeneration(context: Context): boolean;
   /** A hook of its own marks the turn ends of an agent that we read from its log. */
   marksTurnEnds(context: Context, task: Task): boolean;
+  /** The session logs of a worker that it launched, which has none of our hooks. */
+  findLogs(context: Context, task: Task): HostLogs | undefined;
   /** How a seen marker describes a file, if not as ours does. */
   signature(context: Context, found: FileInfo): string | undefined;
   /** The status log with this seen marker has been dealt with as far as `found`. */
   noteSeen(context: Context, marker: string, found: FileInfo): void;
+}
+
+export interface HostLogs {
+  /** The one that was written last comes last. */
+  readonly paths: readonly string[];
+  /** Its hooks also report a run that calls no model, so a call shows only here. */
+  readonly isOnlyWitness: boolean;
 }
 
 /** Its doorbell, for a terminal or an agent that we cannot read. */

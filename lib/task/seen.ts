@@ -19,6 +19,12 @@ export function isSeen(context: Context, name: string, found: FileInfo): boolean
   );
 }
 
+/** How many bytes of a log have been dealt with. One that has been shortened starts again. */
+export function seenSize(context: Context, name: string, { size }: FileInfo): number {
+  const seen = Number(readLine(context.disk, seenPath(context, name)).split(':')[0]);
+  return seen <= size ? seen : 0;
+}
+
 /** Call it only once the event is queued, batched or absorbed. Whatever came after `found` stays unseen. */
 export function markSeen(context: Context, name: string, found: FileInfo): void {
   const { disk, home } = context;

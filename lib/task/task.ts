@@ -50,14 +50,17 @@ export function idsWith(names: readonly string[], suffix: string): string[] {
 }
 
 /** Undefined if there is no such task. Only a record that cannot be read at all is refused: see `loadTask`. */
-export function findTask({ disk, home }: Context, id: string): Task | undefined {
+export function findTask({ disk, home, host }: Context, id: string): Task | undefined {
   const path = taskPath(home, id, 'meta');
   const found = disk.stat(path);
   if (found && found.kind !== 'file') throw damaged(path, 'it is not a regular file');
   if (found && found.size > MAX_RECORD_BYTES) throw damaged(path, 'it is larger than the limit of 1 MiB');
   const bytes = found && disk.read(path);
   if (bytes?.includes(0)) throw damaged(path, 'it holds NUL bytes; save it as UTF-8 text');
-  return bytes && taskFrom(id, parseMeta(bytes));
+  const task = bytes && taskFrom(id, parseMeta(bytes));
+  // A host that relaunches judges the name of its own backend, which may be newer than we are.
+  if (!task?.damage || !host.relaunch || hasKnownTerminal(task)) return task;
+  return { ...task, damage: schemaProblem(task.meta.filter(({ key }) => key !== 'backend')) };
 }
 
 /** The task that a user named, with a sound endpoint; otherwise a refusal that says what is wrong. */

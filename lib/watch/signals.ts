@@ -1,9 +1,10 @@
 // Status lines and turn ends: wait for the turn, then surface, defer or absorb. Each wake costs the supervisor a
 // model turn, so a status line shares one with the end of its turn. The grace is only the longest that it waits.
+
 import type { Instant } from '../system/clock.ts';
 import type { FileInfo } from '../system/disk.ts';
-import { isSeen, markSeen } from '../task/seen.ts';
-import { lastStatusLine } from '../task/status-log.ts';
+import { isSeen, markSeen, seenSize } from '../task/seen.ts';
+import { decisionIn, lastStatusLine, openDecisions, statusLinesFrom } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { isTaskId } from '../task/task.ts';
 import { readActivity } from '../worker/activity.ts';
@@ -120,11 +121,24 @@ function classify(watch: Watch, file: SignalFile, task: Task | undefined): News 
   if (file.found.kind !== 'file') return UNREADABLE;
   try {
     if (watch.duties.signals) return watch.duties.signals.classify(watch, file);
-    const actionable = task?.kind === 'secondmate' || isRelevant(watch, lastStatusLine(watch, file.id));
+    // A routine line hides none that came before it, unless it has answered that one.
+    const lines = statusLinesFrom(watch, file.id, seenSize(watch, file.name, file.found));
+    const actionable =
+      task?.kind === 'secondmate' ||
+      hasNews(watch, lines) ||
+      isRelevant(watch, lastStatusLine(watch, file.id));
     return { ...ROUTINE, actionable };
   } catch {
     return UNREADABLE;
   }
+}
+
+/** Whether any of these lines is the supervisor's business. A question that has been answered meanwhile is not. */
+export function hasNews(watch: Watch, lines: readonly string[]): boolean {
+  const openers = new Set([...openDecisions(watch.env, lines).values()].map(({ index }) => index));
+  return lines.some(
+    (line, index) => isRelevant(watch, line) && (openers.has(index) || decisionIn(line, index) === undefined),
+  );
 }
 
 async function* triage(watch: Watch, signals: readonly Signal[]): AsyncGenerator<Finding> {

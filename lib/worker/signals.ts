@@ -1,6 +1,7 @@
 // Reading the files in which a worker's agent reports, and keeping them in order.
 
 import { applyBusy, type BusyRecord, LAUNCH_SOURCE, readBusy, spoilBusy } from '../agents/busy-record.ts';
+import type { LogFormat } from '../agents/events.ts';
 import { type History, NO_HISTORY, readHistory } from '../agents/events.ts';
 import { inspectReporter, JOURNAL_FORMAT, journalPath, writeReporter } from '../agents/hooks.ts';
 import type { AgentKind, OwnStatus } from '../agents/kind.ts';
@@ -8,6 +9,7 @@ import { type Logs, readLogs } from '../agents/session-logs.ts';
 import { agentKindOf, findHarness } from '../agents/table.ts';
 import { readLine } from '../system/disk.ts';
 import type { Context } from '../task/home.ts';
+import type { HostLogs } from '../task/host.ts';
 import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
 
@@ -33,6 +35,14 @@ export interface Signals {
 // FirstMate's own names for a record that was corrected from outside.
 const CORRECTORS = ['fm-interrupt', 'fm-recovery'];
 
+// A prompt with no reply yet looks the same whether the model is slow or was never asked, so this shows no turns.
+const REPLIES: LogFormat = {
+  hints: ['"assistant"'],
+  timeOf: ({ timestamp }) => Date.parse(timestamp),
+  eventsOf: ({ type, message }) =>
+    type === 'message' && message?.role === 'assistant' ? [{ kind: 'call' }] : [],
+};
+
 export function readSignals(context: Context, task: Task): Signals {
   const { disk, home } = context;
   const kind = agentKindOf(findHarness(context, task.harness));
@@ -45,6 +55,14 @@ export function readSignals(context: Context, task: Task): Signals {
       own: undefined,
     };
   const journal = readHistory(disk, JOURNAL_FORMAT, journalPath(home, task));
+  const theirs = journal.hasEvents ? undefined : context.host.signals?.findLogs(context, task);
+  if (theirs)
+    return withHostLogs(
+      context,
+      readHookReport(context, task, kind),
+      theirs,
+      theirs.isOnlyWitness ? REPLIES : format,
+    );
   const { session } = journal;
   const launchedMs = (): number | undefined => disk.stat(taskPath(home, task.id, 'busy-gen'))?.modifiedMs;
   const latest = format && session?.log ? readHistory(disk, format, session.log, launchedMs()) : NO_HISTORY;
@@ -54,6 +72,16 @@ export function readSignals(context: Context, task: Task): Signals {
     logs: { latest, mark: `${latest.mark}`, hasOpenTurn: latest.state === 'busy' },
     own: session && ownStatus?.(disk, session),
   };
+}
+
+/** For a worker with the host's hooks. They are believed alone until a log has shown that it is this worker's. */
+function withHostLogs({ disk }: Context, hooks: HookReport, found: HostLogs, format = REPLIES): Signals {
+  const histories = found.paths.map((path) => readHistory(disk, format, path));
+  const latest = histories.at(-1) ?? NO_HISTORY;
+  const calls = histories.reduce((sum, history) => sum + history.mark, 0);
+  const mark = found.isOnlyWitness && calls > 0 ? `${calls}` : `${hooks.mark}/${calls}`;
+  const logs = { latest, mark, hasOpenTurn: latest.state === 'busy' };
+  return { hooks: { ...hooks, mark }, journal: NO_HISTORY, logs, own: undefined };
 }
 
 function readHookReport(context: Context, task: Task, kind: AgentKind | undefined): HookReport {

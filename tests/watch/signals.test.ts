@@ -175,3 +175,18 @@ test('a changing screen puts off a bare turn end, but not for ever', async (t) =
   assert.deepEqual(await look(home), ['signal: a.turn-ended.g1']);
   assert.ok(!home.has('.churn-since-crew_fm-a'));
 });
+
+for (const lineage of ['alone', 'upstream']) {
+  test(`a later routine line hides no question, unless it answers it (${lineage})`, async (t) => {
+    const home = await scratchWatch(t, { lineage, env: NO_GRACE });
+    home.addTask('a');
+    home.turn('a', 'busy');
+    home.write('.crew-a', 'state: working · source: pane');
+    home.say('a', 'needs-decision: which port?\nworking: on the rest');
+    assert.deepEqual(await look(home), ['signal: a.status']);
+    home.say('a', 'working: still');
+    assert.deepEqual(await look(home), []);
+    home.say('a', 'needs-decision [key=tls]: TLS?\nresolved [key=tls]: yes\nworking: on that');
+    assert.deepEqual(await look(home), []);
+  });
+}

@@ -1,20 +1,15 @@
-// The fork reads every new status line, and spares its supervisor the turn ends that say nothing.
+// The fork ranks status lines, and spares its supervisor the turn ends that say nothing.
 
 import { durationSetting } from '../../../task/settings.ts';
 import type { Decision } from '../../../task/status-log.ts';
-import {
-  decisionIn,
-  isCaptainHold,
-  openDecisions,
-  statusLinesFrom,
-  statusVerb,
-} from '../../../task/status-log.ts';
+import { isCaptainHold, openDecisions, statusLinesFrom, statusVerb } from '../../../task/status-log.ts';
 import type { Task } from '../../../task/task.ts';
 import type { SignalDuties } from '../../../watch/duties.ts';
 import { hashScreen, readScreens } from '../../../watch/panes/observe.ts';
 import { windowMarkers } from '../../../watch/panes/window.ts';
 import type { News } from '../../../watch/signals.ts';
-import { isRelevant, isTerminal } from '../../../watch/status.ts';
+import { hasNews } from '../../../watch/signals.ts';
+import { isTerminal } from '../../../watch/status.ts';
 import type { Watch } from '../../../watch/watch.ts';
 import { isSwitchedOn } from '../../scripts.ts';
 import { seenOffset } from '../../signals.ts';
@@ -29,16 +24,16 @@ export const FORK_SIGNALS: SignalDuties = {
   defer: deferEchoes,
 };
 
-/** A later routine line hides nothing, but a question that has been answered meanwhile is no longer news. */
 function classifySpan(watch: Watch, span: readonly string[]): News {
   // Progress is the bulk of a long log, and no rule below reads it.
   const lines = span.filter((line) => statusVerb(line) !== 'working');
   const open = [...openDecisions(watch.env, lines).values()];
-  const openers = new Set(open.map(({ index }) => index));
-  const counts = (line: string, index: number): boolean =>
-    isRelevant(watch, line) && (openers.has(index) || decisionIn(line, index) === undefined);
   const decision = open.some(isForMain) || lines.some((line) => isCaptainHold(watch.env, line));
-  return { actionable: decision || lines.some(counts), urgent: decision || lines.some(isTerminal), decision };
+  return {
+    actionable: decision || hasNews(watch, lines),
+    urgent: decision || lines.some(isTerminal),
+    decision,
+  };
 }
 
 function isForMain({ verb, key, note }: Decision): boolean {
