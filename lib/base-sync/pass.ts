@@ -12,7 +12,7 @@ import type { Environment, System } from '../system/system.ts';
 import type { TrackChild } from '../task/custody.ts';
 import { ALONE } from '../task/host.ts';
 import { TERMINALS } from '../terminal/table.ts';
-import { isSharedDaemon } from '../worker/family.ts';
+import { serviceMatcher } from '../worker/programs.ts';
 import { asOutage } from './outage.ts';
 import type { Run } from './run.schema.ts';
 import { readSettings, type SyncSettings } from './settings.ts';
@@ -138,7 +138,8 @@ function probeAllGone({ processes }: System, driver: Driver, worktree: string): 
   const pids = living.map(({ pid }) => pid);
   const details = processes.inspect(pids, worktree);
   const marked = living.filter(({ pid }) => details.get(pid)?.environment.get(MARK) === markOf(driver));
-  const straggler = marked.find((entry) => !isSharedDaemon(processes, entry));
+  const serviceOf = serviceMatcher(processes);
+  const straggler = marked.find((entry) => !serviceOf(entry));
   if (straggler === undefined) return recorded;
   return no('driver-alive', `pid ${straggler.pid} (${straggler.name}), which it started, is still running`);
 }

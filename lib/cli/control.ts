@@ -27,6 +27,8 @@ import { readFleetStatus, unreadable } from '../views/status.ts';
 import { type Activity, readActivity } from '../worker/activity.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import { updateWorkerRecord } from '../worker/record.ts';
+import type { Other } from '../worker/record.schema.ts';
+import { describeOthers, tellOfOthers } from '../worker/stop.ts';
 import { type CheckoutCommands, findNamedTask, route } from './host.ts';
 import { badOption, readInput } from './input.ts';
 import { type TaskStatus, taskStatusSchema } from './output.schema.ts';
@@ -146,14 +148,24 @@ const exit = defineVerb({
     changeTask(system, words, 'control', async (context, task) => {
       const { id, backend, window, worktree } = task;
       showProgress(() => `ending the worker of ${id}`);
-      printResult(options.json, await exitWorker(context, id), id, {
+      const { result, others, doubt } = await exitWorker(context, id);
+      if (doubt) diagnose('warning', doubt);
+      printResult(options.json, result, id, {
         harness: agentName(context, task),
         backend,
         endpoint: window,
         worktree,
+        ...nameOthers(options.json, others),
       });
     }),
 });
+
+/** Scripts parse the result line, so without `--json` these go beside it. */
+function nameOthers(json: boolean, others: readonly Other[] | undefined): Record<string, string> {
+  if (json) return describeOthers(others);
+  for (const text of tellOfOthers(others)) diagnose('notice', text);
+  return {};
+}
 
 /** As in FirstMate, a result line names the agent whose keys were used: `claude` for a `claude-beta`. */
 function agentName(context: Context, { harness }: Task): string {
@@ -190,7 +202,7 @@ const relaunch = defineVerb({
       const note = await readNote(context, options.note, options['note-file']);
       const precondition = readConditions(context, task, options);
       showTaskProgress(context, task.id, `relaunching ${task.id}`);
-      const { from, to, checks, dialog } = await relaunchByHand(
+      const { from, to, checks, dialog, family } = await relaunchByHand(
         context,
         task.id,
         { ...options, newEnvironment: options['new-environment'] },
@@ -207,6 +219,7 @@ const relaunch = defineVerb({
         model,
         effort,
         ...place,
+        ...nameOthers(options.json, family.others),
       });
     }),
 });

@@ -35,12 +35,25 @@ const retire = defineVerb({
     const { retireTask } = await import('../lifecycle/retire/retire.ts');
     await changeTask(system, words, 'control', async (context, task) => {
       showProgress(() => `retiring ${task.id}`);
-      const { archive, kept, windowProblem } = await retireTask(context, task, {
+      const {
+        archive,
+        kept,
+        windowProblem,
+        others = [],
+      } = await retireTask(context, task, {
         keepUnlanded: options['keep-unlanded'],
       });
       if (windowProblem) diagnose('warning', `its window may still be open: ${windowProblem}`);
-      if (options.json) return printJson(retireSchema, { task: task.id, archive, kept });
+      if (options.json)
+        return printJson(retireSchema, {
+          task: task.id,
+          archive,
+          kept,
+          ...(others.length > 0 && { processes: [...others] }),
+        });
       print(`Retired ${task.id}. Its records are in ${archive}`);
+      const { tellOfOthers } = await import('../worker/stop.ts');
+      for (const text of tellOfOthers(others)) diagnose('notice', text);
       for (const ref of kept) print(`Its original commits stay reachable at ${ref}`);
     });
   },

@@ -5,6 +5,7 @@ import { Count, defineSchema, Exact, Nullable, OneOf, type Static, Type } from '
 import { SweepSummary } from '../pr-sweep/report.schema.ts';
 import { SummaryShape, VerdictShape } from '../recovery/records.schema.ts';
 import { TimelineEventShape } from '../task/task.schema.ts';
+import { OtherShape } from '../worker/record.schema.ts';
 
 export const failureSchema = defineSchema(
   'failure',
@@ -106,6 +107,7 @@ export const retireSchema = defineSchema(
       kept: Type.Array(Type.String(), {
         description: 'Refs to commits that did not land under their own ids.',
       }),
+      processes: Type.Optional(Type.Array(OtherShape)),
     },
     'What fm-custody retire prints.',
   ),

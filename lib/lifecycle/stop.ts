@@ -14,7 +14,7 @@ import type { Family } from '../worker/family.ts';
 import { findLaunch } from '../worker/launcher.ts';
 import { updateWorkerRecord } from '../worker/record.ts';
 import { enterLine, keyboardOf } from '../worker/screen.ts';
-import { areGone, probeNoWriter, terminate } from '../worker/stop.ts';
+import { areGone, probeNoWriter, tellOfOthers, terminate } from '../worker/stop.ts';
 import type { Transaction } from './relaunch/transaction.schema.ts';
 
 const TIDY_MS = 3000;
@@ -36,8 +36,10 @@ export async function stopWorker(
 
   let family = known;
   const proof = await check(clock, 'no-writer', async () => {
-    family = await terminate(context, task, known);
-    return probeNoWriter(context, task, family);
+    const ending = await terminate(context, task, known);
+    family = ending.family;
+    const probe = await probeNoWriter(context, task, family, ending.scan);
+    return { ...probe, reason: [probe.reason, ...tellOfOthers(family.others)].join('; ') };
   });
   if (proof.answer === 'yes') retireBusy(context, task.id);
   else updateWorkerRecord(context, task, { survivors: family.members });

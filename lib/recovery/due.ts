@@ -8,7 +8,7 @@ import { taskPath } from '../task/paths.ts';
 import { statusSize } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import type { Agent } from '../worker/agent.ts';
-import { agentMatcher } from '../worker/family.ts';
+import { agentMatcher } from '../worker/programs.ts';
 import { dueStep, reviewDueInMs, whyOutdated } from './decide.ts';
 import { detect } from './kinds/table.ts';
 import type { Observation } from './observe.ts';

@@ -5,6 +5,7 @@ import { readLeaseId } from '../claims/worktree.ts';
 import type { Check } from '../custody/probe.ts';
 import { check, firstObstacle, no, type Probe, unknown, yes } from '../custody/probe.ts';
 import { probeCrewStarts } from '../lifecycle/relaunch/failed-starts.ts';
+import { probePreservable } from '../lifecycle/relaunch/preserve.ts';
 import { isCommitted } from '../lifecycle/relaunch/steps.ts';
 import type { Justification, Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import { findOpenTransaction, transactionFile } from '../lifecycle/relaunch/transaction.ts';
@@ -185,6 +186,7 @@ async function assess(
         : yes('it stands still');
     }),
     await check(clock, 'worker', () => policy.mayStop(observe(context, task, agent))),
+    await check(clock, 'handover', () => probePreservable(context, task)),
     await check(clock, 'survivors', () => probeNoSurvivor(context, task)),
     await check(clock, 'writers', () => probeOnlyWorker(context, task, familyOf(context, task, agent))),
     await check(clock, 'mode', () => probeMode(context)),

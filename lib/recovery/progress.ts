@@ -2,7 +2,7 @@
 import { askGate, evidencedCriteria } from '../claims/completion.ts';
 import type { Backlog } from '../inbox/backlog.ts';
 import { listPending, locateRecord, readExpectation, recordPath } from '../inbox/records.ts';
-import { digestOfFile } from '../lifecycle/relaunch/preserve.ts';
+import { digestOfFile, fingerprintAgain } from '../lifecycle/relaunch/preserve.ts';
 import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import { listPaths } from '../system/git-status.ts';
 import type { Context } from '../task/home.ts';
@@ -130,7 +130,7 @@ async function findEffect(context: Context, task: Task, state: Bound): Promise<s
   const lines = newLines(context, task, state);
   const when = (isSo: boolean, effect: string): string | undefined => (isSo ? effect : undefined);
   if (grounds.record === null) {
-    const { content, tree } = await git.fingerprint(task.worktree);
+    const { content, tree } = await fingerprintAgain(context, task, preserved);
     return when(
       content !== preserved.fingerprint.content || tree !== preserved.fingerprint.tree,
       'the worktree changed',
@@ -149,7 +149,7 @@ async function findEffect(context: Context, task: Task, state: Bound): Promise<s
       );
     case 'commit':
       return when(
-        (await git.fingerprint(task.worktree)).tree !== preserved.fingerprint.tree,
+        (await git.fingerprint(task.worktree, 'unread')).tree !== preserved.fingerprint.tree,
         'it made a commit',
       );
     case 'cmd': {
@@ -165,7 +165,7 @@ async function findEffect(context: Context, task: Task, state: Bound): Promise<s
       return (
         when(lines.length > 0, 'it wrote a status line') ??
         when(
-          (await git.fingerprint(task.worktree)).content !== preserved.fingerprint.content,
+          (await fingerprintAgain(context, task, preserved)).content !== preserved.fingerprint.content,
           'the worktree changed',
         ) ??
         when(

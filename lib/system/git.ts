@@ -1,7 +1,7 @@
 // Running Git, and the questions that everyone asks of it. Absence is an answer; a Git that failed throws.
 import { dirname, join, resolve } from 'node:path';
 import { type Disk, readLine } from './disk.ts';
-import { type Fingerprint, fingerprint } from './fingerprint.ts';
+import { type Fingerprint, fingerprint, type LargeFiles } from './fingerprint.ts';
 import { type Outcome, outputOf, type Programs, type RunOptions } from './programs.ts';
 
 /** Real, absolute paths. */
@@ -20,7 +20,7 @@ export interface Git {
   /** Undefined if the directory is absent or in no working tree. */
   locate(directory: string): Promise<Repository | undefined>;
   /** Changes nothing, not even the index's stat cache. */
-  fingerprint(worktree: string): Promise<Fingerprint>;
+  fingerprint(worktree: string, largeFiles?: LargeFiles): Promise<Fingerprint>;
 }
 
 const TIMEOUT_MS = 120_000;
@@ -60,7 +60,7 @@ export function createGit(programs: Programs): Git {
       const [topLevel = '', commonDirectory = '', gitDirectory = ''] = outputOf('git', outcome).split('\n');
       return { topLevel, commonDirectory, gitDirectory };
     },
-    fingerprint: (worktree) => fingerprint(git.output, worktree),
+    fingerprint: (worktree, largeFiles = 'gmac') => fingerprint(git.output, worktree, largeFiles),
   };
   return git;
 }

@@ -17,7 +17,7 @@ export function createProcProcesses(): Processes {
     get,
     list,
     arguments: (pid) => readCommandLine(pid).toString().split('\0').filter(Boolean),
-    inspect(pids, under): Map<number, ProcessDetails> {
+    inspect(pids, ...under): Map<number, ProcessDetails> {
       const found = new Map<number, ProcessDetails>();
       for (const pid of pids) unless(HIDDEN, () => found.set(pid, inspect(pid, under)));
       return found;
@@ -33,8 +33,14 @@ export function createProcProcesses(): Processes {
 }
 
 function list(): ProcessInfo[] {
-  const pids = fs.readdirSync('/proc').filter((name) => /^\d+$/.test(name));
-  const table = pids.flatMap((pid) => unless(HIDDEN, () => get(Number(pid))) ?? []);
+  const listPids = (): string[] => fs.readdirSync('/proc').filter((name) => /^\d+$/.test(name));
+  const read = (pids: string[]): ProcessInfo[] =>
+    pids.flatMap((pid) => unless(HIDDEN, () => get(Number(pid))) ?? []);
+  const pids = listPids();
+  const table = read(pids);
+  // One that ended meanwhile may have forked first.
+  const seen = table.length < pids.length && new Set(pids);
+  if (seen) table.push(...read(listPids().filter((pid) => !seen.has(pid))));
   if (!table.some(({ pid }) => pid === process.pid)) throw new Error('/proc does not list our own process');
   return table;
 }
@@ -80,7 +86,7 @@ function stateOf(letter: string | undefined, threads: number): ProcessInfo['stat
   return letter === 'T' || letter === 't' ? 'stopped' : 'running';
 }
 
-function inspect(pid: number, under: string): ProcessDetails {
+function inspect(pid: number, under: string[]): ProcessDetails {
   const directory = fs.readlinkSync(`/proc/${pid}/cwd`);
   const variables = fs.readFileSync(`/proc/${pid}/environ`, 'utf8');
   const files = fs
@@ -96,11 +102,12 @@ function findVariable(variables: string, name: string): string | undefined {
   return start < 0 ? undefined : variables.slice(start + name.length + 1).split('\0', 1)[0];
 }
 
-function openFile(pid: number, fd: string, under: string): ProcessDetails['files'][number] | undefined {
+function openFile(pid: number, fd: string, under: string[]): ProcessDetails['files'][number] | undefined {
   const link = `/proc/${pid}/fd/${fd}`;
   const path = fs.readlinkSync(link);
   // The link's own permission bits show the mode in which the file was opened.
-  return isWithin(under, path) ? { path, writable: (fs.lstatSync(link).mode & 0o200) !== 0 } : undefined;
+  const isWanted = under.some((place) => isWithin(place, path));
+  return isWanted ? { path, writable: (fs.lstatSync(link).mode & 0o200) !== 0 } : undefined;
 }
 
 function readCommandLine(pid: number): Buffer {

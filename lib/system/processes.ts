@@ -25,6 +25,9 @@ export interface Effort {
   readonly bytes: number;
 }
 
+/** A worker's PATH ends in an entry under this directory, which does not exist. See worker/mark.ts. */
+export const MARK_DIRECTORY = '/fm-task-mark/';
+
 export type Signal = 'SIGSTOP' | 'SIGCONT' | 'SIGTERM' | 'SIGKILL' | 'SIGUSR2';
 
 /** The process table. A process that is gone is an answer; a table that cannot be read throws. */
@@ -36,13 +39,13 @@ export interface Processes {
   boot(): string;
   get(pid: number): ProcessInfo | undefined;
   list(): ProcessInfo[];
-  /** macOS parts them at every space. */
+  /** On macOS all but the program and its script are parted at every space. Joined by spaces, they are exact. */
   arguments(pid: number): string[];
   /**
    * Leaves out processes that are gone, and those that the system does not let us inspect.
-   * `files` holds only what is open under the given directory.
+   * `files` holds only what is open at or under the given paths.
    */
-  inspect(pids: readonly number[], under: string): Map<number, ProcessDetails>;
+  inspect(pids: readonly number[], ...under: string[]): Map<number, ProcessDetails>;
   effort(pids: readonly number[]): Effort;
   /** The string that FirstMate's locks keep in `pid-identity`. */
   lockIdentity(pid: number): string | undefined;
@@ -63,8 +66,8 @@ export function isSameLockIdentity(one: string, other: string | undefined): bool
   return other !== undefined && zoneless(one) === zoneless(other);
 }
 
-export function descendantsOf(table: readonly ProcessInfo[], roots: Iterable<number>): ProcessInfo[] {
-  const children = new Map<number, ProcessInfo[]>();
+export function descendantsOf<P extends ProcessInfo>(table: readonly P[], roots: Iterable<number>): P[] {
+  const children = new Map<number, P[]>();
   for (const entry of table) {
     const siblings = children.get(entry.parent) ?? [];
     siblings.push(entry);

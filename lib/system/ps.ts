@@ -1,21 +1,45 @@
 // The process table of macOS, read with ps and lsof. Every flag and keyword is in their macOS manual pages.
 
 import { spawnSync } from 'node:child_process';
+import { statSync } from 'node:fs';
 import { hasCode, unless } from './errors.ts';
 import type { Effort, ProcessDetails, Processes, ProcessInfo } from './processes.ts';
 import type { Environment } from './system.ts';
 import { isWithin } from './text.ts';
 
-const TABLE = ['pid', 'ppid', 'pgid', 'tpgid', 'state', 'tty', 'lstart', 'ucomm'];
-const ROW = /^ *(\d+) +(\d+) +(\d+) +(-?\d+) +(\S+) +(\S+) +(\w{3} \w{3} +\d+ [\d:]{8} \d{4}) *(.*?) *$/s;
+const TABLE = ['pid', 'ppid', 'pgid', 'tpgid', 'state', 'tty', 'ucomm', 'lstart', 'command'];
+// The start time parts the name from the command line, as either may hold spaces.
+const ROW = /^ *(\d+) +(\d+) +(\d+) +(-?\d+) +(\S+) +(\S+) +(.*?) *(\w{3} \w{3} +\d+ [\d:]{8} \d{4}) *(.*)$/s;
 // Start times in one zone and language, and other text as it is.
 const FIXED = { TZ: 'UTC0', LC_TIME: 'C', LC_CTYPE: 'en_US.UTF-8' };
 const MAX_PID = 2 ** 31 - 1;
 const TRIES = 3;
+// Far too short for a pid to be used again, and shorter than the second to which ps gives a start time.
+const TABLE_LIFE_MS = 250;
+
+interface Row {
+  readonly info: ProcessInfo;
+  readonly command: string;
+}
+
+/** Each question would cost a program, so one table answers for a moment. The kernel says who has gone since. */
+function tableReader(run: RunTool): { read(): Map<number, Row>; rowOf(pid: number): Row | undefined } {
+  let table = new Map<number, Row>();
+  let readAt = 0;
+  const read = (): Map<number, Row> => {
+    table = readTable(run);
+    readAt = performance.now();
+    return table;
+  };
+  const recent = (pid: number): Row | undefined =>
+    performance.now() - readAt < TABLE_LIFE_MS ? table.get(pid) : undefined;
+  return { read, rowOf: (pid) => askAbout(pid, () => recent(pid) ?? read().get(pid)) };
+}
 
 export function createPsProcesses({ TZ }: Environment, run: RunTool = runTool): Processes {
   let boot: string | undefined;
   let ownIdentity: string | undefined;
+  const { read, rowOf } = tableReader(run);
   const lockIdentity = (pid: number): string | undefined =>
     askAbout(pid, () => {
       // Exactly as FirstMate asks, in the caller's own time zone.
@@ -26,15 +50,14 @@ export function createPsProcesses({ TZ }: Environment, run: RunTool = runTool): 
     self: process.pid,
     user: process.geteuid?.(),
     boot: () => (boot ??= readBoot(run)),
-    get: (pid) => askAbout(pid, () => readTable(run, ['-p', `${pid}`])[0]),
-    list(): ProcessInfo[] {
-      const table = readTable(run, ['-A']);
-      if (!table.some(({ pid }) => pid === process.pid)) throw new Error('ps does not list our own process');
-      return table;
+    get: (pid) => rowOf(pid)?.info,
+    list: () => [...read().values()].map(({ info }) => info),
+    arguments: (pid) => splitCommand(rowOf(pid)?.command ?? ''),
+    inspect(pids, ...under): Map<number, ProcessDetails> {
+      const rows = pids.flatMap((pid) => rowOf(pid) ?? []);
+      const commands = new Map(rows.map(({ info, command }) => [info.pid, command]));
+      return inspect(run, commands, under);
     },
-    arguments: (pid) =>
-      (askAbout(pid, () => readCommands(run, [pid]).get(pid)) ?? '').split(' ').filter(Boolean),
-    inspect: (pids, under) => inspect(run, pids.filter(exists), under),
     effort(pids): Effort {
       const times =
         pids.length === 0
@@ -79,19 +102,40 @@ function readBoot(run: RunTool): string {
   return id;
 }
 
-function readTable(run: RunTool, selection: string[]): ProcessInfo[] {
-  const { pid: tool, output } = run('/bin/ps', ['-ww', ...selection, ...columns(TABLE)], FIXED);
-  return linesOf(output)
-    .map(parseRow)
-    .filter(({ pid }) => pid !== tool);
+function readTable(run: RunTool): Map<number, Row> {
+  const { pid: tool, output } = run('/bin/ps', ['-ww', '-A', ...columns(TABLE)], FIXED);
+  const table = new Map(
+    linesOf(output)
+      .map(parseRow)
+      .map((row) => [row.info.pid, row]),
+  );
+  if (!table.has(process.pid)) throw new Error('ps does not list our own process');
+  table.delete(tool);
+  return table;
 }
 
-function parseRow(line: string): ProcessInfo {
-  const [, pid, parent, group, foregroundGroup, state = '', tty = '', start, name = ''] =
+/** ps joins arguments with spaces. Those in the paths of a program and its script are found again on the disk. */
+function splitCommand(command: string): string[] {
+  const words = command === '' ? [] : command.split(' ');
+  const isFile = (path: string): boolean =>
+    unless(['ENOENT', 'ENOTDIR', 'EACCES', 'EPERM', 'ELOOP', 'ENAMETOOLONG'], () =>
+      statSync(path).isFile(),
+    ) ?? false;
+  for (const at of [0, 1]) {
+    if (!words[at]?.startsWith('/')) continue;
+    const paths = words.slice(at, at + 12).map((_, more) => words.slice(at, at + more + 1).join(' '));
+    const last = paths.findIndex(isFile);
+    if (last > 0) words.splice(at, last + 1, paths[last] ?? '');
+  }
+  return words;
+}
+
+function parseRow(line: string): Row {
+  const [, pid, parent, group, foregroundGroup, state = '', tty = '', name = '', start, command = ''] =
     ROW.exec(line) ?? [];
   if (start === undefined) throw new Error(`ps listed ${JSON.stringify(line.slice(0, 80))} for a process`);
   const terminal = tty.startsWith('?') ? undefined : tty;
-  return {
+  const info = {
     pid: Number(pid),
     parent: Number(parent),
     group: Number(group),
@@ -101,6 +145,7 @@ function parseRow(line: string): ProcessInfo {
     start,
     name,
   };
+  return { info, command };
 }
 
 function stateOf(letters: string): ProcessInfo['state'] {
@@ -108,10 +153,10 @@ function stateOf(letters: string): ProcessInfo['state'] {
   return letters.startsWith('T') ? 'stopped' : 'running';
 }
 
-function inspect(run: RunTool, pids: readonly number[], under: string): Map<number, ProcessDetails> {
-  if (pids.length === 0) return new Map();
-  const open = readOpenFiles(run, pids, under);
-  const environments = readEnvironments(run, [...open.keys()], TRIES);
+function inspect(run: RunTool, commands: Map<number, string>, under: string[]): Map<number, ProcessDetails> {
+  if (commands.size === 0) return new Map();
+  const open = readOpenFiles(run, [...commands.keys()], under);
+  const environments = readEnvironments(run, [...open.keys()], TRIES, commands);
   const details = [...open].flatMap(([pid, files]) => {
     const environment = environments.get(pid);
     return environment ? [[pid, { ...files, environment }] as const] : [];
@@ -119,10 +164,15 @@ function inspect(run: RunTool, pids: readonly number[], under: string): Map<numb
   return new Map(details);
 }
 
-/** ps prints the environment straight after the arguments, so those are read apart and cut off. */
-function readEnvironments(run: RunTool, pids: number[], tries: number): Map<number, Map<string, string>> {
+/** ps prints the environment straight after the arguments, so those are read apart and cut off. For Apple's own programs it prints none. */
+function readEnvironments(
+  run: RunTool,
+  pids: number[],
+  tries: number,
+  known?: Map<number, string>,
+): Map<number, Map<string, string>> {
   if (pids.length === 0) return new Map();
-  const commands = readCommands(run, pids);
+  const commands = known ?? readCommands(run, pids);
   const found = new Map<number, Map<string, string>>();
   const changed: number[] = [];
   for (const [pid, text] of readCommands(run, pids, ['-E'])) {
@@ -146,7 +196,7 @@ function parseEnvironment(text: string): Map<string, string> {
 function readCommands(run: RunTool, pids: readonly number[], flags: string[] = []): Map<number, string> {
   const selection = ['-p', [process.pid, ...pids].join(',')];
   const { output } = run('/bin/ps', ['-ww', ...flags, ...selection, ...columns(['pid', 'command'])], FIXED);
-  const rows = linesOf(output).map((line) => /^ *(\d+) (.*)$/s.exec(line) ?? []);
+  const rows = linesOf(output).map((line) => /^ *(\d+) +(.*)$/s.exec(line) ?? []);
   const commands = new Map(rows.map(([, pid, command = '']) => [Number(pid), command]));
   if (!commands.has(process.pid)) throw new Error('ps does not list our own process');
   if (!pids.includes(process.pid)) commands.delete(process.pid);
@@ -171,7 +221,7 @@ type OpenFile = Partial<Record<'f' | 'a' | 't' | 'n', string>>;
 const ESCAPES: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', '\\': '\\' };
 
 /** Leaves out processes that are gone or hidden from us. */
-function readOpenFiles(run: RunTool, pids: readonly number[], under: string): Map<number, OpenFiles> {
+function readOpenFiles(run: RunTool, pids: readonly number[], under: string[]): Map<number, OpenFiles> {
   // Our own process is always asked for, to tell an lsof that failed from processes that have gone.
   const args = ['-n', '-P', '-l', '-w', '-F', 'fatn', '-p', [...new Set([process.pid, ...pids])].join(',')];
   const listed = parse(run('/usr/sbin/lsof', args, { LC_ALL: 'C' }).output.toString('latin1'));
@@ -180,11 +230,12 @@ function readOpenFiles(run: RunTool, pids: readonly number[], under: string): Ma
   for (const pid of pids) {
     const all = listed.get(pid) ?? [];
     const directory = all.find(({ f, t }) => f === 'cwd' && t === 'DIR');
-    const descriptors = all.filter(({ f = '' }) => /^\d/.test(f));
+    // A descriptor above 9999 is printed as a star and its last three digits.
+    const descriptors = all.filter(({ f = '' }) => /^\*?\d/.test(f));
     if (directory === undefined && descriptors.length === 0) continue;
     const files = descriptors
       .map((file) => ({ path: pathOf(file), writable: file.a === 'w' || file.a === 'u' }))
-      .filter(({ path }) => isWithin(under, path));
+      .filter(({ path }) => under.some((place) => isWithin(place, path)));
     found.set(pid, { directory: pathOf(directory ?? {}), files });
   }
   return found;

@@ -4,7 +4,7 @@ import { createDisk, type Disk } from './disk.ts';
 import { Refusal, unless } from './errors.ts';
 import { createGit, type Git } from './git.ts';
 import { createProcProcesses } from './proc.ts';
-import type { Processes } from './processes.ts';
+import { MARK_DIRECTORY, type Processes } from './processes.ts';
 import { createPrograms, type Programs } from './programs.ts';
 import { createPsProcesses } from './ps.ts';
 
@@ -31,11 +31,12 @@ const PATH_VARIABLE =
 
 /** `mayBlock` is for a short command that handles no signals: it may run quick programs synchronously. */
 export function createSystem(
-  env: Environment,
+  given: Environment,
   cwd: string,
   executable: string,
   { mayBlock = false } = {},
 ): System {
+  const env = withoutMark(given);
   const disk = createDisk();
   const programs = createPrograms(withAbsolutePaths(env, cwd), mayBlock);
   const isMac = process.platform === 'darwin';
@@ -51,6 +52,13 @@ export function createSystem(
     ownCommand: (name) => findOwnCommand(disk, env.PATH ?? '', executable, name),
     random: Math.random,
   };
+}
+
+/** A pane that we open at a worker's request is another task's, and must not get that worker's mark. */
+function withoutMark(env: Environment): Environment {
+  if (!env.PATH?.includes(MARK_DIRECTORY)) return env;
+  const entries = env.PATH.split(':').filter((entry) => !entry.startsWith(MARK_DIRECTORY));
+  return { ...env, PATH: entries.join(':'), FM_TASK_MARK: undefined };
 }
 
 /** The programs that we start do not share our directory. */

@@ -26,6 +26,11 @@ export function configLine(context: Context, name: string): string | undefined {
   return configLines(context, name)?.find(isSetting);
 }
 
+/** Every such line. */
+export function configList(context: Context, name: string): string[] {
+  return configLines(context, name)?.filter(isSetting) ?? [];
+}
+
 /**
  * One of the given words, in any letter case. The first is the default, for a file that is absent or only
  * comments. An empty one may have been cut short, so what it said is unknown.

@@ -1,4 +1,5 @@
 // What a worker needs of the program that holds its pane. Identity, the stop and the scan ask it nothing.
+import type { ProcessDetails } from '../system/processes.ts';
 import type { Environment, System } from '../system/system.ts';
 import type { Handle } from './handle.schema.ts';
 
@@ -63,6 +64,16 @@ export interface ReadOptions {
   readonly styled?: boolean;
 }
 
+/** Who may be using a pane that is no task's. */
+export interface Audience {
+  /** The pane's first process. */
+  readonly pid: number;
+  /** A person has it on their screen. */
+  readonly isShown: boolean;
+  /** A person has been in its session at some time. */
+  readonly wasAttached: boolean;
+}
+
 /** A call that fails, or whose answer is rubbish, rejects. It never passes for an absent pane. */
 export interface Terminal<P extends Pane = Pane> extends Conventions {
   /** Starts the opening in the worktree, on the handle's server. `lines` go into the record, if that has to name the new pane. */
@@ -76,6 +87,8 @@ export interface Terminal<P extends Pane = Pane> extends Conventions {
   close(system: System, pane: P): Promise<void>;
   /** The command that puts this very pane in front of a person. Without it, `attachCommand` is run. */
   attach?(env: Environment, pane: P): string[];
+  /** For the pane that a process's environment names. Undefined if it names none that can be found. */
+  audience?(system: System, environment: ProcessDetails['environment']): Promise<Audience | undefined>;
   /** Shows a line to whoever has this pane's server open. */
   announce?(system: System, pane: P, text: string): Promise<void>;
 }

@@ -4,7 +4,7 @@ import { Refusal, unless } from '../system/errors.ts';
 import { type Outcome, outputOf } from '../system/programs.ts';
 import type { Environment, System } from '../system/system.ts';
 import { groupBy, shellCommand, shellWord } from '../system/text.ts';
-import type { Input, Lines, Location, Opening, Pane, Place, ReadOptions, Terminal } from './terminal.ts';
+import type { Audience, Input, Lines, Location, Opening, Pane, Place, ReadOptions, Terminal } from './terminal.ts';
 
 /** A socket's path, the server that the caller's environment leads to, or the one that it would outside tmux. */
 type Server = string | typeof CALLERS | typeof DEFAULT;
@@ -90,6 +90,19 @@ export const TMUX: Terminal<TmuxPane> = {
       ...(isShared ? giveUpName(pane) : []),
       ['kill-pane', '-t', pane.handle.pane],
     ]);
+  },
+  async audience(system, environment): Promise<Audience | undefined> {
+    const [socket, pane = ''] = [
+      environment.get('TMUX')?.replace(/,\d+,-?\d+$/, ''),
+      environment.get('TMUX_PANE'),
+    ];
+    if (!socket || !/^%\d+$/.test(pane)) return undefined;
+    const format = '#{pane_pid} #{window_active_clients} #{session_last_attached}';
+    const { stdout } = await call(system, socket, [['display-message', '-p', '-t', pane, format]]);
+    const [, pid, viewers, attachedAt] = /^(\d+) (\d+) (\d*)$/m.exec(stdout) ?? [];
+    return pid
+      ? { pid: Number(pid), isShown: viewers !== '0', wasAttached: Number(attachedAt) > 0 }
+      : undefined;
   },
   program: { name: 'tmux', flag: '-V', least: '3.2' },
   choosePlace,

@@ -1,13 +1,13 @@
 // Which processes are a worker's own, and what tells them from everyone else's. Only those may be signalled.
-import { basename } from 'node:path';
-import { findHarness, isSharedServer } from '../agents/table.ts';
 import { findAlive, type Identity, identityOf } from '../custody/identity.ts';
-import type { Processes } from '../system/processes.ts';
 import { ancestorsOf, descendantsOf, type ProcessDetails, type ProcessInfo } from '../system/processes.ts';
-import { isWithin } from '../system/text.ts';
+import { groupBy, isWithin } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
-import { metaValue } from '../task/meta.ts';
-import { realWorktree, type Task } from '../task/task.ts';
+import { realWorktree, type Task, temporaryDirectory } from '../task/task.ts';
+import type { Audience } from '../terminal/terminal.ts';
+import { bearsMark, type Mark, readMark, tokenInPath, tokenOf } from './mark.ts';
+import { isOrphan, isShell, servicesOf } from './programs.ts';
+import type { Other } from './record.schema.ts';
 import { readWorkerRecord } from './record.ts';
 
 /** What is known of a worker's processes. It is kept, since a child cannot be traced to a parent that has ended. */
@@ -16,89 +16,126 @@ export interface Family {
   readonly members: Identity[];
   /** The agent's ancestors. Ending a pane's `treehouse get` subshell would reset the worktree. */
   readonly spared: Identity[];
+  /** It was launched with the task's mark. Any other worker has only the weaker tag. */
+  readonly isMarked?: boolean;
+  /** What the worker started besides its agent, to be named to a person. */
+  readonly others?: Other[];
 }
 
 export interface Sighting extends ProcessInfo {
-  /** Its environment names the task. */
-  readonly isTagged: boolean;
-  /** Its directory, or a file that it has open, is in the worktree. */
-  readonly isPresent: boolean;
-  /** It is a shared daemon that the worker started, or runs under one. */
-  readonly isServed: boolean;
+  /** Undefined if it has gone, or the system does not let us inspect it. */
+  readonly details: ProcessDetails | undefined;
+  /** Its environment cannot be seen or was cleared, so a missing mark says nothing. */
+  readonly isOpaque: boolean;
+  /** Its directory is in the worktree. */
+  readonly isInside: boolean;
+  /** What it has open in the worktree. */
   readonly files: ProcessDetails['files'];
 }
 
 export interface Scan {
   /** The worker's live processes, parents before their children. */
-  readonly members: (Identity & { readonly suspended: boolean })[];
-  /** Everyone else who is in the worktree. */
-  readonly visitors: Sighting[];
+  readonly members: (Identity & { readonly name: string; readonly suspended: boolean })[];
+  /** What the worker started and must not be ended, without what runs under that. */
+  readonly exempt: Other[];
+  /** Everyone else who is in the worktree. `isServed`: it runs under a daemon that the worker started. */
+  readonly visitors: (Sighting & { readonly isServed: boolean })[];
+  /** Those that are elsewhere, and of whom nothing shows whose they are. */
+  readonly opaque: Sighting[];
+  /** No orphan ended before it could be inspected. One that did may have left a child which is not listed. */
+  readonly isSettled: boolean;
 }
 
-const SHELL = /^-?(sh|bash|zsh|dash|ash|ksh|mksh|tcsh|csh|fish)$/;
-const INTERPRETER = /^(node|bun|deno|python[\d.]*|MainThread|node-MainThread)$/;
-// Claude Code's native build is a file named after its version.
-const VERSION = /^\d+\.\d+/;
-const SHARED_DAEMON =
-  /^(tmux|screen\b|ssh-agent|gpg-agent|ssh: .*\[mux\]|watchman|no-mistakes daemon|git[ -]\S+--daemon)/i;
+interface View {
+  readonly context: Context;
+  readonly task: Task;
+  readonly family: Family;
+  readonly worktree: string;
+  readonly mark: Mark | undefined;
+  /** Every live process but those in `above`. */
+  readonly table: Sighting[];
+  readonly byPid: ReadonlyMap<number, ProcessInfo>;
+  /** Ourselves, our ancestors and the agent's. */
+  readonly above: ProcessInfo[];
+}
 
 /** One look at the whole process table. It throws if that cannot be read. */
-export function scanWriters(context: Context, task: Task, family: Family): Scan {
+export async function scanWriters(context: Context, task: Task, family: Family): Promise<Scan> {
   const { processes } = context;
-  const worktree = realWorktree(context, task);
-  const table = sight(context, task, family, worktree);
-  const eligible = table.filter(({ isServed }) => !isServed);
-  const roots = eligible.filter(workerMatcher(context, task, family, worktree));
-  const descendants = new Set(descendantsOf(eligible, pidsOf(roots)));
-  const members = new Set([...roots.filter((entry) => !descendants.has(entry)), ...descendants]);
+  const view = look(context, task, family);
+  const { table, byPid } = view;
+  const { members, exempt, served } = await sortOut(view, claim(view));
+  const strangers = table.filter((entry) => !members.has(entry));
   return {
     members: [...members].map((entry) => ({
       ...identityOf(processes, entry),
+      name: entry.name,
       suspended: entry.state === 'stopped',
     })),
-    visitors: table.filter((entry) => entry.isPresent && !members.has(entry)),
+    exempt,
+    visitors: strangers.filter(isPresent).map((entry) => ({ ...entry, isServed: served.has(entry) })),
+    opaque: strangers.filter((entry) => entry.details && entry.isOpaque && !isPresent(entry)),
+    isSettled: !table.some((entry) => !entry.details && isOrphan(byPid, entry) && !processes.get(entry.pid)),
   };
 }
 
-/** Every live process but ourselves, our ancestors and the agent's. */
-function sight(context: Context, task: Task, family: Family, worktree: string): Sighting[] {
+function look(context: Context, task: Task, family: Family): View {
   const { processes } = context;
-  const ancestors = [...ancestorsOf(processes, processes.self), ...living(context, family.spared)];
-  const spared = new Set([processes.self, ...pidsOf(ancestors)]);
-  const others = processes.list().filter(({ pid, state }) => state !== 'zombie' && !spared.has(pid));
-  const details = processes.inspect(pidsOf(others), worktree);
-  const tagged = new Set([...details].flatMap(([pid, found]) => (environmentNames(found, task) ? pid : [])));
-  const daemons = pidsOf(others.filter((entry) => tagged.has(entry.pid) && isSharedDaemon(processes, entry)));
-  const served = new Set([...daemons, ...pidsOf(descendantsOf(others, daemons))]);
-  return others.map((entry) => {
-    const { directory = '', files = [] } = details.get(entry.pid) ?? {};
-    const isPresent = isWithin(worktree, directory) || files.length > 0;
-    return { ...entry, files, isPresent, isTagged: tagged.has(entry.pid), isServed: served.has(entry.pid) };
+  const worktree = realWorktree(context, task);
+  const mark = readMark(context, task);
+  const all = processes.list().filter(({ state }) => state !== 'zombie');
+  const byPid = new Map(all.map((entry) => [entry.pid, entry]));
+  const ours = [byPid.get(processes.self) ?? [], ancestorsOf(byPid, processes.self)].flat();
+  const above = [...ours, ...living(context, family.spared)];
+  const abovePids = new Set(pidsOf(above));
+  const others = all.filter(({ pid }) => !abovePids.has(pid));
+  const inspected = processes.inspect(pidsOf(others), worktree, ...(mark ? [mark.file] : []));
+  const table = others.map((entry) => {
+    const details = inspected.get(entry.pid);
+    const isOpaque = details?.environment.get('PATH') === undefined;
+    const isInside = isWithin(worktree, details?.directory ?? '');
+    const files = details?.files.filter(({ path }) => path !== mark?.file) ?? [];
+    return { ...entry, details, isOpaque, isInside, files };
   });
+  return { context, task, family, worktree, mark, table, byPid, above };
 }
 
-/** Whether a process is the worker's in its own right, and not only by descent. */
-function workerMatcher(
-  context: Context,
-  task: Task,
-  family: Family,
-  worktree: string,
-): (entry: Sighting) => boolean {
+/** Everything that provably came from the worker, parents first. */
+function claim(view: View): Sighting[] {
+  const { table, above } = view;
+  const proven = table.filter(workerMatcher(view));
+  const found = new Set([...proven, ...descendantsOf(table, pidsOf(proven))]);
+  const groups = groupBy(
+    table.filter((entry) => !found.has(entry)),
+    ({ group }) => group,
+  );
+  for (const { group } of above) groups.delete(group);
+  // A group that the worker made holds nobody else's. Nor does one in which its job has only opaque shells about it.
+  for (const { pid, group } of [...found]) {
+    const mates = groups.get(group) ?? [];
+    const isWrapped = mates.every(({ isOpaque }) => isOpaque);
+    for (const mate of mates) if (pid === group || (isWrapped && isShell(mate))) found.add(mate);
+  }
+  const descendants = new Set(descendantsOf(table, pidsOf([...found])));
+  return [...[...found].filter((entry) => !descendants.has(entry)), ...descendants];
+}
+
+/** Whether a process is the worker's in its own right, and not only by its relations. */
+function workerMatcher({ context, task, family, worktree, mark }: View): (entry: Sighting) => boolean {
   const known = new Set(pidsOf(living(context, [family.agent, ...family.members])));
   const [agent] = living(context, [family.agent]);
   const launched = launcherGroup(context, task);
-  const namesWorktree = (pid: number): boolean =>
-    context.processes.arguments(pid).join(' ').includes(`${worktree}/`);
-  // Besides the agent, the launcher starts only what tidies the terminal, and that has to finish.
-  const isLeftOver = ({ group, parent }: Sighting): boolean => group === launched && parent !== launched;
+  const isTagged = (entry: Sighting, details: ProcessDetails): boolean =>
+    environmentNames(details, task) &&
+    tokenOf(details) === undefined &&
+    (isPresent(entry) || namesDirectory(context, entry, worktree));
   return (entry) => {
-    const { pid, group, isTagged, isPresent } = entry;
-    return (
-      known.has(pid) ||
-      group === agent?.group ||
-      (isPresent && (isTagged || isLeftOver(entry))) ||
-      (isTagged && namesWorktree(pid))
-    );
+    const { pid, parent, group, details } = entry;
+    // Besides the agent, the launcher starts only what tidies the terminal, and that has to finish.
+    const isLeftOver = group === launched && parent !== launched;
+    if (known.has(pid) || group === agent?.group || isLeftOver) return true;
+    if (details === undefined) return false;
+    return (mark !== undefined && bearsMark(details, mark)) || (!family.isMarked && isTagged(entry, details));
   };
 }
 
@@ -110,6 +147,65 @@ function launcherGroup(context: Context, task: Task): number | undefined {
   return (processes.get(launcher.pid) ?? launcher).start === launcher.start ? launcher.pid : undefined;
 }
 
+/** Goes down each line of descent, and stops at what others use. A pane of the worker's own begins a new line. */
+async function sortOut(
+  view: View,
+  claimed: readonly Sighting[],
+): Promise<{ members: Set<Sighting>; served: Set<Sighting>; exempt: Other[] }> {
+  const serviceOf = servicesOf(view.context);
+  const [members, served, exempt] = [new Set<Sighting>(), new Set<Sighting>(), [] as Other[]];
+  const fates = new Map<number, Other['fate']>();
+  const onTerminal = groupBy(claimed, ({ terminal }) => terminal);
+  for (const entry of claimed) {
+    const { pid, parent, name, terminal } = entry;
+    const inherited = fates.get(parent);
+    let fate = inherited ?? 'ended';
+    if ((inherited === undefined || inherited === 'daemon') && isInOtherTerminal(view, entry, inherited))
+      fate = await judgeTerminal(view, onTerminal.get(terminal) ?? [], inherited);
+    if (fate === 'ended' && pid !== view.family.agent?.pid) fate = serviceOf(entry) ?? fate;
+    fates.set(pid, fate);
+    if (fate === 'ended') members.add(entry);
+    else if (fate !== inherited) exempt.push({ pid, name, fate });
+    else if (fate === 'daemon') served.add(entry);
+  }
+  return { members, served, exempt };
+}
+
+/** It is on a terminal that is not the worker's pane, and that some program other than the worker's keeps open. */
+function isInOtherTerminal(view: View, entry: Sighting, inherited: 'daemon' | undefined): boolean {
+  const { context, family, byPid } = view;
+  const { terminal, parent } = entry;
+  if (terminal === undefined || isOrphan(byPid, entry)) return false;
+  if (inherited) return byPid.get(parent)?.terminal !== terminal;
+  return !living(context, [family.agent, ...family.spared]).some((own) => own.terminal === terminal);
+}
+
+/** A terminal that cannot say that nobody is there may have a person at it. */
+async function judgeTerminal(
+  { context, mark }: View,
+  occupants: readonly Sighting[],
+  inherited: 'daemon' | undefined,
+): Promise<Other['fate']> {
+  const witness = occupants.find(({ isOpaque }) => !isOpaque)?.details;
+  let audience: Audience | undefined;
+  for (const terminal of context.terminals.values())
+    audience ??= witness && (await terminal.audience?.(context, witness.environment));
+  const isThatPane = audience && context.processes.get(audience.pid)?.terminal === occupants[0]?.terminal;
+  if (!witness || !audience || !isThatPane) return inherited ?? 'terminal';
+  if (audience.isShown) return 'terminal';
+  // A server that the worker started gives its mark to every pane, even one that a person opens.
+  const isOwn = tokenInPath(witness) === mark?.token && !audience.wasAttached;
+  return inherited && !(mark && isOwn) ? inherited : 'ended';
+}
+
+function isPresent({ isInside, files }: Sighting): boolean {
+  return isInside || files.length > 0;
+}
+
+export function namesDirectory({ processes }: Context, { pid }: ProcessInfo, directory: string): boolean {
+  return processes.arguments(pid).join(' ').includes(`${directory}/`);
+}
+
 function living({ processes }: Context, identities: readonly (Identity | null)[]): ProcessInfo[] {
   return identities.flatMap((identity) => (identity && findAlive(processes, identity)) ?? []);
 }
@@ -118,33 +214,8 @@ function pidsOf(entries: readonly ProcessInfo[]): number[] {
   return entries.map(({ pid }) => pid);
 }
 
-export function isShell({ name }: ProcessInfo): boolean {
-  return SHELL.test(name);
-}
-
-/** A server that the worker may have started, but that others use too. */
-export function isSharedDaemon(processes: Processes, { pid, name }: ProcessInfo): boolean {
-  const [program = name, ...args] = processes.arguments(pid);
-  const command = [program.replace(/^\S*\//, ''), ...args].join(' ');
-  return SHARED_DAEMON.test(name) || SHARED_DAEMON.test(command) || isSharedServer(command);
-}
-
-/** Tells whether a process looks like the task's kind of agent. A name is never proof that it is this task's. */
-export function agentMatcher(context: Context, task: Task): (entry: ProcessInfo) => boolean {
-  const pattern = findHarness(context, task.harness)?.processName;
-  const matches = (name: string): boolean =>
-    pattern ? new RegExp(pattern, 'u').test(name) : name === task.harness;
-  return ({ pid, name, state }) => {
-    if (state === 'zombie') return false;
-    if (matches(name)) return true;
-    if (!INTERPRETER.test(name) && !VERSION.test(name)) return false;
-    const [program = '', script = ''] = context.processes.arguments(pid);
-    return (VERSION.test(name) ? program.split('/') : [basename(program), basename(script)]).some(matches);
-  };
-}
-
-/** Every generation inherits these, ours and FirstMate's alike. */
-export function environmentNames({ environment }: ProcessDetails, { id, meta }: Task): boolean {
-  const temporary = metaValue(meta, 'tasktmp') || `/tmp/fm-${id}`;
-  return environment.get('FM_TASK_ID') === id || environment.get('GOTMPDIR') === `${temporary}/gotmp`;
+/** The weaker tag, which a task of the same id in another home has too. */
+export function environmentNames({ environment }: ProcessDetails, task: Task): boolean {
+  const goTemporary = `${temporaryDirectory(task)}/gotmp`;
+  return environment.get('FM_TASK_ID') === task.id || environment.get('GOTMPDIR') === goTemporary;
 }

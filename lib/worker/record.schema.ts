@@ -1,4 +1,12 @@
-import { defineSchema, Exact, IdentityShape, Nullable, type Static, Type } from '../custody/schema-source.ts';
+import {
+  defineSchema,
+  Exact,
+  IdentityShape,
+  Nullable,
+  OneOf,
+  type Static,
+  Type,
+} from '../custody/schema-source.ts';
 
 export const ProfileShape = Exact({
   harness: Type.String(),
@@ -26,6 +34,12 @@ export const ProfileShape = Exact({
 });
 /** What to launch, settled before anything is stopped. */
 export type Profile = Static<typeof ProfileShape>;
+
+export const OtherShape = Exact(
+  { pid: Type.Integer(), name: Type.String(), fate: OneOf('ended', 'daemon', 'window', 'terminal') },
+  'A process that a worker started. It ended with the worker, or was spared as a shared daemon, a program with a window or one at a terminal.',
+);
+export type Other = Static<typeof OtherShape>;
 
 const WorkerRecord = Exact(
   {

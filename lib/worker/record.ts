@@ -12,9 +12,20 @@ export function readWorkerRecord(context: Context, { id, generation }: Task): Wo
 }
 
 /** A generation that was ended on purpose is neither reported dead nor recovered. Damage makes its agent unknown. */
-export function wasExited(context: Context, { id, generation }: Task): boolean {
-  const record = workerRecordFile(context, id).readIfSound();
-  return record?.generation === generation && record.exited;
+export function wasExited(context: Context, task: Task): boolean {
+  const record = workerRecordFile(context, task.id).readIfSound();
+  if (record?.generation === task.generation && record.exited) return true;
+  return context.disk.stat(exitNotePath(context, task)) !== undefined;
+}
+
+/** An empty file needs no block, so most full disks still take one. */
+export function noteExitWithoutSpace(context: Context, task: Task): void {
+  context.disk.makeDirectory(taskPath(context.home, task.id, 'launch'));
+  context.disk.touch(exitNotePath(context, task));
+}
+
+function exitNotePath({ home }: Context, { id, generation }: Task): string {
+  return taskPath(home, id, 'launch', `${encodeURIComponent(generation)}.exited`);
 }
 
 /** What the task was last launched with, in any generation. */

@@ -8,21 +8,16 @@ import type { Signal } from '../system/processes.ts';
 import { ancestorsOf } from '../system/processes.ts';
 import type { Context } from '../task/home.ts';
 import { durationSetting } from '../task/settings.ts';
-import type { Task } from '../task/task.ts';
+import { realWorktree, type Task } from '../task/task.ts';
 import type { Agent } from './agent.ts';
-import {
-  agentMatcher,
-  type Family,
-  isSharedDaemon,
-  isShell,
-  type Scan,
-  type Sighting,
-  scanWriters,
-} from './family.ts';
+import { type Family, namesDirectory, type Scan, type Sighting, scanWriters } from './family.ts';
+import { readMark } from './mark.ts';
+import { agentMatcher, isOrphan, isShell, servicesOf } from './programs.ts';
+import type { Other } from './record.schema.ts';
 import { readWorkerRecord } from './record.ts';
 
 const SETTLE_MS = 10_000;
-const REAPER = /^(systemd|launchd|init|tini|docker-init|dumb-init)$/;
+const MAX_UNSETTLED_SCANS = 3;
 // A short-lived visitor, such as a `git status`, is waited out.
 const STRANGER_PATIENCE_MS = 2000;
 
@@ -37,10 +32,9 @@ export async function freeze(
   store: (frozen: Identity[]) => void,
 ): Promise<void> {
   const frozen: Identity[] = [];
-  const isStill = await waitFor(context.clock, SETTLE_MS, () => {
-    const running = scanWriters(context, task, withMembers(family, frozen)).members.filter(
-      ({ suspended }) => !suspended,
-    );
+  const isStill = await waitFor(context.clock, SETTLE_MS, async () => {
+    const { members } = await scanWriters(context, task, withMembers(family, frozen));
+    const running = members.filter(({ suspended }) => !suspended);
     const fresh = running.filter((member) => !frozen.some((other) => isSame(member, other))).map(bare);
     if (fresh.length > 0) {
       frozen.push(...fresh);
@@ -58,28 +52,48 @@ export function thaw(context: Context, frozen: readonly Identity[]): void {
 }
 
 /** The family with the worker's processes as they are now. */
-export function withCurrentMembers(context: Context, task: Task, family: Family): Family {
-  return withMembers(family, scanWriters(context, task, family).members);
+export async function withCurrentMembers(context: Context, task: Task, family: Family): Promise<Family> {
+  return withScan(family, await scanWriters(context, task, family));
 }
 
-/** TERM, the grace, then KILL for whatever a scan still finds. `probeNoWriter` says whether it worked. */
-export async function terminate(context: Context, task: Task, family: Family): Promise<Family> {
+export function withScan(family: Family, { members, exempt }: Scan): Family {
+  const ended = members
+    .filter(({ pid }) => pid !== family.agent?.pid)
+    .map(({ pid, name }): Other => ({ pid, name, fate: 'ended' }));
+  const others = new Map([...(family.others ?? []), ...ended, ...exempt].map((other) => [other.pid, other]));
+  // What has turned out to be a daemon, or has found an audience, is no longer to be signalled.
+  const kept = family.members.filter(({ pid }) => !exempt.some((other) => other.pid === pid));
+  return { ...withMembers({ ...family, members: kept }, members), others: [...others.values()] };
+}
+
+/** TERM, the grace, then KILL for whatever a scan still finds. The last scan says whether it worked. */
+export async function terminate(
+  context: Context,
+  task: Task,
+  known: Family,
+): Promise<{ family: Family; scan: Scan }> {
   const { clock, env } = context;
-  let known = withCurrentMembers(context, task, family);
-  if (areGone(context, known.members)) return known;
-  signalAll(context, known.members, 'SIGTERM');
-  thaw(context, known.members);
-  await waitFor(clock, durationSetting(env, 'FM_RECOVERY_STOP_GRACE_SECS', 2), () =>
-    areGone(context, known.members),
-  );
-  await waitFor(clock, SETTLE_MS, () => {
-    known = withCurrentMembers(context, task, known);
-    // Asked before the kill: one that was alive may have forked since the scan.
-    const isOver = areGone(context, known.members);
-    signalAll(context, known.members, 'SIGKILL');
-    return isOver;
+  let family = known;
+  let scan: Scan | undefined;
+  const lookAgain = async (): Promise<Scan> => {
+    for (let scans = 1; ; scans++) {
+      scan = await scanWriters(context, task, family);
+      family = withScan(family, scan);
+      if (scan.isSettled || scan.members.length > 0 || scans === MAX_UNSETTLED_SCANS) return scan;
+    }
+  };
+  const first = await lookAgain();
+  if (first.members.length === 0) return { family, scan: first };
+  signalAll(context, first.members, 'SIGTERM');
+  thaw(context, first.members);
+  const graceMs = durationSetting(env, 'FM_RECOVERY_STOP_GRACE_SECS', 2);
+  await waitFor(clock, graceMs, () => areGone(context, first.members));
+  await waitFor(clock, SETTLE_MS, async () => {
+    const { members } = await lookAgain();
+    signalAll(context, members, 'SIGKILL');
+    return members.length === 0;
   });
-  return known;
+  return { family, scan: scan ?? first };
 }
 
 export function areGone({ processes }: Context, identities: readonly Identity[]): boolean {
@@ -103,61 +117,109 @@ function bare({ pid, start, boot }: Identity): Identity {
 export function familyOf(context: Context, task: Task, agent: Agent): Family {
   const { processes } = context;
   const identity = agent.state === 'alive' ? agent.identity : null;
-  const ancestors = identity
-    ? ancestorsOf(processes, identity.pid).map((entry) => identityOf(processes, entry))
-    : [];
+  const ancestors = identity ? ancestorsOf(processes, identity.pid) : [];
+  const shell = agent.pane && agent.pane.pid !== identity?.pid && processes.get(agent.pane.pid);
+  const above = [...(shell ? [shell] : []), ...ancestors].map((entry) => identityOf(processes, entry));
   const { launcher, survivors = [] } = readWorkerRecord(context, task) ?? {};
-  return { agent: identity, members: survivors, spared: launcher ? [launcher, ...ancestors] : ancestors };
+  return {
+    agent: identity,
+    members: survivors,
+    spared: launcher ? [launcher, ...above] : above,
+    isMarked: Boolean(launcher && readMark(context, task)),
+  };
 }
 
-/** Yes when nobody but the worker may be writing to the worktree. */
-export function probeOnlyWorker(context: Context, task: Task, family: Family): Promise<Probe> {
-  return patiently(context, () => probeVisitors(context, task, scanWriters(context, task, family)));
+/** Yes when nobody but the worker may be writing to the worktree. `latest` is a scan that was just made. */
+export function probeOnlyWorker(context: Context, task: Task, family: Family, latest?: Scan): Promise<Probe> {
+  return patiently(context, task, family, latest, (scan) => probeStrangers(context, task, scan));
 }
 
 /** Yes when a fresh scan finds no writer at all. No successor starts without it. */
-export function probeNoWriter(context: Context, task: Task, family: Family): Promise<Probe> {
-  return patiently(context, () => {
-    const scan = scanWriters(context, task, family);
+export function probeNoWriter(context: Context, task: Task, family: Family, latest?: Scan): Promise<Probe> {
+  return patiently(context, task, family, latest, (scan) => {
     const [survivor] = scan.members;
     return survivor
-      ? no('writer-survived', `pid ${survivor.pid} of the old worker is still alive; end it`)
-      : probeVisitors(context, task, scan);
+      ? no(
+          'writer-survived',
+          `pid ${survivor.pid} (${survivor.name}) of the old worker is still alive; end it`,
+        )
+      : probeStrangers(context, task, scan);
   });
 }
 
-async function patiently({ clock }: Context, look: () => Probe): Promise<Probe> {
-  const clear = await waitFor(clock, STRANGER_PATIENCE_MS, () => {
-    const probe = look();
-    return probe.answer === 'yes' && probe;
+async function patiently(
+  context: Context,
+  task: Task,
+  family: Family,
+  latest: Scan | undefined,
+  judge: (scan: Scan) => Probe,
+): Promise<Probe> {
+  let probe = judge(latest ?? (await scanWriters(context, task, family)));
+  if (probe.answer === 'yes') return probe;
+  await waitFor(context.clock, STRANGER_PATIENCE_MS, async () => {
+    probe = judge(await scanWriters(context, task, family));
+    return probe.answer === 'yes';
   });
-  return clear ?? look();
+  return probe;
 }
 
-function probeVisitors(context: Context, task: Task, { visitors }: Scan): Probe {
+function probeStrangers(context: Context, task: Task, { visitors, opaque }: Scan): Probe {
+  const suspect = ({ pid, name }: Sighting, suspicion: string): Probe =>
+    no(
+      'foreign-writer',
+      `pid ${pid} (${name}) ${suspicion}, and is not provably the worker's; end it or let it finish`,
+    );
   for (const visitor of visitors) {
     const suspicion = suspicionOf(context, task, visitor);
-    if (suspicion === undefined) continue;
-    const who = `pid ${visitor.pid} (${visitor.name}) ${suspicion}`;
-    return no('foreign-writer', `${who}, and is not provably the worker's; end it or let it finish`);
+    if (suspicion !== undefined) return suspect(visitor, suspicion);
   }
-  return yes('the process scan found no other writer');
+  const worktree = realWorktree(context, task);
+  const script = opaque.find(
+    (entry) => isShell(entry) && isUnattended(context, entry) && namesDirectory(context, entry, worktree),
+  );
+  return script
+    ? suspect(script, 'is a detached script that names the worktree')
+    : yes('the process scan found no other writer');
 }
 
-function suspicionOf(context: Context, task: Task, visitor: Sighting): string | undefined {
+function suspicionOf(context: Context, task: Task, visitor: Scan['visitors'][number]): string | undefined {
   const written = visitor.files.find(({ writable }) => writable);
   if (written) return `has ${written.path} open for writing`;
-  if (isSharedDaemon(context.processes, visitor)) return undefined;
+  if (!visitor.isInside || servicesOf(context)(visitor)) return undefined;
   if (agentMatcher(context, task)(visitor)) return 'is another agent working in the worktree';
   if (visitor.isServed && !isShell(visitor)) return 'runs in the worktree under a shared server';
-  return isUnattendedOrphan(context, visitor) ? 'is an orphan running in the worktree' : undefined;
+  return isUnattended(context, visitor) ? 'runs unattended in the worktree' : undefined;
 }
 
-/** What holds a terminal has a person at it. What a dead agent left on its terminal does not. */
-function isUnattendedOrphan(
-  { processes }: Context,
-  { parent, terminal, group, foregroundGroup }: Sighting,
-): boolean {
-  const isOrphan = parent === 1 || REAPER.test(processes.get(parent)?.name ?? '');
-  return isOrphan && (terminal === undefined || group !== foregroundGroup);
+/**
+ * What holds a terminal has a person at it. What a dead agent left on its terminal does not, and nor may a
+ * script that a daemon was asked to run by someone whom we cannot see.
+ */
+function isUnattended(context: Context, entry: Sighting): boolean {
+  const { processes } = context;
+  const { pid, parent, terminal, group, foregroundGroup, isOpaque } = entry;
+  if (isOrphan(processes, entry)) return terminal === undefined || group !== foregroundGroup;
+  const host = isOpaque && isShell(entry) && processes.arguments(pid)[1] === '-c' && processes.get(parent);
+  return host ? servicesOf(context)(host) === 'daemon' : false;
+}
+
+const EXEMPTIONS = {
+  daemon: 'a shared daemon',
+  window: 'it has a window',
+  terminal: 'a person may be at its terminal',
+};
+
+/** For a result: what was ended besides the agent, and what was left running. Each is empty if there is none. */
+export function describeOthers(others: readonly Other[] = []): { ended: string; spared: string } {
+  const ended = others.flatMap(({ pid, name, fate }) => (fate === 'ended' ? `pid ${pid} (${name})` : []));
+  const spared = others.flatMap(({ pid, name, fate }) =>
+    fate === 'ended' ? [] : `pid ${pid} (${name}: ${EXEMPTIONS[fate]})`,
+  );
+  return { ended: ended.join(', '), spared: spared.join(', ') };
+}
+
+/** The same as sentences. */
+export function tellOfOthers(others: readonly Other[] | undefined): string[] {
+  const { ended, spared } = describeOthers(others);
+  return [ended && `ended with the worker: ${ended}`, spared && `left running: ${spared}`].filter(Boolean);
 }

@@ -16,7 +16,7 @@ test('a stop spares what the launcher runs to tidy the terminal, but not what th
   const [, leftOver] = await until(() => /(\d+)\n\d+\n/.exec(shell.text()));
   const launcher = identityOf(context.processes, context.processes.get(shell.pid));
   updateWorkerRecord(context, task, { launcher });
-  const { members } = scanWriters(context, task, { agent: null, members: [], spared: [launcher] });
+  const { members } = await scanWriters(context, task, { agent: null, members: [], spared: [launcher] });
   assert.deepEqual(
     members.map(({ pid }) => pid),
     [Number(leftOver)],

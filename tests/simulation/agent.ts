@@ -35,7 +35,12 @@ export class Agent {
       .map((name) => `${LAUNCH}/${name}`)
       .findLast((path) => this.isFreezable && path.endsWith('.signals'));
     oracle.agentStarts();
-    const traits = { name: 'claude', cwd: WORKTREE, env: new Map([['FM_TASK_ID', ID]]), worker: this };
+    const env = new Map([
+      ['FM_TASK_ID', ID],
+      ['PATH', '/bin'],
+      ['FM_TASK_MARK', parent.mark ?? ''],
+    ]);
+    const traits = { name: 'claude', cwd: WORKTREE, env, worker: this };
     this.process = kernel.spawn(parent, { ...traits, leads: !this.isFreezable, onEnd });
     this.process.ignoresTerm = mood === 'deaf';
     world.agents.push(this);

@@ -72,6 +72,7 @@ export class Pane {
     const launcher = kernel.spawn(this.shell, { name: 'sh', argv: ['/bin/sh', script], leads: true });
     if (!disk.symlink(`${launcher.pid}`, `${script}.token`)) return kernel.end(launcher);
     this.foreground = launcher.group;
+    launcher.mark = /launch\/mark\S* (\w{24}) /.exec(disk.text(script))?.[1];
     const generation = /([^/]+)-\d+\.sh$/.exec(script)[1];
     const tidyUp = () => {
       if (!disk.failure)

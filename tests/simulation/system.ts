@@ -122,11 +122,15 @@ function processesOf(world, self, { look, act }) {
       return [...kernel.table.values()].map(describeProcess);
     },
     arguments: (pid) => entryOf(pid)?.argv ?? [],
-    inspect(pids) {
+    inspect(pids, ...under) {
       look();
+      const isWanted = ({ path }) => under.some((place) => path.startsWith(place));
       const entries = pids.flatMap((pid) => kernel.table.get(pid) ?? []);
       return new Map(
-        entries.map(({ pid, env, cwd, files }) => [pid, { environment: env, directory: cwd, files }]),
+        entries.map(({ pid, env, cwd, files }) => [
+          pid,
+          { environment: env, directory: cwd, files: files.filter(isWanted) },
+        ]),
       );
     },
     effort: (pids) => ({

@@ -1,7 +1,17 @@
 import assert from 'node:assert/strict';
-import { chmodSync, mkdirSync, readFileSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { sha256 } from '../../lib/system/text.ts';
 import { scratchTask, withEnvironment } from '../support/custody.ts';
 
 function setUp(t) {
@@ -42,6 +52,30 @@ test('every change to a file changes the content, whatever its name or kind', as
     () => git('init', '-q', 'nested'),
     () => write('nested/file', 'a'),
     () => write('nested/file', 'b'),
+  ]);
+});
+
+test('every byte of a large file counts, and the digest that 0.1.0 stored can still be made', async (t) => {
+  const { context, worktree, git, write, assertAllDiffer } = setUp(t);
+  const size = 2 * 1024 * 1024 + 5;
+  const withByte = (at) => Buffer.alloc(size).fill(1, at, at + 1);
+  await assertAllDiffer('content', [
+    ...[0, 16, 262_144, size - 1].map((at) => () => write('large', withByte(at))),
+    ...[size, size + 1].map((length) => () => write('large', Buffer.alloc(length))),
+  ]);
+  const stored = sha256(`${git('rev-parse', 'HEAD^{tree}')}\0large\0${0} ${sha256(Buffer.alloc(size + 1))}`);
+  assert.equal((await context.git.fingerprint(worktree, 'sha256')).content, stored);
+});
+
+test("a clone that is another user's is read file by file", { skip: process.getuid() !== 0 }, async (t) => {
+  const { worktree, git, write, assertAllDiffer } = setUp(t);
+  git('init', '-q', 'theirs');
+  mkdirSync(join(worktree, 'theirs/deep'));
+  chownSync(join(worktree, 'theirs'), 12_345, 12_345);
+  assert.throws(() => git('-C', 'theirs', 'status'));
+  await assertAllDiffer('content', [
+    () => write('theirs/deep/file', 'a'),
+    () => write('theirs/deep/file', 'b'),
   ]);
 });
 

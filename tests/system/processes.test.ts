@@ -3,33 +3,23 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { createProcProcesses } from '../../lib/system/proc.ts';
 import { ancestorsOf, descendantsOf, isSameLockIdentity } from '../../lib/system/processes.ts';
 import { createPsProcesses, runTool } from '../../lib/system/ps.ts';
 import { TMUX } from '../../lib/terminal/tmux.ts';
+import { spawnApple } from '../support/apple.cjs';
 import { deadPid, sleeper, start, until } from '../support/processes.ts';
 import { scratchContext, scratchDirectory } from '../support/scratch.ts';
 
 const isMac = process.platform === 'darwin';
 const PATH = '/usr/bin:/bin';
 
-// The flags and keywords in use, each of them in the ps(1), lsof(8) or sysctl(8) page of macOS.
-const DOCUMENTED = {
-  ps: /^(-A|-E|-ww|-p|-o|[\d,]+|(pid|ppid|pgid|tpgid|state|tty|lstart|ucomm|command)=)$/,
-  lsof: /^(-n|-P|-l|-w|-F|fatn|-p|[\d,]+)$/,
-  sysctl: /^(-n|kern.bootsessionuuid)$/,
-};
-
-/** On Linux, which spells one flag, one locale and the boot's name in another way. */
 function macTools(path, args, env) {
-  const name = basename(path);
-  for (const arg of args) assert.match(arg, DOCUMENTED[name]);
   if (isMac) return runTool(path, args, env);
-  if (name === 'sysctl') return runTool('cat', ['/proc/sys/kernel/random/boot_id'], { PATH });
-  const spelled = args.map((arg) => (arg === '-E' ? 'e' : arg));
-  return runTool(name, spelled, { ...env, PATH, LC_CTYPE: env.LC_CTYPE && 'C.UTF-8' });
+  const { pid, stdout } = spawnApple(path, args, { env, cwd: '/', maxBuffer: 2 ** 28 });
+  return { pid, output: stdout };
 }
 
 const readers = {
@@ -117,9 +107,13 @@ for (const [reader, create] of Object.entries(readers)) {
       mkdirSync(tree);
       mkdirSync(`${tree}-other`);
       writeFileSync(join(tree, 'read me'), '');
-      const script = 'exec 3<"read me" 4>"a\nb" 5<>both 6>"$PWD-other/x"; echo open; read -r _';
+      const wait = `"$0" -e 'console.log("open"); process.stdin.resume()' "$1"`;
+      const script = `exec 3<"read me" 4>"a\nb" 5<>both 6>"$PWD-other/x"; exec ${wait}`;
       const env = { PATH, FM_TASK_ID: 'one', GOTMPDIR: `${tree}/go tmp`, EMPTY: '', PAIR: 'a=b' };
-      const child = start(t, 'sh', ['-c', script, 'sh', 'ONLY_AN_ARGUMENT=1'], { cwd: tree, env });
+      const child = start(t, 'sh', ['-c', script, process.execPath, 'ONLY_AN_ARGUMENT=1'], {
+        cwd: tree,
+        env,
+      });
       await until(child.text);
       const found = processes.inspect([child.pid, await deadPid(t)], tree);
       assert.deepEqual([...found.keys()], [child.pid]);
@@ -132,6 +126,15 @@ for (const [reader, create] of Object.entries(readers)) {
         { path: join(tree, 'a\nb'), writable: true },
         { path: join(tree, 'both'), writable: true },
       ]);
+    });
+
+    test("keeps the spaces in a script's path", async (t) => {
+      const script = join(scratchDirectory(t), 'two  spaces and one');
+      writeFileSync(script, 'echo up; read -r _');
+      const child = start(t, '/bin/sh', [script, 'a  b']);
+      await until(child.text);
+      const [program, first, ...rest] = processes.arguments(child.pid);
+      assert.deepEqual([program, first, rest.join(' ')], ['/bin/sh', script, 'a  b']);
     });
 
     test('inspects the whole table at once', (t) => {
@@ -168,11 +171,48 @@ test("the lock identity from ps is the string that FirstMate's bash computes", (
   assert.ok(!isSameLockIdentity('Sat Jan  2 08:31:58 2027 sleep', 'Sat Jan  2 08:31:59 2027 sleep'));
 });
 
+test('macOS hides the environment of a shell and of a Node with a title, but not what they have open', async (t) => {
+  const cwd = scratchDirectory(t);
+  const titled = `exec "$0" -e 'process.title = "dev"; console.log(); process.stdin.resume()'`;
+  for (const script of ['echo; read -r _', titled]) {
+    const child = start(t, 'bash', ['-c', `exec 97>>mark; ${script}`, process.execPath], { cwd });
+    await until(child.text);
+    const { environment, files } = readers['ps and lsof']().inspect([child.pid], cwd).get(child.pid);
+    assert.deepEqual(
+      [environment.get('PATH'), files],
+      [undefined, [{ path: join(cwd, 'mark'), writable: true }]],
+    );
+  }
+});
+
+test('a writer is found behind a descriptor above 9999, which lsof prints with a star', async (t) => {
+  const cwd = scratchDirectory(t);
+  const child = start(t, 'sh', ['-c', 'exec 7>log; echo; read -r _'], { cwd });
+  await until(child.text);
+  const processes = createPsProcesses({}, (...call) => {
+    const { pid, output } = macTools(...call);
+    return { pid, output: Buffer.from(`${output}`.replace(/^f7$/gm, 'f*007')) };
+  });
+  const { files } = processes.inspect([child.pid], cwd).get(child.pid);
+  assert.deepEqual(files, [{ path: join(cwd, 'log'), writable: true }]);
+});
+
+test('one ps answers many questions, but the kernel says who has gone', async (t) => {
+  let programs = 0;
+  t.mock.method(performance, 'now', () => 1);
+  const processes = createPsProcesses({}, (...call) => ++programs && macTools(...call));
+  const child = sleeper(t);
+  for (const { pid } of ancestorsOf(processes, child.pid)) processes.arguments(pid);
+  child.kill('SIGKILL');
+  await child.ended;
+  assert.deepEqual([processes.get(child.pid), programs], [undefined, 1]);
+});
+
 test('reads rows as the ps of macOS pads them', () => {
   const rows = [
-    '    1     0     1     0 Ss   ??       Sat Jan  2 08:03:11 2027     launchd         ',
-    `${process.pid}   501   640   640 T+   ttys003  Tue Jan 12 18:00:00 2027     Code Helper (Plu`,
-    '  777   640   640     0 ?E   ??       Tue Jan 12 18:00:01 2027     git             ',
+    '    1     0     1     0 Ss   ??       launchd          Sat Jan  2 08:03:11 2027     /sbin/launchd',
+    `${process.pid}   501   640   640 T+   ttys003  Code Helper (Plu Tue Jan 12 18:00:00 2027     Code at Sat Jan  2 08:03:11 2027`,
+    '  777   640   640     0 ?E   ??       git              Tue Jan 12 18:00:01 2027     (git)',
   ];
   const table = createPsProcesses({}, () => ({ pid: 9, output: Buffer.from(`${rows.join('\n')}\n`) })).list();
   assert.deepEqual(

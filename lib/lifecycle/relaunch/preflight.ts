@@ -1,7 +1,6 @@
 import { readHolder } from '../../custody/owner-lock.ts';
 import { listPending } from '../../inbox/records.ts';
 import { Refusal } from '../../system/errors.ts';
-import { describeFailure } from '../../system/programs.ts';
 import type { Context } from '../../task/home.ts';
 import type { ProfileChoice, Wish } from '../../task/host.ts';
 import { controlLock } from '../../task/locks.ts';
@@ -13,6 +12,7 @@ import type { Profile } from '../../worker/record.schema.ts';
 import { readBrief } from '../spawn/brief.ts';
 import { nextEnvironment } from '../spawn/environment.ts';
 import { admitAgent, nextHarness, resolveProfile, withPrewalk } from '../spawn/profile.ts';
+import { probePreservable } from './preserve.ts';
 
 export interface ProfileChange extends Wish, Pick<ProfileChoice, 'lines'> {
   readonly prewalk?: string | undefined;
@@ -24,7 +24,9 @@ export interface ProfileChange extends Wish, Pick<ProfileChoice, 'lines'> {
 export async function preflight(context: Context, task: Task, change?: ProfileChange): Promise<Profile> {
   requireRelaunchable(context, task);
   readBrief(context, task.id);
-  await requireReadableIndex(context, task);
+  // A recovery asks this itself, as it comes here three times.
+  const preservable = change && (await probePreservable(context, task));
+  if (preservable?.code) throw new Refusal(preservable.code, preservable.reason);
   const { limits, relaunch } = context.host;
   await limits?.vetRelaunch(context, task);
   if (relaunch) return hostedProfile(task, await relaunch.vet(context, task), change);
@@ -62,15 +64,6 @@ export function requireLocalWorker(task: Task): void {
   if (isLocalWorker(task)) return;
   const limit = `only a ship or scout on this machine's ${terminalNames()} has processes that we can see`;
   throw new Refusal('unsupported-task', `task ${task.id} is a ${task.kind} on ${task.backend}; ${limit}`);
-}
-
-/** The work is fingerprinted after the stop, too late to learn that git cannot read it. No file is looked at here. */
-async function requireReadableIndex({ git }: Context, { worktree }: Task): Promise<void> {
-  const outcome = await git.run(worktree, ['status', '--porcelain', '--untracked-files=no', '--', ':!*']);
-  // A worktree that is gone has a check, and a remedy, of its own.
-  if (outcome.exitCode === 0 || (await git.locate(worktree)) === undefined) return;
-  const problem = `git cannot read ${worktree} (${describeFailure('git', outcome)})`;
-  throw new Refusal('worktree-invalid', `${problem}; nothing was changed, mend the repository first`);
 }
 
 // What FirstMate's scripts may add to a relaunch that they ask for.

@@ -1,14 +1,15 @@
-import { resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { no, type Probe, yes } from '../../custody/probe.ts';
 import { listPending, readExpectation, readInstruction } from '../../inbox/records.ts';
-import { Refusal } from '../../system/errors.ts';
+import { messageOf, Refusal } from '../../system/errors.ts';
+import type { Fingerprint } from '../../system/fingerprint.ts';
 import { gitLockFiles, listPaths, operationUnderWay } from '../../system/git-status.ts';
 import { sha256 } from '../../system/text.ts';
 import type { Context, Home } from '../../task/home.ts';
 import { formatMeta, metaValue } from '../../task/meta.ts';
 import { briefPath, taskPath } from '../../task/paths.ts';
 import { statusSize } from '../../task/status-log.ts';
-import type { Task } from '../../task/task.ts';
+import { type Task, temporaryDirectory } from '../../task/task.ts';
 import type { Preserved, Transaction } from './transaction.schema.ts';
 
 // The account of the work that the old worker left, taken after the stop and confirmed before the launch.
@@ -16,6 +17,35 @@ import type { Preserved, Transaction } from './transaction.schema.ts';
 // Claims about things outside the record. Only the script that owns one can say whether it still holds.
 const BINDING = /^(pr|pr_head|nm_run_id|pipeline_sha256|local_done_head|(validation|implementation)_\w+)$/;
 const MAX_DIGESTED_BYTES = 256 * 1024 * 1024;
+
+/** The same account, tried out while there is still a worker to lose. Files are only opened. */
+export async function probePreservable(context: Context, task: Task): Promise<Probe> {
+  try {
+    await context.git.fingerprint(task.worktree, 'unread');
+    for (const { name } of listPending(context, task.id)) digestOfRecord(context, task.id, name);
+    return yes('the work can be fingerprinted');
+  } catch (error) {
+    // A worktree that is gone has a check, and a remedy, of its own.
+    if ((await context.git.locate(task.worktree)) === undefined)
+      return yes('there is no work to fingerprint');
+    const problem = `the work in ${task.worktree} cannot be read (${messageOf(error)})`;
+    return no('worktree-invalid', `${problem}; nothing was changed, mend the repository first`);
+  }
+}
+
+/** Throws unless there is room and permission for the brief's note and the successor's temporary files. */
+export function rehearseWrites({ disk, home }: Context, task: Task): void {
+  const brief = disk.realPath(briefPath(home, task.id)) ?? briefPath(home, task.id);
+  const trial = join(dirname(brief), `.fm-${task.id}.trial`);
+  disk.replace(trial, disk.read(brief) ?? '');
+  disk.remove(trial);
+  disk.makeDirectory(join(temporaryDirectory(task), 'gotmp'));
+}
+
+/** The work as it is now, in a form that compares with the one that was kept. */
+export function fingerprintAgain({ git }: Context, task: Task, kept: Preserved | null): Promise<Fingerprint> {
+  return git.fingerprint(task.worktree, kept?.fingerprint.largeFiles ?? 'sha256');
+}
 
 export async function recordPreserved(
   context: Context,
@@ -55,7 +85,7 @@ export async function probePreserved(
   task: Task,
   preserved: Preserved | null,
 ): Promise<Probe> {
-  const { digest } = await context.git.fingerprint(task.worktree);
+  const { digest } = await fingerprintAgain(context, task, preserved);
   if (digest !== preserved?.fingerprint.digest) {
     return no(
       'worktree-changed',

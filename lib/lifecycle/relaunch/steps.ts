@@ -1,4 +1,4 @@
-import { type Check, check, firstObstacle } from '../../custody/probe.ts';
+import { type Check, check, firstObstacle, yes } from '../../custody/probe.ts';
 import type { Journal } from '../../custody/record.ts';
 import { resetLadder } from '../../inbox/backlog.ts';
 import { Refusal } from '../../system/errors.ts';
@@ -9,19 +9,20 @@ import { taskPath } from '../../task/paths.ts';
 import { loadTask, publishRecord, type Task } from '../../task/task.ts';
 import { noteChecks } from '../../task/timeline.ts';
 import { type Agent, lookAtAgent } from '../../worker/agent.ts';
+import { scanWriters } from '../../worker/family.ts';
 import { revokeUnusedLaunches } from '../../worker/launcher.ts';
 import { captureScreen } from '../../worker/screen.ts';
-import {
-  freeze,
-  probeNoWriter,
-  probeOnlyWorker,
-  withCurrentMembers,
-  withMembers,
-} from '../../worker/stop.ts';
+import { freeze, probeNoWriter, probeOnlyWorker, withMembers, withScan } from '../../worker/stop.ts';
 import { withGeneration } from '../spawn/generation.ts';
 import { confirmStart, launch } from '../spawn/launch.ts';
 import { probeSameWorker, stopWorker } from '../stop.ts';
-import { appendProgressNote, probePreserved, recordPreserved } from './preserve.ts';
+import {
+  appendProgressNote,
+  probePreservable,
+  probePreserved,
+  recordPreserved,
+  rehearseWrites,
+} from './preserve.ts';
 import type { Phase, Transaction } from './transaction.schema.ts';
 
 // What each phase does. A step may be run any number of times: it starts from the journal and the world.
@@ -84,14 +85,21 @@ async function decideToStop(relaunch: Relaunch, task: Task, state: Transaction):
   if (agent.pane)
     disk.replace(screenPath(context, task.id, state.tx), await captureScreen(context, agent.pane, 200));
   let { family } = state;
-  const writers = await check(clock, 'writers', () => {
-    family = withCurrentMembers(context, task, family);
-    return probeOnlyWorker(context, task, family);
+  const writers = await check(clock, 'writers', async () => {
+    const scan = await scanWriters(context, task, family);
+    family = withScan(family, scan);
+    return probeOnlyWorker(context, task, family, scan);
+  });
+  const handover = await check(clock, 'handover', async () => {
+    rehearseWrites(context, task);
+    // A person's relaunch has only just asked, and an agent that has ended cannot be lost.
+    const isAtStake = state.grounds && agent.state === 'alive';
+    return isAtStake ? probePreservable(context, task) : yes("the successor's files can be written");
   });
   // The guard goes last, so that a worker that could not be frozen has the least time to change its answers.
   const own = await guard.checkBeforeStop(task, agent, { ...state, family });
   const same = await check(clock, 'same-worker', () => probeSameWorker(task, agent, state));
-  const verdict = judge(relaunch, state, [same, ...own, writers]);
+  const verdict = judge(relaunch, state, [same, ...own, writers, handover]);
   return verdict.ending ? verdict : { ...verdict, family, phase: 'stopping', signalled: true };
 }
 

@@ -10,7 +10,7 @@ import {
   type Static,
   Type,
 } from '../../custody/schema-source.ts';
-import { ProfileShape } from '../../worker/record.schema.ts';
+import { OtherShape, ProfileShape } from '../../worker/record.schema.ts';
 
 export const PhaseShape = OneOf(
   'reserved',
@@ -66,6 +66,7 @@ const Preserved = Exact(
       untracked: Count,
       content: Type.String(),
       digest: Type.String(),
+      largeFiles: Type.Optional(OneOf('gmac', 'sha256', 'unread')),
     }),
     pending: Type.Array(Exact({ name: Type.String(), digest: Type.String() })),
     expectedFile: Nullable(
@@ -105,6 +106,8 @@ const Transaction = Exact(
       agent: Nullable(IdentityShape),
       members: Type.Array(IdentityShape),
       spared: Type.Array(IdentityShape),
+      isMarked: Type.Optional(Type.Boolean()),
+      others: Type.Optional(Type.Array(OtherShape)),
     }),
     frozen: Type.Array(IdentityShape, {
       description: 'Stored before they are stopped, so that any later pass can thaw them.',

@@ -22,6 +22,7 @@ import { mayBeAtWork, readActivity } from '../../worker/activity.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import { scanWriters } from '../../worker/family.ts';
 import { closePane } from '../../worker/keeper.ts';
+import type { Other } from '../../worker/record.schema.ts';
 import { familyOf, probeNoWriter } from '../../worker/stop.ts';
 import { exitWorker } from '../relaunch/by-hand.ts';
 import { requireLocalWorker } from '../relaunch/preflight.ts';
@@ -34,6 +35,8 @@ export interface Retired {
   readonly kept: string[];
   /** Why its window could not be closed, if it could not. */
   readonly windowProblem?: string;
+  /** What its worker had started besides the agent. */
+  readonly others?: readonly Other[];
 }
 
 const LOCK_WAIT_MS = 10_000;
@@ -46,8 +49,9 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
     const remedy = `wait, or end it with \`fm-control ${id} exit\``;
     throw refuse(task, 'worker-busy', `its worker may be in a turn; ${remedy}`, 'later');
   }
-  if ((await clearForRetirement(context, task, options)).ownsWorktree) requireNoVisitor(context, task, agent);
-  await exitWorker(context, id);
+  if ((await clearForRetirement(context, task, options)).ownsWorktree)
+    await requireNoVisitor(context, task, agent);
+  const { others } = await exitWorker(context, id);
   const retired = await context.locks
     .with(locksFor(context, task), () => removeTask(context, loadTask(context, id), options))
     .catch((error) => {
@@ -57,7 +61,7 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
   pruneArchive(context);
   // Last, since we may be running in it.
   const closing = agent.pane && closePane(context, agent.pane, agent.state === 'alive');
-  return { ...retired, windowProblem: await closing?.catch(messageOf) };
+  return { ...retired, others, windowProblem: await closing?.catch(messageOf) };
 }
 
 function requireStandalone(context: Context, task: Task): void {
@@ -70,11 +74,11 @@ function requireStandalone(context: Context, task: Task): void {
 }
 
 /** Returning a slot ends every process in it, be it someone's editor. The task's own window is closing anyway. */
-function requireNoVisitor(context: Context, task: Task, agent: Agent): void {
+async function requireNoVisitor(context: Context, task: Task, agent: Agent): Promise<void> {
   const { processes } = context;
   if (!readSlot(context, realWorktree(context, task))) return;
   const terminal = agent.pane && processes.get(agent.pane.pid)?.terminal;
-  const { visitors } = scanWriters(context, task, familyOf(context, task, agent));
+  const { visitors } = await scanWriters(context, task, familyOf(context, task, agent));
   const visitor = visitors.find((each) => terminal === undefined || each.terminal !== terminal);
   if (visitor === undefined) return;
   const problem = `pid ${visitor.pid} (${visitor.name}) is in ${task.worktree}, and treehouse would end it`;
@@ -102,7 +106,7 @@ async function removeTask(context: Context, task: Task, options: RetireOptions):
   const alone =
     clearance.ownsWorktree && (await probeNoWriter(context, task, familyOf(context, task, agent)));
   if (alone && alone.answer !== 'yes') throw refuse(task, alone.code, alone.reason);
-  if (clearance.ownsWorktree) requireNoVisitor(context, task, agent);
+  if (clearance.ownsWorktree) await requireNoVisitor(context, task, agent);
 
   const archive = newArchivePath(context, task.id);
   const kept = await keepCommits(context, task, clearance);

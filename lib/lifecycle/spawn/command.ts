@@ -16,6 +16,7 @@ import type { Context } from '../../task/home.ts';
 import { briefPath, taskPath } from '../../task/paths.ts';
 import { realWorktree, type Task, temporaryDirectory } from '../../task/task.ts';
 import type { Command } from '../../worker/launcher.ts';
+import { withMark } from '../../worker/mark.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { turnEndMarker } from '../../worker/signals.ts';
 import { launchPrompt } from './brief.ts';
@@ -43,7 +44,7 @@ export async function prepareCommand(context: Context, task: Task, generation: G
   // The pane is given the whole environment. A host builds on these, and would take an empty one as removed.
   const settings = Object.fromEntries(Object.entries(profile.inherited).filter(([, value]) => value !== ''));
   const command = {
-    argv: [...through, ...argv],
+    argv: withMark(context, task, [...through, ...argv]),
     env: { ...settings, ...env, ...extras.env, ...marks },
     leadsForeground,
   };
