@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2154  # `run` sets stderr
 load helpers/crew
 
 @test "interrupt presses Escape and leaves the worker running" {
@@ -11,7 +12,8 @@ load helpers/crew
 
 @test "exit asks first, ends the worker's background jobs, and can be repeated" {
   spawn a "run: setsid sleep 600 & echo \$! >$SCRATCH/job"
-  run -0 fm-control a exit
+  run -0 --separate-stderr fm-control a exit
+  [[ $stderr == "notice: ended with the worker: "*"pid $(<"$SCRATCH/job") (sleep)"* ]]
   [[ $output == "stopped a harness=claude backend=tmux endpoint=firstmate:fm-a worktree=$(worktree a)" ]]
   worker_log a | grep -qx 'input "/exit"'
   is_gone "$(worker_pid a)"
@@ -26,7 +28,7 @@ load helpers/crew
   printf 'custom=1\r\ncustom=\n\nvalidation_head=abc\npr=https://example.invalid/pull/1\npr_head=def\n' | tee "$SCRATCH/tail" >>"$STATE/a.meta"
   before=$(work_digest a) generation=$(meta a spawn_gen) old=$(worker_pid a)
 
-  run -0 fm-control a relaunch --note 'only the docs are left' --model big --effort high
+  run -0 --separate-stderr fm-control a relaunch --note 'only the docs are left' --model big --effort high
   [[ $output == "relaunched a harness=claude from=claude model=big effort=high backend=tmux endpoint=firstmate:fm-a worktree=$(worktree a)" ]]
   is_gone "$old"
   [[ $(live_workers a | wc -l) == 1 && $(notes a) == 1 && $(work_digest a) == "$before" ]]

@@ -57,13 +57,18 @@ export async function withCurrentMembers(context: Context, task: Task, family: F
 }
 
 export function withScan(family: Family, { members, exempt }: Scan): Family {
+  // What has turned out to be a daemon, or has found an audience, is no longer the worker's to answer for.
+  const kept = family.members.filter(({ pid }) => !exempt.some((other) => other.pid === pid));
+  return withMembers({ ...family, members: kept }, members);
+}
+
+/** Notes what a stop is about to signal, and what it will not. */
+function withOthers(family: Family, { members, exempt }: Scan): Family {
   const ended = members
     .filter(({ pid }) => pid !== family.agent?.pid)
     .map(({ pid, name }): Other => ({ pid, name, fate: 'ended' }));
   const others = new Map([...(family.others ?? []), ...ended, ...exempt].map((other) => [other.pid, other]));
-  // What has turned out to be a daemon, or has found an audience, is no longer to be signalled.
-  const kept = family.members.filter(({ pid }) => !exempt.some((other) => other.pid === pid));
-  return { ...withMembers({ ...family, members: kept }, members), others: [...others.values()] };
+  return { ...family, others: [...others.values()] };
 }
 
 /** TERM, the grace, then KILL for whatever a scan still finds. The last scan says whether it worked. */
@@ -78,7 +83,7 @@ export async function terminate(
   const lookAgain = async (): Promise<Scan> => {
     for (let scans = 1; ; scans++) {
       scan = await scanWriters(context, task, family);
-      family = withScan(family, scan);
+      family = withOthers(withScan(family, scan), scan);
       if (scan.isSettled || scan.members.length > 0 || scans === MAX_UNSETTLED_SCANS) return scan;
     }
   };
