@@ -4,7 +4,17 @@ import { Refusal, unless } from '../system/errors.ts';
 import { type Outcome, outputOf } from '../system/programs.ts';
 import type { Environment, System } from '../system/system.ts';
 import { groupBy, shellCommand, shellWord } from '../system/text.ts';
-import type { Audience, Input, Lines, Location, Opening, Pane, Place, ReadOptions, Terminal } from './terminal.ts';
+import type {
+  Audience,
+  Input,
+  Lines,
+  Location,
+  Opening,
+  Pane,
+  Place,
+  ReadOptions,
+  Terminal,
+} from './terminal.ts';
 
 /** A socket's path, the server that the caller's environment leads to, or the one that it would outside tmux. */
 type Server = string | typeof CALLERS | typeof DEFAULT;

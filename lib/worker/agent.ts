@@ -10,9 +10,9 @@ import { endpointProblem, hasKnownTerminal, isWorkerHere, realWorktree, type Tas
 import { terminalNames } from '../terminal/table.ts';
 import type { Pane } from '../terminal/terminal.ts';
 import { environmentNames } from './family.ts';
-import { agentMatcher, isShell } from './programs.ts';
 import { processesIn } from './keeper.ts';
 import { findLaunch, hasLauncher } from './launcher.ts';
+import { agentMatcher, isShell } from './programs.ts';
 import type { WorkerRecord } from './record.schema.ts';
 import { readWorkerRecord } from './record.ts';
 

@@ -7,7 +7,7 @@ import type { Context } from '../task/home.ts';
 import { readPane } from '../task/pane.ts';
 import { paneVariables, requireTerminal } from '../terminal/table.ts';
 import type { Pane } from '../terminal/terminal.ts';
-import { isShell } from './family.ts';
+import { isShell } from './programs.ts';
 
 export interface Keeper {
   readonly argv: readonly string[];
