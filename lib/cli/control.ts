@@ -174,7 +174,7 @@ function agentName(context: Context, { harness }: Task): string {
 
 const RELAUNCH_OPTIONS = {
   note: { type: 'text', describe: 'What the next worker should know; added to the brief' },
-  'note-file': { type: 'text', describe: 'The same from a file, or - for stdin' },
+  'note-file': { type: 'text', isFile: true, describe: 'The same from a file, or - for stdin' },
   harness: { type: 'text', describe: 'Switch to another agent' },
   model: { type: 'text', describe: 'Switch to another model' },
   effort: { type: 'text', describe: 'Switch to another effort', choices: EFFORTS },

@@ -1,6 +1,5 @@
 // The verbs of fm-custody that show a crew.
 
-import { resolve } from 'node:path';
 import { Refusal } from '../system/errors.ts';
 import { EXIT_CODES } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
@@ -46,16 +45,15 @@ export const status = defineVerb({
       const remedy = `for one task run \`fm-control ${words[0]} status\`, and for a machine add --host`;
       throw badUsage(`status shows the whole fleet; ${remedy}`);
     }
-    const hosts = [...options.host, ...words];
-    const config = options['ssh-config'];
-    const ssh = {
-      config: config === undefined || config === 'none' ? config : resolve(system.cwd, config),
-      timeoutMs: parseNumber('timeout', options.timeout ?? '15') * 1000,
+    const hosts = [...new Set([...options.host, ...words])];
+    const timeoutMs = parseNumber('timeout', options.timeout ?? '15') * 1000;
+    const ask = async (host: string): Promise<HomeStatus> => {
+      const remote = (await import('./remote.ts')).remoteFrom(system, host, options['ssh-config']);
+      return (await import('../views/remote.ts')).askHost(system, remote, timeoutMs);
     };
     const look = async (): Promise<HomeStatus[]> => {
-      const { askHosts } = await import('../views/remote.ts');
       const isLocalToo = hosts.length === 0 || system.env.FM_HOME || system.env.FM_CUSTODY_CHECKOUT;
-      return (await Promise.all([isLocalToo ? lookHere(system) : [], askHosts(system, hosts, ssh)])).flat();
+      return (await Promise.all([isLocalToo ? lookHere(system) : [], ...hosts.map(ask)])).flat();
     };
     if (options.watch) {
       return followStatus(system, look, { json: options.json, everyMs: hosts.length > 0 ? 10_000 : 1000 });
@@ -161,6 +159,7 @@ export const peek = defineVerb({
 
 export const attach = defineVerb({
   name: 'attach',
+  needsTerminal: true,
   words: '<id>',
   summary: "Go to a worker's terminal, where you can type to it. In tmux, Ctrl-B and then D comes back.",
   options: {},
@@ -203,6 +202,7 @@ export const diff = defineVerb({
 
 export const report = defineVerb({
   name: 'report',
+  isForHome: true,
   words: '',
   summary: "Show each task's result, what went wrong on the way, and what was done about it.",
   options: { html: { type: 'flag', describe: 'Print one self-contained web page' } },
@@ -219,6 +219,7 @@ export const report = defineVerb({
 
 export const wakes = defineVerb({
   name: 'wakes',
+  isForHome: true,
   words: '[list|ack] [seq]',
   summary: 'Read what the watcher has found. A wake stays until it is acknowledged.',
   options: {},
@@ -261,6 +262,7 @@ function parseSeq(context: Context, given: string): number {
 
 export const doctor = defineVerb({
   name: 'doctor',
+  isForHome: true,
   words: '',
   summary: 'Check the tools and the home, and give the fix for each fault. Exit 4 if there is a problem.',
   options: {},

@@ -13,6 +13,7 @@ import { MAX_INSTRUCTION_BYTES, sendInstruction } from '../inbox/send.ts';
 import { waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import type { System } from '../system/system.ts';
+import { randomToken } from '../system/system.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { badUsage, parseNumber, readInputBytes } from './input.ts';
@@ -37,6 +38,13 @@ const send = defineVerb({
     'no-ring': { type: 'flag', describe: 'Only store it; the watcher rings later' },
   },
   examples: [['fm-task-inbox send login --expect commit "Commit what you have"', 'Send an instruction']],
+  async forHost({ words: [id = '', ...text], options }, system) {
+    const input = Buffer.from(await readBody(system, text, options.file));
+    if (input.includes(0)) throw badUsage('the instruction holds NUL bytes; nothing was sent');
+    const delivery = options['delivery-id'] ?? `ssh-${randomToken(system, 12)}`;
+    const line = { words: [id], options: { ...options, file: '-', 'delivery-id': delivery } };
+    return { line, input, repeatWith: `--delivery-id ${delivery}` };
+  },
   async run({ words, options }, system): Promise<void> {
     const body = await readBody(system, words.slice(1), options.file);
     await changeTask(system, words, 'send', async (context, task) => {

@@ -7,7 +7,15 @@ import { chooseHost } from './host.ts';
 import { badUsage } from './input.ts';
 import { failureSchema } from './output.schema.ts';
 import { diagnose, endProgress, print, printJson } from './output.ts';
-import { type Arguments, COMPLETE_FLAG, mentionsHelp, type Program, usageOf, type Verb } from './verb.ts';
+import {
+  type Arguments,
+  COMPLETE_FLAG,
+  mentionsHelp,
+  type Program,
+  takesHost,
+  usageOf,
+  type Verb,
+} from './verb.ts';
 
 /** Runs a program on this process's arguments, and sets the exit code. */
 export function main(program: Program): void {
@@ -36,6 +44,11 @@ async function run(program: Program, argv: string[]): Promise<number> {
       const words = complete(program, argv.slice(1), () => listTaskIds(openHome(system)));
       if (words.length > 0) print(words.join('\n'));
       return 0;
+    }
+    if (verb && takesHost(verb) && 'host' in line.options && line.options.host && !line.options.help) {
+      if (line.problem) throw line.problem;
+      checkWordCount(program, verb, line);
+      return await (await import('./remote.ts')).runOnHost(system, program, verb, line);
     }
     const routed = await program.route?.(system, line);
     if (routed !== undefined) return routed;

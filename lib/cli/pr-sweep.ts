@@ -61,7 +61,11 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
     words: '',
     summary: 'Save your decisions, and the files that the fixes may change.',
     options: {
-      plan: { type: 'text', describe: 'A JSON file outside the worktree, or - for standard input' },
+      plan: {
+        type: 'text',
+        isFile: true,
+        describe: 'A JSON file outside the worktree, or - for standard input',
+      },
     },
     examples: [[EXAMPLE_PLAN, 'A plan. A disposition is addressed, non-actionable or blocked.']],
     usesShortcuts: true,

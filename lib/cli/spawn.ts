@@ -25,6 +25,7 @@ import { defineVerb } from './verb.ts';
 
 const SPAWN_OPTIONS = {
   brief: {
+    isFile: true,
     type: 'text',
     describe: 'A file that says what to do, or - for stdin; saved as data/<id>/brief.md',
   },

@@ -8,6 +8,8 @@ export interface Option {
   readonly describe: string;
   /** In any letter case. */
   readonly choices?: readonly string[];
+  /** It names a file to read, or - for standard input. */
+  readonly isFile?: boolean;
 }
 
 export type Options = Readonly<Record<string, Option>>;
@@ -37,6 +39,14 @@ export interface Verb<O extends Options = Options> {
   readonly exitCodes?: Readonly<Partial<Record<RefusalKind | (string & {}), number>>>;
   /** It has to answer a signal at any moment, so no program that it runs may block it. */
   handlesSignals?(args: Arguments<O>): boolean;
+  /** It takes `--host` although it names no task. */
+  readonly isForHome?: boolean;
+  readonly needsTerminal?: boolean;
+  /** What another machine is to run in place of the line as given. With `repeatWith`, it is safe to run twice. */
+  forHost?(
+    args: Arguments<O>,
+    system: System,
+  ): Promise<{ line: Arguments<O>; input: Buffer; repeatWith?: string }>;
   /** Resolves to the exit code, or to nothing for 0. */
   run(args: Arguments<O>, system: System): Promise<number | undefined> | Promise<void>;
 }
@@ -70,9 +80,23 @@ export function defineVerb<const O extends Options>(verb: Verb<O>): Verb {
   return verb as Verb;
 }
 
+const HOST_OPTIONS: Options = {
+  host: { type: 'text', describe: 'Run it on [user@]host[:home], through ssh' },
+  'ssh-config': { type: 'text', describe: 'Give ssh this configuration file' },
+};
+
+export function takesHost({ words, options, isForHome }: Verb): boolean {
+  return isForHome || /[<[]id\b/.test(words) || 'task' in options;
+}
+
 export function optionsOf(verb: Verb): Options {
   const json: Option = { type: 'flag', describe: 'Print the result as JSON' };
-  return { ...verb.options, json, help: { type: 'flag', describe: 'Show this help' } };
+  return {
+    ...verb.options,
+    ...(takesHost(verb) && HOST_OPTIONS),
+    json,
+    help: { type: 'flag', describe: 'Show this help' },
+  };
 }
 
 export function usageOf({ name, idFirst }: Program, verb: Verb): string {

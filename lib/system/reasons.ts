@@ -324,6 +324,7 @@ const GENERAL = {
   'bad-id': { exit: 'usage', means: 'That cannot be the id of a task.' },
   'bad-path': { exit: 'usage', means: 'That path cannot be used.' },
   'bad-host': { exit: 'usage', means: 'That cannot be the name of a host.' },
+  'host-unreachable': { exit: 'later', means: 'The connection failed, or the host lacks our commands. The message says whether it is safe to repeat.' },
   'bad-assignment': { exit: 'usage', means: '`meta` was given a malformed or protected key.' },
   'bad-setting': { exit: 'usage', means: 'A variable has a bad value.' },
   'bad-config': { ask: 'remove', exit: 'usage', means: 'A setting in `config/` or in git has a bad value.', remedy: 'Correct it.' },

@@ -1,58 +1,36 @@
 // Each host judges its own tasks. We only ask for its answer, and one that does not come is unknown.
 import { parseJson } from '../custody/schema.ts';
-import { Refusal } from '../system/errors.ts';
+import { STATES } from '../recovery/verdict.ts';
 import { describeFailure } from '../system/programs.ts';
+import { type Remote, runRemote } from '../system/ssh.ts';
 import type { System } from '../system/system.ts';
-import { shellQuoted } from '../system/text.ts';
-import { fleetStatusSchema, type HomeStatus } from './views.schema.ts';
+import { unreadable } from './status.ts';
+import { type FleetStatus, fleetOutlineSchema, fleetStatusSchema, type HomeStatus } from './views.schema.ts';
 
-export interface SshOptions {
-  /** A file to use in place of the user's and the machine's ssh configuration. */
-  readonly config: string | undefined;
-  readonly timeoutMs: number;
-}
-
-// As scp writes it: [user@]host[:directory], with an IPv6 address in brackets.
-const HOST = /^((?:\w[\w.+-]*@)?)(?:\[([\da-f:.]+)\]|(\w[\w.-]*))(?::([^\p{Cc}]+))?$/iu;
-
-export function askHosts(
-  system: System,
-  hosts: readonly string[],
-  options: SshOptions,
-): Promise<HomeStatus[]> {
-  const calls = [...new Set(hosts)].map((host) => ({ host, args: sshArguments(host, options) }));
-  return Promise.all(calls.map(({ host, args }) => askHost(system, host, args, options.timeoutMs)));
-}
-
-function sshArguments(host: string, { config }: SshOptions): string[] {
-  const [, user, address, name, home] = HOST.exec(host) ?? [];
-  if (user === undefined) throw new Refusal('bad-host', `${JSON.stringify(host)} is not [user@]host[:home]`);
-  const place = home?.replace(
-    /^(~(?=\/|$))?(.*)$/,
-    (_all, tilde, path) => (tilde ? '"$HOME"' : '') + shellQuoted(path),
-  );
-  const status = `${place ? `env FM_HOME=${place} ` : ''}fm-custody status --json`;
-  // Only a login shell has the user's PATH and FM_HOME.
-  const command = `exec "$SHELL" -lc ${shellQuoted(status)}`;
-  const configuration = config === undefined ? [] : ['-F', config];
-  return [...configuration, '-T', '-o', 'BatchMode=yes', '--', `${user}${address ?? name}`, command];
-}
-
-async function askHost(
-  { programs }: System,
-  host: string,
-  args: string[],
-  timeoutMs: number,
-): Promise<HomeStatus> {
-  const outcome = await programs.run('ssh', args, { timeoutMs });
-  const unknown = (problem: string): HomeStatus => ({ host, fleet: null, problem });
+export async function askHost(system: System, remote: Remote, timeoutMs: number): Promise<HomeStatus> {
+  const outcome = await runRemote(system, remote, { words: ['fm-custody', 'status', '--json'], timeoutMs });
+  const unknown = (problem: string): HomeStatus => ({ host: remote.name, fleet: null, problem });
   if (outcome.exitCode === 127) return unknown('fm-custody is not on the PATH of a login shell there');
   if (outcome.exitCode !== 0) return unknown(describeFailure('ssh', outcome));
-  // A login script may print before the answer.
-  const answer = outcome.stdout.slice(Math.max(0, outcome.stdout.indexOf('{"sites":'))).split('\n')[0] ?? '';
-  const parsed = parseJson(fleetStatusSchema, Buffer.from(answer));
-  const fleet = parsed.problem === undefined ? parsed.value.sites[0]?.fleet : undefined;
+  const answer = Buffer.from(outcome.stdout);
+  const whole = parseJson(fleetStatusSchema, answer);
+  const fleet =
+    (whole.problem === undefined ? whole.value.sites[0]?.fleet : undefined) ?? readOutline(answer);
   return fleet
-    ? { host, fleet, problem: null }
-    : unknown(`its answer is not a fleet's status (${parsed.problem}); install the same version there`);
+    ? { host: remote.name, fleet, problem: null }
+    : unknown(`its answer is not a fleet's status (${whole.problem}); install the same version there`);
+}
+
+/** Of a later version's answer, what every version says. */
+function readOutline(answer: Buffer): FleetStatus | undefined {
+  const outline = parseJson(fleetOutlineSchema, answer);
+  const fleet = outline.problem === undefined ? outline.value.sites[0]?.fleet : undefined;
+  if (fleet === undefined) return undefined;
+  const { state, pid, last_pass_seconds, start } = fleet.watcher;
+  const tasks = fleet.tasks.map(({ task, state, why, next_action }) => ({
+    ...unreadable(task, why),
+    state: STATES.find((known) => known === state) ?? 'unknown',
+    next_action,
+  }));
+  return { home: fleet.home, wakes: fleet.wakes, watcher: { state, pid, last_pass_seconds, start }, tasks };
 }

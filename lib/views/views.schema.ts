@@ -52,6 +52,26 @@ export const fleetStatusSchema = defineSchema(
   Exact({ sites: Type.Array(HomeStatus) }, 'What fm-custody status prints: one entry for each home.'),
 );
 
+const TaskOutline = Type.Object({
+  task: Type.String(),
+  state: Type.String(),
+  why: Type.String(),
+  next_action: Nullable(Type.String()),
+});
+const FleetOutline = Type.Object({
+  home: Type.String(),
+  wakes: Count,
+  watcher: Type.Object(WatcherStatus.properties),
+  tasks: Type.Array(TaskOutline),
+});
+export const fleetOutlineSchema = defineSchema(
+  'fleet-outline',
+  Type.Object(
+    { sites: Type.Array(Type.Object({ fleet: FleetOutline })) },
+    { description: 'What fm-custody status prints in every version.' },
+  ),
+);
+
 const IncidentStory = Exact({
   task: Type.String(),
   incident: Type.String(),
