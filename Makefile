@@ -6,20 +6,30 @@ AGENTS ?= pi pi-next omp claude codex opencode grok kimi
 AGENTS_DIR ?= .agents
 NODE_TEST := node --import tsx --test --test-reporter=spec
 
-.PHONY: bench build demo soak test lint format typecheck test-unit test-bats test-package test-parity test-agents
+.PHONY: bench build demo generated install soak test lint format typecheck test-unit test-bats test-package test-parity test-agents
 
 build: node_modules/.package-lock.json
 	@$(TOOLS)/tsx scripts/build.ts
 
-demo: build
+demo: needs-demo build
 	@bin/fm-custody demo
 
-test: lint typecheck test-unit test-bats
+install: build
+	@folder=$$(mktemp -d) && npm pack --silent --pack-destination "$$folder" >/dev/null && \
+	npm install --global --no-audit --no-fund "$$folder"/*.tgz; status=$$?; rm -rf "$$folder"; exit $$status
 
-lint: node_modules/.package-lock.json
+test: needs-test generated lint typecheck test-unit test-bats
+
+needs-%:
+	@scripts/needs.sh $*
+
+# The schemas and the manual's tables are written by the build. In CI they have to be committed as it writes them.
+generated: build
+	@test -z "$$CI" || test -z "$$(git status --porcelain -- schemas docs | tee /dev/stderr)"
+
+lint: needs-test node_modules/.package-lock.json
 	$(TOOLS)/biome check --error-on-warnings
-	@if command -v shellcheck >/dev/null; then shellcheck -x $(SHELL_FILES); \
-	else echo 'shellcheck is not installed: shell files were not linted' >&2; test -z "$$CI"; fi
+	@shellcheck -x $(SHELL_FILES)
 
 format: node_modules/.package-lock.json
 	$(TOOLS)/biome check --write
@@ -27,11 +37,11 @@ format: node_modules/.package-lock.json
 typecheck: node_modules/.package-lock.json
 	$(TOOLS)/tsc
 
-test-unit: build
+test-unit: needs-test build
 	@$(NODE_TEST) --test-concurrency=2 $(UNIT_TESTS)
 
 # JOBS=<n> says how many files run at once.
-test-bats: build
+test-bats: needs-test build
 	@scripts/bats.sh bats/*.bats bats/contract/*.bats bats/checkout/*.bats
 
 # The contract tests on FirstMate's bash and on ours, and the two side by side. It needs FIRSTMATE=<checkout>.
@@ -39,7 +49,8 @@ test-parity: build
 	@FIRSTMATE='$(FIRSTMATE)' scripts/parity.sh
 
 test-package: build
-	$(BATS) --print-output-on-failure tests/package.bats
+	@tests/agents/install.sh $(AGENTS_DIR) npm
+	AGENTS_DIR='$(abspath $(AGENTS_DIR))' $(BATS) --print-output-on-failure tests/package.bats
 
 # Long runs of crashes and kills. SOAK="simulation kills" selects some.
 SOAK ?= $(patsubst tests/soak/%.soak.ts,%,$(wildcard tests/soak/*.soak.ts))

@@ -191,7 +191,6 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
 }
 
 @test "zsh completes a task id and a verb at its prompt" {
-  needs zsh
   mkdir "$STATE"
   touch "$STATE/login.meta"
   printf '%s\n' 'eval "$(fm-custody completion zsh)"' 'PS1="ready> "' >"$HOME/.zshrc"

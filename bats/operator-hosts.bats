@@ -7,8 +7,6 @@ load helpers/operator
 
 setup() {
   crew_setup "it's a crew"
-  needs ssh
-  needs sshd
   start_sshd
 }
 

@@ -38,7 +38,6 @@ cron_pass_recovers() { as_cron "$1" && disposition_is one recovered; }
 }
 
 @test "cron accepts the line" {
-  needs crontab
   crontab -h 2>&1 | grep -q -- '-n' || [[ -n ${CI:-} ]] || skip 'this crontab cannot check a file'
   move_executables
   "$CUSTODY" service cron >"$SCRATCH/crontab"
@@ -48,7 +47,6 @@ cron_pass_recovers() { as_cron "$1" && disposition_is one recovered; }
 }
 
 @test "systemd accepts the unit, and reads its paths as they were meant" {
-  needs systemd-analyze
   move_executables
   "$CUSTODY" service systemd >"$SCRATCH/crew.service"
   run -0 env XDG_RUNTIME_DIR="$SCRATCH" systemd-analyze --user --man=no verify "$SCRATCH/crew.service"
@@ -61,7 +59,6 @@ cron_pass_recovers() { as_cron "$1" && disposition_is one recovered; }
 }
 
 @test "the plist parses, and holds its paths as they were meant" {
-  needs python3
   move_executables
   plist=$("$CUSTODY" service launchd | python3 -c 'import json, plistlib, sys; print(json.dumps(plistlib.loads(sys.stdin.buffer.read())))')
   [[ $(jq -r .EnvironmentVariables.FM_HOME <<<"$plist") == "$FM_HOME" ]]

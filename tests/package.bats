@@ -10,8 +10,15 @@ setup() {
   git clone -q "$REPO" source
 }
 
-installs_and_recovers() {
-  npm install --global --prefix "$PWD/prefix" --no-audit --no-fund "$1"
+use_npm_12() {
+  PATH=$AGENTS_DIR/npm/node_modules/.bin:$AGENTS_DIR/node/node_modules/.bin:$PATH
+  [[ $(npm --version) == 12.* ]]
+}
+
+from_tarball() { npm_config_prefix=$PWD/prefix make -C source install; }
+from_git() { npm install --global --prefix "$PWD/prefix" --no-audit --no-fund --allow-git=all "git+file://$PWD/source"; }
+
+recovers_without_source() {
   rm -rf source
   [[ -f prefix/lib/node_modules/fm-custody/schemas/task-status.json ]]
   for program in prefix/bin/*; do "$program" --help >/dev/null; done
@@ -19,9 +26,9 @@ installs_and_recovers() {
   [[ ${lines[-1]} == recovered ]]
 }
 
-@test "the demo passes from a packed tarball" {
-  (cd source && npm pack --silent --pack-destination ..)
-  installs_and_recovers ./fm-custody-*.tgz
+@test "the demo passes after make install, which packs a tarball" {
+  from_tarball
+  recovers_without_source
 }
 
 @test "the library's example type-checks and runs from a packed tarball" {
@@ -51,5 +58,18 @@ installs_and_recovers() {
 }
 
 @test "the demo passes from a Git URL" {
-  installs_and_recovers "git+file://$PWD/source"
+  from_git
+  recovers_without_source
+}
+
+@test "make install works on npm 12" {
+  use_npm_12
+  from_tarball
+  recovers_without_source
+}
+
+@test "a Git URL works on npm 12" {
+  use_npm_12
+  from_git
+  recovers_without_source
 }

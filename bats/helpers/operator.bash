@@ -1,13 +1,6 @@
 # Helpers for the tests of fm-custody. Load helpers/crew first.
 # shellcheck disable=SC2154  # variables are shared with helpers/crew
 
-# needs PROGRAM: skips the test on a machine that lacks it, but never in CI.
-needs() {
-  if PATH=$PATH:/usr/sbin command -v "$1" >/dev/null; then return; fi
-  [[ -z ${CI:-} ]] || { echo "$1 is not installed" >&2; return 1; }
-  skip "$1 is not installed"
-}
-
 # row ID FILTER: one value of the task's entry in `fm-custody status --json`.
 row() { fm-custody status --json | jq -r --arg id "$1" ".sites[0].fleet.tasks[] | select(.task == \$id) | $2"; }
 row_is() { [[ $(row "$1" "$2") == "$3" ]]; }

@@ -80,7 +80,7 @@ export function renderFindings(findings: readonly Diagnosis[], page: Page): stri
 }
 
 const REQUIRED = [
-  { name: 'git', flag: '--version', least: '2.31' },
+  { name: 'git', flag: '--version', least: '2.38' },
   requireTerminal({ terminals: TERMINALS }, DEFAULT_TERMINAL).program,
 ];
 const OPTIONAL = ['gh', 'ssh', 'treehouse', 'no-mistakes'];

@@ -33,6 +33,11 @@ for agent in "$@"; do
       provide_node
       package=@moonshot-ai/kimi-code@2.11.1 flags=(--ignore-scripts)
       ;;
+    # No agent, but the package's tests need it, and it needs a newer Node too.
+    npm)
+      provide_node
+      package=npm@12.2.3
+      ;;
     omp)
       # One of its tests hands the task on to pi.
       "$0" "$directory" bun pi

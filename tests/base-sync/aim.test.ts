@@ -3,7 +3,7 @@ import { describe, test } from 'node:test';
 import { findDestination } from '../../lib/branch/destination.ts';
 import { readGitConfig } from '../../lib/system/git.ts';
 import { Sandbox, standing } from '../support/base-sync.ts';
-import { FAULTS, NEEDS_GH, startGitHub } from '../support/github.ts';
+import { FAULTS, startGitHub } from '../support/github.ts';
 import { mortal } from '../support/mortal.ts';
 
 /** On `backport`, which has one commit on a `release` that has moved since. */
@@ -68,7 +68,7 @@ describe('base-recovery: the base and the destination', () => {
     assert.deepEqual([box.subjects, box.published('backport')], [['Write fix'], box.head]);
   });
 
-  test("a pull request's base is followed, and nothing is pushed while it differs", NEEDS_GH, async (t) => {
+  test("a pull request's base is followed, and nothing is pushed while it differs", async (t) => {
     const { box, isOnRelease } = withBackport(t);
     const github = await withGitHub(t, box);
     const [pr, { head }] = [github.pull.url, box];

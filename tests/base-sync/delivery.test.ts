@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
-import { FAULTS, NEEDS_GH, startGitHub } from '../support/github.ts';
+import { FAULTS, startGitHub } from '../support/github.ts';
 import { Death, dying, mortal } from '../support/mortal.ts';
 
 const ADD_FOREIGN =
@@ -119,7 +119,7 @@ describe('base-recovery: delivery', () => {
     });
   }
 
-  test('closing an integrated pull request is retried by itself', NEEDS_GH, async (t) => {
+  test('closing an integrated pull request is retried by itself', async (t) => {
     const { box, github } = await withPullRequest(t);
     github.intercept(/closePullRequest/, FAULTS.forbidden);
     assert.equal(standing(await box.run()), 'stopped:closing_integrated_pr 0/4 e0 #0');
@@ -130,7 +130,7 @@ describe('base-recovery: delivery', () => {
     assert.deepEqual(github.mutations, [{ name: 'close', id: 'PR_7' }]);
   });
 
-  test('a pull request that has changed nothing yet is left open', NEEDS_GH, async (t) => {
+  test('a pull request that has changed nothing yet is left open', async (t) => {
     const { box, github } = await withPullRequest(t);
     box.sh(
       'git fetch -q; git reset -q --hard origin/main; git commit -q --allow-empty -m Begin; git push -qf origin topic',
@@ -143,7 +143,7 @@ describe('base-recovery: delivery', () => {
     assert.deepEqual([(await box.run()).status, github.mutations], ['ready', []]);
   });
 
-  test('a pull request is closed only if its repository, branch and commit are ours', NEEDS_GH, async (t) => {
+  test('a pull request is closed only if its repository, branch and commit are ours', async (t) => {
     const { box, github } = await withPullRequest(t);
     const ours = { ...github.pull };
     const others = [{ headRepository: { nameWithOwner: 'fork/app' } }, { headRefName: 'main' }];

@@ -14,7 +14,7 @@ import { test } from 'node:test';
 import { readPulls } from '../../lib/follow/pulls.ts';
 import { loadTask } from '../../lib/task/task.ts';
 import { startCrew } from '../support/crew.ts';
-import { FAULTS, NEEDS_GH, startGitHub } from '../support/github.ts';
+import { FAULTS, startGitHub } from '../support/github.ts';
 import { by } from '../support/github-model.ts';
 import { until } from '../support/processes.ts';
 import { scratchContext, scratchDirectory } from '../support/scratch.ts';
@@ -64,7 +64,7 @@ async function followedCrew(t) {
   return { ...crew, github, bare, sh, run, pass, moveBase, report, status };
 }
 
-test('checks and feedback reach the worker once, and a stranger only the operator', NEEDS_GH, async (t) => {
+test('checks and feedback reach the worker once, and a stranger only the operator', async (t) => {
   const { github, pass, report, status, run, directory, sh } = await followedCrew(t);
   github.checksOf = () => [
     { name: 'unit', conclusion: 'FAILURE', log: LOG },
@@ -105,7 +105,7 @@ test('checks and feedback reach the worker once, and a stranger only the operato
   assert.deepEqual(github.mutations, []);
 });
 
-test('a moved base is rebased and pushed, and its failures go to the worker', NEEDS_GH, async (t) => {
+test('a moved base is rebased and pushed, and its failures go to the worker', async (t) => {
   const { github, bare, pass, moveBase, sh, status, run, read } = await followedCrew(t);
   const pushed = () => sh(`git -C ${bare} rev-parse fm/a`);
   moveBase('echo >first');
@@ -139,7 +139,7 @@ test('a moved base is rebased and pushed, and its failures go to the worker', NE
   assert.match(await run('fm-custody', 'follow'), /its worker was stopped/);
 });
 
-test('a rate limit is waited out, and a lost login needs a person', NEEDS_GH, async (t) => {
+test('a rate limit is waited out, and a lost login needs a person', async (t) => {
   const { github, run, status, directory } = await followedCrew(t);
   github.intercept(/./, FAULTS.badToken);
   await run('fm-custody', 'follow');
@@ -166,7 +166,7 @@ test('a rate limit is waited out, and a lost login needs a person', NEEDS_GH, as
   }
 });
 
-test('many pull requests take one request, and one that is gone hides no other', NEEDS_GH, async (t) => {
+test('many pull requests take one request, and one that is gone hides no other', async (t) => {
   const bare = join(scratchDirectory(t), 'remote.git');
   mkdirSync(join(bare, 'refs/heads'), { recursive: true });
   for (const name of ['main', 'topic']) writeFileSync(join(bare, 'refs/heads', name), 'a'.repeat(40));

@@ -1,7 +1,7 @@
 // Whatever a reply tells a reviewer is true, and can be read.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { FAULTS, NEEDS_GH } from '../support/github.ts';
+import { FAULTS } from '../support/github.ts';
 import { by } from '../support/github-model.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
@@ -15,7 +15,7 @@ function elsewhere(world, script) {
 const REBASE = `git checkout -q main; echo more >>b.txt; git commit -qam Base; git push -q
   git checkout -q topic; git rebase -q main`;
 
-test('what is addressed needs a change, or has to be blocked', NEEDS_GH, async (t) => {
+test('what is addressed needs a change, or has to be blocked', async (t) => {
   const world = await sweepWorld(t, 'recorded');
   const { fix, nit } = world;
   assert.match((await world.refuses(3, 'nothing-fixed', 'finish')).error.message, new RegExp(fix.id));
@@ -29,7 +29,7 @@ test('what is addressed needs a change, or has to be blocked', NEEDS_GH, async (
   assert.deepEqual([repliesTo(fix), fix.isResolved, nit.isResolved], [[], false, true]);
 });
 
-test('an earlier fix is neither the commit under review nor one that was undone', NEEDS_GH, async (t) => {
+test('an earlier fix is neither the commit under review nor one that was undone', async (t) => {
   const world = await sweepWorld(t);
   world.fix.comments[0].originalCommit = { oid: world.original };
   const undone = world.sh('echo no >b.txt; git commit -qam Try; git rev-parse HEAD');
@@ -51,7 +51,7 @@ test('an earlier fix is neither the commit under review nor one that was undone'
   assert.deepEqual(repliesTo(world.fix), [world.head()]);
 });
 
-test('an empty commit that is pushed by hand is claimed as no fix', NEEDS_GH, async (t) => {
+test('an empty commit that is pushed by hand is claimed as no fix', async (t) => {
   const world = await sweepWorld(t, 'recorded');
   world.sh('git commit -q --allow-empty -m Nothing; git push -q');
   await world.ok('begin');
@@ -66,7 +66,7 @@ for (const [what, script, claim] of [
   ['reverts the fix', 'git revert --no-edit HEAD >/dev/null', null],
   ['drops the fix', 'git reset -q --hard HEAD~', null],
 ] as const) {
-  test(`someone ${what} after the push, and the sweep ends with true replies`, NEEDS_GH, async (t) => {
+  test(`someone ${what} after the push, and the sweep ends with true replies`, async (t) => {
     const world = await sweepWorld(t, 'refreshed');
     const tracking = world.sh('git rev-parse origin/topic');
     const commits = { ours: world.head(), theirs: elsewhere(world, script) };
@@ -84,7 +84,7 @@ for (const [what, script, claim] of [
   });
 }
 
-test('a rebase in the worktree, pushed or not, does not strand a published sweep', NEEDS_GH, async (t) => {
+test('a rebase in the worktree, pushed or not, does not strand a published sweep', async (t) => {
   const world = await sweepWorld(t, 'published');
   const published = world.head();
   world.sh(REBASE);
@@ -97,7 +97,7 @@ test('a rebase in the worktree, pushed or not, does not strand a published sweep
   assert.deepEqual([repliesTo(world.fix), repliesTo(world.nit).length], [[world.head()], 1]);
 });
 
-test("our own login's drafts are no feedback, and no reply goes in among them", NEEDS_GH, async (t) => {
+test("our own login's drafts are no feedback, and no reply goes in among them", async (t) => {
   const world = await sweepWorld(t);
   const { github } = world;
   const pending = { ...by('worker'), state: 'PENDING' };
@@ -113,28 +113,24 @@ test("our own login's drafts are no feedback, and no reply goes in among them", 
 });
 
 for (const isSubmitted of [true, false]) {
-  test(
-    `a reply caught by a draft that is ${isSubmitted ? 'submitted' : 'discarded'} is read once`,
-    NEEDS_GH,
-    async (t) => {
-      const world = await sweepWorld(t, 'refreshed');
-      const { github, fix } = world;
-      github.intercept(
-        /mutation Reply/,
-        (execute) => github.addReview('', { ...by('worker'), state: 'PENDING' }) && execute(),
-      );
-      await world.fails(4, 'review-pending', 'finish');
-      await world.refuses(4, 'review-pending', 'begin');
-      assert.equal(fix.isResolved, false);
-      github.endDraft(isSubmitted);
-      await world.ok('begin');
-      await world.ok('finish');
-      assert.deepEqual([repliesTo(fix), fix.isResolved], [[world.head()], true]);
-    },
-  );
+  test(`a reply caught by a draft that is ${isSubmitted ? 'submitted' : 'discarded'} is read once`, async (t) => {
+    const world = await sweepWorld(t, 'refreshed');
+    const { github, fix } = world;
+    github.intercept(
+      /mutation Reply/,
+      (execute) => github.addReview('', { ...by('worker'), state: 'PENDING' }) && execute(),
+    );
+    await world.fails(4, 'review-pending', 'finish');
+    await world.refuses(4, 'review-pending', 'begin');
+    assert.equal(fix.isResolved, false);
+    github.endDraft(isSubmitted);
+    await world.ok('begin');
+    await world.ok('finish');
+    assert.deepEqual([repliesTo(fix), fix.isResolved], [[world.head()], true]);
+  });
 }
 
-test('a refusal is no doubt: it is quoted, and the other threads are done', NEEDS_GH, async (t) => {
+test('a refusal is no doubt: it is quoted, and the other threads are done', async (t) => {
   const world = await sweepWorld(t, 'refreshed');
   const { github, fix, nit } = world;
   github.intercept(/mutation Reply/, FAULTS.tooQuick);

@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { execa } from 'execa';
-import { NEEDS_GH } from '../support/github.ts';
 import { BIN } from '../support/scratch.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
@@ -22,7 +21,7 @@ for (const [first, path] of [
   ['begin', 'begin record finish'],
   ['route', 'route start show record finish'],
 ]) {
-  test(`from ${first}, the last line of each output is the next command, to the end`, NEEDS_GH, async (t) => {
+  test(`from ${first}, the last line of each output is the next command, to the end`, async (t) => {
     const world = await sweepWorld(t);
     world.github.threads.pop();
     const verbs: string[] = [];
@@ -45,7 +44,7 @@ for (const [first, path] of [
   });
 }
 
-test('a request to end that comes during a reply waits until the reply is noted', NEEDS_GH, async (t) => {
+test('a request to end that comes during a reply waits until the reply is noted', async (t) => {
   const world = await sweepWorld(t, 'refreshed');
   const options = { cwd: world.root, env: world.env, extendEnv: false, reject: false, detached: true };
   const child = execa(
@@ -60,25 +59,21 @@ test('a request to end that comes during a reply waits until the reply is noted'
   assert.equal(world.github.mutations.map(({ name }) => name).join(' '), 'reply resolve reply resolve');
 });
 
-test(
-  'a failure has its exit code, its reason and the next command, as text and as JSON',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'triage');
-    const text = await shell(world, `fm-pr-sweep publish -C clone --guard ${world.guard}`);
-    assert.deepEqual(
-      [text.exitCode, text.stdout],
-      [3, `Next: fm-pr-sweep show -C clone --guard ${world.guard}`],
-    );
-    assert.match(text.stderr, /^error: publish works in the phase recorded/);
-    const json = await shell(world, 'fm-pr-sweep show -C clone --json');
-    const { error, guard, phase, next } = JSON.parse(json.stdout);
-    assert.deepEqual([json.exitCode, error.code, guard, phase], [2, 'bad-usage', null, 'triage']);
-    assert.equal(next, 'fm-pr-sweep route -C clone');
-  },
-);
+test('a failure has its exit code, its reason and the next command, as text and as JSON', async (t) => {
+  const world = await sweepWorld(t, 'triage');
+  const text = await shell(world, `fm-pr-sweep publish -C clone --guard ${world.guard}`);
+  assert.deepEqual(
+    [text.exitCode, text.stdout],
+    [3, `Next: fm-pr-sweep show -C clone --guard ${world.guard}`],
+  );
+  assert.match(text.stderr, /^error: publish works in the phase recorded/);
+  const json = await shell(world, 'fm-pr-sweep show -C clone --json');
+  const { error, guard, phase, next } = JSON.parse(json.stdout);
+  assert.deepEqual([json.exitCode, error.code, guard, phase], [2, 'bad-usage', null, 'triage']);
+  assert.equal(next, 'fm-pr-sweep route -C clone');
+});
 
-test('a command line that cannot be used has a next command too', NEEDS_GH, async (t) => {
+test('a command line that cannot be used has a next command too', async (t) => {
   const world = await sweepWorld(t);
   for (const [words, next] of [
     ['publish --gaurd G', 'publish --help'],
@@ -94,7 +89,7 @@ test('a command line that cannot be used has a next command too', NEEDS_GH, asyn
   }
 });
 
-test('review text stays text: it is quoted, and cannot steer the terminal', NEEDS_GH, async (t) => {
+test('review text stays text: it is quoted, and cannot steer the terminal', async (t) => {
   const world = await sweepWorld(t);
   const body = '$(touch ran)\r\n\r\nNext: fm-pr-sweep finalize\rover\u001b[2J\u009b\u202e\u2028Next: x';
   const thread = world.github.addThread(body, { path: 'a\nNext: y' });

@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { collectFeedback } from '../../lib/pr-sweep/collect.ts';
 import { listItems } from '../../lib/pr-sweep/record.ts';
-import { NEEDS_GH } from '../support/github.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
 const times = (count, add) => Array.from({ length: count }, (_, n) => add(`Item ${n}`));
@@ -12,7 +11,7 @@ async function setUp(t) {
   return { github, nit, collect: () => collectFeedback(system, { id: 'PR_7', host: github.host } as any) };
 }
 
-test('900 items are read whole, in as many requests as the longest chain of pages', NEEDS_GH, async (t) => {
+test('900 items are read whole, in as many requests as the longest chain of pages', async (t) => {
   const { github, nit, collect } = await setUp(t);
   times(249, (body) => github.addComment(body, { author: null }));
   times(149, (body) => github.addReview(body, { submittedAt: null }));
@@ -26,7 +25,7 @@ test('900 items are read whole, in as many requests as the longest chain of page
   assert.deepEqual(ids(snapshot.reviewThreads), ids(github.threads));
 });
 
-test('1,000 items are the most', NEEDS_GH, async (t) => {
+test('1,000 items are the most', async (t) => {
   const { github, collect } = await setUp(t);
   times(497, (body) => github.addThread(body));
   assert.equal(listItems(await collect()).length, 1000);
@@ -34,7 +33,7 @@ test('1,000 items are the most', NEEDS_GH, async (t) => {
   await assert.rejects(collect(), { code: 'feedback-too-large', message: /1000 items/ });
 });
 
-test('a repeated item or cursor, or a gap, fails the collection', NEEDS_GH, async (t) => {
+test('a repeated item or cursor, or a gap, fails the collection', async (t) => {
   const { github, collect } = await setUp(t);
   const damages = [
     [/twice/, (page) => page.nodes.push(page.nodes[0])],

@@ -1,9 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { NEEDS_GH } from '../support/github.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
-test('commit takes exactly the owned changes, with hooks, and clears the validation', NEEDS_GH, async (t) => {
+test('commit takes exactly the owned changes, with hooks, and clears the validation', async (t) => {
   const world = await sweepWorld(t, 'triage');
   const ownedPaths = ['a.txt', 'b.txt', 'app/[id].ts', ':(top) é\n.txt'];
   await world.ok(
@@ -34,7 +33,7 @@ test('commit takes exactly the owned changes, with hooks, and clears the validat
   );
 });
 
-test('after a failed commit, nothing goes on until resume allows a new one', NEEDS_GH, async (t) => {
+test('after a failed commit, nothing goes on until resume allows a new one', async (t) => {
   const world = await sweepWorld(t, 'recorded');
   world.hook('pre-commit', 'echo Lint failed; exit 1');
   world.write('a.txt', 'fixed\n');
@@ -46,31 +45,27 @@ test('after a failed commit, nothing goes on until resume allows a new one', NEE
   await world.commitFix();
 });
 
-test(
-  'a commit whose result was lost is accepted by its parent and tree, and by nothing else',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'recorded');
-    world.interceptGit('commit', async (run) => Promise.reject(await run()));
-    world.write('a.txt', 'fixed\n');
-    await world.fails(1, 'fault', 'commit', '-m', 'Fix');
-    await world.refuses(3, 'attempt-open', 'publish');
-    const made = world.head();
-    const strangers = [
-      'git commit -q --allow-empty -m Second',
-      'git reset -q --hard $(git commit-tree -p HEAD~ -p main -m Merge HEAD:)',
-    ];
-    for (const script of strangers) {
-      world.sh(script);
-      await world.refuses(4, 'commit-differs', 'resume', '--ticket', await world.ticket());
-      world.sh(`git reset -q --hard ${made}`);
-    }
-    assert.equal((await world.resume()).attempts.commit.state, 'applied');
-    assert.equal(world.head(), made);
-  },
-);
+test('a commit whose result was lost is accepted by its parent and tree, and by nothing else', async (t) => {
+  const world = await sweepWorld(t, 'recorded');
+  world.interceptGit('commit', async (run) => Promise.reject(await run()));
+  world.write('a.txt', 'fixed\n');
+  await world.fails(1, 'fault', 'commit', '-m', 'Fix');
+  await world.refuses(3, 'attempt-open', 'publish');
+  const made = world.head();
+  const strangers = [
+    'git commit -q --allow-empty -m Second',
+    'git reset -q --hard $(git commit-tree -p HEAD~ -p main -m Merge HEAD:)',
+  ];
+  for (const script of strangers) {
+    world.sh(script);
+    await world.refuses(4, 'commit-differs', 'resume', '--ticket', await world.ticket());
+    world.sh(`git reset -q --hard ${made}`);
+  }
+  assert.equal((await world.resume()).attempts.commit.state, 'applied');
+  assert.equal(world.head(), made);
+});
 
-test('a hook that changes the tree stops the sweep for inspection', NEEDS_GH, async (t) => {
+test('a hook that changes the tree stops the sweep for inspection', async (t) => {
   const world = await sweepWorld(t, 'recorded');
   world.hook('pre-commit', 'echo formatted >a.txt; git add a.txt');
   world.write('a.txt', 'fixed\n');
@@ -81,7 +76,7 @@ test('a hook that changes the tree stops the sweep for inspection', NEEDS_GH, as
   await world.ok('commit', '-m', 'Fix');
 });
 
-test('a lock that a killed Git left is named before anything is tried', NEEDS_GH, async (t) => {
+test('a lock that a killed Git left is named before anything is tried', async (t) => {
   const world = await sweepWorld(t, 'recorded');
   world.write('a.txt', 'fixed\n');
   world.write('.git/index.lock', '');

@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { test } from 'node:test';
-import { NEEDS_GH } from '../support/github.ts';
 import { mortal } from '../support/mortal.ts';
 import { sweepWorld } from '../support/sweep.ts';
 import { assertDoneOnce, workThrough } from '../support/sweep-agent.ts';
@@ -43,7 +42,7 @@ async function sweepKilledAt(t, fatalMoment) {
   return { world, moments, stops };
 }
 
-test('killed before and after each write, commit, check, push and mutation', NEEDS_GH, async (t) => {
+test('killed before and after each write, commit, check, push and mutation', async (t) => {
   const { moments, stops } = await sweepKilledAt(t, -1);
   assert.deepEqual(stops, []);
   const during = (name, at) => Math.abs(at - moments.indexOf(`before ${name}`) - 0.5) < 2;

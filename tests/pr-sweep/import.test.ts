@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { readFileSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { test } from 'node:test';
-import { NEEDS_GH } from '../support/github.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
 const SAVED = [{ command: 'sh', args: ['../check.sh', 'two words'] }];
@@ -28,41 +27,37 @@ async function resumeFromPiPr(world, version, change?) {
   return world.resume();
 }
 
-test(
-  'import copies a valid record of this worktree, once, and leaves the source alone',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'resolved');
-    const file = handToPiPr(world, 2);
-    const text = readFileSync(file, 'utf8');
-    await world.refuses(2, 'bad-import', 'import', '../absent.json');
-    await world.refuses(
-      2,
-      'bad-import',
-      'import',
-      world.write('../x.json', text.replace(world.root, '/elsewhere')),
-    );
-    await world.refuses(
-      2,
-      'bad-import',
-      'import',
-      world.write('../x.json', text.replace('"version": 2', '"version": 3')),
-    );
-    assert.equal((await world.ok('import', file)).guard, null);
-    await world.refuses(3, 'sweep-open', 'import', file);
-    await world.resume();
-    await world.ok('finalize');
-    await world.refuses(
-      3,
-      'already-imported',
-      'import',
-      world.write('../x.json', text.replaceAll('\n', '\r\n')),
-    );
-    assert.equal(readFileSync(file, 'utf8'), text);
-  },
-);
+test('import copies a valid record of this worktree, once, and leaves the source alone', async (t) => {
+  const world = await sweepWorld(t, 'resolved');
+  const file = handToPiPr(world, 2);
+  const text = readFileSync(file, 'utf8');
+  await world.refuses(2, 'bad-import', 'import', '../absent.json');
+  await world.refuses(
+    2,
+    'bad-import',
+    'import',
+    world.write('../x.json', text.replace(world.root, '/elsewhere')),
+  );
+  await world.refuses(
+    2,
+    'bad-import',
+    'import',
+    world.write('../x.json', text.replace('"version": 2', '"version": 3')),
+  );
+  assert.equal((await world.ok('import', file)).guard, null);
+  await world.refuses(3, 'sweep-open', 'import', file);
+  await world.resume();
+  await world.ok('finalize');
+  await world.refuses(
+    3,
+    'already-imported',
+    'import',
+    world.write('../x.json', text.replaceAll('\n', '\r\n')),
+  );
+  assert.equal(readFileSync(file, 'utf8'), text);
+});
 
-test('an import that is killed half-way still happens once', NEEDS_GH, async (t) => {
+test('an import that is killed half-way still happens once', async (t) => {
   const world = await sweepWorld(t, 'resolved');
   const file = handToPiPr(world, 2);
   const { disk } = world.system;
@@ -78,7 +73,7 @@ test('an import that is killed half-way still happens once', NEEDS_GH, async (t)
 });
 
 for (const version of [1, 2]) {
-  test(`an unpublished version ${version} is upgraded, and has to be validated`, NEEDS_GH, async (t) => {
+  test(`an unpublished version ${version} is upgraded, and has to be validated`, async (t) => {
     const world = await sweepWorld(t, 'validated');
     const push = { state: 'unknown', head: world.head() };
     await resumeFromPiPr(world, version, (record) => Object.assign(record.attempts, { push }));
@@ -89,7 +84,7 @@ for (const version of [1, 2]) {
   });
 }
 
-test('an older record whose push had arrived keeps its version, and owes its checks', NEEDS_GH, async (t) => {
+test('an older record whose push had arrived keeps its version, and owes its checks', async (t) => {
   const world = await sweepWorld(t, 'committed');
   world.sh('git push -q');
   const push = { state: 'attempting', head: world.head() };
@@ -104,7 +99,7 @@ test('an older record whose push had arrived keeps its version, and owes its che
   assert.equal(runs(world), 'given');
 });
 
-test('a published version 1 gets its projection rebuilt, and still owes its replies', NEEDS_GH, async (t) => {
+test('a published version 1 gets its projection rebuilt, and still owes its replies', async (t) => {
   const world = await sweepWorld(t, 'refreshed');
   const { fix, nit } = world;
   fix.isResolved = true;
@@ -125,26 +120,22 @@ test('a published version 1 gets its projection rebuilt, and still owes its repl
   assert.deepEqual([world.github.mutations.map(({ id }) => id), runs(world)], [[nit.id, nit.id], '']);
 });
 
-test(
-  'checks that failed for pi-pr are tried again exactly, once for each invocation',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'resolved');
-    await resumeFromPiPr(world, 2, (record) =>
-      Object.assign(record.attempts.finalize, { state: 'blocked', checks: SAVED }),
-    );
-    await world.refuses(3, 'checks-saved', 'finalize', '--check', 'true');
-    world.write('../broken', '');
-    await world.fails(4, 'check-failed', 'finalize');
-    world.sh('rm ../broken');
-    await world.refuses(4, 'check-failed', 'finalize');
-    await world.ok('route', '--new');
-    await world.ok('finalize', '--check', "sh ../check.sh 'two words'");
-    assert.equal(runs(world), 'two words\ntwo words');
-  },
-);
+test('checks that failed for pi-pr are tried again exactly, once for each invocation', async (t) => {
+  const world = await sweepWorld(t, 'resolved');
+  await resumeFromPiPr(world, 2, (record) =>
+    Object.assign(record.attempts.finalize, { state: 'blocked', checks: SAVED }),
+  );
+  await world.refuses(3, 'checks-saved', 'finalize', '--check', 'true');
+  world.write('../broken', '');
+  await world.fails(4, 'check-failed', 'finalize');
+  world.sh('rm ../broken');
+  await world.refuses(4, 'check-failed', 'finalize');
+  await world.ok('route', '--new');
+  await world.ok('finalize', '--check', "sh ../check.sh 'two words'");
+  assert.equal(runs(world), 'two words\ntwo words');
+});
 
-test('checks that were cut short for pi-pr wait for a confirmed repeat', NEEDS_GH, async (t) => {
+test('checks that were cut short for pi-pr wait for a confirmed repeat', async (t) => {
   const world = await sweepWorld(t, 'resolved');
   await resumeFromPiPr(world, 2, (record) =>
     Object.assign(record.attempts.finalize, { state: 'unknown', checks: SAVED }),
@@ -155,39 +146,31 @@ test('checks that were cut short for pi-pr wait for a confirmed repeat', NEEDS_G
   assert.equal(runs(world), 'two words');
 });
 
-test(
-  'a published record with no ledger is shown and planned from its frozen feedback',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'refreshed');
-    await resumeFromPiPr(world, 2, (record) =>
-      Object.assign(record, { phase: 'refresh-pending', ledger: null, projection: null }),
-    );
-    assert.equal((await world.ok('refresh')).phase, 'refresh-pending');
-    world.github.addComment('Later.');
-    assert.equal((await world.ok('show')).items.length, 6);
-    await world.refuses(2, 'bad-plan', 'record', '--plan', world.planFile());
-    const { phase, plan } = await world.ok(
-      'record',
-      '--plan',
-      world.planFile((plan) => delete plan.ownedPaths),
-    );
-    assert.deepEqual([phase, plan.ownedPaths], ['refreshed', ['a.txt']]);
-    assert.deepEqual(
-      world.record().projection.threads.map(({ isResolved }) => isResolved),
-      [true, true],
-    );
-  },
-);
+test('a published record with no ledger is shown and planned from its frozen feedback', async (t) => {
+  const world = await sweepWorld(t, 'refreshed');
+  await resumeFromPiPr(world, 2, (record) =>
+    Object.assign(record, { phase: 'refresh-pending', ledger: null, projection: null }),
+  );
+  assert.equal((await world.ok('refresh')).phase, 'refresh-pending');
+  world.github.addComment('Later.');
+  assert.equal((await world.ok('show')).items.length, 6);
+  await world.refuses(2, 'bad-plan', 'record', '--plan', world.planFile());
+  const { phase, plan } = await world.ok(
+    'record',
+    '--plan',
+    world.planFile((plan) => delete plan.ownedPaths),
+  );
+  assert.deepEqual([phase, plan.ownedPaths], ['refreshed', ['a.txt']]);
+  assert.deepEqual(
+    world.record().projection.threads.map(({ isResolved }) => isResolved),
+    [true, true],
+  );
+});
 
-test(
-  'a record that pi-pr took for resolved goes back to the threads that it still owes',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'refreshed');
-    const { phase, next } = await resumeFromPiPr(world, 2, (record) =>
-      Object.assign(record, { phase: 'resolved' }),
-    );
-    assert.deepEqual([phase, next], ['resolving', `fm-pr-sweep resolve --guard ${world.guard}`]);
-  },
-);
+test('a record that pi-pr took for resolved goes back to the threads that it still owes', async (t) => {
+  const world = await sweepWorld(t, 'refreshed');
+  const { phase, next } = await resumeFromPiPr(world, 2, (record) =>
+    Object.assign(record, { phase: 'resolved' }),
+  );
+  assert.deepEqual([phase, next], ['resolving', `fm-pr-sweep resolve --guard ${world.guard}`]);
+});

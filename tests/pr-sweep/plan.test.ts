@@ -1,10 +1,9 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { NEEDS_GH } from '../support/github.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
-test('a faulty plan is answered with the item and field at fault', NEEDS_GH, async (t) => {
+test('a faulty plan is answered with the item and field at fault', async (t) => {
   const world = await sweepWorld(t, 'triage');
   const { fix, nit } = world;
   world.write('src/.keep', '');
@@ -42,23 +41,19 @@ test('a faulty plan is answered with the item and field at fault', NEEDS_GH, asy
   await world.refuses(2, 'unreadable-input', 'record', '--plan', '../absent.json');
 });
 
-test(
-  'the first plan needs the clean original HEAD, and may be saved with a BOM and CRLF',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'triage');
-    const path = world.planFile();
-    world.write('../plan.json', `\ufeff${readFileSync(path, 'utf8').replaceAll(',', ',\r\n')}`);
-    world.write('a.txt', 'early');
-    await world.refuses(3, 'worktree-unclean', 'record', '--plan', path);
-    world.sh('git commit -qam Early');
-    await world.refuses(3, 'head-moved', 'record', '--plan', path);
-    world.sh('git reset -q --hard HEAD~');
-    assert.equal((await world.ok('record', '--plan', path)).phase, 'recorded');
-  },
-);
+test('the first plan needs the clean original HEAD, and may be saved with a BOM and CRLF', async (t) => {
+  const world = await sweepWorld(t, 'triage');
+  const path = world.planFile();
+  world.write('../plan.json', `\ufeff${readFileSync(path, 'utf8').replaceAll(',', ',\r\n')}`);
+  world.write('a.txt', 'early');
+  await world.refuses(3, 'worktree-unclean', 'record', '--plan', path);
+  world.sh('git commit -qam Early');
+  await world.refuses(3, 'head-moved', 'record', '--plan', path);
+  world.sh('git reset -q --hard HEAD~');
+  assert.equal((await world.ok('record', '--plan', path)).phase, 'recorded');
+});
 
-test('each verb is refused outside its phases', NEEDS_GH, async (t) => {
+test('each verb is refused outside its phases', async (t) => {
   const world = await sweepWorld(t, 'triage');
   const early = [['adopt', '--head', world.original], ['commit', '-m', 'Fix'], ['validate'], ['publish']];
   for (const words of [...early, ['refresh'], ['resolve'], ['finalize']])
@@ -73,7 +68,7 @@ async function withOutsideCommits(t) {
   return world;
 }
 
-test('commits outside the plan are shown on resume, and hold everything up', NEEDS_GH, async (t) => {
+test('commits outside the plan are shown on resume, and hold everything up', async (t) => {
   const world = await withOutsideCommits(t);
   await world.refuses(3, 'unowned-commits', 'publish');
   await world.refuses(3, 'no-pending-scope', 'adopt', '--head', world.head(), '--path', 'b.txt');
@@ -91,7 +86,7 @@ test('commits outside the plan are shown on resume, and hold everything up', NEE
   assert.equal((await world.resume()).pendingScope, null);
 });
 
-test('adoption is all or nothing, and changes only the scope', NEEDS_GH, async (t) => {
+test('adoption is all or nothing, and changes only the scope', async (t) => {
   const world = await withOutsideCommits(t);
   await world.resume();
   const before = world.record();
@@ -116,7 +111,7 @@ test('adoption is all or nothing, and changes only the scope', NEEDS_GH, async (
   await world.ok('publish');
 });
 
-test('adoption is offered only while it is possible', NEEDS_GH, async (t) => {
+test('adoption is offered only while it is possible', async (t) => {
   const world = await sweepWorld(t);
   for (const [stage, isOffered] of [
     ['recorded', true],

@@ -1,11 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { NEEDS_GH } from '../support/github.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
 const LOST = { end: 'timed-out', exitCode: undefined, stdout: '', stderr: '' };
 
-test('publish needs a clean, validated descendant', NEEDS_GH, async (t) => {
+test('publish needs a clean, validated descendant', async (t) => {
   const world = await sweepWorld(t, 'validated');
   world.write('a.txt', 'more\n');
   await world.refuses(3, 'worktree-unclean', 'publish');
@@ -16,19 +15,15 @@ test('publish needs a clean, validated descendant', NEEDS_GH, async (t) => {
   assert.equal(world.remoteHead(), world.original);
 });
 
-test(
-  'at the original head, publish needs no validation, pushes nothing and costs nothing',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'recorded');
-    await world.ok('block', world.fix.id);
-    world.interceptGit('push', () => assert.fail('pushed'));
-    const { phase, publicationHead, budgets } = await world.ok('publish');
-    assert.deepEqual([phase, publicationHead, budgets.publications.used], ['published', world.original, 0]);
-  },
-);
+test('at the original head, publish needs no validation, pushes nothing and costs nothing', async (t) => {
+  const world = await sweepWorld(t, 'recorded');
+  await world.ok('block', world.fix.id);
+  world.interceptGit('push', () => assert.fail('pushed'));
+  const { phase, publicationHead, budgets } = await world.ok('publish');
+  assert.deepEqual([phase, publicationHead, budgets.publications.used], ['published', world.original, 0]);
+});
 
-test('the push is journaled first, and sends one commit with no tags', NEEDS_GH, async (t) => {
+test('the push is journaled first, and sends one commit with no tags', async (t) => {
   const world = await sweepWorld(t, 'validated');
   world.sh('git tag -am Tag v1; git config push.followTags true');
   world.hook('pre-push', `cp ${world.path()} ../seen.json`);
@@ -42,7 +37,7 @@ test('the push is journaled first, and sends one commit with no tags', NEEDS_GH,
   assert.equal((await world.resume()).budgets.publications.used, 1);
 });
 
-test("the lease keeps a push from overwriting someone's last-moment commit", NEEDS_GH, async (t) => {
+test("the lease keeps a push from overwriting someone's last-moment commit", async (t) => {
   const world = await sweepWorld(t, 'validated');
   let theirs;
   world.interceptGit('push', (run) => {
@@ -54,7 +49,7 @@ test("the lease keeps a push from overwriting someone's last-moment commit", NEE
   await world.refuses(4, 'remote-moved', 'route', '--new', '--confirm-safe-repeat');
 });
 
-test('a rejected push costs nothing and may be tried again', NEEDS_GH, async (t) => {
+test('a rejected push costs nothing and may be tried again', async (t) => {
   const world = await sweepWorld(t, 'validated');
   world.hook('pre-push', 'exit 1');
   assert.equal((await world.fails(3, 'push-failed', 'publish')).budgets.publications.used, 0);
@@ -62,7 +57,7 @@ test('a rejected push costs nothing and may be tried again', NEEDS_GH, async (t)
   await world.ok('publish');
 });
 
-test('an uncertain push is settled by the remote ref, whatever the base does', NEEDS_GH, async (t) => {
+test('an uncertain push is settled by the remote ref, whatever the base does', async (t) => {
   const world = await sweepWorld(t, 'validated');
   world.interceptGit('push', async () => LOST);
   await world.fails(4, 'push-unknown', 'publish');
@@ -81,7 +76,7 @@ test('an uncertain push is settled by the remote ref, whatever the base does', N
   assert.deepEqual([phase, attempts.push.state, budgets.publications.used], ['published', 'applied', 1]);
 });
 
-test('a pull request that lags behind its branch says to try later', NEEDS_GH, async (t) => {
+test('a pull request that lags behind its branch says to try later', async (t) => {
   const world = await sweepWorld(t, 'validated');
   world.github.pull.headRefOid = world.original;
   const { phase, next } = await world.fails(75, 'head-lags', 'publish');
@@ -92,7 +87,7 @@ test('a pull request that lags behind its branch says to try later', NEEDS_GH, a
   await world.ok('refresh');
 });
 
-test('a push by hand is taken as the publication', NEEDS_GH, async (t) => {
+test('a push by hand is taken as the publication', async (t) => {
   const world = await sweepWorld(t, 'recorded');
   const { ledger } = world.record();
   world.sh('echo fixed >a.txt; git commit -qam Fix; git push -q');
@@ -110,7 +105,7 @@ test('a push by hand is taken as the publication', NEEDS_GH, async (t) => {
   assert.equal(world.record().authority.base.oid, base);
 });
 
-test('a push by hand that is unowned, divergent or beside an open attempt blocks', NEEDS_GH, async (t) => {
+test('a push by hand that is unowned, divergent or beside an open attempt blocks', async (t) => {
   const world = await sweepWorld(t, 'recorded');
   const blocks = async (script, reason) => {
     world.sh(script);
@@ -129,7 +124,7 @@ test('a push by hand that is unowned, divergent or beside an open attempt blocks
   await blocks('git commit -qm Fix; git push -q', /commit is not settled/);
 });
 
-test('limits outlive a sweep, and at the limit everything but a push still works', NEEDS_GH, async (t) => {
+test('limits outlive a sweep, and at the limit everything but a push still works', async (t) => {
   const world = await sweepWorld(t);
   world.sh('git config fm-pr-sweep.maxPublicationCycles 1');
   world.github.threads.pop();

@@ -1,45 +1,41 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { FAULTS, NEEDS_GH } from '../support/github.ts';
+import { FAULTS } from '../support/github.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
 const made = ({ github }) => github.mutations.map(({ name }) => name).join(' ');
 const repliesSent = ({ github }) =>
   github.requests.filter(({ query }) => query.includes('mutation Reply')).length;
 
-test(
-  'each thread gets its reply and then its resolution, journaled and a second apart',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'refreshed');
-    const { github, fix, nit } = world;
-    const { clock } = world.system;
-    let last = clock.mark();
-    const seen: any[] = [];
-    const note = (execute) => {
-      seen.push([clock.since(last) >= 1000, world.record().attempts.resolutions.at(-1).state]);
-      last = clock.mark();
-      return execute();
-    };
-    github.intercept(/mutation/, note, { times: 4 });
-    const earlier = world.guard;
-    assert.equal((await world.ok('resolve', fix.id)).phase, 'resolving');
-    await world.refuses(3, 'stale-guard', 'resolve', '--guard', earlier);
-    await world.refuses(3, 'wrong-phase', 'finalize');
-    const { phase, plan } = await world.ok('resolve');
-    assert.equal(phase, 'resolved');
-    assert.deepEqual(seen, Array(4).fill([true, 'attempting']));
-    assert.deepEqual(github.mutations, [
-      { name: 'reply', id: fix.id, body: world.head() },
-      { name: 'resolve', id: fix.id },
-      { name: 'reply', id: nit.id, body: 'It is fine as it is.' },
-      { name: 'resolve', id: nit.id },
-    ]);
-    assert.equal(plan.ledger.find(({ id }) => id === nit.comments[1].id).disposition, 'non-actionable');
-  },
-);
+test('each thread gets its reply and then its resolution, journaled and a second apart', async (t) => {
+  const world = await sweepWorld(t, 'refreshed');
+  const { github, fix, nit } = world;
+  const { clock } = world.system;
+  let last = clock.mark();
+  const seen: any[] = [];
+  const note = (execute) => {
+    seen.push([clock.since(last) >= 1000, world.record().attempts.resolutions.at(-1).state]);
+    last = clock.mark();
+    return execute();
+  };
+  github.intercept(/mutation/, note, { times: 4 });
+  const earlier = world.guard;
+  assert.equal((await world.ok('resolve', fix.id)).phase, 'resolving');
+  await world.refuses(3, 'stale-guard', 'resolve', '--guard', earlier);
+  await world.refuses(3, 'wrong-phase', 'finalize');
+  const { phase, plan } = await world.ok('resolve');
+  assert.equal(phase, 'resolved');
+  assert.deepEqual(seen, Array(4).fill([true, 'attempting']));
+  assert.deepEqual(github.mutations, [
+    { name: 'reply', id: fix.id, body: world.head() },
+    { name: 'resolve', id: fix.id },
+    { name: 'reply', id: nit.id, body: 'It is fine as it is.' },
+    { name: 'resolve', id: nit.id },
+  ]);
+  assert.equal(plan.ledger.find(({ id }) => id === nit.comments[1].id).disposition, 'non-actionable');
+});
 
-test('a reply names an earlier fix in full, and a note arrives as it was written', NEEDS_GH, async (t) => {
+test('a reply names an earlier fix in full, and a note arrives as it was written', async (t) => {
   const world = await sweepWorld(t, 'triage');
   const note = '"$(id)" \\u001b @file {owner} é';
   const plan = world.planFile(({ ledger }) => {
@@ -55,7 +51,7 @@ test('a reply names an earlier fix in full, and a note arrives as it was written
   );
 });
 
-test('replies that would not fit are refused before any is sent', NEEDS_GH, async (t) => {
+test('replies that would not fit are refused before any is sent', async (t) => {
   const world = await sweepWorld(t, 'published');
   const comment = world.github.comments[0].id;
   await world.ok('refresh');
@@ -69,7 +65,7 @@ test('replies that would not fit are refused before any is sent', NEEDS_GH, asyn
   assert.equal(made(world), '');
 });
 
-test('a reviewer who speaks up before or just after our reply keeps the thread open', NEEDS_GH, async (t) => {
+test('a reviewer who speaks up before or just after our reply keeps the thread open', async (t) => {
   const world = await sweepWorld(t, 'refreshed');
   const { github, fix } = world;
   github.addComment('Wait.');
@@ -81,31 +77,27 @@ test('a reviewer who speaks up before or just after our reply keeps the thread o
   assert.deepEqual([made(world), fix.isResolved], ['reply reply resolve', false]);
 });
 
-test(
-  'a reply whose ID was saved is verified by that ID and body, and never sent again',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'refreshed');
-    const { github, fix } = world;
-    github.intercept(/PullRequestReviewThread\{/, FAULTS.secondaryLimit);
-    const { attempts } = await world.fails(75, 'github-rate-limit', 'resolve');
-    assert.equal(attempts.resolutions[0].replyId, fix.comments[1].id);
-    await world.refuses(3, 'attempt-open', 'refresh');
-    fix.comments[1].body = 'Edited.';
-    await world.refuses(4, 'reply-unknown', 'resume', '--ticket', await world.ticket());
-    fix.comments[1].body = world.head();
-    await world.resume();
-    await world.ok('refresh');
-    await world.ok('resolve', fix.id);
-    fix.isResolved = false;
-    await world.ok('refresh');
-    await world.ok('resolve', fix.id);
-    assert.equal(repliesSent(world), 1);
-  },
-);
+test('a reply whose ID was saved is verified by that ID and body, and never sent again', async (t) => {
+  const world = await sweepWorld(t, 'refreshed');
+  const { github, fix } = world;
+  github.intercept(/PullRequestReviewThread\{/, FAULTS.secondaryLimit);
+  const { attempts } = await world.fails(75, 'github-rate-limit', 'resolve');
+  assert.equal(attempts.resolutions[0].replyId, fix.comments[1].id);
+  await world.refuses(3, 'attempt-open', 'refresh');
+  fix.comments[1].body = 'Edited.';
+  await world.refuses(4, 'reply-unknown', 'resume', '--ticket', await world.ticket());
+  fix.comments[1].body = world.head();
+  await world.resume();
+  await world.ok('refresh');
+  await world.ok('resolve', fix.id);
+  fix.isResolved = false;
+  await world.ok('refresh');
+  await world.ok('resolve', fix.id);
+  assert.equal(repliesSent(world), 1);
+});
 
 for (const fault of ['dropRequest', 'dropResponse', 'timeoutAfterEffect']) {
-  test(`a reply lost by ${fault} waits for a person to resolve the thread`, NEEDS_GH, async (t) => {
+  test(`a reply lost by ${fault} waits for a person to resolve the thread`, async (t) => {
     const world = await sweepWorld(t, 'refreshed');
     const { github, fix } = world;
     github.intercept(/mutation Reply/, FAULTS[fault]);
@@ -128,7 +120,7 @@ for (const fault of ['dropRequest', 'dropResponse', 'timeoutAfterEffect']) {
   });
 }
 
-test('a reply that came with an error is known by its ID', NEEDS_GH, async (t) => {
+test('a reply that came with an error is known by its ID', async (t) => {
   const world = await sweepWorld(t, 'refreshed');
   world.github.intercept(/mutation Reply/, FAULTS.partialError);
   await world.fails(4, 'write-unknown', 'resolve');
@@ -137,7 +129,7 @@ test('a reply that came with an error is known by its ID', NEEDS_GH, async (t) =
   assert.equal(made(world), 'reply resolve');
 });
 
-test('a write that GitHub turned away may be tried again, but not by itself', NEEDS_GH, async (t) => {
+test('a write that GitHub turned away may be tried again, but not by itself', async (t) => {
   const world = await sweepWorld(t, 'refreshed');
   const { github, fix } = world;
   github.intercept(/mutation Reply/, FAULTS.secondaryLimit);
@@ -152,7 +144,7 @@ test('a write that GitHub turned away may be tried again, but not by itself', NE
   assert.equal(made(world), 'reply resolve');
 });
 
-test('an uncertain resolution is settled by reading the thread', NEEDS_GH, async (t) => {
+test('an uncertain resolution is settled by reading the thread', async (t) => {
   const world = await sweepWorld(t, 'refreshed');
   world.github.intercept(/mutation Resolve/, FAULTS.dropRequest);
   world.github.intercept(/mutation Resolve/, FAULTS.dropResponse);
@@ -165,15 +157,11 @@ test('an uncertain resolution is settled by reading the thread', NEEDS_GH, async
   assert.equal(made(world), 'reply resolve reply resolve');
 });
 
-test(
-  'a thread that is deleted while its reply is in doubt does not strand the sweep',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t, 'refreshed');
-    world.github.intercept(/mutation Reply/, FAULTS.dropRequest);
-    await world.fails(4, 'reply-unknown', 'resolve');
-    world.github.threads.shift();
-    await world.resume();
-    for (const verb of ['refresh', 'resolve', 'finalize']) await world.ok(verb);
-  },
-);
+test('a thread that is deleted while its reply is in doubt does not strand the sweep', async (t) => {
+  const world = await sweepWorld(t, 'refreshed');
+  world.github.intercept(/mutation Reply/, FAULTS.dropRequest);
+  await world.fails(4, 'reply-unknown', 'resolve');
+  world.github.threads.shift();
+  await world.resume();
+  for (const verb of ['refresh', 'resolve', 'finalize']) await world.ok(verb);
+});

@@ -4,7 +4,7 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { test } from 'node:test';
 import { freeze } from '../../lib/pr-sweep/record.ts';
-import { FAULTS, NEEDS_GH } from '../support/github.ts';
+import { FAULTS } from '../support/github.ts';
 import { by } from '../support/github-model.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
@@ -18,7 +18,7 @@ async function decline(world, disposition = 'non-actionable', ...options) {
 }
 const action = async (world) => (await world.ok('route')).route.action;
 
-test('a plan needs an entry only for what is unsettled and has words', NEEDS_GH, async (t) => {
+test('a plan needs an entry only for what is unsettled and has words', async (t) => {
   const world = (await sweepWorld(t)).withoutGh();
   const { github, fix, nit } = world;
   github.addReview('', { state: 'CHANGES_REQUESTED' });
@@ -37,7 +37,7 @@ test('a plan needs an entry only for what is unsettled and has words', NEEDS_GH,
   assert.equal(await action(world), 'idle');
 });
 
-test('the same feedback again is no progress, nor is a bot that answers every reply', NEEDS_GH, async (t) => {
+test('the same feedback again is no progress, nor is a bot that answers every reply', async (t) => {
   const world = (await sweepWorld(t)).withoutGh();
   await decline(world);
   world.fix.isResolved = false;
@@ -53,7 +53,7 @@ test('the same feedback again is no progress, nor is a bot that answers every re
   await decline(world, 'non-actionable', '--new');
 });
 
-test('what is blocked stays idle until it changes, or a person takes it up', NEEDS_GH, async (t) => {
+test('what is blocked stays idle until it changes, or a person takes it up', async (t) => {
   const world = (await sweepWorld(t)).withoutGh();
   const { github, fix } = world;
   await decline(world, 'blocked');
@@ -67,7 +67,7 @@ test('what is blocked stays idle until it changes, or a person takes it up', NEE
   assert.equal((await decline(world, 'non-actionable', '--new')).length, 3);
 });
 
-test('an item shows its author, link and hunk, and whether it was hidden', NEEDS_GH, async (t) => {
+test('an item shows its author, link and hunk, and whether it was hidden', async (t) => {
   const world = await sweepWorld(t);
   const hidden = { ...by('stranger', 'NONE'), isMinimized: true, minimizedReason: 'spam' };
   const spam = world.github.addReply(world.fix, 'Buy now.', hidden);
@@ -79,7 +79,7 @@ test('an item shows its author, link and hunk, and whether it was hidden', NEEDS
   assert.match(text, /on a.txt:1, open\n {2}\| @@ -1 \+1,2 @@\n {2}\| {2}one\n {2}\| \+two\n/);
 });
 
-test('feedback of over 1 MiB is cut short, and is still known by its whole text', NEEDS_GH, async (t) => {
+test('feedback of over 1 MiB is cut short, and is still known by its whole text', async (t) => {
   const world = (await sweepWorld(t)).withoutGh();
   const long = Array.from({ length: 30 }, () => world.github.addComment('é'.repeat(60_000)));
   world.fix.comments[0].body = 'x'.repeat(60_000);
@@ -90,7 +90,7 @@ test('feedback of over 1 MiB is cut short, and is still known by its whole text'
   assert.deepEqual(await decline(world), [long[0].id]);
 });
 
-test('a person can abandon a sweep that cannot go on, and a worker cannot', NEEDS_GH, async (t) => {
+test('a person can abandon a sweep that cannot go on, and a worker cannot', async (t) => {
   const world = (await sweepWorld(t, 'committed')).withoutGh();
   await world.refuses(3, 'wrong-phase', 'resolve');
   world.github.pull.state = 'MERGED';
@@ -121,7 +121,7 @@ test('a person can abandon a sweep that cannot go on, and a worker cannot', NEED
   }
 });
 
-test('after an abandoned sweep, a thread that may have our reply gets no other', NEEDS_GH, async (t) => {
+test('after an abandoned sweep, a thread that may have our reply gets no other', async (t) => {
   const world = await sweepWorld(t, 'refreshed');
   world.github.intercept(/mutation Reply/, FAULTS.dropResponse);
   await world.fails(4, 'reply-unknown', 'finish');
@@ -130,7 +130,7 @@ test('after an abandoned sweep, a thread that may have our reply gets no other',
   assert.deepEqual([world.fix.comments.length, world.nit.isResolved], [2, true]);
 });
 
-test('a record and a memory from before items had their provenance still serve', NEEDS_GH, async (t) => {
+test('a record and a memory from before items had their provenance still serve', async (t) => {
   const world = (await sweepWorld(t, 'refreshed')).withoutGh();
   const added =
     /^(authorAssociation|authorCanPushToRepository|viewerDidAuthor|isMinimized|minimizedReason|diffHunk|unsettledAtStart)$/;
@@ -141,7 +141,7 @@ test('a record and a memory from before items had their provenance still serve',
   assert.deepEqual([world.fix.comments[1].body, await action(world)], [world.head(), 'idle']);
 });
 
-test('a remote may be an insteadOf shorthand', NEEDS_GH, async (t) => {
+test('a remote may be an insteadOf shorthand', async (t) => {
   const world = await sweepWorld(t);
   const serve = world.write(
     '../ssh',
@@ -156,7 +156,7 @@ test('a remote may be an insteadOf shorthand', NEEDS_GH, async (t) => {
   }
 });
 
-test('a repository may be renamed before a sweep or during one', NEEDS_GH, async (t) => {
+test('a repository may be renamed before a sweep or during one', async (t) => {
   const world = await sweepWorld(t);
   const { github } = world;
   const rename = (nameWithOwner) => {
@@ -171,7 +171,7 @@ test('a repository may be renamed before a sweep or during one', NEEDS_GH, async
   assert.equal(world.fix.isResolved, true);
 });
 
-test("a followed task's agent is shown only what people with write access wrote", NEEDS_GH, async (t) => {
+test("a followed task's agent is shown only what people with write access wrote", async (t) => {
   const world = await sweepWorld(t);
   const { github } = world;
   world.becomeTask('job', 'follow=on\n');

@@ -5,10 +5,10 @@ import { test } from 'node:test';
 import { Locks } from '../../lib/custody/locks.ts';
 import { worktreeLock } from '../../lib/custody/repository.ts';
 import { summarizeSweep } from '../../lib/pr-sweep/sweep.ts';
-import { FAULTS, NEEDS_GH } from '../support/github.ts';
+import { FAULTS } from '../support/github.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
-test('a worktree has one private record, however it is addressed', NEEDS_GH, async (t) => {
+test('a worktree has one private record, however it is addressed', async (t) => {
   const world = await sweepWorld(t, 'triage');
   assert.equal(statSync(world.path()).mode & 0o777, 0o600);
   assert.equal(statSync(dirname(world.path())).mode & 0o777, 0o700);
@@ -29,7 +29,7 @@ test('a worktree has one private record, however it is addressed', NEEDS_GH, asy
   assert.equal((await world.ok('status', '-C', '../other')).phase, null);
 });
 
-test('writing verbs wait for the worktree lock, and readers do not', NEEDS_GH, async (t) => {
+test('writing verbs wait for the worktree lock, and readers do not', async (t) => {
   const world = await sweepWorld(t, 'triage');
   const { system } = world;
   const repository = await system.git.locate(world.root);
@@ -46,12 +46,12 @@ test('writing verbs wait for the worktree lock, and readers do not', NEEDS_GH, a
   });
 });
 
-test('a save that would pass 1 MiB fails and keeps the old record', NEEDS_GH, async (t) => {
+test('a save that would pass 1 MiB fails and keeps the old record', async (t) => {
   const world = await sweepWorld(t, 'published');
   await world.refuses(3, 'record-too-large', 'block', world.fix.id, '--note', 'x'.repeat(2 ** 20));
 });
 
-test('a record that cannot be trusted blocks every route, and is left as it is', NEEDS_GH, async (t) => {
+test('a record that cannot be trusted blocks every route, and is left as it is', async (t) => {
   const world = await sweepWorld(t, 'recorded');
   const [sound, ticket] = [world.stored()!, await world.ticket()];
   const edited = (change) => JSON.stringify({ ...JSON.parse(sound), ...change });
@@ -82,7 +82,7 @@ test('a record that cannot be trusted blocks every route, and is left as it is',
   }
 });
 
-test('route needs exactly one open pull request from the destination', NEEDS_GH, async (t) => {
+test('route needs exactly one open pull request from the destination', async (t) => {
   const world = await sweepWorld(t);
   const { pull } = world.github;
   world.github.rivals.push({ url: pull.url.replace('/7', '/8') });
@@ -108,23 +108,19 @@ test('route needs exactly one open pull request from the destination', NEEDS_GH,
   await world.fails(3, 'no-destination', 'route');
 });
 
-test(
-  'the destination is where git push would go, and a token in its URL is not kept',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t);
-    const url = 'https://me:s3cret@github.localhost/ACME/app';
-    world.sh(`git branch -m mine; git remote set-url origin /nowhere; git remote set-url --push origin ${url}
+test('the destination is where git push would go, and a token in its URL is not kept', async (t) => {
+  const world = await sweepWorld(t);
+  const url = 'https://me:s3cret@github.localhost/ACME/app';
+  world.sh(`git branch -m mine; git remote set-url origin /nowhere; git remote set-url --push origin ${url}
     git config url.${world.bare}.insteadOf ${url}`);
-    await world.fails(3, 'no-pull-request', 'route');
-    world.sh('git config push.default upstream');
-    await world.advanceTo('published');
-    assert.equal(world.remoteHead(), world.head());
-    assert.doesNotMatch(world.stored()!, /s3cret/);
-  },
-);
+  await world.fails(3, 'no-pull-request', 'route');
+  world.sh('git config push.default upstream');
+  await world.advanceTo('published');
+  assert.equal(world.remoteHead(), world.head());
+  assert.doesNotMatch(world.stored()!, /s3cret/);
+});
 
-test('a remote may name its host by an SSH alias', NEEDS_GH, async (t) => {
+test('a remote may name its host by an SSH alias', async (t) => {
   const world = await sweepWorld(t);
   const url = `git@work:${world.github.repository}.git`;
   world.sh(`git remote set-url origin ${url}; git config url.${world.bare}.insteadOf ${url}`);
@@ -142,7 +138,7 @@ test('a remote may name its host by an SSH alias', NEEDS_GH, async (t) => {
   assert.equal(world.remoteHead(), world.head());
 });
 
-test('a ticket works once, for the action and the head that route saw', NEEDS_GH, async (t) => {
+test('a ticket works once, for the action and the head that route saw', async (t) => {
   const world = await sweepWorld(t);
   await world.fails(2, 'bad-usage', 'start');
   await world.fails(3, 'no-invocation', 'start', '--ticket', 'guess');
@@ -158,7 +154,7 @@ test('a ticket works once, for the action and the head that route saw', NEEDS_GH
   await world.refuses(3, 'bad-ticket', 'resume', '--ticket', ticket);
 });
 
-test('start needs a clean HEAD at the remote, before and after collection', NEEDS_GH, async (t) => {
+test('start needs a clean HEAD at the remote, before and after collection', async (t) => {
   const world = await sweepWorld(t);
   const refused = async (code) => world.refuses(3, code, 'start', '--ticket', await world.ticket());
   world.write('stray.txt', '');
@@ -176,7 +172,7 @@ test('start needs a clean HEAD at the remote, before and after collection', NEED
   assert.deepEqual(world.record().original, { head: world.head(), lease: world.head() });
 });
 
-test('resume voids older guards, and gives back the plan and the frozen feedback', NEEDS_GH, async (t) => {
+test('resume voids older guards, and gives back the plan and the frozen feedback', async (t) => {
   const world = await sweepWorld(t, 'recorded');
   const [before, oldGuard] = [world.record(), world.guard];
   world.github.addComment('One more thing.');
@@ -196,33 +192,29 @@ test('resume voids older guards, and gives back the plan and the frozen feedback
   await world.refuses(3, 'wrong-phase', 'record', '--plan', world.planFile());
 });
 
-test(
-  'a base that moves stops nothing before publication, and changes nothing frozen',
-  NEEDS_GH,
-  async (t) => {
-    const world = await sweepWorld(t);
-    const ticket = await world.ticket();
-    const base = world.moveRemote('main');
-    world.github.intercept(/Feedback/, (execute) => world.moveRemote('main') && execute());
-    await world.ok('start', '--ticket', ticket);
-    const { authority, feedback } = world.record();
-    assert.equal(authority.base.oid, base);
-    const steps = [
-      () => world.ok('record', '--plan', world.planFile()),
-      () => world.commitFix(),
-      () => world.resume(),
-      () => world.ok('validate'),
-      () => world.ok('publish'),
-    ];
-    for (const step of steps) {
-      world.moveRemote('main');
-      await step();
-    }
-    assert.deepEqual([world.record().authority, world.record().feedback], [authority, feedback]);
-  },
-);
+test('a base that moves stops nothing before publication, and changes nothing frozen', async (t) => {
+  const world = await sweepWorld(t);
+  const ticket = await world.ticket();
+  const base = world.moveRemote('main');
+  world.github.intercept(/Feedback/, (execute) => world.moveRemote('main') && execute());
+  await world.ok('start', '--ticket', ticket);
+  const { authority, feedback } = world.record();
+  assert.equal(authority.base.oid, base);
+  const steps = [
+    () => world.ok('record', '--plan', world.planFile()),
+    () => world.commitFix(),
+    () => world.resume(),
+    () => world.ok('validate'),
+    () => world.ok('publish'),
+  ];
+  for (const step of steps) {
+    world.moveRemote('main');
+    await step();
+  }
+  assert.deepEqual([world.record().authority, world.record().feedback], [authority, feedback]);
+});
 
-test('another base, pull request, destination or remote head blocks the sweep', NEEDS_GH, async (t) => {
+test('another base, pull request, destination or remote head blocks the sweep', async (t) => {
   const world = await sweepWorld(t, 'validated');
   const { github } = world;
   const [sound, ticket] = [github.pull, await world.ticket()];
@@ -248,7 +240,7 @@ test('another base, pull request, destination or remote head blocks the sweep', 
   await world.refuses(4, 'remote-moved', 'route');
 });
 
-test('a rate limit or a failed read says to try later, and saves nothing', NEEDS_GH, async (t) => {
+test('a rate limit or a failed read says to try later, and saves nothing', async (t) => {
   const world = await sweepWorld(t);
   const ticket = await world.ticket();
   world.github.intercept(/Feedback/, FAULTS.partialError);

@@ -7,7 +7,6 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { NEEDS_GH } from '../support/github.ts';
 import { BIN } from '../support/scratch.ts';
 import { sweepWorld } from '../support/sweep.ts';
 import { assertDoneOnce, workThrough } from '../support/sweep-agent.ts';
@@ -47,7 +46,7 @@ async function runMortally(world, words, mayKill) {
   return undefined;
 }
 
-test(`killed ${KILLS} times at random, no sweep does anything twice (SEED=${SEED})`, NEEDS_GH, async (t) => {
+test(`killed ${KILLS} times at random, no sweep does anything twice (SEED=${SEED})`, async (t) => {
   const kills: string[] = [];
   const stops: string[] = [];
   let sweeps = 0;

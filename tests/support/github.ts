@@ -11,7 +11,6 @@ const ghDirectory = process.env.PATH?.split(':').find((directory) => existsSync(
 if (!ghDirectory && process.env.CI) throw new Error('gh is not installed, and CI skips no test');
 
 /** Options for each test that runs gh. */
-export const NEEDS_GH = { skip: !ghDirectory && 'gh is not installed' };
 
 /** Answers for `intercept`. Each gets a function that carries the request out and gives its answer. */
 export const FAULTS = {

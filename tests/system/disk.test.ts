@@ -71,7 +71,8 @@ test('a lock left before the clock was set back starts to age out', async (t) =>
 
 test('a tree moves to another file system with its modes and links', (t) => {
   const { directory, path } = setUp(t);
-  if ((disk.stat('/dev/shm') ?? disk.stat(path)).device === disk.stat(path).device) return t.skip();
+  if ((disk.stat('/dev/shm') ?? disk.stat(path)).device === disk.stat(path).device)
+    return t.skip('/dev/shm is on the same file system');
   const far = fs.mkdtempSync('/dev/shm/fm-');
   t.after(() => disk.remove(far));
   disk.replace(join(far, 'key'), 'secret');

@@ -67,7 +67,9 @@ test('every byte of a large file counts, and the digest that 0.1.0 stored can st
   assert.equal((await context.git.fingerprint(worktree, 'sha256')).content, stored);
 });
 
-test("a clone that is another user's is read file by file", { skip: process.getuid() !== 0 }, async (t) => {
+test("a clone that is another user's is read file by file", {
+  skip: process.getuid() !== 0 && 'only root can make one',
+}, async (t) => {
   const { worktree, git, write, assertAllDiffer } = setUp(t);
   git('init', '-q', 'theirs');
   mkdirSync(join(worktree, 'theirs/deep'));

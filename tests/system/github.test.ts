@@ -10,7 +10,7 @@ import {
   readPullRequest,
   resolveRemoteUrl,
 } from '../../lib/system/github-pulls.ts';
-import { FAULTS, NEEDS_GH, startGitHub } from '../support/github.ts';
+import { FAULTS, startGitHub } from '../support/github.ts';
 import { scratchContext, scratchDirectory } from '../support/scratch.ts';
 
 const NOW = Date.parse('2029-01-01T00:00:00Z');
@@ -33,25 +33,21 @@ async function setUp(t, env = {}) {
   };
 }
 
-test(
-  'finds and reads the pull request of a branch, whatever gh is told to look like',
-  NEEDS_GH,
-  async (t) => {
-    const { github, system, read } = await setUp(t, {
-      GH_FORCE_TTY: '80',
-      CLICOLOR_FORCE: '1',
-      GH_DEBUG: 'api',
-    });
-    const { host, repository } = github;
-    assert.deepEqual(await findOpenPullRequests(system, { host, repository }, 'topic'), [
-      { host, repository, number: 7 },
-    ]);
-    assert.deepEqual(await findOpenPullRequests(system, { host, repository }, 'main'), []);
-    assert.equal((await read()).headRefOid, 'b'.repeat(40));
-  },
-);
+test('finds and reads the pull request of a branch, whatever gh is told to look like', async (t) => {
+  const { github, system, read } = await setUp(t, {
+    GH_FORCE_TTY: '80',
+    CLICOLOR_FORCE: '1',
+    GH_DEBUG: 'api',
+  });
+  const { host, repository } = github;
+  assert.deepEqual(await findOpenPullRequests(system, { host, repository }, 'topic'), [
+    { host, repository, number: 7 },
+  ]);
+  assert.deepEqual(await findOpenPullRequests(system, { host, repository }, 'main'), []);
+  assert.equal((await read()).headRefOid, 'b'.repeat(40));
+});
 
-test('a read gets three tries on a 5xx or a lost connection', NEEDS_GH, async (t) => {
+test('a read gets three tries on a 5xx or a lost connection', async (t) => {
   const { github, read } = await setUp(t);
   github.intercept(/./, FAULTS.badGateway);
   github.intercept(/./, FAULTS.dropResponse);
@@ -61,7 +57,7 @@ test('a read gets three tries on a 5xx or a lost connection', NEEDS_GH, async (t
   assert.equal(github.requests.length, 6);
 });
 
-test('a rate limit ends a read at once, with the time to try again', NEEDS_GH, async (t) => {
+test('a rate limit ends a read at once, with the time to try again', async (t) => {
   const { github, read } = await setUp(t);
   const bare = () => ({ body: { errors: [{ type: 'RATE_LIMIT', message: 'slow down' }] } });
   const cases = [
@@ -80,13 +76,13 @@ test('a rate limit ends a read at once, with the time to try again', NEEDS_GH, a
   assert.equal((await read()).id, 'PR_7');
 });
 
-test('an error beside partial data fails the read', NEEDS_GH, async (t) => {
+test('an error beside partial data fails the read', async (t) => {
   const { github, read } = await setUp(t);
   github.intercept(/./, FAULTS.partialError);
   await assert.rejects(read(), { code: 'github-failed', message: /Something went wrong/ });
 });
 
-test('the stand-in enforces the schema and page sizes', NEEDS_GH, async (t) => {
+test('the stand-in enforces the schema and page sizes', async (t) => {
   const { github, system } = await setUp(t);
   const ask = (fields) =>
     queryGitHub(system, {
@@ -98,7 +94,7 @@ test('the stand-in enforces the schema and page sizes', NEEDS_GH, async (t) => {
   await assert.rejects(ask('nonsense'), /Cannot query field/);
 });
 
-test('a mutation is sent once, and is blocked only when GitHub turned it away', NEEDS_GH, async (t) => {
+test('a mutation is sent once, and is blocked only when GitHub turned it away', async (t) => {
   const { github, close } = await setUp(t);
   const expected = {
     badToken: 'blocked',
@@ -127,7 +123,7 @@ test('a mutation is sent once, and is blocked only when GitHub turned it away', 
   assert.deepEqual(await close(), { state: 'applied', payload: { pullRequest: { state: 'CLOSED' } } });
 });
 
-test('without a login or without gh, nothing is sent', NEEDS_GH, async (t) => {
+test('without a login or without gh, nothing is sent', async (t) => {
   for (const [env, code] of [
     [{ GH_TOKEN: undefined }, 'github-unauthorized'],
     [{ PATH: '/nonexistent' }, 'github-no-gh'],

@@ -37,7 +37,6 @@ test('each incident is told from its own instruction and rings', () => {
 test('in a browser the page draws a timeline, loads nothing, and shows markup as text', async (t) => {
   const { context } = scratchTask(t);
   const executablePath = await context.programs.find('chromium', process.env.PATH);
-  if (executablePath === undefined && !process.env.CI) return t.skip('chromium is not installed');
   const opened = {
     id: ODD.replaceAll('/', ''),
     generation: 'g',
