@@ -21,6 +21,7 @@ export class Screen {
     process.stdin.setRawMode(true).setEncoding('utf8');
     process.stdout.write(`${ESCAPE}[?2004h`);
     this.draw();
+    process.stdout.on('resize', () => this.draw());
     process.stdin.on('data', (input: string) => {
       if (listener.isDeaf()) this.blockWhile(listener.isDeaf);
       for (const key of input.replaceAll(`${ESCAPE}[200~`, '').replaceAll(`${ESCAPE}[201~`, ''))

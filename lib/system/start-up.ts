@@ -6,17 +6,17 @@ import type { Environment, System } from './system.ts';
 // Every shell reads this alike.
 const REPORT = ` /bin/sh -c '/usr/bin/env -0 >"$FM_REPORT_TO"'; exit`;
 // The answer comes by a pipe of its own, since a start-up file may log the shell's output or leave a helper on it.
-// The line is also the shell's input, for a file that puts another shell in its place.
+// The line is also the shell's input, for a file that puts another shell in its place. What is left is hung up.
 const ASK = `line=$1; shift
 directory=$(command -p mktemp -d) || exit
 export FM_REPORT_TO="$directory/exports"
 command -p mkfifo "$FM_REPORT_TO" || exit
-command -p cat "$FM_REPORT_TO" &
-exec 3>"$FM_REPORT_TO"
-printf '%s\\n' "$line" "$line" "$line" | "$@" -c "$line" >/dev/null 2>&1 3>&-
-exec 3>&-
-wait
-command -p rm -r "$directory"`;
+{ printf '%s\\n' "$line" "$line" "$line" | "$@" -c "$line"; : >"$FM_REPORT_TO"; } >/dev/null 2>&1 &
+command -p cat "$FM_REPORT_TO"
+exec 3<>"$FM_REPORT_TO"
+command -p rm -r "$directory"
+trap '' HUP
+kill -HUP 0`;
 
 const answers = new WeakMap<System['programs'], Map<string, Promise<Environment>>>();
 

@@ -104,6 +104,13 @@ export function attachArguments(context: Context, task: Task, pane: Pane): strin
   return terminal.attach?.(context.env, pane) ?? ['/bin/sh', '-c', terminal.attachCommand(task)];
 }
 
+/** For a generation that we are about to launch. If the last one was ours too, no window of its name is the task's. */
+export function passHandleOn(context: Context, last: Task, generation: string): void {
+  const file = handleFile(context, last.id);
+  const stored = file.readIfSound();
+  if (stored?.generation === last.generation) file.write({ ...stored, generation });
+}
+
 export function handleFile({ disk, home }: Context, id: string): RecordFile<StoredHandle> {
   return new RecordFile(disk, taskPath(home, id, 'launch', 'pane.json'), handleSchema);
 }

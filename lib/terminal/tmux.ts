@@ -55,9 +55,13 @@ const FOR_SERVER =
   /^(PATH|HOME|USER|LOGNAME|SHELL|TERM(INFO.*)?|TZ|LANG|LC_\w+|LD_LIBRARY_PATH|TMPDIR|TMUX\w*|XDG_\w+|SSH_AUTH_SOCK|(WAYLAND_)?DISPLAY|XAUTHORITY|DBUS_\w+|FM_(HOME|STAND_IN_DIR))$/;
 const SIZE = ['-x', '200', '-y', '50'];
 // No input box fits a window that follows a tiny client. It then keeps our size, until someone looks at it again.
-const IF_TINY = ['if-shell', '-F', '#{||:#{e|<:#{window_height},10},#{e|<:#{window_width},30}}'];
-const IF_OUR_SIZE = `if-shell -F '#{==:#{window_width}x#{window_height},200x50}'`;
-const RESIZE = `resize-window ${SIZE.join(' ')}`;
+const IS_TINY = '#{||:#{e|<:#{window_height},10},#{e|<:#{window_width},30}}';
+const IS_HELD = `#{&&:#{${MARK}},#{==:#{window_width}x#{window_height},200x50}}`;
+const RELEASE = shellCommand(['if-shell', '-F', IS_HELD, 'set-option -wu window-size']);
+// At an index of their own, beside the user's hooks.
+const RELEASES = ['client-attached', 'client-resized', 'session-window-changed'].map((hook) =>
+  shellCommand(['set-hook', '-g', `${hook}[6677]`, RELEASE]),
+);
 // It leads to no server, and keeps a start-up file from starting one.
 const INSIDE = { TMUX: '/dev/null,0,0' };
 
@@ -165,11 +169,11 @@ async function open(system: System, place: Place, opening: Opening<TmuxPane>): P
   if (pane === undefined) throw rubbish(outcome.stdout);
   if (pane.isMarked) return { pane };
   const target = ['-t', pane.handle.pane];
+  const resize = [`resize-window -t ${pane.windowId} ${SIZE.join(' ')}`, ...RELEASES].join(' ; ');
   const ownWindow = [
     ['set-option', '-w', ...target, 'allow-rename', 'off'],
-    ['set-hook', '-w', ...target, 'window-layout-changed', shellCommand([...IF_TINY, RESIZE])],
-    ['set-hook', '-p', ...target, 'pane-focus-in', `${IF_OUR_SIZE} 'set-option -wu window-size'`],
-    ['if-shell', ...target, ...IF_TINY.slice(1), `${RESIZE} -t ${pane.windowId}`],
+    ['set-hook', '-w', ...target, 'window-layout-changed', shellCommand(['if-shell', '-F', IS_TINY, resize])],
+    ['if-shell', '-F', ...target, IS_TINY, resize],
   ];
   await send(system, server, [
     ['set-option', '-p', ...target, MARK, '1'],

@@ -53,8 +53,11 @@ esac
 set -m
 /bin/sh ${launcher}
 while kill -0 %1 2>/dev/null; do
+  fm_modes=$(command -p stty -g)
+  command -p stty sane
   printf '\nThe agent is suspended. Enter resumes it.\n'
   read -r fm_line || exit
+  command -p stty "$fm_modes"
   fg >/dev/null
 done
 set +m

@@ -5,6 +5,7 @@ import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import { evidenceLocks, metaLock } from '../../task/locks.ts';
 import { metaValue } from '../../task/meta.ts';
+import { passHandleOn } from '../../task/pane.ts';
 import { taskPath } from '../../task/paths.ts';
 import { loadTask, publishRecord, type Task } from '../../task/task.ts';
 import { noteChecks } from '../../task/timeline.ts';
@@ -128,6 +129,7 @@ async function publish({ context, id }: Relaunch, _task: Task, state: Transactio
     requireGeneration(task, state.from.generation);
     appendProgressNote(context, task, state);
     publishRecord(context, id, withGeneration(task.meta, state.to, state.tx));
+    passHandleOn(context, task, state.to.id);
   });
   return { phase: 'published' };
 }
