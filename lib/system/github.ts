@@ -93,8 +93,15 @@ export async function readJobLog(
   job: number,
 ): Promise<string | undefined> {
   const args = ['api', '--hostname', host, `repos/${repository}/actions/jobs/${job}/logs`];
-  const outcome = await programs.run('gh', args, { timeoutMs: TIMEOUT_MS, env: ENVIRONMENT });
-  return outcome.exitCode === 0 ? outcome.stdout : undefined;
+  // A new gh prints no coloured log without this flag, and an old one rejects the flag before it sends anything.
+  for (const flags of [['--allow-escape-sequences'], []]) {
+    const outcome = await programs.run('gh', [...args, ...flags], {
+      timeoutMs: TIMEOUT_MS,
+      env: ENVIRONMENT,
+    });
+    if (outcome.exitCode === 0) return outcome.stdout;
+  }
+  return undefined;
 }
 
 async function read(system: GitHubSystem, request: Request): Promise<Response> {

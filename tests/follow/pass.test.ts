@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { execa } from 'execa';
 import { readPulls } from '../../lib/follow/pulls.ts';
 import { loadTask } from '../../lib/task/task.ts';
 import { startCrew } from '../support/crew.ts';
@@ -65,7 +66,7 @@ async function followedCrew(t) {
 }
 
 test('checks and feedback reach the worker once, and a stranger only the operator', async (t) => {
-  const { github, pass, report, status, run, directory, sh } = await followedCrew(t);
+  const { github, pass, report, status, run, directory, sh, context } = await followedCrew(t);
   github.checksOf = () => [
     { name: 'unit', conclusion: 'FAILURE', log: LOG },
     { name: 'lint', conclusion: 'SUCCESS' },
@@ -82,7 +83,10 @@ test('checks and feedback reach the worker once, and a stranger only the operato
   assert.ok(told.includes(`- reviewer: ${review.url}\n`));
   assert.ok(existsSync(/ as (\S+SKILL\.md)/.exec(told)![1]));
   assert.doesNotMatch(told, /stranger|lint|off by one/);
-  assert.equal(JSON.parse(sh('unset FM_HOME; fm-pr-sweep route --json')).route.readiness.unsettled, 2);
+  // The worker's own sweep may not know the home.
+  const homeless = { cwd: sh('pwd'), env: { ...context.env, FM_HOME: '' }, extendEnv: false };
+  const { stdout } = await execa('fm-pr-sweep', ['route', '--json'], homeless);
+  assert.equal(JSON.parse(stdout).route.readiness.unsettled, 2);
 
   // As after a kill between the sending and the note of it.
   const path = join(directory, 'home/state/a.recovery/following.json');
