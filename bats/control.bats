@@ -137,7 +137,7 @@ load helpers/crew
   refuses 2 'usage:' fm-control a
   refuses 2 'usage:' fm-control a resume
   refuses 1 'unknown option --note' fm-control a exit --note x
-  refuses 1 'needs --note' fm-control a relaunch
+  refuses 1 'needs --note' fm-control a relaunch --note ' '
   refuses 1 'unknown harness' fm-control a relaunch --note x --harness nope
   refuses 3 'no task b' fm-control b recover
   refuses 2 'invalid task id' fm-control 'a b' status

@@ -1,4 +1,5 @@
 // The command line that a row describes.
+import type { Session } from './events.ts';
 import type { Harness } from './table.ts';
 
 export interface LaunchChoices {
@@ -9,10 +10,11 @@ export interface LaunchChoices {
   readonly worktree: string;
   readonly brief: string;
   readonly extraArgs: readonly string[];
+  readonly resumes?: Session | undefined;
 }
 
 export function launchArguments(harness: Harness, choices: LaunchChoices): string[] {
-  const { prompt, worktree, brief, extraArgs } = choices;
+  const { prompt, worktree, brief, extraArgs, resumes } = choices;
   const { modelArgs, effortArgs } = choiceArguments(harness, choices);
   const promptArgs = harness.promptArgs ?? (harness.typedPrompt ? [] : ['{prompt}']);
   return [
@@ -20,6 +22,7 @@ export function launchArguments(harness: Harness, choices: LaunchChoices): strin
     ...modelArgs,
     ...effortArgs,
     ...extraArgs,
+    ...(resumes ? fill(harness.resumeArgs, { session: resumes.id, log: resumes.log ?? '' }) : []),
     ...fill(promptArgs, { worktree, brief, prompt }),
   ];
 }

@@ -87,6 +87,9 @@ const Harness = Exact(
         'Passed last; {prompt} stands for the text that points to the brief. The default is ["{prompt}"].',
       ),
     ),
+    resumeArgs: Type.Optional(
+      Words('Passed before the prompt to resume a conversation: {session} is its id, and {log} its file.'),
+    ),
     typedPrompt: Type.Optional(TypedPrompt),
     env: Type.Optional(
       Type.Record(Type.String({ pattern: '^[A-Za-z_]\\w*$' }), Type.String(), {

@@ -175,6 +175,7 @@ function agentName(context: Context, { harness }: Task): string {
 const RELAUNCH_OPTIONS = {
   note: { type: 'text', describe: 'What the next worker should know; added to the brief' },
   'note-file': { type: 'text', isFile: true, describe: 'The same from a file, or - for stdin' },
+  resume: { type: 'flag', describe: "Give the next worker this one's conversation" },
   harness: { type: 'text', describe: 'Switch to another agent' },
   model: { type: 'text', describe: 'Switch to another model' },
   effort: { type: 'text', describe: 'Switch to another effort', choices: EFFORTS },
@@ -195,7 +196,10 @@ const relaunch = defineVerb({
   words: '<id>',
   summary: 'Replace the worker in the same worktree, keeping all of its work.',
   options: RELAUNCH_OPTIONS,
-  examples: [['fm-control login relaunch --note "Only the docs are left"', 'Start a fresh worker']],
+  examples: [
+    ['fm-control login relaunch --note "Only the docs are left"', 'Start a fresh worker'],
+    ['fm-control login relaunch --resume', 'Restart it with its conversation'],
+  ],
   exitCodes: { ...CONTROL_EXIT_CODES, 'record-resolved': 3 },
   run: ({ words, options }, system) =>
     changeTask(system, words, 'relaunch', async (context, task) => {
@@ -210,6 +214,8 @@ const relaunch = defineVerb({
         precondition,
       );
       for (const warning of warningsOf(checks)) diagnose('warning', warning);
+      if (options.resume && !to.profile.resumes)
+        diagnose('warning', 'the conversation could not be resumed, so the worker starts from its brief');
       warnOfDialog(task, dialog);
       const { harness, model, effort } = to.profile;
       const place = { backend: task.backend, endpoint: task.window, worktree: task.worktree };
@@ -249,7 +255,9 @@ async function readNote(
   const note = (
     file === undefined ? (text ?? '') : await readInput(context, file, 'note', MAX_NOTE_BYTES)
   ).trim();
-  if (note !== '' && !note.includes('\0')) return note;
+  // FirstMate's own relaunch insists on a note.
+  const isOptional = (text ?? file) === undefined && context.host.upkeep === undefined;
+  if ((note !== '' || isOptional) && !note.includes('\0')) return note;
   throw new Refusal(
     'note-missing',
     'a relaunch needs --note or --note-file, with text for the next worker; nothing was changed',

@@ -12,6 +12,7 @@ import { openHome } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
 import { loadRecord } from '../task/task.ts';
 import { beside, install, uninstall } from './custody-install.ts';
+import { resume } from './custody-resume.ts';
 import { completion, demo, gateHook, init, notify, service } from './custody-setup.ts';
 import { attach, diff, doctor, log, peek, report, status, wakes } from './custody-views.ts';
 import { badUsage, parseAction, parseNumber } from './input.ts';
@@ -156,6 +157,7 @@ export const CUSTODY: Program = {
     log,
     report,
     wakes,
+    resume,
     retire,
     follow,
     doctor,

@@ -113,6 +113,21 @@ export const retireSchema = defineSchema(
   ),
 );
 
+const Resumed = Exact(
+  {
+    tasks: Type.Array(
+      Exact({
+        task: Type.String(),
+        result: OneOf('resumed', 'relaunched', 'running', 'failed'),
+        detail: Type.String(),
+      }),
+    ),
+  },
+  'What fm-custody resume prints. A worker that is `relaunched` runs without its conversation.',
+);
+export type Resumed = Static<typeof Resumed>;
+export const resumedSchema = defineSchema('resume-result', Resumed);
+
 export const wakesSchema = defineSchema(
   'wakes',
   Exact(

@@ -81,7 +81,7 @@ function submit(text: string, hook: Hook): void {
 }
 
 function withBrief(prompt: string): string {
-  const [, path] = /Read the brief at (.+) and follow it/.exec(prompt) ?? [];
+  const [, path] = /Read the (?:brief|note) at (.+) and follow it/.exec(prompt) ?? [];
   return path ? fs.readFileSync(path, 'utf8') : prompt;
 }
 

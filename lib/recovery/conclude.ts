@@ -143,7 +143,7 @@ function notify(context: Context, task: Task, standing: Standing): void {
     code: reason,
     state: 'needs-you',
     why: detail,
-    next_action: nextAction(task, standing),
+    next_action: nextAction(context, task, standing),
     evidence,
   });
 }
@@ -171,7 +171,7 @@ function writeEvidence(context: Context, task: Task, standing: Standing): void {
     `# Task ${task.id}: ${disposition} (${reason})`,
     quoted(detail),
     `The work is preserved in ${task.worktree}. Nothing there was reset, stashed or cleaned.`,
-    `Next: ${nextAction(task, standing)}`,
+    `Next: ${nextAction(context, task, standing)}`,
     ...describeIncident(context, task, incident),
     ...(checks ? [`## Checks (${snapshot})`, listChecks(checks)] : []),
     `## Attempts (${formatBudget(budget)} used)`,

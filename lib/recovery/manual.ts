@@ -1,7 +1,7 @@
 import { OPTION_KEYS } from '../agents/table.ts';
 import { manualGuard, supersedeOpenTransaction } from '../lifecycle/relaunch/by-hand.ts';
 import type { Precondition } from '../lifecycle/relaunch/preflight.ts';
-import { type ProfileChange, preflight } from '../lifecycle/relaunch/preflight.ts';
+import { type ProfileChange, preflight, requireAgentGone } from '../lifecycle/relaunch/preflight.ts';
 import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import {
   beginTransaction,
@@ -19,6 +19,7 @@ import type { Task } from '../task/task.ts';
 import { loadTask } from '../task/task.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import type { Profile } from '../worker/record.schema.ts';
+import { noConsent } from './prompt.ts';
 import { pruneEvidence } from './records.ts';
 
 export const MAX_NOTE_BYTES = 1024 * 1024;
@@ -27,7 +28,7 @@ export const MAX_NOTE_BYTES = 1024 * 1024;
 export function relaunchByHand(
   context: Context,
   id: string,
-  change: ProfileChange,
+  change: ProfileChange & { readonly resume?: boolean },
   given: string,
   precondition?: Precondition,
 ): Promise<Transaction> {
@@ -48,9 +49,14 @@ export function relaunchByHand(
     requireStoppable(context, task, agent);
     await prepareAgent(context, task, profile);
     pruneEvidence(context, task);
-    beginTransaction(context, { task, agent, profile, note, grounds: null });
+    beginTransaction(context, { task, agent, profile, note, grounds: null, resumes: change.resume === true });
     return requireBound(id, await finishTransaction(context, id, manualGuard(context)));
   });
+}
+
+/** For a worker that is not running. Whoever asks for that has not read what it may have asked. */
+export function resumeByHand(context: Context, id: string): Promise<Transaction> {
+  return relaunchByHand(context, id, { resume: true }, noConsent(context, id), requireAgentGone);
 }
 
 function isSameRequest(open: Transaction | undefined, profile: Profile, note: string): boolean {

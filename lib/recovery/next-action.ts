@@ -1,14 +1,16 @@
 import { rowOf } from '../system/reasons.ts';
+import type { Context } from '../task/home.ts';
 import { attachCommand } from '../task/pane.ts';
 import type { Task } from '../task/task.ts';
 import type { Conclusion } from './decide.ts';
 
-export function relaunchCommand(id: string): string {
-  return `fm-control ${id} relaunch --note "<what the next worker should know>"`;
+/** Only in a FirstMate checkout does a relaunch need a note. */
+export function relaunchCommand(id: string, standalone: boolean): string {
+  return `fm-control ${id} relaunch${standalone ? '' : ' --note "<what the next worker should know>"'}`;
 }
 
 /** One line for a person or a supervising agent. */
-export function nextAction(task: Task, { disposition, reason }: Conclusion): string {
+export function nextAction({ host }: Context, task: Task, { disposition, reason }: Conclusion): string {
   const { id } = task;
   switch (disposition) {
     case 'none':
@@ -28,6 +30,6 @@ export function nextAction(task: Task, { disposition, reason }: Conclusion): str
       if (rowOf(reason).ask === 'answer') return `answer the dialog: ${attachCommand(task)}`;
       return rowOf(reason).ask === 'remove'
         ? `remove the obstacle, then: fm-control ${id} recover`
-        : `look at the worker (${attachCommand(task)}), then: ${relaunchCommand(id)}`;
+        : `look at the worker (${attachCommand(task)}), then: ${relaunchCommand(id, host.upkeep === undefined)}`;
   }
 }

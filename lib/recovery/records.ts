@@ -198,7 +198,7 @@ export function pruneEvidence(context: Context, task: Task): void {
     const directory = taskPath(home, task.id, 'recovery', folder);
     const spare = disk
       .list(directory)
-      .filter((name) => !needed.has(name.replace(/\.(json|md|screen\.txt)$/, '')))
+      .filter((name) => !needed.has(name.replace(/\.(json|md|screen\.txt|session\.jsonl)$/, '')))
       .map((name) => join(directory, name))
       .map((path) => ({ path, writtenMs: disk.stat(path)?.modifiedMs ?? 0 }))
       .sort((one, other) => other.writtenMs - one.writtenMs);

@@ -56,7 +56,7 @@ export function summarize(
     disposition: conclusion.disposition,
     reason: conclusion.reason,
     detail: conclusion.detail,
-    next_action: needsWorker ? adviceForGone(seen) : nextAction(task, conclusion),
+    next_action: needsWorker ? adviceForGone(context, seen) : nextAction(context, task, conclusion),
     budget,
     attempts: attempts.map(({ id: attempt, tx, snapshot, incident, to_generation, outcome }) => ({
       id: attempt,
@@ -100,8 +100,8 @@ function whyNoIncident(context: Context, seen: Observation): Cause {
   return { code: 'ladder-unspent', reason: cause ? `${rings}; the last could not be step: ${cause}` : rings };
 }
 
-function adviceForGone(seen: Observation): string {
-  const command = relaunchCommand(seen.task.id);
+function adviceForGone({ host }: Context, seen: Observation): string {
+  const command = relaunchCommand(seen.task.id, host.upkeep === undefined);
   const isDue = seen.pending.length > 0 || detect(seen)?.remedy.step === 'relaunch';
   return isDue ? `the watcher will recover it; by hand: ${command}` : command;
 }

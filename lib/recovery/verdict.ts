@@ -91,7 +91,7 @@ function judgeRecovery({ seen, worker, watched, recoveryUnread }: Facts): Verdic
     : { state: 'needs-you', why, next_action: `fm-control ${seen.task.id} recover --wait` };
 }
 
-function judgeQuestion({ seen, dialog }: Facts): Verdict | undefined {
+function judgeQuestion({ seen, dialog, standalone }: Facts): Verdict | undefined {
   const { task, agent, activity, said } = seen;
   if (dialog !== undefined && activity.question === undefined)
     return needsYou(
@@ -103,7 +103,9 @@ function judgeQuestion({ seen, dialog }: Facts): Verdict | undefined {
   const word = said.word?.verb === 'failed' ? said.word : said.question;
   if (word === undefined) return undefined;
   const next =
-    agent.state === 'alive' ? `fm-task-inbox send ${task.id} "<your answer>"` : relaunchCommand(task.id);
+    agent.state === 'alive'
+      ? `fm-task-inbox send ${task.id} "<your answer>"`
+      : relaunchCommand(task.id, standalone);
   return needsYou(
     word.verb === 'failed' ? 'worker-failed' : 'worker-asks',
     word.offset,
@@ -163,7 +165,10 @@ function judgeLastWord({ seen, standalone }: Facts, found: Detection | undefined
   };
 }
 
-function judgeSymptom({ seen, watched, worker }: Facts, found: Detection | undefined): Verdict | undefined {
+function judgeSymptom(
+  { seen, watched, worker, standalone }: Facts,
+  found: Detection | undefined,
+): Verdict | undefined {
   if (found === undefined || found.remedy.step === 'review') return undefined;
   const { task, tried, limits, spell } = seen;
   const {
@@ -173,7 +178,7 @@ function judgeSymptom({ seen, watched, worker }: Facts, found: Detection | undef
     afterMs = 0,
     remedy: { step },
   } = found;
-  const look = isGone(seen.agent) ? relaunchCommand(task.id) : attachCommand(task);
+  const look = isGone(seen.agent) ? relaunchCommand(task.id, standalone) : attachCommand(task);
   if (found.isUrgent && seen.isTended)
     return needsYou(code, tried.outageSince?.endedMs ?? seen.activity.endedMs, trigger, look);
   // With nobody keeping the time, there is only the wall clock to go by.
@@ -213,7 +218,7 @@ function judgeSymptom({ seen, watched, worker }: Facts, found: Detection | undef
     : waiting(seen, trigger, STEPS[step], dueInMs);
 }
 
-function judgeAgent({ seen, watched }: Facts, found: Detection | undefined): Verdict | undefined {
+function judgeAgent({ seen, watched, standalone }: Facts, found: Detection | undefined): Verdict | undefined {
   const { task, agent, activity, backlog, end, exemption } = seen;
   if (!isLocalWorker(task) || !seen.isUnfinished || found) return undefined;
   const doubt =
@@ -230,9 +235,9 @@ function judgeAgent({ seen, watched }: Facts, found: Detection | undefined): Ver
       : undefined;
   }
   if (backlog === undefined && exemption?.code === 'worker-exited')
-    return stopped('ended with fm-control exit', relaunchCommand(task.id));
+    return stopped('ended with fm-control exit', relaunchCommand(task.id, standalone));
   if (backlog === undefined && end?.by === 'person')
-    return stopped(`${agent.reason}; its work is untouched`, relaunchCommand(task.id));
+    return stopped(`${agent.reason}; its work is untouched`, relaunchCommand(task.id, standalone));
   if (backlog && !exemption && watched)
     return waiting(
       seen,
@@ -245,7 +250,7 @@ function judgeAgent({ seen, watched }: Facts, found: Detection | undefined): Ver
     'worker-gone',
     task.generation,
     `${agent.reason}; its work is untouched`,
-    relaunchCommand(task.id),
+    relaunchCommand(task.id, standalone),
   );
   return { ...gone, ...(news && (seen.spell?.lastedMs ?? 0) >= EXIT_NOTE_MS && { news }) };
 }

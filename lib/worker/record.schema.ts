@@ -8,6 +8,10 @@ import {
   Type,
 } from '../custody/schema-source.ts';
 
+export const ConversationShape = Exact({ id: Type.String(), log: Type.Optional(Type.String()) });
+/** An agent's session. */
+export type Conversation = Static<typeof ConversationShape>;
+
 export const ProfileShape = Exact({
   harness: Type.String(),
   model: Type.String(),
@@ -15,6 +19,7 @@ export const ProfileShape = Exact({
   executable: Type.String(),
   command: Type.Optional(Type.String({ description: 'Shell text that was given in place of a harness.' })),
   args: Type.Optional(Type.Array(Type.String(), { description: 'Further arguments, for this launch only.' })),
+  resumes: Type.Optional(ConversationShape),
   inherited: Type.Record(Type.String(), Type.String(), { description: 'The variables that are no secret.' }),
   withheld: Type.Optional(
     Type.Record(

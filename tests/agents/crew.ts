@@ -1,4 +1,5 @@
 // One task with a real agent in a scratch home, driven through the executables as a user would.
+import { once } from 'node:events';
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
@@ -32,6 +33,10 @@ export async function assemble(t, agents, { trust = true } = {}) {
 }
 
 class Crew {
+  id = ID;
+  /** The command that leads into the machine's present boot, if it has been restarted. */
+  entry = [];
+
   constructor(root, model) {
     this.model = model;
     this.root = root;
@@ -49,6 +54,31 @@ class Crew {
       // Past our patience, so that an exit command that does not work fails its test.
       FM_CONTROL_EXIT_WAIT: '600',
     });
+  }
+
+  /** The same crew, with another of its tasks in view. */
+  task(id) {
+    return Object.assign(Object.create(this), { id });
+  }
+
+  /** Cuts the power. What is run afterwards is in a fresh namespace, with another boot id. */
+  async reboot() {
+    await killAll(this.root);
+    const bootId = join(this.root, 'boot-id');
+    fs.rmSync(bootId, { force: true });
+    this.write(bootId, `${randomUUID()}\n`);
+    const init = 'mount --bind "$0" /proc/sys/kernel/random/boot_id && echo up && sleep infinity; exit';
+    const spaces = ['--map-current-user', '--keep-caps', '--pid', '--mount-proc', '--kill-child'];
+    Object.assign(this, { entry: [], isWatched: false });
+    const machine = this.run('unshare', [...spaces, 'bash', '-c', init, bootId], { reject: false });
+    assert.ok(Array.isArray(await Promise.race([once(machine.stdout, 'data'), machine])), 'the machine starts');
+    const first = (await this.sh(`ps -o pid= --ppid ${machine.pid}`, this.root)).trim();
+    this.entry = ['nsenter', '--target', first, '--user', '--mount', '--pid', '--preserve-credentials'];
+  }
+
+  /** Signals the process that does the agent's work, which may be the child of a launcher. */
+  signal(name) {
+    return this.sh(`kill -${name} $(pgrep -x -P ${this.pid} 'codex|grok.*|.?opencode.*' || echo ${this.pid})`, this.root);
   }
 
   install(agent, { files, env, needs = [] }) {
@@ -69,7 +99,9 @@ class Crew {
 
   run(program, args, options = {}) {
     const input = options.input === undefined ? { stdin: 'ignore' } : {};
-    return execa(program, args, { env: this.env, extendEnv: false, cwd: this.root, ...input, ...options });
+    const inside = this.entry.length > 0 ? [...this.entry, 'env', `--chdir=${options.cwd ?? this.root}`] : [];
+    const [first, ...rest] = [...inside, program, ...args];
+    return execa(first, rest, { env: this.env, extendEnv: false, cwd: this.root, ...input, ...options });
   }
 
   async sh(text, cwd = this.worktree) {
@@ -77,7 +109,7 @@ class Crew {
   }
 
   state(suffix) {
-    return join(this.env.FM_HOME, 'state', `${ID}.${suffix}`);
+    return join(this.env.FM_HOME, 'state', `${this.id}.${suffix}`);
   }
 
   meta(key) {
@@ -97,16 +129,16 @@ class Crew {
   }
 
   spawn(harness, brief, ...flags) {
-    const args = [ID, this.project, harness, '--brief', '-', ...flags];
+    const args = [this.id, this.project, harness, '--brief', '-', ...flags];
     return this.run('fm-spawn', args, { input: `A task for a test.\n${brief}\n` });
   }
 
   async send(...args) {
-    return JSON.parse((await this.run('fm-task-inbox', ['send', ID, '--json', ...args])).stdout);
+    return JSON.parse((await this.run('fm-task-inbox', ['send', this.id, '--json', ...args])).stdout);
   }
 
   control(...args) {
-    return this.run('fm-control', [ID, ...args], { timeout: PATIENCE_MS });
+    return this.run('fm-control', [this.id, ...args], { timeout: PATIENCE_MS });
   }
 
   async status() {
@@ -193,14 +225,18 @@ export function isRunning(pid) {
   return /\) [^ZX]/.test(readProc(pid, 'stat'));
 }
 
-/** Ends every process that carries this test's own scratch path in its environment. */
 async function disband(root) {
+  await killAll(root);
+  fs.rmSync(root, { recursive: true, force: true, maxRetries: 5 });
+}
+
+/** Ends every process that carries this test's own scratch path in its environment. */
+async function killAll(root) {
   const isOurs = (pid) => readProc(pid, 'environ').split('\0').includes(`HOME=${root}/user`);
   for (let pids = [0]; pids.length > 0; await setTimeout(50)) {
     pids = fs.readdirSync('/proc').filter((name) => /^\d+$/.test(name) && isOurs(name));
     if (pids.length > 0) await execa('sh', ['-c', 'kill -KILL "$@"', '-', ...pids], { reject: false });
   }
-  fs.rmSync(root, { recursive: true, force: true, maxRetries: 5 });
 }
 
 function readProc(pid, name) {

@@ -106,7 +106,7 @@ export const FAILURES = {
 };
 
 function withBrief(text) {
-  const [, path] = /Read the brief at (.+) and follow it/.exec(text) ?? [];
+  const [, path] = /Read the (?:brief|note) at (.+) and follow it/.exec(text) ?? [];
   return path ? `${readFileSync(path)}\n${text}` : text;
 }
 

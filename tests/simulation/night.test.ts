@@ -54,3 +54,22 @@ for (const fault of ['crash', 'reboot', 'stop', 'hang']) {
     }
   });
 }
+
+test('the first attempt resumes the conversation, and the second and a full context do not', async () => {
+  const resumed = async (...night) =>
+    (await simulate({ ...PLAIN, worker: 'works', night })).agents.slice(1).map(({ isResuming }) => isResuming);
+  assert.deepEqual(await resumed('crash', 'crash', 'reboot'), [true, false, true]);
+  assert.deepEqual(await resumed('context-full'), [false]);
+});
+
+for (const resumer of ['crashes', 'wedged']) {
+  test(`a successor that ${resumer === 'wedged' ? 'hangs' : resumer} as it resumes makes way for a fresh one, wherever that is killed`, async () => {
+    const expected = { ...RELAUNCHED, successors: 2 };
+    const { effects } = await simulate({ ...PLAIN, worker: 'works', night: ['crash'], resumer });
+    assert.deepEqual(await outcomeOf(['crash'], { resumer }), expected);
+    for (let effect = 1; effect <= effects; effect += 9) {
+      const crashes = [{ effect, moment: 'after' }];
+      assert.deepEqual(await outcomeOf(['crash'], { resumer, crashes }), expected, `effect ${effect}`);
+    }
+  });
+}

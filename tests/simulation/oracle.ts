@@ -131,6 +131,8 @@ export class Oracle {
     if (victim !== worker.process || worker.condemnedBy === sender) return;
     worker.condemnedBy = sender;
     this.require(victim.start === open.family.agent?.start, 'a worker was stopped for what another one did');
+    // One that never gets into its conversation makes way for a fresh one.
+    if (worker.isResuming && (worker.isWedged || worker.mood === 'dialog')) return;
     const isHealthy =
       worker.isResponsive || (!this.world.plan.night && this.world.disk.stat(RECORD) === undefined);
     this.require(

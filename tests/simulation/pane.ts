@@ -87,12 +87,14 @@ export class Pane {
     const start = (tries) => {
       if (disk.failure) return tries > 1 ? kernel.later(launcher, 1000, () => start(tries - 1)) : tidyUp();
       const onEnd = () => kernel.later(launcher, 1 + chance.below(30), tidyUp);
+      const isResuming = disk.text(script).includes(' --resume ');
       this.agent = new (this.world.plan.night ? NightAgent : Agent)(
         this.world,
         launcher,
-        this.world.moods.shift() ?? 'works',
+        (isResuming && this.world.plan.resumer) || (this.world.moods.shift() ?? 'works'),
         onEnd,
       );
+      this.agent.isResuming = isResuming;
       disk.replace(`${script}.pid`, `${this.agent.process.pid}\n`);
       this.world.oracle.launched(generation);
     };

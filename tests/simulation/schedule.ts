@@ -49,6 +49,8 @@ export const PLAIN = {
   isBare: false,
   child: undefined,
   successors: [],
+  /** The mood of any successor that is to resume a conversation. */
+  resumer: undefined,
   expect: undefined,
   shellDelayMs: 20,
   /** A person relaunches it before the watcher gets to. */
@@ -102,6 +104,7 @@ export function planFor(seed) {
       child: undefined,
       successors: [],
       night: some([1, 1, 2, 3, 4], () => pick(FAULTS)),
+      resumer: pick([undefined, undefined, 'crashes', 'wedged']),
     }),
   };
 }

@@ -17,6 +17,7 @@ const ROW: HarnessRow = {
   effortArgs: ['--effort', '{effort}'],
   env: { CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: 'false' },
   inherit: ['CLAUDE_CONFIG_DIR', 'IS_SANDBOX'],
+  resumeArgs: ['--resume', '{session}'],
   signals: 'claude-hooks',
   processName: 'claude',
   interruptKeys: ['Escape'],

@@ -15,6 +15,7 @@ const ROW: HarnessRow = {
   effortArgs: ['-c', 'model_reasoning_effort="{effort}"'],
   efforts: ['low', 'medium', 'high', 'xhigh'],
   inherit: ['CODEX_HOME'],
+  resumeArgs: ['resume', '{session}'],
   signals: 'codex-hooks',
   firstTurnSeconds: 10,
   processName: 'codex',

@@ -18,6 +18,7 @@ const ROW: HarnessRow = {
   // A turn that is rewound is never closed in the log, and leaves its prompt in the input box.
   env: { GROK_CANCEL_REWIND: '0', GROK_PROMPT_SUGGESTIONS: '0' },
   inherit: ['GROK_HOME'],
+  resumeArgs: ['--resume', '{session}'],
   signals: 'grok-log',
   firstTurnSeconds: 30,
   processName: '^grok',

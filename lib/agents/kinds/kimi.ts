@@ -16,6 +16,7 @@ const ROW: HarnessRow = {
   modelArgs: ['--model', '{model}'],
   typedPrompt: { taken: 'context: *[0.]*[1-9][\\d.]*%' },
   inherit: ['KIMI_CODE_HOME'],
+  resumeArgs: ['--session', '{session}'],
   signals: 'kimi-log',
   processName: '^kimi',
   interruptKeys: ['Escape'],

@@ -34,6 +34,7 @@ const ROW: HarnessRow = {
   // Certain words in a prompt switch modes on.
   env: { FM_OMP_HARNESS: 'omp', OMP_SKIP_SETUP: '1' },
   inherit: ['PI_CODING_AGENT_DIR', 'FM_OMP_AUTH_BROKER_URL', 'FM_OMP_AUTH_BROKER_TOKEN_FILE'],
+  resumeArgs: ['--resume', '{log}'],
   signals: 'omp-extension',
   firstTurnSeconds: 30,
   processName: '^omp$',

@@ -10,6 +10,7 @@ const ROW: HarnessRow = {
   releases: { packages: ['opencode-ai'], oldest: '1.19.0' },
   modelArgs: ['--model', '{model}'],
   promptArgs: ['--prompt', '{prompt}'],
+  resumeArgs: ['--session', '{session}'],
   signals: 'opencode-plugin',
   firstTurnSeconds: 30,
   processName: 'opencode',

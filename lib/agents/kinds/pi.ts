@@ -18,6 +18,7 @@ const ROW: HarnessRow = {
   effortArgs: ['--thinking', '{effort}'],
   env: { FM_PI_HARNESS: 'pi' },
   inherit: ['PI_CODING_AGENT_DIR'],
+  resumeArgs: ['--session', '{log}'],
   signals: 'pi-extension',
   firstTurnSeconds: 5,
   processName: '^(pi|pi-signed|pi-launcher|Pi)$',

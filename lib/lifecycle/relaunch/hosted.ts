@@ -67,7 +67,7 @@ async function launch(
   const record = formatMeta(loadTask(context, id).meta).toString('latin1');
   await locks.lend([controlLock(home, id), spawnLock(home, id)], TAKE_BACK_MS, () =>
     host.run(context, task, {
-      note: isNoted ? 'See the note above.' : progressNote(home, task, state),
+      note: isNoted ? 'See the note above.' : progressNote(context, task, state),
       log: logPath(context, id),
       timeoutMs: CALL_MS,
       onGroup: (pid) => journal.store({ call: { leader: identify(processes, pid) ?? null, record } }),

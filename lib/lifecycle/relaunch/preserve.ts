@@ -5,11 +5,13 @@ import { messageOf, Refusal } from '../../system/errors.ts';
 import type { Fingerprint } from '../../system/fingerprint.ts';
 import { gitLockFiles, listPaths, operationUnderWay } from '../../system/git-status.ts';
 import { sha256 } from '../../system/text.ts';
-import type { Context, Home } from '../../task/home.ts';
+import type { Context } from '../../task/home.ts';
 import { formatMeta, metaValue } from '../../task/meta.ts';
 import { briefPath, taskPath } from '../../task/paths.ts';
 import { statusSize } from '../../task/status-log.ts';
 import { type Task, temporaryDirectory } from '../../task/task.ts';
+import type { Conversation } from '../../worker/record.schema.ts';
+import { notePath } from '../spawn/brief.ts';
 import type { Preserved, Transaction } from './transaction.schema.ts';
 
 // The account of the work that the old worker left, taken after the stop and confirmed before the launch.
@@ -119,7 +121,8 @@ function digestOfRecord(context: Context, id: string, name: string): string {
 // What the successor is told: one section at the end of the brief for each transaction.
 
 /** Adds nothing if the brief already has this transaction's note. */
-export function appendProgressNote({ disk, home }: Context, task: Task, state: Transaction): void {
+export function appendProgressNote(context: Context, task: Task, state: Transaction): void {
+  const { disk, home } = context;
   const path = disk.realPath(briefPath(home, task.id)) ?? briefPath(home, task.id);
   const brief = disk.read(path) ?? Buffer.alloc(0);
   if (brief.includes(noteMarker(state))) return;
@@ -128,7 +131,8 @@ export function appendProgressNote({ disk, home }: Context, task: Task, state: T
   disk.replace(`${copies}.brief-prior`, brief);
   disk.replace(`${copies}.note`, `${state.note}\n`);
 
-  const section = `\n\n## Progress note (${state.startedAt})\n${progressNote(home, task, state)}\n`;
+  const section = `\n\n## Progress note (${state.startedAt})\n${progressNote(context, task, state)}\n`;
+  if (state.to.profile.resumes) disk.replace(notePath(home, task.id), section.trimStart());
   disk.replace(path, Buffer.concat([brief, Buffer.from(section)]), {
     durable: true,
     mode: disk.stat(path)?.mode,
@@ -139,13 +143,33 @@ export function noteMarker({ tx }: Transaction): string {
   return `<!-- relaunch ${tx} -->`;
 }
 
-export function progressNote(home: Home, task: Task, state: Transaction): string {
+export function progressNote(context: Context, task: Task, state: Transaction): string {
+  const { home } = context;
   return [
     noteMarker(state),
     `You are taking over from an earlier worker, which was stopped. Its work is in ${task.worktree}, exactly as it left it: look at it and carry on from there, and do not reset, stash or clean it.`,
     ...(state.preserved ? describe(state.preserved, taskPath(home, task.id, 'inbox')) : []),
+    ...pointers(context, task.id, state.from.conversation),
     state.note.trim(),
-  ].join('\n\n');
+  ]
+    .join('\n\n')
+    .trimEnd();
+}
+
+/** Where a successor without the conversation finds what was said in it. */
+function pointers({ disk, home }: Context, id: string, conversation: Conversation | undefined): string[] {
+  const places: [what: string, path: string | undefined][] = [
+    ['what it reported', taskPath(home, id, 'status')],
+    [
+      'the instructions and answers that it has handled, which still hold',
+      taskPath(home, id, 'inbox', 'handled'),
+    ],
+    ['its transcript, which may be long', conversation?.log],
+  ];
+  const hasContent = (path: string): boolean =>
+    disk.stat(path)?.kind === 'directory' ? disk.list(path).length > 0 : Boolean(disk.stat(path)?.size);
+  const lines = places.flatMap(([what, path]) => (path && hasContent(path) ? `- ${what}: ${path}` : []));
+  return lines.length > 0 ? [`Unless you remember them, look at:\n${lines.join('\n')}`] : [];
 }
 
 export function describeWork({ fingerprint, operation }: Preserved): string {

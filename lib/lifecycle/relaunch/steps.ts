@@ -8,13 +8,13 @@ import { metaValue } from '../../task/meta.ts';
 import { passHandleOn } from '../../task/pane.ts';
 import { taskPath } from '../../task/paths.ts';
 import { loadTask, publishRecord, type Task } from '../../task/task.ts';
-import { noteChecks } from '../../task/timeline.ts';
-import { type Agent, lookAtAgent } from '../../worker/agent.ts';
+import { noteChecks, noteEvents } from '../../task/timeline.ts';
+import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import { scanWriters } from '../../worker/family.ts';
 import { revokeUnusedLaunches } from '../../worker/launcher.ts';
 import { captureScreen } from '../../worker/screen.ts';
-import { freeze, probeNoWriter, probeOnlyWorker, withMembers, withScan } from '../../worker/stop.ts';
-import { withGeneration } from '../spawn/generation.ts';
+import { familyOf, freeze, probeNoWriter, probeOnlyWorker, withMembers, withScan } from '../../worker/stop.ts';
+import { newGeneration, withGeneration } from '../spawn/generation.ts';
 import { confirmStart, launch } from '../spawn/launch.ts';
 import { probeSameWorker, stopWorker } from '../stop.ts';
 import {
@@ -24,6 +24,7 @@ import {
   recordPreserved,
   rehearseWrites,
 } from './preserve.ts';
+import { awaitResumption, copyConversation } from './conversation.ts';
 import type { Phase, Transaction } from './transaction.schema.ts';
 
 // What each phase does. A step may be run any number of times: it starts from the journal and the world.
@@ -125,8 +126,9 @@ async function publish({ context, id }: Relaunch, _task: Task, state: Transactio
   const { home, locks } = context;
   await locks.with([metaLock(home, id), ...evidenceLocks(home, id)], () => {
     const task = loadTask(context, id);
-    if (metaValue(task.meta, 'control_relaunch_tx') === state.tx) return;
-    requireGeneration(task, state.from.generation);
+    if (task.generation === state.to.id) return;
+    requireGeneration(task, state.abandoned ?? state.from.generation);
+    copyConversation(context, id, state);
     appendProgressNote(context, task, state);
     publishRecord(context, id, withGeneration(task.meta, state.to, state.tx));
     passHandleOn(context, task, state.to.id);
@@ -158,10 +160,42 @@ export async function mayLaunch(relaunch: Relaunch, task: Task, state: Transacti
   return journal.store(judge(relaunch, state, [proof, ...own, bytes])).ending === null;
 }
 
-async function bind({ context }: Relaunch, task: Task, state: Transaction): Promise<Change> {
+async function bind(relaunch: Relaunch, task: Task, state: Transaction): Promise<Change> {
+  const { context } = relaunch;
   requireGeneration(task, state.to.id);
+  if (state.to.profile.resumes) {
+    const wasStopped = state.abandoned !== undefined && isGone(await lookAtAgent(context, task));
+    const problem = wasStopped
+      ? 'its successor has been stopped'
+      : await awaitResumption(context, task, state.to.profile);
+    if (problem !== undefined) return startAfresh(relaunch, task, state, problem);
+  }
   const dialog = await confirmStart(context, task, state.to.profile);
   return { phase: 'bound', boundAt: context.clock.mark(), dialog: dialog ?? null };
+}
+
+/** Stops a successor that could not resume, and goes back to publish one that starts from the brief. */
+async function startAfresh(
+  relaunch: Relaunch,
+  task: Task,
+  state: Transaction,
+  problem: string,
+): Promise<Change> {
+  const { context, guard, journal } = relaunch;
+  if (journal.store(judge(relaunch, state, await guard.checkBeforeLaunch(task, state))).ending) return {};
+  const text = `the conversation was not resumed, so a fresh one is started: ${problem}`;
+  noteEvents(context, task.id, { kind: 'control', text, incident: state.grounds?.incident });
+  const found = familyOf(context, task, await lookAtAgent(context, task));
+  const doomed = journal.store({
+    abandoned: task.generation,
+    family: withMembers(found, state.family.members),
+  });
+  const stopped = await stop(relaunch, task, doomed);
+  if (stopped.ending) return stopped;
+  const { resumes: _resumes, ...profile } = state.to.profile;
+  const to = newGeneration(context, profile);
+  await guard.reserve(task, { ...doomed, to });
+  return { ...stopped, to };
 }
 
 export function judge({ context, id }: Relaunch, state: Transaction, checks: Check[]): Change {

@@ -10,7 +10,7 @@ import {
   type Static,
   Type,
 } from '../../custody/schema-source.ts';
-import { OtherShape, ProfileShape } from '../../worker/record.schema.ts';
+import { ConversationShape, OtherShape, ProfileShape } from '../../worker/record.schema.ts';
 
 export const PhaseShape = OneOf(
   'reserved',
@@ -100,8 +100,12 @@ const Transaction = Exact(
       harness: Type.String(),
       model: Type.String(),
       effort: Type.String(),
+      conversation: Type.Optional(ConversationShape),
     }),
     to: Exact({ id: Type.String(), busy: Nullable(Type.String()), profile: ProfileShape }),
+    abandoned: Type.Optional(
+      Type.String({ description: 'A successor that failed to resume, and is to make way for a fresh one.' }),
+    ),
     family: Exact({
       agent: Nullable(IdentityShape),
       members: Type.Array(IdentityShape),

@@ -17,6 +17,7 @@ import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { areGone, familyOf, thaw } from '../../worker/stop.ts';
 import { newGeneration } from '../spawn/generation.ts';
+import { canResume, findConversation } from './conversation.ts';
 import { noteStart } from './failed-starts.ts';
 import { stepsThrough } from './hosted.ts';
 import { mirrorJournal } from './mirror.ts';
@@ -61,7 +62,10 @@ export function findOpenTransaction(context: Context, id: string): Transaction |
 }
 
 /** Writes the journal and reserves the task. Nothing has been touched yet. */
-export function beginTransaction(context: Context, { task, agent, profile, note, grounds }: Intent): void {
+export function beginTransaction(context: Context, intent: Intent): void {
+  const { task, agent, profile, note, grounds } = intent;
+  const conversation = findConversation(context, task);
+  const resumes = intent.resumes && conversation && canResume(context, task, profile, conversation);
   const startedAt = timestamp(context.clock);
   const tx = `${context.processes.self}.${startedAt.replace(/[-:]/g, '')}.${Math.floor(context.random() * 32768)}`;
   const recorded = (key: string): string => metaValue(task.meta, key) || 'default';
@@ -78,8 +82,9 @@ export function beginTransaction(context: Context, { task, agent, profile, note,
       harness: task.harness,
       model: recorded('model'),
       effort: recorded('effort'),
+      ...(conversation && { conversation }),
     },
-    to: newGeneration(context, profile),
+    to: newGeneration(context, resumes ? { ...profile, resumes: conversation } : profile),
     family: familyOf(context, task, agent),
     frozen: [],
     signalled: false,

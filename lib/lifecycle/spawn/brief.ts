@@ -1,7 +1,9 @@
 import { Refusal } from '../../system/errors.ts';
 import { decodeText, oneLine } from '../../system/text.ts';
-import type { Context } from '../../task/home.ts';
+import type { Context, Home } from '../../task/home.ts';
 import { briefPath, taskPath } from '../../task/paths.ts';
+import type { Task } from '../../task/task.ts';
+import type { Profile } from '../../worker/record.schema.ts';
 import { LAUNCH_MARK } from '../../worker/screen.ts';
 
 export const MAX_BRIEF_BYTES = 4 * 1024 * 1024;
@@ -27,21 +29,31 @@ export function requireBrief(text: string, source: string): string {
   return text;
 }
 
-export function launchPrompt(context: Context, id: string, opening = ''): string {
-  return `${LAUNCH_PREFIX}${opening}${promptText(context, id)}`;
+/** The latest progress note by itself, for a worker that has its conversation back. */
+export function notePath(home: Home, id: string): string {
+  return taskPath(home, id, 'launch', 'progress-note.md');
+}
+
+export function launchPrompt(context: Context, task: Task, profile: Profile, opening = ''): string {
+  return `${LAUNCH_PREFIX}${opening}${promptText(context, task, profile)}`;
 }
 
 /** One line, for an agent whose prompt has to be typed. */
-export function typedPrompt(context: Context, id: string): string {
-  return oneLine(promptText(context, id));
+export function typedPrompt(context: Context, task: Task, profile: Profile): string {
+  return oneLine(promptText(context, task, profile));
 }
 
-/** It only points to the brief, since anyone on the machine can read a program's arguments. */
-function promptText(context: Context, id: string): string {
+/** It only points to files, since anyone on the machine can read a program's arguments. */
+function promptText(context: Context, { id, kind }: Task, { resumes }: Profile): string {
+  const { home, host } = context;
   const brief = readBrief(context, id);
-  const pointer = `Read the brief at ${briefPath(context.home, id)} and follow it exactly.`;
-  const needsProtocol = !context.host.launch?.briefsExplainStatus && !brief.includes(`${id}.status`);
-  return `${pointer}${needsProtocol ? protocol(context, id) : ''}`;
+  const pointer = resumes
+    ? `Read the note at ${notePath(home, id)} and follow it exactly; its earlier worker is you. If you do not remember your task, read the brief at ${briefPath(home, id)} first.`
+    : `Read the brief at ${briefPath(home, id)} and follow it exactly.`;
+  if (host.launch?.briefsExplainStatus) return pointer;
+  const commit =
+    kind === 'ship' ? ' Unless the brief says otherwise, commit your work before you report it done.' : '';
+  return `${pointer}${commit}${brief.includes(`${id}.status`) ? '' : protocol(context, id)}`;
 }
 
 function protocol({ home }: Context, id: string): string {

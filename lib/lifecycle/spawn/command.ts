@@ -77,7 +77,7 @@ function agentCommand(context: Context, task: Task, profile: Profile, extras: La
     // An agent files its logs under this spelling.
     worktree: realWorktree(context, task),
     brief: briefPath(context.home, task.id),
-    prompt: launchPrompt(context, task.id, opening),
+    prompt: launchPrompt(context, task, profile, opening),
     extraArgs: [...(profile.args ?? []), ...(extras.args ?? [])],
   });
   return { argv: [profile.executable, ...args], env: harness.env ?? {} };

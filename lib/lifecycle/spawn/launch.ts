@@ -34,7 +34,7 @@ import type { Generation } from './generation.ts';
 
 interface Newcomer {
   readonly harness: Harness;
-  readonly effort: string;
+  readonly profile: Profile;
   readonly pane: Pane;
   hasEnded(): boolean;
 }
@@ -100,7 +100,7 @@ export async function confirmStart(
   const harness = findRow(context, profile.harness);
   if (harness?.typedPrompt) {
     const problem = pane
-      ? await typePrompt(context, task, { harness, effort: profile.effort, pane, hasEnded })
+      ? await typePrompt(context, task, { harness, profile, pane, hasEnded })
       : 'has no window to be given its brief in';
     const shown = problem && !hasEnded() && (await describePane(context, pane));
     if (shown) throw new Refusal('brief-undelivered', `${task.harness} ${problem}; ${shown}`);
@@ -137,7 +137,7 @@ async function describePane(context: Context, pane: Pane | undefined): Promise<s
 
 /** Says what went wrong, if anything did. It can be run again after a crash: an agent that has begun is left alone. */
 async function typePrompt(context: Context, task: Task, newcomer: Newcomer): Promise<string | undefined> {
-  const { harness, pane, hasEnded } = newcomer;
+  const { harness, profile, pane, hasEnded } = newcomer;
   const { ready = '', taken, effort: setting } = harness.typedPrompt ?? {};
   const waitMs = durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT', 60);
   const isOver = (): boolean => hasEnded() || readActivity(context, task).hasBegun;
@@ -154,7 +154,7 @@ async function typePrompt(context: Context, task: Task, newcomer: Newcomer): Pro
   if (state === 'over') return undefined;
   if (state === 'dialog') return `waits in a dialog, so run it once in ${task.project} and answer that there`;
   if (state === undefined) return 'never became ready for its brief';
-  const effort = effortOf(harness, newcomer.effort);
+  const effort = effortOf(harness, profile.effort);
   if (setting && effort) {
     const isSet = async (): Promise<boolean> =>
       hasEnded() || (await screen()).includes(setting.answer.replace('{effort}', effort));
@@ -171,7 +171,11 @@ async function typePrompt(context: Context, task: Task, newcomer: Newcomer): Pro
     if (composer.state !== 'empty') return false;
     return composer.working || (taken !== undefined && new RegExp(taken, 'mu').test(await screen()));
   };
-  return (await enterLine(context, task, pane, { line: typedPrompt(context, task.id), isTaken, waitMs }))
+  return (await enterLine(context, task, pane, {
+    line: typedPrompt(context, task, profile),
+    isTaken,
+    waitMs,
+  }))
     ? undefined
     : 'began no turn on its brief';
 }

@@ -1,0 +1,161 @@
+// A night with nobody watching. Only timers are shortened: ours, and how long the agents go on retrying.
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { setTimeout } from 'node:timers/promises';
+import { assemble } from './crew.ts';
+import { DELAYS, FAULTS, Job, never } from './jobs.ts';
+import { FAILURES } from './model.ts';
+
+const TIMERS = {
+  FM_NUDGE_SECS: '3',
+  FM_PROVIDER_RETRY_SECS: '5',
+  FM_TURN_SILENCE_SECS: '12',
+  FM_BUSY_TURN_MAX_SECS: '35',
+  FM_TASK_INBOX_GRACE_SECS: '10',
+  CLAUDE_CODE_MAX_RETRIES: '2',
+};
+const TROUBLE_MS = 30_000;
+
+async function evening(t, agent) {
+  const crew = await assemble(t, [agent]);
+  Object.assign(crew.env, TIMERS);
+  return crew;
+}
+
+/** The tasks are spawned one after another, and then wait side by side. */
+async function sideBySide(t, crew, harness, cases, check) {
+  const checks = [];
+  crew.watch();
+  for (const [name, steps] of Object.entries(cases)) {
+    const job = new Job(crew, name, steps);
+    await job.task.spawn(harness, '');
+    checks.push(t.test(name, () => check(job, name)));
+  }
+  await Promise.all(checks);
+}
+
+async function assertFinishes(job, attempts) {
+  await job.task.until(() => job.isDone);
+  const log = await job.log();
+  assert.equal(job.result, job.fact, log);
+  assert.equal((await job.task.status()).budget.used, attempts, log);
+  for (const { text } of job.prompts) assert.match(text, /approves nothing/);
+}
+
+const untilVerdict = (task, state) =>
+  task.until(async () => (await task.status()).verdict.state === state || setTimeout(1000));
+
+/** `harness` is the agent's row. `job` is a call of a tool that leaves a job to wait for, if the agent shows those. */
+export function testNight(agent, { harness = agent, job: background } = {}) {
+  test(`${agent} finishes the night after`, { concurrency: true }, async (t) => {
+    const crew = await evening(t, agent);
+    const cases = Object.entries(FAULTS).map(([name, fault]) => [name, [(job) => fault(job, TROUBLE_MS)]]);
+    await sideBySide(t, crew, harness, Object.fromEntries(cases), async (job, name) => {
+      await assertFinishes(job, Number(name === 'crash' || name === 'freeze'));
+      t.diagnostic(`${name}: ${(await job.remedies()).join(', ') || 'by itself'}`);
+    });
+  });
+
+  test(`${agent} finishes the night after a reboot`, async (t) => {
+    const crew = await evening(t, agent);
+    const job = new Job(crew, 'reboot', [() => Object.assign(job, { isWaiting: true }) && never()]);
+    await job.task.spawn(harness, '');
+    await job.task.until(() => job.isWaiting);
+    await setTimeout(1500);
+    await crew.reboot();
+    crew.watch();
+    await assertFinishes(job, 0);
+  });
+
+  test(`${agent} is not replaced for`, { concurrency: true }, async (t) => {
+    const crew = await evening(t, agent);
+    const ask = (job) => ({ run: `echo 'needs-decision: drop it?' >>${job.task.state('status')}` });
+    const cases = {
+      think: [(job) => DELAYS.think(job, 20_000)],
+      build: [(job) => DELAYS.build(job, 45_000)],
+      'retry-after': [(job) => DELAYS['retry-after'](job, 45_000)],
+      question: [() => ({ text: 'Shall I drop the table?' }), ask, () => ({ text: 'I am waiting.' })],
+      ...(background && { job: [() => ({ call: background }), () => ({ text: 'I am waiting.' })] }),
+    };
+    await sideBySide(t, crew, harness, cases, async (job, name) => {
+      if (name === 'question') {
+        await untilVerdict(job.task, 'needs-you');
+        await setTimeout(10_000);
+        assert.match(job.prompts[0].text, /the answer is not yes/);
+      } else await assertFinishes(job, 0);
+      // The long thought ends its turn, so one nudge follows it. A sleep can look like a request that hangs.
+      const remedies = await job.remedies();
+      if (name === 'retry-after') assert.ok(!remedies.includes('relaunch'));
+      else assert.deepEqual(remedies, ['think', 'question'].includes(name) ? ['prompt'] : [], await job.log());
+    });
+  });
+}
+
+/** `escape` are the keys that cancel a turn, and `quit` the agent's exit command. */
+export function testPerson(agent, { harness = agent, escape = ['Escape'], quit = '/exit' } = {}) {
+  test(`${agent} stays as a person has left it, and is resumed by hand`, async (t) => {
+    const crew = await evening(t, agent);
+    const { model } = crew;
+    const press = async (...keys) => {
+      for (const key of keys) await crew.keys(key).then(() => setTimeout(250));
+    };
+    const quitBy = async (...keys) => {
+      await crew.control('interrupt');
+      await untilVerdict(crew, 'stopped');
+      await press(...keys);
+    };
+    const acts = {
+      Escape: () => press(...escape),
+      'Escape during a retry': () => press(...escape),
+      'fm-control interrupt': () => crew.control('interrupt'),
+      'Ctrl-Z': () => quitBy('C-z'),
+      'its exit command': () => quitBy(quit, 'Space', 'BSpace', 'Enter'),
+      'Ctrl-C': () => quitBy('C-c', 'C-c', 'C-c'),
+      TERM: () => crew.signal('TERM'),
+      HUP: () => crew.signal('HUP'),
+    };
+    crew.watch();
+    await crew.spawn(harness, 'run: true');
+    await crew.untilTurnEnds();
+    for (const [name, act] of Object.entries(acts)) {
+      await t.test(name, async (each) => {
+        let asked = 0;
+        model.before = ({ isTurn }) => isTurn && ++asked && (name.includes('retry') ? 529 : never());
+        const { stderr } = await crew.control('relaunch', '--resume');
+        assert.doesNotMatch(stderr, /could not be resumed/);
+        await crew.until(() => asked > 0);
+        await setTimeout(300);
+        await act();
+        const before = [crew.meta('spawn_gen'), model.requests.filter(({ text }) => text.includes('[automatic]'))];
+        await untilVerdict(crew, 'stopped');
+        await setTimeout(7000);
+        const { verdict, agent: state } = await crew.status();
+        each.diagnostic(`${state}, ${verdict.why}; ${crew.read(crew.state('exited')).trim()} of ${before[0]}`);
+        assert.equal(verdict.state, 'stopped');
+        assert.deepEqual([crew.meta('spawn_gen'), model.requests.filter(({ text }) => text.includes('[automatic]'))], before);
+      });
+    }
+  });
+
+  test(`${agent} starts afresh when its conversation is garbage or too long`, async (t) => {
+    const crew = await evening(t, agent);
+    const job = new Job(crew, 'lost', [() => Object.assign(job, { isWaiting: true }) && never(), () => {
+      job.down = { untilMs: Infinity, failure: FAILURES.contextFull() };
+      return job.down.failure;
+    }]);
+    await job.task.spawn(harness, '');
+    await job.task.until(() => job.isWaiting);
+    const { log } = (await job.task.status()).activity.session;
+    await job.task.control('exit');
+    writeFileSync(log, 'garbage\n');
+    assert.match((await crew.run('fm-custody', ['resume'])).stdout, /^(resumed|relaunched) lost/);
+    await job.task.until(() => job.down);
+    const generation = job.task.meta('spawn_gen');
+    crew.watch();
+    await job.task.until(() => job.task.meta('spawn_gen') !== generation);
+    job.down = undefined;
+    await job.task.until(() => job.isDone);
+    assert.deepEqual([job.result, (await job.task.status()).budget.used], ['forgotten', 1]);
+  });
+}
