@@ -1,11 +1,11 @@
 // fm-custody resume: bringing a crew back.
 
 import { refuseGateAgent } from '../claims/authority.ts';
-import { openHome } from '../task/home.ts';
 import { observe } from '../recovery/observe.ts';
 import { Refusal } from '../system/errors.ts';
 import type { System } from '../system/system.ts';
 import { oneLine } from '../system/text.ts';
+import { openHome } from '../task/home.ts';
 import { isLocalWorker, listTaskIds, loadTask } from '../task/task.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import { type Resumed, resumedSchema } from './output.schema.ts';

@@ -1,7 +1,8 @@
 // One task with a real agent in a scratch home, driven through the executables as a user would.
-import { once } from 'node:events';
+
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import fs from 'node:fs';
 import { networkInterfaces, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -71,14 +72,20 @@ class Crew {
     const spaces = ['--map-current-user', '--keep-caps', '--pid', '--mount-proc', '--kill-child'];
     Object.assign(this, { entry: [], isWatched: false });
     const machine = this.run('unshare', [...spaces, 'bash', '-c', init, bootId], { reject: false });
-    assert.ok(Array.isArray(await Promise.race([once(machine.stdout, 'data'), machine])), 'the machine starts');
+    assert.ok(
+      Array.isArray(await Promise.race([once(machine.stdout, 'data'), machine])),
+      'the machine starts',
+    );
     const first = (await this.sh(`ps -o pid= --ppid ${machine.pid}`, this.root)).trim();
     this.entry = ['nsenter', '--target', first, '--user', '--mount', '--pid', '--preserve-credentials'];
   }
 
   /** Signals the process that does the agent's work, which may be the child of a launcher. */
   signal(name) {
-    return this.sh(`kill -${name} $(pgrep -x -P ${this.pid} 'codex|grok.*|.?opencode.*' || echo ${this.pid})`, this.root);
+    return this.sh(
+      `kill -${name} $(pgrep -x -P ${this.pid} 'codex|grok.*|.?opencode.*' || echo ${this.pid})`,
+      this.root,
+    );
   }
 
   install(agent, { files, env, needs = [] }) {

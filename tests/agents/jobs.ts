@@ -56,7 +56,9 @@ export class Job {
     const earlier = crew.model.before;
     crew.model.before = (request) => {
       const said = JSON.stringify(request.body);
-      return request.isTurn && said.includes(`/data/${id}/brief.md`) ? this.#answer(request.text, said) : earlier(request);
+      return request.isTurn && said.includes(`/data/${id}/brief.md`)
+        ? this.#answer(request.text, said)
+        : earlier(request);
     };
   }
 
@@ -70,7 +72,8 @@ export class Job {
   }
 
   #answer(text, said) {
-    if (text.includes('[automatic]') && this.prompts.at(-1)?.said !== said) this.prompts.push({ text, said, atMs: Date.now() });
+    if (text.includes('[automatic]') && this.prompts.at(-1)?.said !== said)
+      this.prompts.push({ text, said, atMs: Date.now() });
     this.remembers = said.includes(this.fact);
     if (Date.now() < this.down?.untilMs) return this.down.failure;
     return this.steps.next().value?.(this) ?? { text: 'Finished.' };
@@ -90,7 +93,11 @@ export class Job {
 
   /** What recovery has done to it, in order. */
   async remedies() {
-    const { events } = JSON.parse((await this.task.run('fm-custody', ['log', this.task.id, '--json'])).stdout);
-    return events.flatMap(({ kind, result }) => (kind === 'remedy' ? result : result === 'bound' ? 'relaunch' : []));
+    const { events } = JSON.parse(
+      (await this.task.run('fm-custody', ['log', this.task.id, '--json'])).stdout,
+    );
+    return events.flatMap(({ kind, result }) =>
+      kind === 'remedy' ? result : result === 'bound' ? 'relaunch' : [],
+    );
   }
 }

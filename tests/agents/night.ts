@@ -87,13 +87,14 @@ export function testNight(agent, { harness = agent, job: background } = {}) {
       // The long thought ends its turn, so one nudge follows it. A sleep can look like a request that hangs.
       const remedies = await job.remedies();
       if (name === 'retry-after') assert.ok(!remedies.includes('relaunch'));
-      else assert.deepEqual(remedies, ['think', 'question'].includes(name) ? ['prompt'] : [], await job.log());
+      else
+        assert.deepEqual(remedies, ['think', 'question'].includes(name) ? ['prompt'] : [], await job.log());
     });
   });
 }
 
-/** `escape` are the keys that cancel a turn, and `quit` the agent's exit command. */
-export function testPerson(agent, { harness = agent, escape = ['Escape'], quit = '/exit' } = {}) {
+/** `cancel` are the keys that cancel a turn, and `quit` the agent's exit command. */
+export function testPerson(agent, { harness = agent, cancel = ['Escape'], quit = '/exit' } = {}) {
   test(`${agent} stays as a person has left it, and is resumed by hand`, async (t) => {
     const crew = await evening(t, agent);
     const { model } = crew;
@@ -106,8 +107,8 @@ export function testPerson(agent, { harness = agent, escape = ['Escape'], quit =
       await press(...keys);
     };
     const acts = {
-      Escape: () => press(...escape),
-      'Escape during a retry': () => press(...escape),
+      Escape: () => press(...cancel),
+      'Escape during a retry': () => press(...cancel),
       'fm-control interrupt': () => crew.control('interrupt'),
       'Ctrl-Z': () => quitBy('C-z'),
       'its exit command': () => quitBy(quit, 'Space', 'BSpace', 'Enter'),
@@ -127,23 +128,34 @@ export function testPerson(agent, { harness = agent, escape = ['Escape'], quit =
         await crew.until(() => asked > 0);
         await setTimeout(300);
         await act();
-        const before = [crew.meta('spawn_gen'), model.requests.filter(({ text }) => text.includes('[automatic]'))];
+        const before = [
+          crew.meta('spawn_gen'),
+          model.requests.filter(({ text }) => text.includes('[automatic]')),
+        ];
         await untilVerdict(crew, 'stopped');
         await setTimeout(7000);
         const { verdict, agent: state } = await crew.status();
-        each.diagnostic(`${state}, ${verdict.why}; ${crew.read(crew.state('exited')).trim()} of ${before[0]}`);
+        each.diagnostic(
+          `${state}, ${verdict.why}; ${crew.read(crew.state('exited')).trim()} of ${before[0]}`,
+        );
         assert.equal(verdict.state, 'stopped');
-        assert.deepEqual([crew.meta('spawn_gen'), model.requests.filter(({ text }) => text.includes('[automatic]'))], before);
+        assert.deepEqual(
+          [crew.meta('spawn_gen'), model.requests.filter(({ text }) => text.includes('[automatic]'))],
+          before,
+        );
       });
     }
   });
 
   test(`${agent} starts afresh when its conversation is garbage or too long`, async (t) => {
     const crew = await evening(t, agent);
-    const job = new Job(crew, 'lost', [() => Object.assign(job, { isWaiting: true }) && never(), () => {
-      job.down = { untilMs: Infinity, failure: FAILURES.contextFull() };
-      return job.down.failure;
-    }]);
+    const job = new Job(crew, 'lost', [
+      () => Object.assign(job, { isWaiting: true }) && never(),
+      () => {
+        job.down = { untilMs: Infinity, failure: FAILURES.contextFull() };
+        return job.down.failure;
+      },
+    ]);
     await job.task.spawn(harness, '');
     await job.task.until(() => job.isWaiting);
     const { log } = (await job.task.status()).activity.session;

@@ -57,7 +57,9 @@ for (const fault of ['crash', 'reboot', 'stop', 'hang']) {
 
 test('the first attempt resumes the conversation, and the second and a full context do not', async () => {
   const resumed = async (...night) =>
-    (await simulate({ ...PLAIN, worker: 'works', night })).agents.slice(1).map(({ isResuming }) => isResuming);
+    (await simulate({ ...PLAIN, worker: 'works', night })).agents
+      .slice(1)
+      .map(({ isResuming }) => isResuming);
   assert.deepEqual(await resumed('crash', 'crash', 'reboot'), [true, false, true]);
   assert.deepEqual(await resumed('context-full'), [false]);
 });

@@ -4,7 +4,6 @@ import { resetLadder } from '../../inbox/backlog.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import { evidenceLocks, metaLock } from '../../task/locks.ts';
-import { metaValue } from '../../task/meta.ts';
 import { passHandleOn } from '../../task/pane.ts';
 import { taskPath } from '../../task/paths.ts';
 import { loadTask, publishRecord, type Task } from '../../task/task.ts';
@@ -13,10 +12,18 @@ import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import { scanWriters } from '../../worker/family.ts';
 import { revokeUnusedLaunches } from '../../worker/launcher.ts';
 import { captureScreen } from '../../worker/screen.ts';
-import { familyOf, freeze, probeNoWriter, probeOnlyWorker, withMembers, withScan } from '../../worker/stop.ts';
+import {
+  familyOf,
+  freeze,
+  probeNoWriter,
+  probeOnlyWorker,
+  withMembers,
+  withScan,
+} from '../../worker/stop.ts';
 import { newGeneration, withGeneration } from '../spawn/generation.ts';
 import { confirmStart, launch } from '../spawn/launch.ts';
 import { probeSameWorker, stopWorker } from '../stop.ts';
+import { awaitResumption, copyConversation } from './conversation.ts';
 import {
   appendProgressNote,
   probePreservable,
@@ -24,7 +31,6 @@ import {
   recordPreserved,
   rehearseWrites,
 } from './preserve.ts';
-import { awaitResumption, copyConversation } from './conversation.ts';
 import type { Phase, Transaction } from './transaction.schema.ts';
 
 // What each phase does. A step may be run any number of times: it starts from the journal and the world.
