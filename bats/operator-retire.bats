@@ -49,9 +49,6 @@ change_main() { echo "$2" >"$PROJECT/$1" && git -C "$PROJECT" add . && git -C "$
   git stash drop -q
   echo more >>tracked.txt
   keeps tracked.txt
-  git update-index --assume-unchanged tracked.txt
-  keeps 'overlook changes to tracked.txt'
-  git update-index --no-assume-unchanged tracked.txt
   git checkout -q .
   git bisect start
   keeps 'a bisect is under way'
@@ -129,6 +126,39 @@ change_main() { echo "$2" >"$PROJECT/$1" && git -C "$PROJECT" add . && git -C "$
   archive=$(fm-custody retire one --json | jq -r .archive)
   [[ $(<"$archive/ignored/deep/.env") == secret && -e $archive/ignored/venv/notes ]]
   [[ $(ls "$archive/caches") == $'node_modules\ntarget' ]]
+}
+
+@test "retire sets aside an edit that git is told to overlook, and says where" {
+  git -C "$TREE" update-index --assume-unchanged tracked.txt
+  echo mine >"$TREE/tracked.txt"
+  run -0 fm-custody retire one
+  [[ ${lines[1]} == "Kept $STATE/archive/one."*/ignored/tracked.txt && $(<"${lines[1]#Kept }") == mine ]]
+}
+
+@test "read-only and closed directories are no obstacle" {
+  commit one a.txt work
+  git -C "$PROJECT" merge -q fm/one
+  printf '%s\n' out node_modules >>"$PROJECT/.git/info/exclude"
+  mkdir -p "$TREE"/{out,node_modules}/inner
+  echo mine >"$TREE/out/inner/notes"
+  chmod 0 "$TREE/out/inner"
+  chmod 555 "$TREE"/{out,node_modules/inner,node_modules,}
+  # Modes mean nothing to root.
+  as_user=()
+  ((EUID != 0)) || as_user=(setpriv '--bounding-set=-dac_override,-dac_read_search')
+  archive=$("${as_user[@]}" fm-custody retire one --json | jq -r .archive)
+  [[ ! -e $TREE && $(<"$archive/ignored/out/inner/notes") == mine && -d $archive/caches/node_modules/inner ]]
+}
+
+@test "a task that was spawned from another's worktree outlives it" {
+  commit one a.txt work
+  PROJECT=$TREE spawn two
+  [[ $(<"$(worktree two)/a.txt") == work ]]
+  git -C "$PROJECT" merge -q fm/one
+  fm-custody retire one
+  fm-control two relaunch --note again 3>&-
+  eventually is_idle two
+  fm-custody retire two
 }
 
 @test "a task whose worktree is gone is retired once its branch has landed" {

@@ -27,7 +27,7 @@ try_spawn() { run "-$1" fm-spawn "$2" "$PROJECT" claude --brief - <<<'Go.' 3>&-;
 @test "a spawn that fails gives its slot back" {
   git -C "$PROJECT" branch fm/a
   try_spawn 1 a
-  pool_is .leased '[null]'
+  [[ $output == *'already has a branch fm/a'* && ! -e $HOME/.treehouse ]]
   git -C "$PROJECT" rev-parse --verify fm/a
 
   rm "$SCRATCH/bin/claude"
@@ -99,6 +99,27 @@ try_spawn() { run "-$1" fm-spawn "$2" "$PROJECT" claude --brief - <<<'Go.' 3>&-;
   touch "$slot/node_modules/package"
   archive=$(fm-custody retire a --json | jq -r .archive)
   [[ $(<"$archive/ignored/.env") == secret && ! -e $slot/.env && -e $slot/node_modules/package ]]
+}
+
+@test "a slot goes back without the task's hidden edits, which are set aside" {
+  spawn a
+  slot=$(worktree a)
+  git -C "$slot" update-index --skip-worktree tracked.txt
+  echo mine >"$slot/tracked.txt"
+  [[ $(<"$(fm-custody retire a --json | jq -r '.set_aside[0]')") == mine ]]
+  cmp "$slot/tracked.txt" "$PROJECT/tracked.txt"
+}
+
+@test "a lease that a killed spawn never heard of is given back, and another home's is not" {
+  (cd "$PROJECT" && treehouse get --lease --lease-holder fm-a)
+  mkdir -p "$HOME/.config/treehouse"
+  printf '[hooks]\npost_create = ["kill -KILL $(cat $FM_HOME/state/.spawn-a.lock/pid)"]\n' >"$HOME/.config/treehouse/config.toml"
+  try_spawn 137 a
+  pool_is .lease_holder '["fm-a","fm-a"]'
+  rm "$HOME/.config/treehouse/config.toml"
+  spawn a
+  pool_is .lease_holder '["fm-a","fm-a"]'
+  [[ $(worktree a) == */2/* ]]
 }
 
 @test "a slot is not returned from under someone who is in it" {

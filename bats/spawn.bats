@@ -4,7 +4,7 @@ load helpers/crew
 prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r '.[-1]'; }
 
 @test "a ship starts on its own branch in a locked worktree of a project with no remote" {
-  run -0 fm-spawn a "$PROJECT" claude --brief - <<<'run: pwd >where.txt'
+  run -0 --separate-stderr fm-spawn a "$PROJECT" claude --brief - <<<'run: pwd >where.txt'
   [[ $output == "spawned a harness=claude kind=ship mode=local-only yolo=off window=firstmate:fm-a worktree=$FM_HOME/worktrees/a" ]]
   is_running "$(worker_pid a)"
   eventually grep -qx "$FM_HOME/worktrees/a" "$FM_HOME/worktrees/a/where.txt"
@@ -19,7 +19,7 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
   mkdir -p "$FM_HOME/data/s" "$FM_HOME/config"
   printf '\xef\xbb\xbfLook\r\naround' >"$FM_HOME/data/s/brief.md"
   printf '\xef\xbb\xbf Claude \r\n' >"$FM_HOME/config/crew-harness"
-  run -0 fm-spawn s "$SCRATCH/clone" --scout --json
+  run -0 --separate-stderr fm-spawn s "$SCRATCH/clone" --scout --json
   [[ $(jq -c '[.result, .kind, .harness, .mode]' <<<"$output") == '["spawned","scout","claude",null]' ]]
   [[ $(git -C "$(worktree s)" log -1 --format=%s) == newer ]]
   [[ $(told s | tr -d '\r') == *$'Look\naround' ]]
@@ -119,7 +119,7 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
 }
 
 @test "a raw command runs as shell text, and runs again on a relaunch" {
-  run -0 fm-spawn a "$PROJECT" 'OWN=1 claude --own-flag __BRIEF__' --brief - <<<'Go.'
+  run -0 --separate-stderr fm-spawn a "$PROJECT" 'OWN=1 claude --own-flag __BRIEF__' --brief - <<<'Go.'
   [[ $output == 'spawned a harness=claude '* ]]
   fm-control a relaunch --note again
   eventually eval 'starts a | grep -qx 2'

@@ -33,30 +33,34 @@ const retire = defineVerb({
     },
   },
   async run({ words, options }, system): Promise<void> {
-    const { retireTask } = await import('../lifecycle/retire/retire.ts');
-    await changeTask(system, words, 'control', async (context, task) => {
-      showProgress(() => `retiring ${task.id}`);
-      const {
+    const { retireSpawn, retireTask } = await import('../lifecycle/retire/retire.ts');
+    const [id = ''] = words;
+    await refuseGateAgent(system);
+    showProgress(() => `retiring ${id}`);
+    const {
+      archive,
+      kept,
+      windowProblem,
+      others = [],
+    } = (await retireSpawn(openHome(system), id)) ??
+    (await changeTask(system, words, 'control', (context, task) =>
+      retireTask(context, task, { keepUnlanded: options['keep-unlanded'] }),
+    ));
+    if (windowProblem) diagnose('warning', `its window may still be open: ${windowProblem}`);
+    if (options.json)
+      return printJson(retireSchema, {
+        task: id,
         archive,
-        kept,
-        windowProblem,
-        others = [],
-      } = await retireTask(context, task, {
-        keepUnlanded: options['keep-unlanded'],
+        kept: kept.refs,
+        set_aside: kept.paths,
+        ...(others.length > 0 && { processes: [...others] }),
       });
-      if (windowProblem) diagnose('warning', `its window may still be open: ${windowProblem}`);
-      if (options.json)
-        return printJson(retireSchema, {
-          task: task.id,
-          archive,
-          kept,
-          ...(others.length > 0 && { processes: [...others] }),
-        });
-      print(`Retired ${task.id}. Its records are in ${archive}`);
-      const { tellOfOthers } = await import('../worker/stop.ts');
-      for (const text of tellOfOthers(others)) diagnose('notice', text);
-      for (const ref of kept) print(`Its original commits stay reachable at ${ref}`);
-    });
+    print(`Retired ${id}. Its records are in ${archive}`);
+    const { tellOfOthers } = await import('../worker/stop.ts');
+    for (const text of tellOfOthers(others)) diagnose('notice', text);
+    for (const ref of kept.refs) print(`Its original commits stay reachable at ${ref}`);
+    for (const path of kept.paths.slice(0, 20)) print(`Kept ${path}`);
+    if (kept.paths.length > 20) print(`Kept ${kept.paths.length - 20} more beside them`);
   },
 });
 

@@ -105,7 +105,10 @@ export const retireSchema = defineSchema(
       task: Type.String(),
       archive: Type.String(),
       kept: Type.Array(Type.String(), {
-        description: 'Refs to commits that did not land under their own ids.',
+        description: 'Refs to commits that did not land under their own ids, and to staged work.',
+      }),
+      set_aside: Type.Array(Type.String(), {
+        description: 'Files and repositories that exist nowhere else, by their paths in the archive.',
       }),
       processes: Type.Optional(Type.Array(OtherShape)),
     },

@@ -95,6 +95,7 @@ const spawn = defineVerb({
     return withLeaseGuard(context, '', 'spawn', async () => {
       if (isBatch(command) && !command.options.relaunch) return spawnBatch(context, command);
       report(await (command.options.relaunch ? respawn : spawnOne)(context, command), command);
+      await warnIfUnwatched(context);
       return 0;
     });
   },
@@ -106,13 +107,19 @@ async function spawnOne(context: Context, command: SpawnCommand): Promise<Spawne
     throw badUsage('usage: fm-spawn <id> <project> [harness] [options]; add --help for more');
   const shared = await readShared(context, command);
   showProgress(() => `starting ${id}`);
-  return spawnWorker(context, { ...shared, id, project, harness: shared.harness ?? harness }, diagnose);
+  return spawnWorker(
+    context,
+    { ...shared, id, project, harness: shared.harness ?? harness },
+    diagnose,
+    showProgress,
+  );
 }
 
 /** As in FirstMate, a pair that fails does not stop the rest, and the last failure gives the exit code. */
 async function spawnBatch(context: Context, command: SpawnCommand): Promise<number> {
   const shared = await readShared(context, command);
   let code = 0;
+  let hasStarted = false;
   for (const word of command.words) {
     const [id, project = ''] = splitPair(word) ?? [];
     if (id === undefined) {
@@ -122,14 +129,27 @@ async function spawnBatch(context: Context, command: SpawnCommand): Promise<numb
     }
     try {
       showProgress(() => `starting ${id}`);
-      report(await spawnWorker(context, { ...shared, id, project }, diagnose), command);
+      report(await spawnWorker(context, { ...shared, id, project }, diagnose, showProgress), command);
+      hasStarted = true;
     } catch (error) {
       diagnose('error', messageOf(error));
       process.stderr.write(`${oneLine(`batch: FAILED to spawn ${id} (${project})`)}\n`);
       code = 1;
     }
   }
+  if (hasStarted) await warnIfUnwatched(context);
   return code;
+}
+
+/** A supervisor has a guard of its own for this. */
+async function warnIfUnwatched(context: Context): Promise<void> {
+  if (context.host.upkeep) return;
+  const { state, start } = (await import('../views/status.ts')).readWatcher(context);
+  if (state === 'absent')
+    diagnose(
+      'warning',
+      `no watcher is running, so nothing will notice a worker that stalls; start one with \`${start}\``,
+    );
 }
 
 async function readShared(context: Context, command: SpawnCommand): Promise<Shared> {

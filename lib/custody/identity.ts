@@ -45,9 +45,8 @@ export function signalIfAlive(processes: Processes, identity: Identity, signal: 
   if (findAlive(processes, identity)) processes.signal(identity.pid, signal);
 }
 
-/** Yes when the driver, the process groups that it started and their descendants have all ended. */
-export function probeDriverGone(processes: Processes, { identity, children }: Driver): Probe {
-  if (findAlive(processes, identity)) return no('driver-alive', `pid ${identity.pid} is still running`);
+/** Those of these children that live, with their process groups and their descendants. */
+export function survivorsOf(processes: Processes, children: readonly Identity[]): ProcessInfo[] {
   // A group's id is not reused while it has members, so a stranger at that pid means the group has ended.
   const groups = children
     .filter(
@@ -56,7 +55,13 @@ export function probeDriverGone(processes: Processes, { identity, children }: Dr
     .map(({ pid }) => pid);
   const table = groups.length === 0 ? [] : processes.list();
   const members = table.filter(({ pid, group }) => groups.includes(pid) || groups.includes(group));
-  const survivor = [...members, ...descendantsOf(table, groups)].find(({ state }) => state !== 'zombie');
+  return [...members, ...descendantsOf(table, groups)].filter(({ state }) => state !== 'zombie');
+}
+
+/** Yes when the driver, the process groups that it started and their descendants have all ended. */
+export function probeDriverGone(processes: Processes, { identity, children }: Driver): Probe {
+  if (findAlive(processes, identity)) return no('driver-alive', `pid ${identity.pid} is still running`);
+  const [survivor] = survivorsOf(processes, children);
   return survivor
     ? no(
         'driver-alive',

@@ -45,10 +45,15 @@ export interface Disk {
   rename(from: string, to: string): boolean;
   /** As `rename`, but to another file system it copies, without sockets and pipes, and then removes. */
   move(from: string, to: string): void;
+  /** A file with its mode, sharing its blocks where the file system can. Nothing may be at `to`. */
+  copy(from: string, to: string): void;
+  setMode(path: string, mode: number): void;
   /** With its parents, mode 0700. False if it was already there. */
   makeDirectory(path: string): boolean;
   /** A file, a link or a whole tree. */
   remove(path: string): void;
+  /** False if the directory holds anything, or is absent. */
+  removeIfEmpty(directory: string): boolean;
   /** Calls back with the name of each entry that changes, until the returned function is called. */
   watch(directory: string, onChange: (name: string) => void): () => void;
   /** Takes a `mkdir` lock that ages out. Undefined while it is held; otherwise its release. */
@@ -74,8 +79,11 @@ export function createDisk(): Disk {
     link: (from, to) => succeeds('EEXIST', () => fs.linkSync(from, to)),
     rename,
     move,
+    copy: (from, to) => fs.copyFileSync(from, to, fs.constants.COPYFILE_EXCL | fs.constants.COPYFILE_FICLONE),
+    setMode: fs.chmodSync,
     makeDirectory,
     remove,
+    removeIfEmpty: (directory) => succeeds([...ABSENT, 'ENOTEMPTY'], () => fs.rmdirSync(directory)),
     watch,
     tryDirectoryLock,
   };
@@ -173,7 +181,11 @@ function rename(from: string, to: string, tries = 3): boolean {
 function move(from: string, to: string): void {
   if (succeeds('EXDEV', () => rename(from, to))) return;
   const filter = (path: string): boolean => stat(path)?.kind !== 'other';
-  fs.cpSync(from, to, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter });
+  // Nothing is at `to` until all of it is.
+  const partial = join(dirname(to), `.${basename(to)}.partial`);
+  remove(partial);
+  fs.cpSync(from, partial, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter });
+  rename(partial, to);
   remove(from);
 }
 
@@ -213,8 +225,8 @@ function withFile<T>(path: string, flags: string, use: (file: number) => T): T {
   }
 }
 
-function succeeds(failure: string, call: () => void): boolean {
-  const done = unless([failure], () => {
+function succeeds(failure: string | string[], call: () => void): boolean {
+  const done = unless([failure].flat(), () => {
     call();
     return true;
   });

@@ -36,6 +36,9 @@ export const NO_GIT_LOCATION = {
   GIT_COMMON_DIR: undefined,
 };
 
+/** For a brief write. In a group of its own it outlives a kill of ours, and so leaves no lock file behind. */
+export const SHELTERED = { onGroup: (): void => {} };
+
 const ENVIRONMENT = {
   ...NO_GIT_LOCATION,
   GIT_OPTIONAL_LOCKS: '0',

@@ -17,6 +17,8 @@ export interface RunOptions {
   readonly encoding?: 'utf8' | 'latin1';
   /** Gives the program a process group of its own, which a timeout ends whole, and reports its id. */
   readonly onGroup?: (group: number) => void;
+  /** Reports the pid of a program that is not quick. */
+  readonly onStart?: (pid: number) => void;
   /** It normally ends within milliseconds, so nothing else need run meanwhile. */
   readonly quick?: boolean;
 }
@@ -146,7 +148,7 @@ async function run(program: string, args: readonly string[], options: RunOptions
 /** Not execa's own timeout, which goes on waiting for a grandchild that holds the pipes. */
 async function supervise<R extends Ending>(
   child: Child & Promise<R>,
-  { onGroup, timeoutMs }: RunOptions,
+  { onGroup, onStart, timeoutMs }: RunOptions,
 ): Promise<R> {
   let timedOut = false;
   const deadline = setTimeout(() => {
@@ -154,7 +156,7 @@ async function supervise<R extends Ending>(
     abandon(child, onGroup !== undefined);
   }, timeoutMs);
   try {
-    if (child.pid !== undefined) onGroup?.(child.pid);
+    if (child.pid !== undefined) for (const report of [onGroup, onStart]) report?.(child.pid);
     return { ...(await child), timedOut };
   } catch (error) {
     abandon(child, true);

@@ -141,6 +141,7 @@ const WORKERS = {
   'project-empty': { means: 'The project has no commit.' },
   'project-missing': { means: 'The project is gone.', remedy: 'Restore it.' },
   'no-default-branch': { means: "The project's default branch cannot be found." },
+  'setup-failed': { exit: 'fault', means: 'A submodule, an included file or the set-up command failed, and the spawn was taken back.', remedy: 'Mend what is named, and spawn again.' },
   'worktree-exists': { means: "The task's worktree or branch is there already." },
   'instruction-pending': { means: '`retire` found an instruction waiting.' },
   'work-uncommitted': { means: '`retire` found work that is in no commit.' },

@@ -1,13 +1,14 @@
+import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { Refusal } from './errors.ts';
 
 /** Decodes a file that a person may have saved: the BOM goes, and CRLF becomes LF. */
 export function decodeText(bytes: Uint8Array, source: string): string {
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replaceAll('\r\n', '\n');
-  } catch {
-    throw new Refusal('not-utf8', { problem: `${source} is not UTF-8 text`, remedy: 'save it as UTF-8' });
-  }
+  const refusal = (problem: string): Refusal =>
+    new Refusal('not-utf8', { problem: `${source} ${problem}`, remedy: 'save it as UTF-8' });
+  if (!isUtf8(bytes)) throw refusal('is not UTF-8 text');
+  if (bytes.includes(0)) throw refusal('holds NUL bytes');
+  return new TextDecoder().decode(bytes).replaceAll('\r\n', '\n');
 }
 
 /** The lines that are not blank, trimmed. They may end in LF, CRLF or CR. */

@@ -29,7 +29,8 @@ export function pruneArchive(context: Context): void {
         for (const entry of ['caches', 'tmp']) context.disk.remove(join(path, entry));
       if (index < LIVES_KEPT) return;
       keepLedger(context, join(path, 'recovery'), archivePath(context, 'ledgers', name));
-      keepIgnored(context, join(path, 'ignored'), archivePath(context, 'ignored', name));
+      for (const entry of ['ignored', 'git'])
+        keepIgnored(context, join(path, entry), archivePath(context, entry, name));
       context.disk.remove(path);
     });
   }
@@ -57,7 +58,7 @@ function keepLedger({ disk }: Context, from: string, to: string): void {
   }
 }
 
-/** They may be the only copy of a key or a note, so only a person removes them. */
+/** They may be the only copy of a key, a note or a commit, so only a person removes them. */
 function keepIgnored({ disk }: Context, from: string, to: string): void {
   if (!disk.stat(from)) return;
   disk.makeDirectory(dirname(to));

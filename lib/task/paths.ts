@@ -9,6 +9,10 @@ type StateEntry =
   | 'busy-state'
   | 'busy-gen'
   | 'control-relaunch'
+  /** Ours: the journal of a spawn that has not finished. */
+  | 'spawn'
+  /** Ours: what the project's set-up commands printed. */
+  | 'setup-log'
   /** Ours: launch scripts, their tokens and the bound worker. */
   | 'launch'
   /** Ours: touched by the launcher as the agent ends, so that a watcher need not poll for deaths. */

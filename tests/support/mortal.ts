@@ -10,6 +10,8 @@ const WRITES = [
   'link',
   'rename',
   'move',
+  'copy',
+  'removeIfEmpty',
   'makeDirectory',
   'remove',
 ];

@@ -1,13 +1,9 @@
 // Whether a commit's work has reached the project's main line: by a merge, a rebase or a squash.
 import { findDefaultBranches, type Git } from '../../system/git.ts';
+import { fetchOrigin } from '../spawn/worktree.ts';
+import { AUTHOR } from './objects.ts';
 
 const FETCH_MS = 30_000;
-const AUTHOR = {
-  GIT_AUTHOR_NAME: 'fm-custody',
-  GIT_AUTHOR_EMAIL: 'fm-custody@localhost',
-  GIT_COMMITTER_NAME: 'fm-custody',
-  GIT_COMMITTER_EMAIL: 'fm-custody@localhost',
-};
 
 export interface Landing {
   readonly commit: string;
@@ -29,8 +25,11 @@ export async function judgeLandings(
   };
   const known = await judgeAll();
   if (known.every(({ how }) => how !== 'unlanded')) return known;
-  const fetched = await git.run(project, ['fetch', '--quiet', 'origin'], { timeoutMs: FETCH_MS });
-  return fetched.exitCode === 0 ? judgeAll() : known;
+  const isFetched = await fetchOrigin(git, project, { timeoutMs: FETCH_MS }).then(
+    () => true,
+    () => false,
+  );
+  return isFetched ? judgeAll() : known;
 }
 
 /** The default branch, here and at origin, and the branch that the project has checked out. */

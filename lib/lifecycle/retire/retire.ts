@@ -1,6 +1,6 @@
 // Ending a task of a home that stands alone. It is cleared twice: first so that a refusal costs no worker,
 // and again under every lock once the worker is gone, because only that answer cannot change.
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { checkCustody } from '../../claims/claims.ts';
 import { readSlot, returnSlot } from '../../claims/treehouse.ts';
 import { probeWorktree, readLeaseId } from '../../claims/worktree.ts';
@@ -8,6 +8,7 @@ import type { LockSpec } from '../../custody/locks.ts';
 import { check, firstObstacle } from '../../custody/probe.ts';
 import { repositoryLock, worktreeLock } from '../../custody/repository.ts';
 import { listPending } from '../../inbox/records.ts';
+import { readLine } from '../../system/disk.ts';
 import { messageOf, Refusal } from '../../system/errors.ts';
 import { findRepository } from '../../system/git.ts';
 import type { Reason, RefusalKind } from '../../system/reasons.ts';
@@ -16,7 +17,16 @@ import { isReserved, probeNoHold } from '../../task/custody.ts';
 import type { Context } from '../../task/home.ts';
 import { controlLock, custodyLock, doorbellLock, metaLock, spawnLock } from '../../task/locks.ts';
 import { metaLines, metaValue } from '../../task/meta.ts';
-import { loadTask, publishRecord, realWorktree, type Task } from '../../task/task.ts';
+import { taskPath } from '../../task/paths.ts';
+import {
+  findTask,
+  isTaskId,
+  loadTask,
+  publishRecord,
+  realWorktree,
+  type Task,
+  taskFrom,
+} from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
 import { mayBeAtWork, readActivity } from '../../worker/activity.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
@@ -26,13 +36,18 @@ import type { Other } from '../../worker/record.schema.ts';
 import { familyOf, probeNoWriter } from '../../worker/stop.ts';
 import { exitWorker } from '../relaunch/by-hand.ts';
 import { requireLocalWorker } from '../relaunch/preflight.ts';
+import { journalFile } from '../spawn/journal.ts';
+import { forgetMarkers, listEntries } from '../spawn/leftovers.ts';
+import { settleInterrupted } from '../spawn/spawn.ts';
+import { ownWorktreePath } from '../spawn/worktree.ts';
 import { judgeLandings, type Landing } from './landed.ts';
-import { archiveIgnored, findRegistration, findTips, findUnsaved } from './work.ts';
+import { keepObject } from './objects.ts';
+import { findRegistration, type Kept, listKept, removeWorktree } from './remove.ts';
+import { findTips, findUnpushed, findUnsaved } from './work.ts';
 
 export interface Retired {
   readonly archive: string;
-  /** Refs that hold commits which the main line does not have under their own ids. */
-  readonly kept: string[];
+  readonly kept: Kept;
   /** Why its window could not be closed, if it could not. */
   readonly windowProblem?: string;
   /** What its worker had started besides the agent. */
@@ -41,7 +56,8 @@ export interface Retired {
 
 const LOCK_WAIT_MS = 10_000;
 
-export async function retireTask(context: Context, task: Task, options: RetireOptions): Promise<Retired> {
+export async function retireTask(context: Context, recorded: Task, options: RetireOptions): Promise<Retired> {
+  const task = followMove(context, recorded);
   const { id } = task;
   requireStandalone(context, task);
   const agent = await lookAtAgent(context, task);
@@ -53,7 +69,9 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
     await requireNoVisitor(context, task, agent);
   const { others } = await exitWorker(context, id);
   const retired = await context.locks
-    .with(locksFor(context, task), () => removeTask(context, loadTask(context, id), options))
+    .with(locksFor(context, task), () =>
+      removeTask(context, followMove(context, loadTask(context, id)), options),
+    )
     .catch((error) => {
       if (!(error instanceof Refusal) || agent.state !== 'alive') throw error;
       throw new Refusal(error.code, `${error.message} (its worker has been ended)`, error.kind);
@@ -64,13 +82,39 @@ export async function retireTask(context: Context, task: Task, options: RetireOp
   return { ...retired, others, windowProblem: await closing?.catch(messageOf) };
 }
 
+/** A spawn that was killed before it had a record is no task, but is ended alike. Undefined if there is none. */
+export async function retireSpawn(context: Context, id: string): Promise<Retired | undefined> {
+  const spawning = isTaskId(id) && !findTask(context, id) && journalFile(context, id).read();
+  if (!spawning) return undefined;
+  await settleInterrupted(context, id, () => {});
+  context.disk.makeDirectory(spawning.archive);
+  return { archive: spawning.archive, kept: listKept(context.disk, spawning.archive) };
+}
+
+/** A home that is moved takes its worktrees along, while the records and git still name the old place. */
+function followMove(context: Context, task: Task): Task {
+  const { disk } = context;
+  const worktree = ownWorktreePath(context, task.id);
+  if (disk.stat(task.worktree) || !disk.stat(worktree) || !findRepository(disk, task.project)) return task;
+  const [before, now] = [task.worktree, worktree].map((path) => findRegistration(disk, task, path));
+  if (now === undefined || now !== before) return task;
+  return taskFrom(
+    task.id,
+    task.meta.flatMap((line) => (line.key === 'worktree' ? metaLines({ worktree }) : line)),
+  );
+}
+
 function requireStandalone(context: Context, task: Task): void {
   const teardown = context.host.upkeep?.teardown;
   if (teardown !== undefined)
     throw refuse(task, 'firstmate-home', `this is a FirstMate home; run \`${teardown} ${task.id}\``);
   requireLocalWorker(task);
   if (findRepository(context.disk, task.project) === undefined)
-    throw refuse(task, 'project-missing', `the project ${task.project} is gone; restore it`);
+    throw refuse(
+      task,
+      'project-missing',
+      `the project ${task.project} is gone; restore it, or correct project= in ${taskPath(context.home, task.id, 'meta')}`,
+    );
 }
 
 /** Returning a slot ends every process in it, be it someone's editor. The task's own window is closing anyway. */
@@ -108,12 +152,25 @@ async function removeTask(context: Context, task: Task, options: RetireOptions):
   if (alone && alone.answer !== 'yes') throw refuse(task, alone.code, alone.reason);
   if (clearance.ownsWorktree) await requireNoVisitor(context, task, agent);
 
-  const archive = newArchivePath(context, task.id);
-  const kept = await keepCommits(context, task, clearance);
-  await removeWorktree(context, task, clearance, archive);
-  await removeBranch(context, task, clearance);
-  noteEvents(context, task.id, { kind: 'control', text: ['the task was retired', ...kept].join('; kept ') });
-  archiveState(context, task.id, archive);
+  const { disk } = context;
+  const archive = findBegun(context, task) ?? (await begin(context, task, clearance));
+  const path = realWorktree(context, task);
+  const slot = clearance.ownsWorktree ? readSlot(context, path) : undefined;
+  const worktree = clearance.ownsWorktree || !disk.stat(path) ? path : undefined;
+  const { id, project } = task;
+  await removeWorktree(context, {
+    id,
+    project,
+    archive,
+    worktree,
+    isSlot: slot !== undefined,
+    branch: `fm/${id}`,
+  });
+  if (slot) await returnSlot(context, project, slot.problem === undefined ? slot.value.path : path);
+  const kept = listKept(disk, archive);
+  const text = ['the task was retired', ...kept.refs, ...kept.paths.slice(0, 20)].join('; kept ');
+  noteEvents(context, id, { kind: 'control', text });
+  archiveState(context, task, archive);
   return { archive, kept };
 }
 
@@ -130,7 +187,9 @@ export interface RetireOptions {
   readonly keepUnlanded: boolean;
 }
 
-/** Put in the task's record before a pooled worktree is given back, after which it may be anyone's. */
+/** Put in the task's record before anything is removed, as `<generation>/<its name in the archive>`. */
+const BEGUN_KEY = 'retiring';
+/** An earlier version's word for it, of a slot. */
 const RETURNED_KEY = 'worktree_returned';
 
 async function clearForRetirement(context: Context, task: Task, options: RetireOptions): Promise<Clearance> {
@@ -148,7 +207,10 @@ async function clearForRetirement(context: Context, task: Task, options: RetireO
       'later',
     );
   const ownsWorktree = await requireOwnWorktree(context, task);
-  await requireFreeCustody(context, task, ownsWorktree);
+  // What is left of a half-removed worktree says nothing of the work, and is removed as safely.
+  const hasBegun = findBegun(context, task) !== undefined;
+  await requireFreeCustody(context, task, ownsWorktree && !hasBegun);
+  if (hasBegun) return { ownsWorktree, landings: [] };
 
   const worktree = ownsWorktree ? await context.git.locate(task.worktree) : undefined;
   if (ownsWorktree && worktree === undefined)
@@ -159,6 +221,15 @@ async function clearForRetirement(context: Context, task: Task, options: RetireO
     );
   const unsaved = worktree && (await findUnsaved(context, task, worktree));
   if (unsaved) throw refuse(task, 'work-uncommitted', unsaved);
+  const unpushed = worktree && !options.keepUnlanded && (await findUnpushed(context, worktree.topLevel));
+  if (unpushed) {
+    const remedy = `push it from ${task.worktree}, or add --keep-unlanded to keep its repository in the archive`;
+    throw refuse(
+      task,
+      'work-uncommitted',
+      `the submodule ${unpushed} has work that is on no remote; ${remedy}`,
+    );
+  }
   const landings = await judgeLandings(
     context.git,
     task.project,
@@ -182,12 +253,18 @@ function refuse({ id }: Task, code: Reason, cause: string, kind?: RefusalKind): 
 }
 
 async function requireOwnWorktree(context: Context, task: Task): Promise<boolean> {
-  const { clock } = context;
+  const { clock, disk } = context;
+  const path = realWorktree(context, task);
+  const hasBegun = findBegun(context, task) !== undefined;
+  const registered = hasBegun && findRegistration(disk, task, path);
+  if (registered && readLine(disk, join(registered, 'locked')) === `fm-${task.id}`)
+    return disk.stat(path) !== undefined;
   const binding = await check(clock, 'binding', () =>
     probeWorktree(context, task, readLeaseId(context, task)),
   );
   if (binding.answer === 'yes') return true;
-  if (binding.code === 'worktree-missing' || metaValue(task.meta, RETURNED_KEY) !== '') return false;
+  if (binding.code === 'worktree-missing' || hasBegun || metaValue(task.meta, RETURNED_KEY) !== '')
+    return false;
   throw refuse(task, binding.code, binding.reason);
 }
 
@@ -203,61 +280,31 @@ async function requireFreeCustody(context: Context, task: Task, ownsWorktree: bo
 
 // The effects of a retirement. Each may be repeated, and the task's record goes last, so a rerun finishes one.
 
-const REMOVAL_MS = 600_000;
-// What follows `<id>.` in a task's own files. Any other name with a dot belongs to a task whose id starts alike.
-const OWN_ENTRY = /^([^.]+|\w+-ext\.ts|check\.sh|control-relaunch\.(meta-prior|brief-prior|note))$/;
+/** The archive of a retirement that has begun. A worker that was started since has to be cleared afresh. */
+function findBegun({ home }: Context, { meta, generation }: Task): string | undefined {
+  const [of, name] = metaValue(meta, BEGUN_KEY).split('/');
+  return name && of === generation ? join(home.state, 'archive', name) : undefined;
+}
 
 /** Commits that the main line does not have under their own ids get a ref, so that no judgement can lose one. */
-async function keepCommits({ git }: Context, task: Task, { landings }: Clearance): Promise<string[]> {
-  const refs: string[] = [];
-  for (const { commit } of landings.filter(({ how }) => how !== 'merged')) {
-    const ref = `refs/fm/retired/${task.id}/${commit.slice(0, 12)}`;
-    await git.output(task.project, ['update-ref', ref, commit]);
-    refs.push(ref);
-  }
-  return refs;
+async function begin(context: Context, task: Task, { landings }: Clearance): Promise<string> {
+  const archive = newArchivePath(context, task.id);
+  for (const { commit } of landings.filter(({ how }) => how !== 'merged'))
+    await keepObject(context, { ...task, archive }, commit);
+  const begun = metaLines({ [BEGUN_KEY]: `${task.generation}/${basename(archive)}` });
+  publishRecord(context, task.id, [...task.meta, ...begun]);
+  return archive;
 }
 
-async function removeWorktree(
-  context: Context,
-  task: Task,
-  { ownsWorktree }: Clearance,
-  archive: string,
-): Promise<void> {
-  const { disk, git } = context;
-  const path = disk.realPath(task.worktree);
-  if (path !== undefined && !ownsWorktree) return;
-  if (path !== undefined) {
-    const slot = readSlot(context, path);
-    await archiveIgnored(context, path, archive, { isSlot: slot !== undefined });
-    if (slot) return releaseSlot(context, task, slot.problem === undefined ? slot.value.path : path);
-  }
-  if (await findRegistration(context, task))
-    await git.output(task.project, ['worktree', 'remove', '--force', '--force', task.worktree], {
-      timeoutMs: REMOVAL_MS,
-    });
-}
-
-/** Only at a commit that was judged, and never from under another worktree. */
-async function removeBranch({ git }: Context, { id, project }: Task, { landings }: Clearance): Promise<void> {
-  const ref = `refs/heads/fm/${id}`;
-  const found = await git.output(project, ['for-each-ref', '--format=%(objectname)%(worktreepath)', ref]);
-  if (landings.some(({ commit }) => commit === found))
-    await git.output(project, ['update-ref', '-d', ref, found]);
-}
-
-function archiveState({ disk, home }: Context, id: string, archive: string): void {
-  const entries = disk
-    .list(home.state)
-    .flatMap((name) => (name.startsWith(`${id}.`) ? name.slice(id.length + 1) : []))
-    .filter((entry) => entry !== 'meta' && OWN_ENTRY.test(entry));
+function archiveState(context: Context, task: Task, archive: string): void {
+  const { disk, home } = context;
+  const entries = listEntries(context, task.id).filter((entry) => entry !== 'meta');
+  forgetMarkers(context, task);
   disk.makeDirectory(archive);
-  for (const entry of [...entries, 'meta'])
-    disk.rename(join(home.state, `${id}.${entry}`), join(archive, entry));
-}
-
-async function releaseSlot(context: Context, task: Task, path: string): Promise<void> {
-  await context.git.output(path, ['checkout', '--quiet', '--detach']);
-  publishRecord(context, task.id, [...task.meta, ...metaLines({ [RETURNED_KEY]: '1' })]);
-  await returnSlot(context, task.project, path);
+  for (const entry of [...entries, 'meta']) {
+    // An interrupted run may have put an earlier one there.
+    const to =
+      [entry, `${entry}.${context.clock.now()}`].find((name) => !disk.stat(join(archive, name))) ?? entry;
+    disk.rename(join(home.state, `${task.id}.${entry}`), join(archive, to));
+  }
 }

@@ -23,7 +23,6 @@ export function readBrief({ disk, home }: Context, id: string): string {
 }
 
 export function requireBrief(text: string, source: string): string {
-  if (text.includes('\0')) throw new Refusal('not-utf8', `${source} holds NUL bytes; save it as UTF-8 text`);
   if (text.trim() === '')
     throw new Refusal('brief-empty', `${source} is empty; say what the worker is to do`);
   return text;

@@ -1,17 +1,21 @@
 // Everything that can refuse a spawn, asked before anything is made.
 
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
+import { readSlot } from '../../claims/treehouse.ts';
+import { readLine } from '../../system/disk.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Repository } from '../../system/git.ts';
+import { findRepository } from '../../system/git.ts';
 import { type Context, requirePlainPath } from '../../task/home.ts';
 import type { Assignment, Remark, Wish } from '../../task/host.ts';
 import { configLine } from '../../task/settings.ts';
-import { listTaskIds, MAX_TASKS, requireTaskId } from '../../task/task.ts';
+import { findTask, isTaskId, listTaskIds, MAX_TASKS, requireTaskId } from '../../task/task.ts';
 import { DEFAULT_TERMINAL, requireTerminal } from '../../terminal/table.ts';
 import type { Lines } from '../../terminal/terminal.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { readBrief, requireBrief } from './brief.ts';
 import { spawnEnvironment } from './environment.ts';
+import { type Recipe, readRecipe } from './prepare.ts';
 import { chooseAgent, requirePrewalk, resolveProfile } from './profile.ts';
 import { requireLocalTip } from './worktree.ts';
 
@@ -32,8 +36,11 @@ export interface SpawnRequest extends Assignment, Wish {
 }
 
 export interface Plan {
+  /** The checkout that the record names. */
   readonly project: string;
+  /** The checkout that was named. */
   readonly repository: Repository;
+  readonly recipe: Recipe | undefined;
   /** The record's lines that say where its pane will be. */
   readonly place: Lines;
   readonly profile: Profile;
@@ -68,7 +75,35 @@ export async function planSpawn(context: Context, request: SpawnRequest, remark:
     throw new Refusal('bad-project', `${project} is not a git working tree; name a project's checkout`);
   if (request.acceptedBase !== undefined) await requireLocalTip(context, project, request.acceptedBase);
   const tasktmp = rules?.temporaryDirectory(context, id) ?? join(context.home.state, `${id}.tmp`);
-  return { project, repository, place, profile, tasktmp, whenStarted };
+  // A supervisor's own teardown would not know what we had added, and its pool has hooks for that.
+  const recipe = context.host.upkeep ? undefined : await readRecipe(context, repository);
+  return {
+    project: lastingProject(context, repository) ?? project,
+    repository,
+    recipe,
+    place,
+    profile,
+    tasktmp,
+    whenStarted,
+  };
+}
+
+/** Another task's worktree goes when that task is retired, so its project stands for it. */
+function lastingProject(
+  context: Context,
+  { topLevel, gitDirectory, commonDirectory }: Repository,
+): string | undefined {
+  const { disk } = context;
+  if (gitDirectory === commonDirectory) return undefined;
+  const slot = readSlot(context, topLevel);
+  const holder =
+    slot && slot.problem === undefined
+      ? slot.value.lease_holder
+      : readLine(disk, join(gitDirectory, 'locked'));
+  const id = holder?.startsWith('fm-') ? holder.slice('fm-'.length) : '';
+  if (slot === undefined && !isTaskId(id)) return undefined;
+  const candidates = [isTaskId(id) ? findTask(context, id)?.project : undefined, dirname(commonDirectory)];
+  return candidates.find((path) => path && findRepository(disk, path)?.commonDirectory === commonDirectory);
 }
 
 export function requireFreeId(context: Context, id: string): void {

@@ -84,11 +84,10 @@ export async function admitAgent(context: Context, task: Task, profile: Profile)
 }
 
 /** Runs the host's installers for the agent, which may refuse. So it comes before any stop, and any record. */
-export async function prepareAgent(context: Context, task: Task, profile: Profile): Promise<() => void> {
+export async function prepareAgent(context: Context, task: Task, profile: Profile): Promise<void> {
   const hooks = context.host.launch?.hooksFor(context, profile);
   const asPublished = { ...task, meta: [...task.meta, ...metaLines(profile.identity ?? {})] };
   await hooks?.prepare(context, asPublished);
-  return () => hooks?.remove(context, asPublished);
 }
 
 function requireModelName(model: string): string {
