@@ -1,7 +1,7 @@
 // What other people have done to the branch on the remote, and to its base. A push may undo none of it.
 import { findUpstream } from '../branch/destination.ts';
 import type { Workplace } from '../branch/workplace.ts';
-import { addLines, changeOf, hasChange, type Lines, readLines, resembles } from './changes.ts';
+import { addLines, changeOf, hasChange, inverse, type Lines, readLines, resembles } from './changes.ts';
 import { commitsBeyond, digestsOf, type Listed, listCommits, missingFrom } from './history.ts';
 import type { Pass } from './pass.ts';
 import type { Past } from './past.ts';
@@ -40,8 +40,8 @@ export async function findObjection(pass: Pass, survey: Survey): Promise<StopCau
   const removed = await findRemovedCommits(place, survey);
   if (survey.remote.branchTip === null && (removed.fromBranch.length > 0 || wasPublished(pass, survey)))
     return { kind: 'removed', detail: `somebody deleted ${there}, and a push would bring it back` };
-  const [from, commits] =
-    removed.fromBranch.length > 0 ? [there, removed.fromBranch] : [base, removed.fromBase];
+  const fromBranch = [...removed.fromBranch, ...(await findRevertedTwins(place, survey))];
+  const [from, commits] = fromBranch.length > 0 ? [there, fromBranch] : [base, removed.fromBase];
   if (commits.length === 0) return undefined;
   return {
     kind: 'removed',
@@ -121,6 +121,22 @@ async function findRemovedCommits(
   );
   const fromBranch = direct.length > 0 ? direct : await findFolded(place, survey, rest);
   return { fromBranch, fromBase: leftBase.filter(isNew) };
+}
+
+/** A pull after a rebase gives HEAD each commit in two forms, and a revert on the remote then undoes only one. */
+async function findRevertedTwins(place: Workplace, { head, remote, work }: Survey): Promise<Listed[]> {
+  const lastForms = new Map(work.commits.map((commit) => [identityOf(commit), commit]));
+  const twins = work.picks.filter((each) => lastForms.get(identityOf(each)) !== each);
+  if (remote.branchTip === null || twins.length === 0) return [];
+  const there = new Set((await listCommits(place, [remote.branchTip], [remote.tip])).map(identityOf));
+  const reverted = [];
+  for (const commit of twins.filter((each) => there.has(identityOf(each)))) {
+    const change = changeOf(commit);
+    if (!change || work.landed.has(commit.id)) continue;
+    if (!(await hasChange(place, remote.branchTip, inverse(change)))) continue;
+    if (!(await hasChange(place, head, inverse(change)))) reverted.push(commit);
+  }
+  return reverted;
 }
 
 /** Tells whether a commit is, by that key, one that a push would add to what stands on the remote. */

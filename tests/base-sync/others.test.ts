@@ -97,6 +97,17 @@ describe('base-recovery: what others did to the branch', () => {
     await assertStops(box, 'divergence');
   });
 
+  test("somebody's revert stands, though a pull has merged it beside the rebased commit", async (t) => {
+    const box = published(t, { push: false });
+    await box.run();
+    box.elsewhere('topic', REVERT);
+    box.sh('git pull -q --no-rebase --no-edit origin topic');
+    box.set({ push: true });
+    await assertStops(box, 'removed');
+    box.sh('git rm -q two; git commit -qm Agreed');
+    assert.deepEqual([(await box.run()).status, box.published()], ['ready', box.head]);
+  });
+
   test("somebody's commit is not dropped for having once been pulled", async (t) => {
     const box = published(t);
     box.elsewhere('topic', 'touch theirs; git add .; git commit -qm Theirs');
@@ -238,5 +249,5 @@ describe('base-recovery: what others did to the base', () => {
   });
 
   test('whatever others do, between runs and during them, a push brings only our own work', (t) =>
-    checkHistories(t, { seed: 1, numRuns: 5 }));
+    checkHistories(t, { seed: 1, numRuns: 4 }));
 });

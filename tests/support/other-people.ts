@@ -60,6 +60,8 @@ const round = fc.record({
 class World {
   /** Files that somebody else took away, and nobody else has put back. */
   removed = new Set<string>();
+  /** Files that somebody else has squashed into a commit of the branch, which thereby offers them. */
+  folded = new Set<string>();
   serial = 0;
   story: string[] = [];
 
@@ -99,6 +101,10 @@ class World {
     attempt(`git switch -q ${branch}; ${table[what](id, n)}`, this.box.origin);
     this.box.sh('git switch -q main', this.box.origin);
     const after = this.files(branch);
+    if (where === 'branch' && what === 'squash') {
+      const base = this.files('main');
+      for (const file of after) if (!base.includes(file)) this.folded.add(file);
+    }
     for (const file of before) if (!after.includes(file)) this.removed.add(`${where} ${file}`);
     for (const file of after) if (!before.includes(file)) this.removed.delete(`${where} ${file}`);
   }
@@ -147,7 +153,10 @@ class World {
     for (const file of after.filter((each) => !base.includes(each))) {
       const isBack = !before.includes(file) && (wasRemoved(file, 'base') || wasRemoved(file, 'branch'));
       assert.ok(!isBack, `${file} was put back`);
-      assert.match(file, /^(own|one|two|peer)/, `${file} is not the branch's to offer`);
+      assert.ok(
+        /^(own|one|two|peer)/.test(file) || this.folded.has(file),
+        `${file} is not the branch's to offer`,
+      );
     }
     for (const file of before.filter((each) => !after.includes(each) && !wasRemoved(each, 'base')))
       assert.fail(`${file} was taken away`);

@@ -40,7 +40,9 @@ export async function judgeResolution(
   const open = await findOpenPaths(place, pause);
   const strays = pathsOf('unstaged').filter((path) => !open.has(path));
   if (strays.length > 0) return `files without a conflict were changed: ${listPaths(strays)}`;
-  if ((await digestOtherEntries(place, scratch, open)) !== pause.others)
+  // A pause that was saved by 0.1.0 spared only the conflicted paths.
+  const digests = [open, new Set(pause.paths)].map((spared) => digestOtherEntries(place, scratch, spared));
+  if (!(await Promise.all(digests)).includes(pause.others))
     return 'changes to files without a conflict were staged';
 
   // A binary or deleted file has no markers, so being left alone must not pass for being resolved.
