@@ -4,8 +4,8 @@
 // read only when it is used, with V8's compiled code stored beside it. All are in one file, so versions never mix.
 import { fs, glob, path } from 'zx';
 import { bundle, packChunks, writeInPlace } from './chunks.ts';
+import { reasonsPage, withSettings } from './manual-tables.ts';
 import { licenceNotices } from './notices.ts';
-import { reasonsPage } from './reasons-page.ts';
 import { deferSchemas, findSchemas, validatorCode, writeSchemaFiles } from './schemas.ts';
 
 // The programs take a library's `module.exports` for its default export, as Node does.
@@ -50,3 +50,4 @@ const inputs = ['node_modules/ajv', ...[libraries, ...validators].flatMap((each)
 await writeInPlace('dist/LICENSES.txt', await licenceNotices(inputs));
 await writeSchemaFiles(schemas, 'schemas');
 await writeInPlace('docs/reasons.md', reasonsPage());
+await writeInPlace('docs/reference.md', withSettings(await fs.readFile('docs/reference.md', 'utf8')));

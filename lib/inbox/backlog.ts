@@ -71,8 +71,8 @@ const HOLD_POLL_MS = 2000;
 
 export function ladderRules({ env }: Context): LadderRules {
   return {
-    graceMs: durationSetting(env, 'FM_TASK_INBOX_GRACE_SECS', 90),
-    rings: numberSetting(env, 'FM_TASK_INBOX_RING_MAX', 3),
+    graceMs: durationSetting(env, 'FM_TASK_INBOX_GRACE_SECS'),
+    rings: numberSetting(env, 'FM_TASK_INBOX_RING_MAX'),
   };
 }
 

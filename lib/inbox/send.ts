@@ -73,7 +73,7 @@ function withInbox<T>(context: Context, { id }: Task, work: () => T): Promise<T>
 }
 
 function lockWaitMs({ env }: Context): number {
-  return durationSetting(env, 'FM_TASK_INBOX_LOCK_WAIT_SECS', 5);
+  return durationSetting(env, 'FM_TASK_INBOX_LOCK_WAIT_SECS');
 }
 
 function validate({ body, deliveryId, expect }: Message): void {

@@ -114,14 +114,10 @@ async function interruptibleKeyboard(
 }
 
 async function awaitCancel(context: Context, task: Task): Promise<boolean> {
-  const after = await waitFor(
-    context.clock,
-    durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT', 5),
-    () => {
-      const activity = readActivity(context, task);
-      return activity.ending !== undefined && activity;
-    },
-  );
+  const after = await waitFor(context.clock, durationSetting(context.env, 'FM_CONTROL_SETTLE_WAIT'), () => {
+    const activity = readActivity(context, task);
+    return activity.ending !== undefined && activity;
+  });
   return after?.ending?.why === 'interrupted';
 }
 

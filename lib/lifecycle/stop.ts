@@ -88,6 +88,6 @@ async function askToExit(context: Context, task: Task, agent: LiveAgent): Promis
   await enterLine(context, task, keyboard.pane, {
     line: command,
     isTaken: () => areGone(context, [agent.identity]),
-    waitMs: durationSetting(env, 'FM_CONTROL_EXIT_WAIT', 3),
+    waitMs: durationSetting(env, 'FM_CONTROL_EXIT_WAIT'),
   });
 }

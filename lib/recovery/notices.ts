@@ -100,7 +100,7 @@ export function listNotices(context: Context): RecordFile<Notice>[] {
 
 /** The pause after a failure doubles each time. */
 export function isDue({ clock, env }: Context, { tries, tried }: Notice): boolean {
-  const pauseMs = durationSetting(env, 'FM_NOTIFY_RETRY_SECS', 15) * 2 ** Math.min(tries - 1, 20);
+  const pauseMs = durationSetting(env, 'FM_NOTIFY_RETRY_SECS') * 2 ** Math.min(tries - 1, 20);
   return tried === null || clock.since(tried) >= Math.min(pauseMs, LONGEST_PAUSE_MS);
 }
 

@@ -105,9 +105,9 @@ export function observe(context: Context, task: Task, agent: Agent): Observation
     nowMs,
     limits: {
       ...ladderRules(context),
-      nudgeMs: durationSetting(env, 'FM_NUDGE_SECS', 60),
-      retryMs: durationSetting(env, 'FM_PROVIDER_RETRY_SECS', 60),
-      silenceMs: durationSetting(env, 'FM_TURN_SILENCE_SECS', 600),
+      nudgeMs: durationSetting(env, 'FM_NUDGE_SECS'),
+      retryMs: durationSetting(env, 'FM_PROVIDER_RETRY_SECS'),
+      silenceMs: durationSetting(env, 'FM_TURN_SILENCE_SECS'),
       busyMs: busyTurnLimitMs(env),
     },
   };

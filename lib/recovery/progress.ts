@@ -41,7 +41,7 @@ const COMMAND_MS = 60_000;
 const GIVING_UP = ['failed', 'blocked'];
 
 export function verifyWindowMs({ env }: Context): number {
-  return durationSetting(env, 'FM_RECOVERY_VERIFY_SECS', 600);
+  return durationSetting(env, 'FM_RECOVERY_VERIFY_SECS');
 }
 
 /** `waitedMs` is read before the worker is seen, so that whatever happened before time ran out has been. */

@@ -110,7 +110,7 @@ async function runCommand(context: Context, escalation: Escalation): Promise<str
     const outcome = await context.programs.runShell(commandFor(context), {
       cwd: context.home.directory,
       input: `${JSON.stringify(escalation)}\n`,
-      timeoutMs: durationSetting(context.env, 'FM_NOTIFY_TIMEOUT_SECS', 30),
+      timeoutMs: durationSetting(context.env, 'FM_NOTIFY_TIMEOUT_SECS'),
     });
     return outcome.exitCode === 0 ? null : describeFailure('config/notify', outcome);
   } catch (error) {

@@ -12,7 +12,7 @@ export async function startFollowing(watch: Watch, tasks: readonly Task[]): Prom
   const followed = tasks.filter(isFollowed);
   if (followed.length === 0) return;
   const lastPass = marker(watch, '.last-follow');
-  if (lastPass.age() < durationSetting(watch.env, 'FM_FOLLOW_SECS', 60)) return;
+  if (lastPass.age() < durationSetting(watch.env, 'FM_FOLLOW_SECS')) return;
   if (watch.locks.isHeld(followLock(watch.home, 'look'))) return;
   lastPass.touch();
   if (followed.every((task) => summarizeFollowing(watch, task)?.state === 'merged')) return;

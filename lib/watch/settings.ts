@@ -1,7 +1,7 @@
 import { messageOf, Refusal } from '../system/errors.ts';
 import type { Environment } from '../system/system.ts';
 import type { Context } from '../task/home.ts';
-import { busyTurnLimitMs, durationSetting, numberSetting } from '../task/settings.ts';
+import { busyTurnLimitMs, durationSetting, numberSetting, SETTINGS } from '../task/settings.ts';
 
 export interface WatchSettings {
   readonly poll: number;
@@ -38,7 +38,7 @@ const POSIX_CLASSES: Readonly<Record<string, string>> = {
 export function readWatchSettings(context: Context): WatchSettings {
   const { env } = context;
   const defaults = context.host.defaults?.(context) ?? {};
-  const poll = Math.min(Math.max(durationSetting(env, 'FM_POLL', 15), MIN_POLL_MS), MAX_TIMER_MS);
+  const poll = Math.min(Math.max(durationSetting(env, 'FM_POLL'), MIN_POLL_MS), MAX_TIMER_MS);
   const guardGrace = numberSetting(
     env,
     'FM_GUARD_GRACE',
@@ -46,16 +46,19 @@ export function readWatchSettings(context: Context): WatchSettings {
   );
   return {
     poll,
-    signalGrace: durationSetting(env, 'FM_SIGNAL_GRACE', 30),
-    heartbeat: durationSetting(env, 'FM_HEARTBEAT', 600),
-    heartbeatMax: durationSetting(env, 'FM_HEARTBEAT_MAX', 7200),
-    checkInterval: durationSetting(env, 'FM_CHECK_INTERVAL', 300),
-    checkTimeout: Math.min(positiveDuration(env, 'FM_CHECK_TIMEOUT', 30), MAX_TIMER_MS),
-    staleEscalate: durationSetting(env, 'FM_STALE_ESCALATE_SECS', 240),
+    signalGrace: durationSetting(env, 'FM_SIGNAL_GRACE'),
+    heartbeat: durationSetting(env, 'FM_HEARTBEAT'),
+    heartbeatMax: durationSetting(env, 'FM_HEARTBEAT_MAX'),
+    checkInterval: durationSetting(env, 'FM_CHECK_INTERVAL'),
+    checkTimeout: Math.min(
+      positiveDuration(env, 'FM_CHECK_TIMEOUT', SETTINGS.FM_CHECK_TIMEOUT[0]),
+      MAX_TIMER_MS,
+    ),
+    staleEscalate: durationSetting(env, 'FM_STALE_ESCALATE_SECS'),
     busyTurnMax: busyTurnLimitMs(env),
-    pauseResurface: durationSetting(env, 'FM_PAUSE_RESURFACE_SECS', defaults.FM_PAUSE_RESURFACE_SECS ?? 3600),
+    pauseResurface: durationSetting(env, 'FM_PAUSE_RESURFACE_SECS', defaults.FM_PAUSE_RESURFACE_SECS),
     beaconGrace: durationSetting(env, 'FM_WATCHER_STALE_GRACE', guardGrace),
-    demandInspectionAt: numberSetting(env, 'FM_WEDGE_DEMAND_INSPECT_COUNT', 3),
+    demandInspectionAt: numberSetting(env, 'FM_WEDGE_DEMAND_INSPECT_COUNT'),
     relevant: env.FM_CAPTAIN_RE ? compileExtended(env.FM_CAPTAIN_RE) : undefined,
   };
 }

@@ -140,7 +140,7 @@ export async function enterLine(context: Context, task: Task, pane: Pane, entry:
   const found = await lookAtComposer(context, task, pane);
   if (!isFreeFor(line, found)) return false;
   await submitLine(context, pane, found, line);
-  let entersLeft = numberSetting(env, 'FM_CONTROL_EXIT_RETRIES', 3) - 1;
+  let entersLeft = numberSetting(env, 'FM_CONTROL_EXIT_RETRIES') - 1;
   let lookedAt = clock.mark();
   const taken = await waitFor(clock, waitMs, async () => {
     if (await isTaken()) return true;

@@ -91,7 +91,7 @@ export async function terminate(
   if (first.members.length === 0) return { family, scan: first };
   signalAll(context, first.members, 'SIGTERM');
   thaw(context, first.members);
-  const graceMs = durationSetting(env, 'FM_RECOVERY_STOP_GRACE_SECS', 2);
+  const graceMs = durationSetting(env, 'FM_RECOVERY_STOP_GRACE_SECS');
   await waitFor(clock, graceMs, () => areGone(context, first.members));
   await waitFor(clock, SETTLE_MS, async () => {
     const { members } = await lookAgain();

@@ -71,7 +71,7 @@ export async function runPass(context: Context, authority: Authority, mode: Pass
     throw new Refusal('watcher-running', 'another pass has the home; stop that one first');
   if (lock === undefined) return;
   const pass = new Pass(context, authority);
-  const pollMs = durationSetting(env, 'FM_POLL', 15);
+  const pollMs = durationSetting(env, 'FM_POLL');
   try {
     // An install or an uninstall can end our part at any time.
     do {

@@ -58,7 +58,7 @@ export async function awaitResumption(
   const hasBegun = (): boolean => readActivity(context, task).hasBegun;
   const problem = await confirmStart(context, task, profile).then(
     () =>
-      waitFor(context.clock, durationSetting(context.env, 'FM_CONTROL_RESUME_WAIT', 60), async () => {
+      waitFor(context.clock, durationSetting(context.env, 'FM_CONTROL_RESUME_WAIT'), async () => {
         const agent = await lookAtAgent(context, task);
         if (hasBegun() || isGone(agent)) return `${task.harness} ended as it started`;
         const composer =

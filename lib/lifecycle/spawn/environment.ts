@@ -69,7 +69,7 @@ async function completed(context: Context, where: Where, env: Environment): Prom
 async function usersVariables(context: Context, where: Where, base: Variables): Promise<Variables> {
   const ofTerminal = await requireTerminal(context, where.backend).environment?.(context, where.window);
   const env = { ...ofTerminal, ...base };
-  const limitMs = durationSetting(context.env, 'FM_CONTROL_LAUNCH_WAIT', 90);
+  const limitMs = durationSetting(context.env, 'FM_CONTROL_LAUNCH_WAIT');
   return select({ ...env, ...(await startUpExports(context, env, limitMs)) }, isPassed);
 }
 

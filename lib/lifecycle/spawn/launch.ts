@@ -63,7 +63,7 @@ export async function launch(context: Context, task: Task, generation: Generatio
     }
     // Only now, so that no worker starts in a pane that nobody could find again.
     pipe.write(environmentLine(variables));
-    await waitFor(clock, durationSetting(env, 'FM_CONTROL_LAUNCH_WAIT', 90), () => findLaunch(context, task));
+    await waitFor(clock, durationSetting(env, 'FM_CONTROL_LAUNCH_WAIT'), () => findLaunch(context, task));
   } finally {
     pipe.close();
   }
@@ -106,7 +106,7 @@ export async function confirmStart(
     if (shown) throw new Refusal('brief-undelivered', `${task.harness} ${problem}; ${shown}`);
   }
   const firstTurnSeconds = profile.command ? undefined : harness?.firstTurnSeconds;
-  const settleMs = durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', firstTurnSeconds ?? 5);
+  const settleMs = durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', firstTurnSeconds);
   const settled = await waitFor(clock, harness ? settleMs : Math.min(settleMs, UNWATCHED_MS), async () => {
     if (hasEnded() || readActivity(context, task).hasBegun) return { dialog: undefined };
     const reading = pane && (await lookAtComposer(context, task, pane).catch(() => undefined));

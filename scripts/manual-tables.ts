@@ -1,5 +1,6 @@
-// docs/reasons.md, from the table that the programs use.
+// The manual's tables, from those that the programs use.
 import { DISPOSITIONS, EXIT_CODES, rowOf, TOPICS } from '../lib/system/reasons.ts';
+import { SETTINGS } from '../lib/task/settings.ts';
 
 const INTRODUCTION = `# Reasons
 
@@ -29,4 +30,15 @@ function rowText(code: string, topic: string): string {
   const status = isRecovery ? DISPOSITIONS[disposition] : EXIT_CODES[exit];
   const note = isRecovery || disposition !== 'escalated' ? `, \`${disposition}\`` : '';
   return `| \`${code}\` | ${topic === 'Alerts' ? '' : status}${note} | ${means} | ${remedy} |`;
+}
+
+/** The page with its table of timers and counts written anew. */
+export function withSettings(page: string): string {
+  const heading = '| Setting | Default | Meaning |\n| --- | --- | --- |\n';
+  const rows = Object.entries(SETTINGS).map(
+    ([name, [value, meaning]]) => `| \`${name}\` | ${value} | ${meaning} |\n`,
+  );
+  const [before, after] = page.split(heading);
+  if (after === undefined) throw new Error('the reference has no table of settings');
+  return [before, heading, ...rows, after.replace(/^(\|.*\n)+/, '')].join('');
 }
