@@ -58,9 +58,13 @@ soak: build
 	@$(NODE_TEST) --test-concurrency=1 $(SOAK:%=tests/soak/%.soak.ts)
 
 # The real agent CLIs on a scripted model. AGENTS="omp pi" selects some.
+NIGHT_AGENTS ?= $(AGENTS)
 test-agents: build
 	@tests/agents/install.sh $(AGENTS_DIR) $(AGENTS)
-	@status=0; for agent in $(AGENTS); do tests/agents/run.sh $(AGENTS_DIR) $$agent || status=1; done; exit $$status
+	@status=0; for agent in $(AGENTS); do tests/agents/run.sh $(AGENTS_DIR) $$agent || status=1; done; \
+	for agent in $(NIGHT_AGENTS); do \
+	  tests/agents/run.sh $(AGENTS_DIR) $$agent tests/agents/night.test.ts $$agent || status=1; \
+	done; exit $$status
 
 # FIRSTMATE=<checkout> adds the bash, and our shims in a copy of that checkout. Linux only.
 BENCH ?= commands watcher latency wide base-sync pr-sweep

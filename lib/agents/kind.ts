@@ -111,6 +111,8 @@ export interface AgentKind {
   readonly log?: LogFormat;
   readonly store?: LogStore;
   ownStatus?(disk: Disk, session: Session): OwnStatus | undefined;
+  /** When a subagent last wrote to a log of its own, or 0. */
+  subagentsMovedMs?(disk: Disk, log: string): number;
   install?(context: Context, request: InstallRequest): LaunchExtras;
   /** What one generation leaves, and the next must not find. */
   files?(home: Home, id: string): string[];

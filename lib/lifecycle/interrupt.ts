@@ -14,6 +14,7 @@ import { noteEvents } from '../task/timeline.ts';
 import type { Pane } from '../terminal/terminal.ts';
 import { readActivity } from '../worker/activity.ts';
 import { type Agent, lookAtAgent } from '../worker/agent.ts';
+import { readWorkerRecord, updateWorkerRecord } from '../worker/record.ts';
 import {
   clearBox,
   holdsLaunchPrompt,
@@ -39,6 +40,8 @@ export function interruptWorker(context: Context, task: Task): Promise<'confirme
     const { state } = readActivity(context, task);
     const record = readBusy(context, task.id);
     const cancel = await interruptTurn(context, task);
+    if (readWorkerRecord(context, task))
+      updateWorkerRecord(context, task, { interruptedMs: context.clock.now() });
     // Between turns the keys leave no trace, and a prompt of ours would soon undo them.
     if (record && state === 'idle' && context.host.upkeep === undefined)
       await applyBusy(context, task.id, record.generation, INTERRUPTED, record.seq);

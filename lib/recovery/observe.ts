@@ -43,6 +43,8 @@ export interface Observation {
   readonly spell: (Spell & { readonly lastedMs: number }) | undefined;
   /** Wall time since anything was seen to happen. It is for people, and is no evidence. */
   readonly stillMs: number;
+  /** When a person last typed in its pane or interrupted it, or 0. */
+  readonly touchedMs: number;
   /** Time awake since the provider's errors began. */
   readonly outageMs: number;
   readonly nowMs: number;
@@ -101,6 +103,7 @@ export function observe(context: Context, task: Task, agent: Agent): Observation
     isReviewed: tried.reviewed === situation,
     spell,
     stillMs: Math.max(0, nowMs - (activity.changedMs ?? nowMs)),
+    touchedMs: Math.max(agent.pane?.typedMs ?? 0, record?.interruptedMs ?? 0),
     outageMs: tried.outageSince ? clock.since(tried.outageSince) : 0,
     nowMs,
     limits: {

@@ -71,7 +71,8 @@ function judgeSignals(signals: Signals): Activity {
     state: isDisputed ? 'unknown' : state,
     reason: isDisputed ? 'it calls itself idle, but no signal has ended its turn' : reason,
     mark: hooks === undefined || journal.hasEvents ? `${journal.mark}/${logs.mark}` : hooks.mark,
-    hasBegun: hooks?.hasBegun || journal.state !== 'unknown' || log.hasEvents,
+    // A session that fails to start may still report its end.
+    hasBegun: (journal.hasEvents ? journal.state !== 'unknown' : hooks?.hasBegun) || log.hasEvents,
     sideWork: sideWorkOf(signals, isDisputed ? 'unknown' : state),
     fault: hooks?.fault,
     calledMs: Math.max(journal.calledMs, log.calledMs) || undefined,

@@ -55,6 +55,9 @@ const WorkerRecord = Exact(
     boot: Type.Optional(Type.String({ description: 'The boot in which it was launched. 0.1.0 noted none.' })),
     profile: Nullable(ProfileShape),
     survivors: Type.Array(IdentityShape, { description: 'Processes of the worker that a stop did not end.' }),
+    interruptedMs: Type.Optional(
+      Type.Number({ description: 'When fm-control interrupt was last run for it.' }),
+    ),
     exited: Type.Boolean({ description: 'The generation was ended on purpose, with fm-control exit.' }),
   },
   "The processes that run a task's current generation.",

@@ -65,7 +65,11 @@ export function readSignals(context: Context, task: Task): Signals {
     );
   const { session } = journal;
   const launchedMs = (): number | undefined => disk.stat(taskPath(home, task.id, 'busy-gen'))?.modifiedMs;
-  const latest = format && session?.log ? readHistory(disk, format, session.log, launchedMs()) : NO_HISTORY;
+  const logged = format && session?.log ? readHistory(disk, format, session.log, launchedMs()) : NO_HISTORY;
+  const helpedMs =
+    (logged.state === 'busy' && session?.log && kind?.subagentsMovedMs?.(disk, session.log)) || 0;
+  const latest =
+    helpedMs > Math.max(logged.movedMs, logged.openedMs) ? { ...logged, movedMs: helpedMs } : logged;
   return {
     hooks: readHookReport(context, task, kind),
     journal,

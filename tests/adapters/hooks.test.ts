@@ -216,3 +216,9 @@ test("what a resumed conversation's log held before the launch is not this worke
   fire('SessionStart');
   assert.deepEqual([look().hasBegun, look().calledMs, look().sideWork], [false, undefined, undefined]);
 });
+
+test('a session that ends as it starts has begun no turn', async (t) => {
+  const { fire, look } = await hooked(t);
+  fire('SessionEnd');
+  assert.equal(look().hasBegun, false);
+});

@@ -80,8 +80,9 @@ test(`five agents work for ${minutes} minutes, with seed ${seed}`, async (t) => 
   for (const { task } of jobs) writeFileSync(join(directory, `${task.id}.screen.txt`), await task.screen());
   writeFileSync(join(directory, 'alerts.txt'), crew.read(join(crew.env.HOME, 'alerts.txt')));
   writeFileSync(join(directory, 'watch.txt'), crew.read(join(crew.root, 'watch.log')));
-  for (const { task, state, why } of JSON.parse(await keep('status.json', 'status', '--json')).tasks) {
-    t.diagnostic(`${task}: ${state}, ${why}`);
+  for (const { task } of jobs) {
+    const { state, why } = (await task.status()).verdict;
+    t.diagnostic(`${task.id}: ${state}, ${why}`);
     assert.ok(!['unknown', 'stopped'].includes(state), 'no person stopped it, and its state is known');
   }
 });

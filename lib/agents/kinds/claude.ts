@@ -74,6 +74,10 @@ export const claude: AgentKind = {
     eventsOf,
   },
   ownStatus,
+  subagentsMovedMs(disk, log): number {
+    const folder = join(log.replace(/\.jsonl$/, ''), 'subagents');
+    return Math.max(0, ...disk.list(folder).map((name) => disk.stat(join(folder, name))?.modifiedMs ?? 0));
+  },
 };
 
 function settingsFor(reporter: string | undefined): string {

@@ -44,6 +44,10 @@ export const frozen: IncidentKind = {
       code: 'interrupt-ignored',
       reason: 'its turn is hung and it takes no interrupt, but its screen still moves',
     },
+    stillHolds: (incident, seen) =>
+      seen.agent.state === 'alive' && seen.task.generation === incident.generation && !isDeaf(seen)
+        ? no('turn-started', 'the worker has responded after all')
+        : RELAUNCH.stillHolds(incident, seen),
     mayStop(seen): Probe {
       if (seen.agent.state === 'unknown') return unknown('agent-unknown', seen.agent.reason);
       return seen.agent.state !== 'alive' || isDeaf(seen)
@@ -62,11 +66,14 @@ export const frozen: IncidentKind = {
   },
 };
 
-/** Its prompt is still owed. A turn that ends later than a grace after our keys was ended by someone else. */
-function wasInterruptedByUs({ activity, limits, lastTry }: Observation): boolean {
+/** Its prompt is still owed. An agent that sleeps out a `Retry-After` takes our keys only when it wakes. */
+function wasInterruptedByUs({ activity, limits, lastTry, touchedMs }: Observation): boolean {
   if (lastTry?.kind !== 'hung' || activity.state === 'busy') return false;
   if (lastTry.step === 'prompt') return lastTry.screen === null && lastTry.mark === activity.mark;
-  return Math.max(activity.endedMs ?? 0, activity.calledMs ?? 0) <= lastTry.atMs + limits.graceMs;
+  const { calledMs = 0, movedMs = 0, endedMs = 0 } = activity;
+  if (touchedMs > lastTry.atMs) return false;
+  const hasSlept = activity.ending?.why === 'interrupted' && Math.max(calledMs, movedMs) <= lastTry.atMs;
+  return hasSlept || Math.max(endedMs, calledMs) <= lastTry.atMs + limits.graceMs;
 }
 
 function isDeaf(seen: Observation): boolean {
