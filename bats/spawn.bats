@@ -106,7 +106,7 @@ prompt() { worker_log "$1" | grep '^start' | tail -n 1 | cut -d' ' -f3- | jq -r 
   refuses 1 'not a git working tree' fm-spawn a "$SCRATCH/user" claude --brief "$brief"
   refuses 1 'invalid model name' fm-spawn a "$PROJECT" claude --brief "$brief" --model=--help
   refuses 1 'not a scout' fm-spawn a "$PROJECT" claude --brief "$brief" --scout --yolo on
-  refuses 1 'cannot start a worker on' fm-spawn a "$PROJECT" claude --brief "$brief" --backend herdr
+  refuses 1 'cannot start a worker on' fm-spawn a "$PROJECT" claude --brief "$brief" --backend zellij
   mkdir "$SCRATCH/bare"
   ln -s "$SCRATCH"/bin/{node,git,claude} "$SCRATCH/bare"
   refuses 1 'tmux could not be started' env PATH="$SCRATCH/bare:$FM_BIN" fm-spawn a "$PROJECT" claude --brief "$brief"

@@ -33,7 +33,7 @@ handed() {
 
 @test "control goes by the task's record, and recovery never does" {
   record mate harness=claude kind=secondmate
-  record far harness=claude backend=herdr
+  record far harness=claude backend=zellij
   record other harness=hermes
   record own harness=claude
   handed fm-control.sh mate exit
@@ -52,13 +52,13 @@ handed() {
 }
 
 @test "a script that was handed a task keeps its own calls, but not those of what it starts" {
-  record far harness=claude backend=herdr
+  record far harness=claude backend=zellij
   THEN='THEN= fm-spawn.sh a --scout; sh -c "fm-spawn.sh --help || exit"' run -0 fm-control.sh far exit
   [[ ${lines[1]} == 'bash fm-spawn.sh <a> <--scout>' && ${lines[2]} == 'fm-spawn <id>'* ]]
 }
 
 @test "a script that inherits a lock is the direct child of its holder" {
-  record far harness=claude backend=herdr
+  record far harness=claude backend=zellij
   export THEN='[[ $(<"$FM_HOME/state/.control-far.lock/pid") == "$PPID" ]] && echo inherited'
   run -0 holding .control-far.lock fm-spawn.sh far --relaunch
   [[ ${lines[1]} == inherited ]]
@@ -76,7 +76,7 @@ handed() {
 }
 
 @test "a task on another backend is rung through the checkout, and its recovery escalates" {
-  record far harness=claude backend=herdr
+  record far harness=claude backend=zellij
   sibling fm-backend.sh 'fm_backend_agent_state() { echo alive; }
     fm_backend_composer_state() { cat "$FM_HOME/composer"; }
     fm_backend_send_text_submit() { echo "$1 $2 $3" >>"$FM_HOME/typed"; echo empty; }'
@@ -85,7 +85,7 @@ handed() {
   [[ $output == *'the input box is not empty'* && ! -e $FM_HOME/typed ]]
   echo empty >"$FM_HOME/composer"
   fm-task-inbox.sh ring far
-  grep -q '^herdr crew:fm-far : Firstmate instruction waiting: ' "$FM_HOME/typed"
+  grep -q '^zellij crew:fm-far : Firstmate instruction waiting: ' "$FM_HOME/typed"
   fm-watch.sh --follow >"$SCRATCH/watch.log" 2>&1 3>&- &
   disown
   eventually disposition_is far escalated

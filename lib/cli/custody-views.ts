@@ -168,11 +168,7 @@ export const attach = defineVerb({
     if (!process.stdin.isTTY)
       throw badUsage(`attach needs a terminal; \`fm-custody peek ${task.id}\` prints the screen`);
     const { runInForeground } = await import('../system/foreground.ts');
-    return runInForeground(
-      system,
-      attachArguments(context, task, await requirePane(context, task)),
-      () => {},
-    );
+    return runInForeground(system, attachArguments(context, await requirePane(context, task)), () => {});
   },
 });
 

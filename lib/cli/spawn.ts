@@ -47,7 +47,11 @@ const SPAWN_OPTIONS = {
     describe: 'Have the watcher keep the branch deliverable until it is merged (default: config/follow)',
   },
   'no-follow': { type: 'flag', describe: 'Do not, whatever config/follow says' },
-  backend: { type: 'text', describe: 'The terminal: tmux, or in a FirstMate checkout any that it has' },
+  backend: {
+    type: 'text',
+    describe:
+      'tmux, herdr, or in a FirstMate checkout any that it has (default: the one you are in, or tmux)',
+  },
   relaunch: { type: 'flag', describe: 'Start a new worker for a task whose agent has ended' },
   'allow-duplicate-brief': { type: 'text', describe: "The task whose brief this one's may repeat" },
   'allow-project-omp-extensions': { type: 'flag', describe: "Let OMP run the project's own extensions" },
@@ -75,7 +79,7 @@ type Shared = Omit<SpawnRequest, 'id' | 'project'>;
 const spawn = defineVerb({
   name: '',
   words: '<id> [project] [harness..]',
-  summary: 'Start a worker in a worktree and tmux window of its own, with its permission prompts off.',
+  summary: 'Start a worker in a worktree and terminal pane of its own, with its permission prompts off.',
   options: SPAWN_OPTIONS,
   examples: [
     ['echo "Fix the login test" | fm-spawn login ~/app claude --brief -', 'Start a task named login'],

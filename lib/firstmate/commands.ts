@@ -29,7 +29,8 @@ export async function isNativeSpawn(
   harness: string | undefined,
   backend: string | undefined,
 ): Promise<boolean> {
-  if (!context.terminals.has(await chooseBackend(context, backend))) return false;
+  // In herdr the checkout lays out a workspace for each task, and keeps a journal of it.
+  if ((await chooseBackend(context, backend)) !== 'tmux') return false;
   const chosen = await chooseHarness(context, harness);
   return chosen === undefined || isLaunchable(context, chosen);
 }

@@ -28,10 +28,7 @@ export const SPAWN: HostSpawn = {
 };
 
 async function defaultBackend(context: Context): Promise<string> {
-  const { env } = context;
-  if (env.TMUX) return 'tmux';
-  if (env.HERDR_ENV === '1') return 'herdr';
-  if (env.CMUX_WORKSPACE_ID) return 'cmux';
+  if (context.env.CMUX_WORKSPACE_ID) return 'cmux';
   if (process.platform !== 'darwin') return 'tmux';
   // On macOS, cmux can also be recognised by the application that we run under.
   const outcome = await callLibrary(context, {

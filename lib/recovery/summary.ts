@@ -97,7 +97,7 @@ function whyNoIncident(context: Context, seen: Observation): Cause {
     return { code: 'worker-busy', reason: `${name} waits while the worker is in a turn` };
   const { unanswered, cause } = backlog.ladder;
   const rings = `${unanswered} of ${ladderRules(context).rings} doorbells for ${name} have gone unanswered`;
-  return { code: 'ladder-unspent', reason: cause ? `${rings}; the last could not be step: ${cause}` : rings };
+  return { code: 'ladder-unspent', reason: cause ? `${rings}; the last could not be rung: ${cause}` : rings };
 }
 
 function adviceForGone({ host }: Context, seen: Observation): string {

@@ -16,6 +16,7 @@ export function createProcProcesses(): Processes {
     boot: () => (boot ??= fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()),
     get,
     list,
+    terminalDevice: (pid) => `/proc/${pid}/fd/0`,
     arguments: (pid) => readCommandLine(pid).toString().split('\0').filter(Boolean),
     inspect(pids, ...under): Map<number, ProcessDetails> {
       const found = new Map<number, ProcessDetails>();

@@ -46,6 +46,8 @@ export interface Processes {
    * `files` holds only what is open at or under the given paths.
    */
   inspect(pids: readonly number[], ...under: string[]): Map<number, ProcessDetails>;
+  /** The device from which a pane's first process reads. */
+  terminalDevice(pid: number): string;
   effort(pids: readonly number[]): Effort;
   /** The string that FirstMate's locks keep in `pid-identity`. */
   lockIdentity(pid: number): string | undefined;

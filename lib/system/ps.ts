@@ -58,6 +58,7 @@ export function createPsProcesses({ TZ }: Environment, run: RunTool = runTool): 
       const commands = new Map(rows.map(({ info, command }) => [info.pid, command]));
       return inspect(run, commands, under);
     },
+    terminalDevice: (pid) => `/dev/${rowOf(pid)?.info.terminal}`,
     effort(pids): Effort {
       const times =
         pids.length === 0

@@ -118,6 +118,7 @@ const WORKERS = {
   'spawn-failed': { exit: 'fault', means: 'A spawn failed, and was taken back.' },
   'tmux-failed': { exit: 'fault', means: 'tmux failed, or did not answer in time.' },
   'window-missing': { means: 'The task has no window to show.' },
+  'herdr-failed': { exit: 'fault', means: 'herdr does not run, failed, or did not answer in time.', remedy: 'Start herdr.' },
   'window-exists': { means: "A window already has the task's name." },
   'window-occupied': { means: "An agent is in the task's pane, or may be.", remedy: 'Look at it, or close it.' },
   'launch-failed': { exit: 'fault', means: "The shell's start-up files did not finish, or the new pane ran nothing.", remedy: 'Look at the window, and start your shell by hand.' },

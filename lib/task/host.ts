@@ -55,7 +55,7 @@ export interface HostSpawn {
   readonly workerMakesBranch: boolean;
   /** It delivers into origin's default branch, so there has to be one. */
   readonly needsDefaultBranch: boolean;
-  /** For a caller and a home that name none. */
+  /** For a caller that is in none of our terminals, and a home that names none. */
   defaultBackend(context: Context): Promise<string>;
   /** For a caller that names none. `configured` is the home's. */
   defaultHarness(context: Context, configured: string | undefined): Promise<string | undefined>;

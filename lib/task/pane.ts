@@ -99,9 +99,9 @@ export function attachCommand({ id, window, backend }: Task): string {
   return TERMINALS.has(backend) ? `fm-custody attach ${id}` : `look at ${window} in ${backend}`;
 }
 
-export function attachArguments(context: Context, task: Task, pane: Pane): string[] {
+export function attachArguments(context: Context, pane: Pane): string[] {
   const terminal = requireTerminal(context, pane.handle.terminal);
-  return terminal.attach?.(context.env, pane) ?? ['/bin/sh', '-c', terminal.attachCommand(task)];
+  return terminal.attach(context.env, pane);
 }
 
 /** For a generation that we are about to launch. If the last one was ours too, no window of its name is the task's. */

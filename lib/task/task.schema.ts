@@ -14,7 +14,7 @@ function Last(description: string): TOptional<typeof Values> {
 
 const TaskRecord = Type.Object(
   {
-    window: Once(Place, 'Its terminal. On tmux that is <session>:fm-<id>.'),
+    window: Once(Place, 'Its terminal. On tmux that is <session>:fm-<id>, and on herdr <session>:<pane id>.'),
     worktree: Once(Type.Intersect([Place, Type.String({ pattern: '^/' })]), 'Its working copy.'),
     project: Once(Place, 'The checkout that the worktree belongs to.'),
     backend: Once(

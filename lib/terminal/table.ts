@@ -1,4 +1,6 @@
 import { Refusal } from '../system/errors.ts';
+import type { Environment } from '../system/system.ts';
+import { HERDR } from './herdr.ts';
 import type { Terminal } from './terminal.ts';
 import { TMUX } from './tmux.ts';
 
@@ -7,10 +9,18 @@ export { PRIVATE_SERVER } from './tmux.ts';
 export type Terminals = ReadonlyMap<string, Terminal>;
 
 /** By the name that `backend=` and a handle give them. */
-export const TERMINALS: Terminals = new Map<string, Terminal>([['tmux', TMUX]]);
+export const TERMINALS: Terminals = new Map<string, Terminal>([
+  ['tmux', TMUX],
+  ['herdr', HERDR],
+]);
 
 /** That of a record with no `backend=`. */
 export const DEFAULT_TERMINAL = 'tmux';
+
+/** The one that a program runs in. For one inside another, the first in the table. */
+export function surroundingTerminal(env: Environment): string | undefined {
+  return [...TERMINALS].find(([, terminal]) => terminal.surrounds(env))?.[0];
+}
 
 export function terminalNames(): string {
   return [...TERMINALS.keys()].join(' or ');

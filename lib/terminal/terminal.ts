@@ -1,4 +1,7 @@
 // What a worker needs of the program that holds its pane. Identity, the stop and the scan ask it nothing.
+
+import fs from 'node:fs';
+import { unless } from '../system/errors.ts';
 import type { ProcessDetails } from '../system/processes.ts';
 import type { Environment, System } from '../system/system.ts';
 import type { Handle } from './handle.schema.ts';
@@ -85,8 +88,8 @@ export interface Terminal<P extends Pane = Pane> extends Conventions {
   read(system: System, panes: readonly P[], options: ReadOptions): Promise<Map<P, string>>;
   /** This pane alone. */
   close(system: System, pane: P): Promise<void>;
-  /** The command that puts this very pane in front of a person. Without it, `attachCommand` is run. */
-  attach?(env: Environment, pane: P): string[];
+  /** The command that puts this very pane in front of a person. */
+  attach(env: Environment, pane: P): string[];
   /** For the pane that a process's environment names. Undefined if it names none that can be found. */
   audience?(system: System, environment: ProcessDetails['environment']): Promise<Audience | undefined>;
   /** Shows a line to whoever has this pane's server open. */
@@ -97,16 +100,37 @@ export interface Terminal<P extends Pane = Pane> extends Conventions {
 interface Conventions {
   /** What `doctor` looks for. */
   readonly program: { readonly name: string; readonly flag: string; readonly least: string };
+  /** Whether a program with this environment runs in one of its panes. */
+  surrounds(env: Environment): boolean;
   /** A new task's `window=`, and any other lines that its record needs. It refuses a place that is taken. */
   choosePlace(system: System, id: string): Promise<Lines>;
   /** Why this cannot be the task's own place, if it cannot. */
   placeProblem(place: Place): string | undefined;
-  /** The shell command that shows it to a person. */
-  attachCommand(place: Place): string;
   /** What it sets in each pane, and a worker needs. */
   readonly variables: readonly string[];
   /** What the user has told it to give a new pane there, and what tells start-up files that they run in one. */
   environment?(system: System, window: string): Promise<Environment>;
   /** What leads a service to the server that this environment leads to. */
   serviceEnvironment?(env: Environment): Environment;
+}
+
+/** A session's name has no colon. */
+export function splitWindow(window: string): [session: string, name: string] {
+  const colon = window.indexOf(':');
+  return [window.slice(0, colon), window.slice(colon + 1)];
+}
+
+/** Throws away what waits to be read from a terminal device. */
+export function discardInput(tty: string): void {
+  const { O_RDONLY, O_NONBLOCK, O_NOCTTY } = fs.constants;
+  const terminal = unless(['ENOENT', 'EIO'], () => fs.openSync(tty, O_RDONLY | O_NONBLOCK | O_NOCTTY));
+  if (terminal === undefined) return;
+  const scrap = Buffer.alloc(4096);
+  try {
+    for (let reads = 0; reads < 1024; reads++) {
+      if (!unless(['EAGAIN', 'EIO'], () => fs.readSync(terminal, scrap))) return;
+    }
+  } finally {
+    fs.closeSync(terminal);
+  }
 }

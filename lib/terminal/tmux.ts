@@ -1,9 +1,8 @@
-import fs from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { Refusal, unless } from '../system/errors.ts';
+import { Refusal } from '../system/errors.ts';
 import { type Outcome, outputOf } from '../system/programs.ts';
 import type { Environment, System } from '../system/system.ts';
-import { groupBy, shellCommand, shellWord } from '../system/text.ts';
+import { groupBy, shellCommand } from '../system/text.ts';
 import type {
   Audience,
   Input,
@@ -15,6 +14,7 @@ import type {
   ReadOptions,
   Terminal,
 } from './terminal.ts';
+import { discardInput, splitWindow } from './terminal.ts';
 
 /** A socket's path, the server that the caller's environment leads to, or the one that it would outside tmux. */
 type Server = string | typeof CALLERS | typeof DEFAULT;
@@ -119,10 +119,10 @@ export const TMUX: Terminal<TmuxPane> = {
       : undefined;
   },
   program: { name: 'tmux', flag: '-V', least: '3.2' },
+  surrounds: (env) => Boolean(env.TMUX),
   choosePlace,
   placeProblem: ({ id, window }) =>
     window.replace(/^[^:]+:/, ':') === `:fm-${id}` ? undefined : `its window= is not <session>:fm-${id}`,
-  attachCommand: ({ window }) => `tmux attach -t ${shellWord(window)}`,
   variables: ['TMUX', 'TMUX_PANE'],
   environment,
   serviceEnvironment({ TMUX: inside, TMUX_TMPDIR }): Environment {
@@ -345,20 +345,6 @@ async function type(system: System, pane: TmuxPane, input: Input): Promise<void>
   }
 }
 
-function discardInput(tty: string): void {
-  const { O_RDONLY, O_NONBLOCK, O_NOCTTY } = fs.constants;
-  const terminal = unless(['ENOENT', 'EIO'], () => fs.openSync(tty, O_RDONLY | O_NONBLOCK | O_NOCTTY));
-  if (terminal === undefined) return;
-  const scrap = Buffer.alloc(4096);
-  try {
-    for (let reads = 0; reads < 1024; reads++) {
-      if (!unless(['EAGAIN', 'EIO'], () => fs.readSync(terminal, scrap))) return;
-    }
-  } finally {
-    fs.closeSync(terminal);
-  }
-}
-
 async function read(
   system: System,
   panes: readonly TmuxPane[],
@@ -419,12 +405,6 @@ function argumentsOf(server: Server, commands: readonly Command[]): string[] {
   const chain = commands.flatMap((command) => [';', ...command.map((word) => word.replace(/;$/, '\\;'))]);
   // -u keeps text that is not ASCII intact under LANG=C.
   return ['-u', ...socket, ...chain.slice(1)];
-}
-
-/** A session's name has no colon. */
-function splitWindow(window: string): [session: string, name: string] {
-  const colon = window.indexOf(':');
-  return [window.slice(0, colon), window.slice(colon + 1)];
 }
 
 /** tmux expands formats in names and directories, and `#(...)` runs a command. */

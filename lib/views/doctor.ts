@@ -1,4 +1,5 @@
 // What is wrong with a machine and a home, and the fix for each. It changes nothing.
+
 import { join } from 'node:path';
 import { ROWS, requireHarness } from '../agents/table.ts';
 import { summarizeSync } from '../base-sync/store.ts';
@@ -8,6 +9,7 @@ import { readHolder } from '../custody/owner-lock.ts';
 import type { RecordFile, Versioned } from '../custody/record.ts';
 import { ladderFile, recoveryMode } from '../inbox/backlog.ts';
 import { findOpenTransaction, transactionFile } from '../lifecycle/relaunch/transaction.ts';
+import { chooseBackend } from '../lifecycle/spawn/plan.ts';
 import { summarizeSweep } from '../pr-sweep/sweep.ts';
 import { listNotices, notifyPath } from '../recovery/notices.ts';
 import { incidentFile, lookFile, readLedger, snapshotFile, standingFile } from '../recovery/records.ts';
@@ -26,9 +28,9 @@ import { handleFile } from '../task/pane.ts';
 import { briefPath, taskPath } from '../task/paths.ts';
 import { configLine } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
-import { isLocalWorker, listTaskIds, loadRecord } from '../task/task.ts';
+import { findTask, isLocalWorker, listTaskIds, loadRecord } from '../task/task.ts';
 import { readTimeline } from '../task/timeline.ts';
-import { DEFAULT_TERMINAL, requireTerminal, TERMINALS } from '../terminal/table.ts';
+import { DEFAULT_TERMINAL, TERMINALS } from '../terminal/table.ts';
 import { lacksInstallation } from '../watch/trouble.ts';
 import { readActivity } from '../worker/activity.ts';
 import { isGone, lookAtAgent } from '../worker/agent.ts';
@@ -79,16 +81,15 @@ export function renderFindings(findings: readonly Diagnosis[], page: Page): stri
   return [...lines, '', `${count('problem')}, ${count('warning')}`].join('\n');
 }
 
-const REQUIRED = [
-  { name: 'git', flag: '--version', least: '2.38' },
-  requireTerminal({ terminals: TERMINALS }, DEFAULT_TERMINAL).program,
-];
+const GIT = { name: 'git', flag: '--version', least: '2.38' };
 const OPTIONAL = ['gh', 'ssh', 'treehouse', 'no-mistakes'];
 const LEAST_NODE = '20.19';
 
 /** Agents are looked for, and never started. */
 async function examineTools(system: System): Promise<Diagnosis[]> {
-  const required = REQUIRED.map(async ({ name, flag, least }) => {
+  const backends = await backendsInUse(system).catch(() => [DEFAULT_TERMINAL]);
+  const terminals = [...TERMINALS].flatMap(([name, { program }]) => (backends.includes(name) ? program : []));
+  const required = [GIT, ...terminals].map(async ({ name, flag, least }) => {
     const outcome = await system.programs.run(name, [flag], { timeoutMs: 10_000 });
     return outcome.exitCode === 0
       ? judgeVersion(name, outcome.stdout.replace(name, '').replace('version', '').trim(), least)
@@ -107,6 +108,13 @@ async function examineTools(system: System): Promise<Diagnosis[]> {
       OPTIONAL.map((name) => `${name} ${optional.includes(name) ? 'found' : 'absent'}`).join(', '),
     ),
   ];
+}
+
+/** That of the next spawn, and those of the tasks. A home that cannot be read has a finding of its own. */
+async function backendsInUse(system: System): Promise<string[]> {
+  const context = openHome(system);
+  const ofTasks = listTaskIds(context).flatMap((id) => findTask(context, id)?.backend ?? []);
+  return [await chooseBackend(context, undefined), ...ofTasks];
 }
 
 /** A build from source may have no number, and is taken to be new. */

@@ -18,7 +18,7 @@ fi
 
 # The shell stays on as the first process, to collect orphans. When it ends, so does everything else.
 # shellcheck disable=SC2016
-exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin AGENTS_DIR="$directory" TSX_DISABLE_CACHE=1 \
+exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin AGENTS_DIR="$directory" TSX_DISABLE_CACHE=1 HERDR="${HERDR:-}" FIRSTMATE="${FIRSTMATE:-}" \
   unshare "${entry[@]}" --net --pid --mount-proc --kill-child \
   bash -c 'ip link set lo up && "$@"; exit' - \
   setpriv "${user[@]}" "$(node -p process.execPath)" --import tsx --test-reporter=spec "$@"

@@ -13,19 +13,26 @@ until test -s ticks.log; do sleep 0.1; done
 const DIGEST =
   'git rev-parse HEAD; git ls-files --stage; cksum committed.txt staged.txt tracked.txt untracked.bin';
 
+/** The line of a brief that does the work. */
+export function leaveWork(crew) {
+  crew.write(join(crew.env.HOME, 'work.sh'), SCRIPT);
+  return 'run: sh ~/work.sh';
+}
+
+export const digestOf = (crew) => crew.sh(DIGEST);
+
 /** The agent's own shell tool leaves dirty work, and a detached job that ignores TERM and keeps writing. */
 export async function spawnWithWork(crew, harness, ...flags) {
-  crew.write(join(crew.env.HOME, 'work.sh'), SCRIPT);
-  await crew.spawn(harness, 'run: sh ~/work.sh', ...flags);
+  await crew.spawn(harness, leaveWork(crew), ...flags);
   await crew.untilTurnEnds();
   const job = Number(crew.read(join(crew.env.HOME, 'job.pid')));
   assert.ok(isRunning(job), await crew.screen());
-  return { agent: crew.pid, job, digest: await crew.sh(DIGEST) };
+  return { agent: crew.pid, job, digest: await digestOf(crew) };
 }
 
 export async function assertTakenOver(crew, { agent, job, digest }) {
   assert.deepEqual([agent, job, crew.pid].map(isRunning), [false, false, true]);
-  assert.equal(await crew.sh(DIGEST), digest);
+  assert.equal(await digestOf(crew), digest);
 }
 
 /** Sends a wedged agent an instruction, and leaves the rest to the watcher. */

@@ -9,22 +9,22 @@ import { isLocalWorker, loadTask } from '../../lib/task/task.ts';
 import { TERMINALS } from '../../lib/terminal/table.ts';
 import { scratchTask } from '../support/custody.ts';
 
-const HANDLE = { terminal: 'herdr', server: '/socket', pane: 'w1:p2', proof: 'first' };
+const HANDLE = { terminal: 'zellij', server: '/socket', pane: 'w1:p2', proof: 'first' };
 
 /** Adds a terminal that names a pane only once it is open, and finds one only by its handle. */
 function setUp(t, answer = async ({ handle }) => ({ panes: handle ? [{ handle }] : [] })) {
   const { context, record } = scratchTask(t);
-  TERMINALS.set('herdr', {
+  TERMINALS.set('zellij', {
     placeProblem: () => undefined,
     variables: [],
     async open(_, _place, { argv }) {
       if (argv) context.disk.symlink('1', argv[1].replace(/keeper$/, 'token'));
-      return { pane: { handle: HANDLE }, lines: { window: 'default:w1:p2', herdr_pane_id: 'w1:p2' } };
+      return { pane: { handle: HANDLE }, lines: { window: 'default:w1:p2', zellij_pane_id: 'w1:p2' } };
     },
     locate: (_, places) => places.map(answer),
   });
-  t.after(() => TERMINALS.delete('herdr'));
-  const task = record({ backend: 'herdr', window: 'default:new', harness: 'true', spawn_gen: 's1' });
+  t.after(() => TERMINALS.delete('zellij'));
+  const task = record({ backend: 'zellij', window: 'default:new', harness: 'true', spawn_gen: 's1' });
   const panesOf = async (one) => (await locatePanes(context, [one]))(one).panes;
   return { context, record, task, panesOf };
 }
@@ -45,7 +45,7 @@ test('a terminal in the table is launched in, named in the record, and found by 
     launch(context, task, { id: 's1', busy: null, profile }),
   );
   const moved = loadTask(context, task.id);
-  assert.deepEqual([moved.window, metaValue(moved.meta, 'herdr_pane_id')], ['default:w1:p2', 'w1:p2']);
+  assert.deepEqual([moved.window, metaValue(moved.meta, 'zellij_pane_id')], ['default:w1:p2', 'w1:p2']);
   assert.deepEqual(await panesOf(moved), [{ handle: HANDLE, isOurs: true }]);
 });
 

@@ -8,7 +8,7 @@ import type { Context } from '../../task/home.ts';
 import type { HostCall, HostRelaunch } from '../../task/host.ts';
 import { taskPath } from '../../task/paths.ts';
 import type { Task } from '../../task/task.ts';
-import { targetOf } from '../../task/task.ts';
+import { hasKnownTerminal, targetOf } from '../../task/task.ts';
 import type { Agent } from '../../worker/agent.ts';
 import { isGone, lookAtAgent } from '../../worker/agent.ts';
 import { callLibrary, checkoutBin, handedOver, readSibling, runSibling, siblingPath } from '../scripts.ts';
@@ -38,7 +38,7 @@ async function vet(context: Context, task: Task): Promise<string> {
   let obstacle: string | undefined;
   // A backend can take a moment to see that an agent has ended.
   await waitFor(context.clock, SETTLE_MS, async () => {
-    obstacle = obstacleIn(context, await askAgentState(context, task), agent);
+    obstacle = obstacleIn(context, task, await askAgentState(context, task), agent);
     return obstacle === undefined || !isGone(agent);
   });
   if (obstacle !== undefined) throw foreseen(obstacle);
@@ -56,7 +56,10 @@ async function askAgentState(context: Context, task: Task): Promise<string> {
   return outcome.stdout.trim();
 }
 
-function obstacleIn(context: Context, state: string, agent: Agent): string | undefined {
+function obstacleIn(context: Context, task: Task, state: string, agent: Agent): string | undefined {
+  // herdr gives a pane's id out again, and their relaunch would type into whichever pane has it.
+  if (state !== 'missing' && hasKnownTerminal(task) && agent.pane === undefined)
+    return `${task.window} may be someone else's pane`;
   if (state === 'alive') return isGone(agent) ? 'it sees an agent whose process we cannot find' : undefined;
   if (state === 'dead') return undefined;
   if (state !== 'missing') return `it reads the agent's state as ${JSON.stringify(state)}`;

@@ -1,10 +1,10 @@
-// Terminals and harnesses that only a checkout's bash can read: herdr, zellij, cmux, orca, and busy footers.
+// Terminals and harnesses that only a checkout's bash can read: zellij, cmux, orca, busy footers and herdr's events.
 
 import type { Context } from '../../task/home.ts';
 import { numberSetting } from '../../task/settings.ts';
 import { lastStatusLine } from '../../task/status-log.ts';
 import type { Task } from '../../task/task.ts';
-import { targetOf } from '../../task/task.ts';
+import { hasKnownTerminal, targetOf } from '../../task/task.ts';
 import type { Observer } from '../../watch/duties.ts';
 import type { Fleet } from '../../watch/fleet.ts';
 import type { Readings } from '../../watch/panes/observe.ts';
@@ -25,11 +25,11 @@ interface Transition {
 const TIMEOUT_MS = 30_000;
 const PER_PANE_MS = 2000;
 
-// A record arrives on descriptor 3, where no backend's command can eat it.
+// A record arrives on descriptor 3, where no backend's command can eat it. It names a backend if that has to be read.
 const READ_PANES = `exec 3<&0 </dev/null
 next() { IFS= read -r -d '' "$1" <&3; }
 while next id && next backend && next window && next screen; do
-  if [ "$backend" != tmux ]; then screen=$(fm_backend_capture "$backend" "$window" 40 "fm-$id") || continue; fi
+  if [ -n "$backend" ]; then screen=$(fm_backend_capture "$backend" "$window" 40 "fm-$id") || continue; fi
   verdict=$(fm_busy_classify_meta "$FM_STATE_OVERRIDE/$id.meta" "$id" "$FM_STATE_OVERRIDE" "$screen")
   printf '%s\\0%s\\0%s\\0' "$id" "\${verdict%% *}" "$screen"
 done`;
@@ -41,12 +41,12 @@ printf '%s\\0%s\\0%s' "$(fm_transition_pane_id "$record")" "$(fm_transition_to_s
 export async function readPanes(context: Context, all: readonly Task[], ours: Readings): Promise<Readings> {
   const tasks = all.filter((task) => {
     const reading = ours.get(task.id);
-    return reading ? !reading.busy && !isSurelyOutOfTurn(context, task) : task.backend !== 'tmux';
+    return reading ? !reading.busy && !isSurelyOutOfTurn(context, task) : !hasKnownTerminal(task);
   });
   if (tasks.length === 0) return new Map();
   const fields = tasks.flatMap((task) => [
     task.id,
-    task.backend,
+    hasKnownTerminal(task) ? '' : task.backend,
     targetOf(task),
     ours.get(task.id)?.screen ?? '',
   ]);
@@ -56,8 +56,8 @@ export async function readPanes(context: Context, all: readonly Task[], ours: Re
     input: fields.map((field) => `${field}\0`).join(''),
     timeoutMs: TIMEOUT_MS + tasks.length * PER_PANE_MS,
   });
-  // We have read the tmux panes ourselves, but nothing else would ever look at the others.
-  if (tasks.some(({ backend }) => backend !== 'tmux')) requireFinished('fm-backend.sh', outcome);
+  // We have read our own terminals' panes, but nothing else would ever look at the others.
+  if (!tasks.every(hasKnownTerminal)) requireFinished('fm-backend.sh', outcome);
   const rows = [...outcome.stdout.matchAll(/([^\0]*)\0([^\0]*)\0([^\0]*)\0/gy)];
   return new Map(rows.map(([, id = '', verdict, screen = '']) => [id, { screen, busy: verdict === 'busy' }]));
 }

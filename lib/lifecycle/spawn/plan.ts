@@ -10,7 +10,7 @@ import { type Context, requirePlainPath } from '../../task/home.ts';
 import type { Assignment, Remark, Wish } from '../../task/host.ts';
 import { configLine } from '../../task/settings.ts';
 import { findTask, isTaskId, listTaskIds, MAX_TASKS, requireTaskId } from '../../task/task.ts';
-import { DEFAULT_TERMINAL, requireTerminal } from '../../terminal/table.ts';
+import { DEFAULT_TERMINAL, requireTerminal, surroundingTerminal } from '../../terminal/table.ts';
 import type { Lines } from '../../terminal/terminal.ts';
 import type { Profile } from '../../worker/record.schema.ts';
 import { readBrief, requireBrief } from './brief.ts';
@@ -122,7 +122,8 @@ export function requireFreeId(context: Context, id: string): void {
 
 export async function chooseBackend(context: Context, given: string | undefined): Promise<string> {
   const named = given || context.env.FM_BACKEND || configLine(context, 'backend');
-  return named ? named.toLowerCase() : (context.host.spawn?.defaultBackend(context) ?? DEFAULT_TERMINAL);
+  if (named) return named.toLowerCase();
+  return surroundingTerminal(context.env) ?? context.host.spawn?.defaultBackend(context) ?? DEFAULT_TERMINAL;
 }
 
 function resolveProject({ cwd, disk, home, host }: Context, given: string): string {
