@@ -35,7 +35,7 @@ const NOT_PASSED = anyOf(
   ...Object.keys(NO_GIT_LOCATION),
 );
 // An agent sets these for the commands that it runs. From a start-up file they are the user's wish.
-const FOR_COMMANDS = anyOf('CI NO_COLOR FORCE_COLOR TRACEPARENT');
+const FOR_COMMANDS = anyOf('CI NO_COLOR FORCE_COLOR GIT_EDITOR TRACEPARENT');
 // A new login has others.
 const OF_THE_LOGIN = ['SSH_AUTH_SOCK', 'XAUTHORITY'];
 const DIRECTORY = /_(HOME|DIR|ROOT_OVERRIDE)$/;
