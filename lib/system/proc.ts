@@ -3,6 +3,7 @@
 import fs from 'node:fs';
 import { unless } from './errors.ts';
 import type { Effort, ProcessDetails, Processes, ProcessInfo } from './processes.ts';
+import { exists } from './processes.ts';
 import { isWithin } from './text.ts';
 
 const GONE = ['ENOENT', 'ESRCH'];
@@ -14,6 +15,7 @@ export function createProcProcesses(): Processes {
     self: process.pid,
     user: process.geteuid?.(),
     boot: () => (boot ??= fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()),
+    exists,
     get,
     list,
     terminalDevice: (pid) => `/proc/${pid}/fd/0`,

@@ -1,3 +1,5 @@
+import { hasCode } from './errors.ts';
+
 export interface ProcessInfo {
   readonly pid: number;
   readonly parent: number;
@@ -37,6 +39,8 @@ export interface Processes {
   readonly user: number | undefined;
   /** Differs after each restart of the machine. */
   boot(): string;
+  /** Whether any process has that pid. It costs one system call. */
+  exists(pid: number): boolean;
   get(pid: number): ProcessInfo | undefined;
   list(): ProcessInfo[];
   /** On macOS all but the program and its script are parted at every space. Joined by spaces, they are exact. */
@@ -66,6 +70,16 @@ export function isSameLockIdentity(one: string, other: string | undefined): bool
       (_time, minutes, seconds) => `${Number(minutes) % 15}:${seconds}`,
     );
   return other !== undefined && zoneless(one) === zoneless(other);
+}
+
+const MAX_PID = 2 ** 31 - 1;
+
+export function exists(pid: number): boolean {
+  try {
+    return pid >= 1 && pid <= MAX_PID && process.kill(pid, 0);
+  } catch (error) {
+    return !hasCode(error, 'ESRCH');
+  }
 }
 
 export function descendantsOf<P extends ProcessInfo>(table: readonly P[], roots: Iterable<number>): P[] {

@@ -2,8 +2,9 @@
 
 import { spawnSync } from 'node:child_process';
 import { statSync } from 'node:fs';
-import { hasCode, unless } from './errors.ts';
+import { unless } from './errors.ts';
 import type { Effort, ProcessDetails, Processes, ProcessInfo } from './processes.ts';
+import { exists } from './processes.ts';
 import type { Environment } from './system.ts';
 import { isWithin } from './text.ts';
 
@@ -12,7 +13,6 @@ const TABLE = ['pid', 'ppid', 'pgid', 'tpgid', 'state', 'tty', 'ucomm', 'lstart'
 const ROW = /^ *(\d+) +(\d+) +(\d+) +(-?\d+) +(\S+) +(\S+) +(.*?) *(\w{3} \w{3} +\d+ [\d:]{8} \d{4}) *(.*)$/s;
 // Start times in one zone and language, and other text as it is.
 const FIXED = { TZ: 'UTC0', LC_TIME: 'C', LC_CTYPE: 'en_US.UTF-8' };
-const MAX_PID = 2 ** 31 - 1;
 const TRIES = 3;
 // Far too short for a pid to be used again, and shorter than the second to which ps gives a start time.
 const TABLE_LIFE_MS = 250;
@@ -49,6 +49,7 @@ export function createPsProcesses({ TZ }: Environment, run: RunTool = runTool): 
   return {
     self: process.pid,
     user: process.geteuid?.(),
+    exists,
     boot: () => (boot ??= readBoot(run)),
     get: (pid) => rowOf(pid)?.info,
     list: () => [...read().values()].map(({ info }) => info),
@@ -86,14 +87,6 @@ function askAbout<T>(pid: number, ask: () => T | undefined): T | undefined {
     if (answer !== undefined) return answer;
   }
   return undefined;
-}
-
-function exists(pid: number): boolean {
-  try {
-    return pid >= 1 && pid <= MAX_PID && process.kill(pid, 0);
-  } catch (error) {
-    return !hasCode(error, 'ESRCH');
-  }
 }
 
 function readBoot(run: RunTool): string {

@@ -48,6 +48,7 @@ const PANE_LINE = /^(%\d+) (@\d+) (\d+) (\d+) (\d+) (\d+) ([01])([01]) (\S*) (.+
 const NO_SERVER =
   /^(no server running on |no current target|error connecting to .*\((No such file or directory|Connection refused)\))/;
 // tmux refuses a command line of more than about 16 KB.
+const MAX_FILTERED = 8;
 const PANES_PER_CALL = 128;
 const TIMEOUT_MS = 10_000;
 // A server passes its environment on to every pane, in any home, so one that we start gets nobody's account.
@@ -262,7 +263,7 @@ async function environment(system: System, window: string): Promise<Environment>
 function locate(system: System, places: readonly Place[]): Promise<Location<TmuxPane>>[] {
   const listings = new Map<Server, Promise<Listing>>();
   const listingOf = (server: Server): Promise<Listing> => {
-    const listing = listings.get(server) ?? list(system, server, places.length === 1 ? places[0] : undefined);
+    const listing = listings.get(server) ?? list(system, server, places.length <= MAX_FILTERED ? places : []);
     listings.set(server, listing);
     return listing;
   };
@@ -283,12 +284,14 @@ function byAge(one: TmuxPane, other: TmuxPane): number {
   return Number(one.handle.pane.slice(1)) - Number(other.handle.pane.slice(1));
 }
 
-/** Every pane of the server, and none if it does not run. Given a place, it may leave out the others. */
-async function list(system: System, server: Server, only?: Place): Promise<Listing> {
-  const [, name] = splitWindow(only?.window ?? '');
-  const id = /^%\d+$/.exec(only?.handle?.pane ?? '')?.[0] ?? '';
-  const matches = `#{||:#{==:#{window_name},${name}},#{==:#{pane_id},${id}}}`;
-  const filter = /^[\w.-]+$/.test(name) ? ['-f', matches] : [];
+/** Every pane of the server, and none if it does not run. Given places, it may leave out the others. */
+async function list(system: System, server: Server, only: readonly Place[] = []): Promise<Listing> {
+  const words = only.map(({ window, handle }) => handle?.pane ?? splitWindow(window)[1]);
+  const tests = only.map(
+    ({ handle }, index) => `#{==:#{${handle ? 'pane_id' : 'window_name'}},${words[index]}}`,
+  );
+  const isPlain = words.length > 0 && words.every((word) => /^%?[\w.-]+$/.test(word));
+  const filter = isPlain ? ['-f', tests.reduce((either, test) => `#{||:${either},${test}}`)] : [];
   const outcome = await call(system, server, [
     ['list-panes', '-a', ...filter, '-F', PANE_FORMAT],
     DESCRIBE_SERVER,

@@ -7,7 +7,7 @@ import { wakeQueuePath } from '../task/wake-queue.ts';
 import type { Watch } from './watch.ts';
 
 const TASK_FILE = /^([^.].*)\.(status|turn-ended|busy-state|exited|meta|inbox)(?:(?<=turn-ended)\..+)?$/;
-const LIFECYCLE_LOCK = /^\.(?:control|spawn)-(.+)\.lock$/;
+const LIFECYCLE_LOCK = /^\.(?:control|spawn|custody)-(.+)\.lock$/;
 const TURN_NEWS_MS = 500;
 const INSTRUCTION = /^\d+\.msg$/;
 
@@ -16,11 +16,20 @@ export class FileEvents {
   private readonly stops = new Map<string, () => void>();
   private hasWarned = false;
 
-  constructor(private readonly watch: Watch) {}
+  constructor(
+    private readonly watch: Watch,
+    private readonly onTask: (id: string) => void,
+  ) {}
+
+  /** Whether every change in state/ and its inboxes is announced. */
+  get isWhole(): boolean {
+    return this.stops.size > 0 && !this.hasWarned;
+  }
 
   /** Listens to state/ and to its inboxes. Call it before looking, or a change is missed. */
   listen(): void {
     const { disk, home } = this.watch;
+    if (this.isWhole) return;
     this.open(home.state, (name) => this.route(name));
     for (const name of disk.list(home.state)) {
       const [, id = '', entry] = TASK_FILE.exec(name) ?? [];
@@ -38,6 +47,7 @@ export class FileEvents {
     const [, id = '', entry = 'lock'] = TASK_FILE.exec(name) ?? LIFECYCLE_LOCK.exec(name) ?? [];
     if (name === basename(wakeQueuePath(this.watch))) agenda.add('queue');
     if (!isTaskId(id)) return;
+    this.onTask(id);
     if (entry === 'inbox') {
       this.shut(taskPath(home, id, 'inbox'));
       this.openInbox(id);
@@ -53,7 +63,9 @@ export class FileEvents {
     const inbox = taskPath(home, id, 'inbox');
     if (this.stops.has(inbox) || disk.stat(inbox)?.kind !== 'directory') return;
     this.open(inbox, (name) => {
-      if (INSTRUCTION.test(name)) agenda.add('worker', id);
+      if (!INSTRUCTION.test(name)) return;
+      this.onTask(id);
+      agenda.add('worker', id);
     });
   }
 

@@ -37,7 +37,8 @@ export function signallerOf(name: string): string | undefined {
   return SIGNAL_FILE.exec(name)?.[1];
 }
 
-export function readFleet(watch: Watch): Fleet {
+/** `known` are records that have not changed. */
+export function readFleet(watch: Watch, known: ReadonlyMap<string, Task> = new Map()): Fleet {
   const names = watch.disk.list(watch.home.state).sort();
   const ids = idsWith(names, '.meta');
   if (ids.length > MAX_TASKS) {
@@ -48,9 +49,9 @@ export function readFleet(watch: Watch): Fleet {
   const damaged = new Map<string, string>();
   for (const id of ids) {
     try {
-      const task = findTask(watch, id);
+      const task = known.get(id) ?? findTask(watch, id);
       if (task) tasks.set(id, task);
-      const problem = task && isLocalWorker(task) && endpointProblem(task);
+      const problem = task && !known.has(id) && isLocalWorker(task) && endpointProblem(task);
       if (problem) damaged.set(id, `${taskPath(watch.home, id, 'meta')} is damaged: ${problem}`);
     } catch (error) {
       damaged.set(id, messageOf(error));

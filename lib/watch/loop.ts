@@ -3,10 +3,12 @@
 import { shareLogSearches } from '../agents/session-logs.ts';
 import type { HeldLock } from '../custody/locks.ts';
 import { startDelivery } from '../recovery/notices.ts';
+import type { Observation } from '../recovery/observe.ts';
 import { messageOf } from '../system/errors.ts';
 import type { Task } from '../task/task.ts';
 import type { Snapshot } from '../worker/agent.ts';
 import { takeSnapshot } from '../worker/agent.ts';
+import { CalmTasks } from './calm.ts';
 import { observeChecks, removeCheckCopies } from './checks.ts';
 import type { Announcement } from './deliver.ts';
 import { announceQueue, deliver } from './deliver.ts';
@@ -34,6 +36,7 @@ export class WatchLoop {
   private readonly workers: WorkerObserver;
   private readonly background: Background;
   private readonly files: FileEvents;
+  private readonly calm: CalmTasks;
   /** A stop may find the loop in the middle of a lock, so leaving takes its own. */
   private readonly leaving: Watch;
   private readonly over = new AbortController();
@@ -48,7 +51,8 @@ export class WatchLoop {
     this.signals = new SignalObserver(watch);
     this.workers = new WorkerObserver(watch, this.recoveries);
     this.background = new Background(watch.agenda);
-    this.files = new FileEvents(watch);
+    this.calm = new CalmTasks(watch);
+    this.files = new FileEvents(watch, (id) => this.calm.stir(id));
     this.leaving = { ...watch, locks: watch.locks.branch() };
   }
 
@@ -104,15 +108,18 @@ export class WatchLoop {
       (error) => troubleWith(watch, 'the notices', messageOf(error)),
     );
     shareLogSearches(watch);
-    const fleet = readFleet(watch);
+    const calm = this.files.isWhole ? this.calm.passOver() : new Map<string, Task>();
+    const fleet = readFleet(watch, calm);
     for (const observer of this.observers) yield* observer.poll?.(fleet) ?? [];
     for (const [id, problem] of fleet.damaged) yield* await troubleWithTask(watch, id, `task ${id}`, problem);
 
-    const tasks = [...fleet.tasks.values()].filter(hasTerminal);
+    const all = [...fleet.tasks.values()].filter(hasTerminal);
+    const tasks = all.filter(({ id }) => !calm.has(id));
     const presence = new Map<string, Presence>();
+    const observations: Observation[] = [];
     const snapshot = tasks.length > 0 ? await takeSnapshot(watch, tasks) : undefined;
-    if (snapshot) yield* this.workers.observe(tasks, snapshot, presence);
-    yield* await startFollowing(watch, tasks).then(
+    if (snapshot) yield* this.workers.observe(tasks, snapshot, presence, observations);
+    yield* await startFollowing(watch, all).then(
       () => [],
       (error) => troubleWith(watch, 'the followed tasks', messageOf(error)),
     );
@@ -121,10 +128,14 @@ export class WatchLoop {
     if (watch.mode === 'follow') this.background.startUnlessRunning(() => this.runScripts(fleet));
     else yield* this.runScripts(fleet);
     // Looking at a worker may have marked its first turn's end, since the listing.
-    yield* this.signals.observe([...new Set([...fleet.signalling, ...presence.keys()])], fleet.tasks);
+    yield* this.signals.observe(
+      [...new Set([...fleet.signalling.filter((id) => !calm.has(id)), ...presence.keys()])],
+      fleet.tasks,
+    );
     if (snapshot) yield* this.lookAtPanes(tasks, snapshot, presence);
     yield* guarded(watch, 'status logs', () => observeHeartbeat(watch, fleet));
 
+    this.calm.note(calm, observations);
     forgetPastTrouble(watch, fleet.names);
     forgetRemovedTasks(watch, fleet.names);
     for (const observer of this.observers) observer.afterPoll?.(fleet);

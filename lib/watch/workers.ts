@@ -44,9 +44,9 @@ export class WorkerObserver {
     tasks: readonly Task[],
     snapshot: Snapshot,
     presence = new Map<string, Presence>(),
+    observations: Observation[] = [],
   ): AsyncGenerator<Finding> {
     const findings: Finding[] = [];
-    const observations: Observation[] = [];
     for (const task of tasks) {
       try {
         for await (const finding of this.tend(task, snapshot, presence, observations)) findings.push(finding);
@@ -109,6 +109,8 @@ export class WorkerObserver {
         const verdict = judgeTask({ ...readTaskFacts(watch, seen), ...known, seen });
         const wakes = verdict.state === 'needs-you' && verdict.news?.code === detect(seen)?.code;
         await alertOnce(watch, seen.task.id, verdict, wakes);
+        const leftMs = Date.parse(verdict.until ?? '') - watch.clock.now();
+        if (leftMs > 0) this.revisit(seen.task, leftMs);
       } catch (error) {
         yield* await troubleWithTask(watch, seen.task.id, `the verdict on ${seen.task.id}`, messageOf(error));
       }

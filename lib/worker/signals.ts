@@ -1,7 +1,7 @@
 // Reading the files in which a worker's agent reports, and keeping them in order.
 
 import { applyBusy, type BusyRecord, LAUNCH_SOURCE, readBusy, spoilBusy } from '../agents/busy-record.ts';
-import type { LogFormat } from '../agents/events.ts';
+import type { LogFormat, Session } from '../agents/events.ts';
 import { type History, NO_HISTORY, readHistory } from '../agents/events.ts';
 import { inspectReporter, JOURNAL_FORMAT, journalPath, writeReporter } from '../agents/hooks.ts';
 import type { AgentKind, OwnStatus } from '../agents/kind.ts';
@@ -42,6 +42,17 @@ const REPLIES: LogFormat = {
   eventsOf: ({ type, message }) =>
     type === 'message' && message?.role === 'assistant' ? [{ kind: 'call' }] : [],
 };
+
+/** The files that grow as the worker works. Undefined for an agent whose logs have to be searched for. */
+export function signalFiles(
+  context: Context,
+  task: Task,
+  session: Session | undefined,
+): string[] | undefined {
+  const isSearched =
+    agentKindOf(findHarness(context, task.harness))?.store ?? context.host.signals?.findLogs(context, task);
+  return isSearched ? undefined : [journalPath(context.home, task), ...(session?.log ? [session.log] : [])];
+}
 
 export function readSignals(context: Context, task: Task): Signals {
   const { disk, home } = context;

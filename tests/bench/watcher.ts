@@ -9,6 +9,7 @@ import { addBusyTasks, logInstead } from './fleet.ts';
 const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1, 10, 200, 2000];
 /** The bash's cycle is quadratic, and takes minutes with 50 tasks. */
 const MOST_FOR_BASH = 10;
+const POLL = process.env.POLL ?? '2';
 const EVENTS = 10_000;
 
 const rows: unknown[][] = [];
@@ -46,12 +47,12 @@ async function measureCycles(crew: Crew, size, state) {
     if (state === 'logged') logInstead(crew, id);
     else fs.writeFileSync(crew.path(record), crew.read(record).replace('=busy', `=${state}`));
   }
-  // A shorter sleep between cycles changes nothing in a cycle.
-  const watcher = crew.start('fm-watch', state === 'idle' ? ['--follow'] : [], { FM_POLL: '0.1' }, [0, 1]);
+  // With long sleeps between cycles, the code and the caches stay as cold as they really are.
+  const watcher = crew.start('fm-watch', state === 'idle' ? ['--follow'] : [], { FM_POLL: POLL }, [0, 1]);
   const pids = [watcher.child.pid, Number(crew.sh("tmux display-message -p '#{pid}'"))];
-  const cycles = crew.side === 'bash' ? 3 : size > 200 ? 6 : 30;
+  const cycles = crew.side === 'bash' ? 3 : 8;
   // The first cycles write each pane's markers.
-  await beats(crew, watcher, crew.side === 'bash' ? 2 : 5);
+  await beats(crew, watcher, crew.side === 'bash' ? 2 : 6);
   const before = pids.map(cpuMs);
   await beats(crew, watcher, cycles);
   const [cpu, tmux] = pids.map((pid, index) => (cpuMs(pid) - before[index]) / cycles);

@@ -5,6 +5,7 @@ import { locatePanes, readPanes } from '../../task/pane.ts';
 import { isDeclaredWait, lastStatusLine } from '../../task/status-log.ts';
 import type { Task } from '../../task/task.ts';
 import { hasKnownTerminal, targetOf } from '../../task/task.ts';
+import type { Pane } from '../../terminal/terminal.ts';
 import type { Snapshot } from '../../worker/agent.ts';
 import { isInTurn } from '../fleet.ts';
 import { guarded } from '../trouble.ts';
@@ -23,6 +24,9 @@ export interface PaneReading {
 export type Readings = ReadonlyMap<string, PaneReading>;
 
 const HISTORY_LINES = 40;
+
+// A terminal's work for each read grows with its number of windows, so a pane that nothing has drawn on is read once.
+const lastRead = new Map<string, { pid: number; drawnMs: number; atMs: number; screen: string }>();
 
 interface Panes {
   readonly tasks: readonly Task[];
@@ -125,13 +129,22 @@ async function captureScreens(
   snapshot?: Snapshot,
 ): Promise<Map<string, string>> {
   const locationOf = snapshot?.locationOf ?? (await locatePanes(watch, tasks));
-  const owners = new Map(
-    tasks.flatMap((task) =>
-      locationOf(task)
-        .panes.slice(0, 1)
-        .map((pane) => [pane, task.id]),
-    ),
-  );
-  const texts = await readPanes(watch, [...owners.keys()], { history: HISTORY_LINES });
-  return new Map([...texts].map(([pane, text]) => [owners.get(pane) ?? '', text.trimEnd()]));
+  const now = watch.clock.now();
+  const screens = new Map<string, string>();
+  const owners = new Map<Pane, string>();
+  for (const task of tasks) {
+    const [pane] = locationOf(task).panes;
+    const last = lastRead.get(task.id);
+    // A terminal tells the time in whole seconds.
+    const isSame =
+      last && last.pid === pane?.pid && last.drawnMs === pane.drawnMs && last.drawnMs + 1000 <= last.atMs;
+    if (isSame) screens.set(task.id, last.screen);
+    else if (pane) owners.set(pane, task.id);
+  }
+  for (const [pane, text] of await readPanes(watch, [...owners.keys()], { history: HISTORY_LINES })) {
+    const [id, screen] = [owners.get(pane) ?? '', text.trimEnd()];
+    screens.set(id, screen);
+    if (pane.drawnMs) lastRead.set(id, { pid: pane.pid, drawnMs: pane.drawnMs, atMs: now, screen });
+  }
+  return screens;
 }

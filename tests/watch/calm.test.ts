@@ -1,0 +1,68 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { CalmTasks } from '../../lib/watch/calm.ts';
+
+const IDS = Array.from({ length: 50 }, (_, index) => `t${index}`);
+
+/** A crew of busy workers, and a poll that returns the ids that it looked at. */
+function crewOf({ host = {}, state = 'busy' } = {}) {
+  const world = { sizes: new Map(), gone: new Set(), duringLook: () => {} };
+  const watch = {
+    home: { state: '/state', config: '/config' },
+    host,
+    agenda: { has: () => false },
+    processes: { exists: (pid) => !world.gone.has(pid) },
+    disk: {
+      read: () => undefined,
+      stat: (path) => (world.sizes.has(path) ? { size: world.sizes.get(path) } : undefined),
+    },
+  };
+  const calm = new CalmTasks(watch);
+  const observe = (id) => ({
+    task: { id, harness: 'claude', generation: 's1' },
+    agent: { state: world.gone.has(id) ? 'dead' : 'alive', identity: { pid: id } },
+    activity: { state, session: { log: `/logs/${id}` } },
+    situation: 'the same',
+  });
+  const poll = () => {
+    const passed = calm.passOver();
+    const looked = IDS.filter((id) => !passed.has(id));
+    world.duringLook();
+    calm.note(passed, looked.map(observe));
+    return looked;
+  };
+  for (let polls = 0; polls < 4; polls++) assert.equal(poll().length, IDS.length);
+  return { world, calm, poll };
+}
+
+test('a crew in which nothing happens is looked at a few at a time, and all in turn', () => {
+  const { poll } = crewOf();
+  const rounds = Array.from({ length: 10 }, poll);
+  assert.deepEqual([rounds[0].length, rounds.flat().toSorted()], [5, IDS.toSorted()]);
+});
+
+for (const [what, happen] of Object.entries({
+  'a file event': ({ calm }) => calm.stir('t40'),
+  'a line in its log': ({ world }) => world.sizes.set('/logs/t40', 1),
+  'an event in its journal': ({ world }) => world.sizes.set('/state/t40.launch/s1.signals', 1),
+  'the end of its process': ({ world }) => world.gone.add('t40'),
+})) {
+  test(`${what} has a task looked at on the next polls`, () => {
+    const crew = crewOf();
+    assert.ok(!crew.poll().includes('t40'));
+    happen(crew);
+    for (let polls = 0; polls < 3; polls++) assert.ok(crew.poll().includes('t40'));
+  });
+}
+
+test('a line that is logged while a task is being looked at is not missed', () => {
+  const { world, poll } = crewOf();
+  world.duringLook = () => world.sizes.set('/logs/t0', 1);
+  assert.ok(poll().includes('t0'));
+  assert.ok(poll().includes('t0'));
+});
+
+test("a worker with no turn signal, and a supervisor's idle one, are looked at on every poll", () => {
+  for (const traits of [{ state: 'unknown' }, { state: 'idle', host: { upkeep: {} } }])
+    assert.equal(crewOf(traits).poll().length, IDS.length);
+});
