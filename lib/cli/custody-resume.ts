@@ -47,14 +47,15 @@ export const resume = defineVerb({
 
 /** Each has a context of its own, since a context takes its locks in one order. */
 async function resumeTask(system: System, id: string, isNamed: boolean): Promise<Outcome | undefined> {
-  const { resumeByHand } = await import('../recovery/manual.ts');
+  const { relaunchByHand } = await import('../recovery/manual.ts');
+  const { requireAgentGone } = await import('../lifecycle/relaunch/preflight.ts');
   const outcome = (result: Outcome['result'], detail: string): Outcome => ({ task: id, result, detail });
   try {
     return await changeTask(system, [id], 'relaunch', async (context, task) => {
       const agent = await lookAtAgent(context, task);
       if (agent.state === 'alive') return isNamed ? outcome('running', agent.reason) : undefined;
       if (!isNamed && !(isLocalWorker(task) && observe(context, task, agent).isUnfinished)) return undefined;
-      const { to, dialog } = await resumeByHand(context, id);
+      const { to, dialog } = await relaunchByHand(context, id, { resume: true }, '', requireAgentGone);
       warnOfDialog(task, dialog);
       return to.profile.resumes
         ? outcome('resumed', 'it has its conversation')

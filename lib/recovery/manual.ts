@@ -1,7 +1,6 @@
 import { OPTION_KEYS } from '../agents/table.ts';
 import { manualGuard, supersedeOpenTransaction } from '../lifecycle/relaunch/by-hand.ts';
-import type { Precondition } from '../lifecycle/relaunch/preflight.ts';
-import { type ProfileChange, preflight, requireAgentGone } from '../lifecycle/relaunch/preflight.ts';
+import { type Precondition, type ProfileChange, preflight } from '../lifecycle/relaunch/preflight.ts';
 import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import {
   beginTransaction,
@@ -36,7 +35,8 @@ export function relaunchByHand(
     const found = loadTask(context, id);
     precondition?.(found, await lookAtAgent(context, found));
     const profile = await preflight(context, found, change);
-    const note = await handoverNote(context, found, given);
+    // A worker that has its conversation back may take "carry on" for the answer to its last question.
+    const note = await handoverNote(context, found, given || (change.resume ? noConsent(context, id) : ''));
     // The same command, run again after it was killed, finishes what it began.
     const resumed =
       isSameRequest(findOpenTransaction(context, id), profile, note) &&
@@ -52,11 +52,6 @@ export function relaunchByHand(
     beginTransaction(context, { task, agent, profile, note, grounds: null, resumes: change.resume === true });
     return requireBound(id, await finishTransaction(context, id, manualGuard(context)));
   });
-}
-
-/** For a worker that is not running. Whoever asks for that has not read what it may have asked. */
-export function resumeByHand(context: Context, id: string): Promise<Transaction> {
-  return relaunchByHand(context, id, { resume: true }, noConsent(context, id), requireAgentGone);
 }
 
 function isSameRequest(open: Transaction | undefined, profile: Profile, note: string): boolean {
