@@ -135,17 +135,18 @@ function findTroubles(seen: Situation, wantsSync: boolean): Trouble[] {
   const troubles: Trouble[] = [];
   const ending = sync?.head === head ? sync.ending : undefined;
   const isUnpushed = ending === 'unpushed' && pull !== undefined && pull.head !== head;
+  // An open sweep ends first, and then base sync, which names the paths. GitHub's word lags behind a push.
+  const isLeftToWorker =
+    pull?.isConflicting &&
+    openSweep === undefined &&
+    !wantsSync &&
+    ending !== 'stopped' &&
+    !(pull.head === head && base?.isInHead);
   if (sync && ending === 'conflict' && !wantsSync)
     troubles.push({ kind: 'conflict', keys: [`conflict ${head} ${sync.tip}`], sync });
   else if (sync && ending === 'red') troubles.push({ kind: 'red', keys: [`red ${head}`], sync });
   else if (sync && isUnpushed) troubles.push({ kind: 'unpushed', keys: [`unpushed ${head}`], sync });
-  // Base sync names the paths, so it goes first. GitHub's word lags behind a push.
-  else if (
-    pull?.isConflicting &&
-    !wantsSync &&
-    ending !== 'stopped' &&
-    !(pull.head === head && base?.isInHead)
-  )
+  else if (pull && isLeftToWorker)
     troubles.push({ kind: 'unmergeable', keys: [`conflict ${pull.head} ${pull.baseTip}`] });
   if (pull?.checks === 'failed')
     troubles.push({ kind: 'checks', keys: [`checks ${pull.head}`], checks: pull.failedChecks });

@@ -42,7 +42,7 @@ export function testFollowing(agent) {
       const crew = await assemble(t, [agent]);
       const { github, git } = await publishProject(t, crew);
       crew.model.before = ({ text, isTurn }) => {
-        const isPrompted = /instruction waiting|Instructions are waiting|## Progress note/i.test(text);
+        const isPrompted = /instruction waiting|Instructions are waiting|Read the note at/i.test(text);
         if (isTurn && isPrompted)
           crew.model.calls.push({ name: 'bash', input: { command: 'sh ~/worker.sh >>~/worker.log 2>&1' } });
       };

@@ -42,6 +42,7 @@ test('a moved base is synchronized, and its conflict is told once, by base sync 
   const [conflict, later] = ['conflict', 'later'].map((ending) => ({ sync: { ...SYNC, ending } }));
   assert.equal(look(), '');
   assert.equal(look(conflicting), 'sync');
+  assert.equal(followed().look({ ...conflicting, openSweep: 's' }), 'sweep');
   assert.equal(look({ ...conflicting, ...conflict }), 'conflict');
   assert.equal(look({ ...conflicting, ...conflict }), '');
   assert.equal(look({ ...conflicting, ...later }), '');
