@@ -67,7 +67,7 @@ test-agents: build
 	done; exit $$status
 
 # FIRSTMATE=<checkout> adds the bash, and our shims in a copy of that checkout. Linux only.
-BENCH ?= commands watcher latency wide base-sync pr-sweep
+BENCH ?= relaunch commands watcher latency wide base-sync pr-sweep
 bench: build
 	@for name in $(BENCH); do FIRSTMATE='$(FIRSTMATE)' $(TOOLS)/tsx tests/bench/$$name.ts || exit; done
 

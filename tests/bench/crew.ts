@@ -32,7 +32,10 @@ export class Crew {
   readonly state = this.path('home/state');
   readonly env;
 
-  constructor(readonly side: Side) {
+  constructor(
+    readonly side: Side,
+    readonly bin = BIN,
+  ) {
     this.env = scratchEnvironment(this.directory, {
       PATH: `${this.path('bin')}:/usr/bin:/bin`,
       SHELL: '/bin/bash',
@@ -61,7 +64,7 @@ export class Crew {
   /** A running command. `done` gives its wall time in ms, and rejects unless it exits with an accepted code. */
   start(name, args: string[] = [], env = {}, accepted = [0]) {
     const shim = this.path('checkout/bin', `${name}.sh`);
-    const program = name.startsWith('/') ? name : fs.existsSync(shim) ? shim : join(BIN, name);
+    const program = name.startsWith('/') ? name : fs.existsSync(shim) ? shim : join(this.bin, name);
     const began = performance.now();
     const child = spawn(program, args, {
       cwd: this.directory,
