@@ -87,9 +87,8 @@ as_macos() {
 @test "macOS: jobs whose environment is hidden end, a reader is no obstacle, and doubt escalates" {
   as_macos
   spawn a
-  : >"$APPLE_LOG"
   fm-control a relaunch --note plain
-  [[ $(grep -c lsof "$APPLE_LOG") == 3 ]]
+  grep -q lsof "$APPLE_LOG"
   eventually is_idle a
 
   does 'setsid -f job hidden

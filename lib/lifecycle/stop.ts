@@ -10,7 +10,7 @@ import { typeInto } from '../task/pane.ts';
 import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
 import { type Agent, type LiveAgent, lookAtAgent } from '../worker/agent.ts';
-import type { Family } from '../worker/family.ts';
+import type { Family, Scan } from '../worker/family.ts';
 import { findLaunch } from '../worker/launcher.ts';
 import { updateWorkerRecord } from '../worker/record.ts';
 import { enterLine, keyboardOf } from '../worker/screen.ts';
@@ -25,6 +25,7 @@ export async function stopWorker(
   task: Task,
   known: Family,
   manner: 'ask-first' | 'by-signal',
+  earlier?: Scan,
 ): Promise<{ family: Family; proof: Check }> {
   const { clock, processes } = context;
   const agent = await lookAtAgent(context, task);
@@ -36,7 +37,7 @@ export async function stopWorker(
 
   let family = known;
   const proof = await check(clock, 'no-writer', async () => {
-    const ending = await terminate(context, task, known);
+    const ending = await terminate(context, task, known, earlier);
     family = ending.family;
     const probe = await probeNoWriter(context, task, family, ending.scan);
     return { ...probe, reason: [probe.reason, ...tellOfOthers(family.others)].join('; ') };

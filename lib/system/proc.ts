@@ -4,10 +4,18 @@ import fs from 'node:fs';
 import { unless } from './errors.ts';
 import type { Effort, ProcessDetails, Processes, ProcessInfo } from './processes.ts';
 import { exists } from './processes.ts';
+import {
+  descendantsOf,
+  type Effort,
+  type ProcessDetails,
+  type Processes,
+  type ProcessInfo,
+} from './processes.ts';
 import { isWithin } from './text.ts';
 
 const GONE = ['ENOENT', 'ESRCH'];
 const HIDDEN = [...GONE, 'EACCES', 'EPERM'];
+const scratch = Buffer.allocUnsafeSlow(64 * 1024);
 
 export function createProcProcesses(): Processes {
   let boot: string | undefined;
@@ -19,6 +27,7 @@ export function createProcProcesses(): Processes {
     get,
     list,
     terminalDevice: (pid) => `/proc/${pid}/fd/0`,
+    descendants,
     arguments: (pid) => readCommandLine(pid).toString().split('\0').filter(Boolean),
     inspect(pids, ...under): Map<number, ProcessDetails> {
       const found = new Map<number, ProcessDetails>();
@@ -48,11 +57,39 @@ function list(): ProcessInfo[] {
   return table;
 }
 
+function descendants(root: number): ProcessInfo[] {
+  // Some kernels are built without these lists.
+  if (!fs.existsSync('/proc/thread-self/children')) return descendantsOf(list(), [root]);
+  const childrenOf = (pid: number): ProcessInfo[] =>
+    (unless(HIDDEN, () => fs.readdirSync(`/proc/${pid}/task`)) ?? [])
+      .flatMap(
+        (thread) =>
+          unless(HIDDEN, () =>
+            fs.readFileSync(`/proc/${pid}/task/${thread}/children`, 'utf8').match(/\d+/g),
+          ) ?? [],
+      )
+      .flatMap((child) => unless(HIDDEN, () => get(Number(child))) ?? []);
+  const found = childrenOf(root);
+  for (const { pid } of found) found.push(...childrenOf(pid));
+  return found;
+}
+
+/** A scan reads two files for each process, and `readFileSync` would make two more calls for each. */
+function readText(path: string): string {
+  const file = fs.openSync(path, 'r');
+  try {
+    const size = fs.readSync(file, scratch, 0, scratch.length, 0);
+    return size < scratch.length ? scratch.toString('utf8', 0, size) : fs.readFileSync(file, 'utf8');
+  } finally {
+    fs.closeSync(file);
+  }
+}
+
 function get(pid: number): ProcessInfo | undefined {
-  const stat = unless(GONE, () => fs.readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  const stat = unless(GONE, () => readText(`/proc/${pid}/stat`));
   if (!stat) return undefined;
   const nameEnd = stat.lastIndexOf(')');
-  const fields = stat.slice(nameEnd + 2).split(' ');
+  const fields = stat.slice(nameEnd + 2).split(' ', 20);
   const [state, parent, group, , terminal, foregroundGroup] = fields;
   const start = fields[19];
   if (start === undefined) throw new Error(`/proc/${pid}/stat is malformed`);
@@ -91,7 +128,7 @@ function stateOf(letter: string | undefined, threads: number): ProcessInfo['stat
 
 function inspect(pid: number, under: string[]): ProcessDetails {
   const directory = fs.readlinkSync(`/proc/${pid}/cwd`);
-  const variables = fs.readFileSync(`/proc/${pid}/environ`, 'utf8');
+  const variables = `\0${readText(`/proc/${pid}/environ`)}\0`;
   const files = fs
     .readdirSync(`/proc/${pid}/fd`)
     .flatMap((fd) => unless(GONE, () => openFile(pid, fd, under)) ?? []);
@@ -101,8 +138,9 @@ function inspect(pid: number, under: string[]): ProcessDetails {
 
 /** A scan asks each process on the machine for a variable or two, so the rest are not taken apart. */
 function findVariable(variables: string, name: string): string | undefined {
-  const start = `\0${variables}`.lastIndexOf(`\0${name}=`);
-  return start < 0 ? undefined : variables.slice(start + name.length + 1).split('\0', 1)[0];
+  const start = variables.lastIndexOf(`\0${name}=`);
+  const from = start + name.length + 2;
+  return start < 0 ? undefined : variables.slice(from, variables.indexOf('\0', from));
 }
 
 function openFile(pid: number, fd: string, under: string[]): ProcessDetails['files'][number] | undefined {

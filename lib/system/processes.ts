@@ -43,6 +43,8 @@ export interface Processes {
   exists(pid: number): boolean;
   get(pid: number): ProcessInfo | undefined;
   list(): ProcessInfo[];
+  /** Nearest first. It is cheaper than the whole table, and no proof that a process is absent. */
+  descendants(pid: number): ProcessInfo[];
   /** On macOS all but the program and its script are parted at every space. Joined by spaces, they are exact. */
   arguments(pid: number): string[];
   /**

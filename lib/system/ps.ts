@@ -5,6 +5,14 @@ import { statSync } from 'node:fs';
 import { unless } from './errors.ts';
 import type { Effort, ProcessDetails, Processes, ProcessInfo } from './processes.ts';
 import { exists } from './processes.ts';
+import { hasCode, unless } from './errors.ts';
+import {
+  descendantsOf,
+  type Effort,
+  type ProcessDetails,
+  type Processes,
+  type ProcessInfo,
+} from './processes.ts';
 import type { Environment } from './system.ts';
 import { isWithin } from './text.ts';
 
@@ -23,23 +31,23 @@ interface Row {
 }
 
 /** Each question would cost a program, so one table answers for a moment. The kernel says who has gone since. */
-function tableReader(run: RunTool): { read(): Map<number, Row>; rowOf(pid: number): Row | undefined } {
+function tableReader(run: RunTool): Record<'read' | 'recent', () => Map<number, Row>> {
   let table = new Map<number, Row>();
-  let readAt = 0;
+  let readAt = -Infinity;
   const read = (): Map<number, Row> => {
     table = readTable(run);
     readAt = performance.now();
     return table;
   };
-  const recent = (pid: number): Row | undefined =>
-    performance.now() - readAt < TABLE_LIFE_MS ? table.get(pid) : undefined;
-  return { read, rowOf: (pid) => askAbout(pid, () => recent(pid) ?? read().get(pid)) };
+  return { read, recent: () => (performance.now() - readAt < TABLE_LIFE_MS ? table : read()) };
 }
 
 export function createPsProcesses({ TZ }: Environment, run: RunTool = runTool): Processes {
   let boot: string | undefined;
   let ownIdentity: string | undefined;
-  const { read, rowOf } = tableReader(run);
+  const { read, recent } = tableReader(run);
+  const rowOf = (pid: number): Row | undefined => askAbout(pid, () => recent().get(pid) ?? read().get(pid));
+  const infoOf = (table: Map<number, Row>): ProcessInfo[] => [...table.values()].map(({ info }) => info);
   const lockIdentity = (pid: number): string | undefined =>
     askAbout(pid, () => {
       // Exactly as FirstMate asks, in the caller's own time zone.
@@ -52,7 +60,8 @@ export function createPsProcesses({ TZ }: Environment, run: RunTool = runTool): 
     exists,
     boot: () => (boot ??= readBoot(run)),
     get: (pid) => rowOf(pid)?.info,
-    list: () => [...read().values()].map(({ info }) => info),
+    list: () => infoOf(read()),
+    descendants: (pid) => descendantsOf(infoOf(recent()), [pid]).filter((entry) => exists(entry.pid)),
     arguments: (pid) => splitCommand(rowOf(pid)?.command ?? ''),
     inspect(pids, ...under): Map<number, ProcessDetails> {
       const rows = pids.flatMap((pid) => rowOf(pid) ?? []);

@@ -79,11 +79,11 @@ function observe(context: Context, task: Task, snapshot: Snapshot): Agent {
 
   const [pane] = panes;
   const found = pane
-    ? findInPanes(context, task, panes, record, snapshot)
+    ? findInPanes(context, task, panes, record)
     : findOrphan(context, task, record, snapshot);
   if (found) return describeLive(context, found, panes, record);
   return pane
-    ? describeVacant(context, task, pane, record, snapshot)
+    ? describeVacant(context, task, pane, record)
     : { state: 'missing', reason: `the window ${task.window} is gone` };
 }
 
@@ -127,11 +127,10 @@ function findInPanes(
   task: Task,
   panes: readonly Pane[],
   record: WorkerRecord | undefined,
-  snapshot: Snapshot,
 ): ProcessInfo | undefined {
   const matches = agentMatcher(context, task);
   for (const [index, pane] of panes.entries()) {
-    const candidates = processesIn(context, pane, snapshot.table()).filter(matches);
+    const candidates = processesIn(context, pane).filter(matches);
     const found = inWorktree(context, task, candidates, index === 0 && !record?.agent);
     if (found) return found;
   }
@@ -168,20 +167,14 @@ function inWorktree(
   });
 }
 
-function describeVacant(
-  context: Context,
-  task: Task,
-  pane: Pane,
-  record: WorkerRecord | undefined,
-  snapshot: Snapshot,
-): Agent {
+function describeVacant(context: Context, task: Task, pane: Pane, record: WorkerRecord | undefined): Agent {
   const dead = { state: 'dead', reason: 'the agent has exited', pane } as const;
   if (record?.agent) return dead;
   if (findLaunch(context, task)?.launcher)
     return { state: 'unknown', reason: 'its launcher is running, and has yet to show an agent', pane };
   if (pane.isDead || record?.exited || hasLauncher(context, task)) return dead;
   // Nobody recorded this worker's process, so whatever holds its pane could be it.
-  const inside = processesIn(context, pane, snapshot.table());
+  const inside = processesIn(context, pane);
   const foreground = inside.filter(({ group, foregroundGroup }) => group === foregroundGroup);
   const leader = foreground.findLast(({ pid, group }) => pid === group);
   if (leader && (isAtPrompt(context, leader) || foreground.every(isShell))) return dead;

@@ -44,6 +44,8 @@ export interface Scan {
   readonly opaque: Sighting[];
   /** No orphan ended before it could be inspected. One that did may have left a child which is not listed. */
   readonly isSettled: boolean;
+  /** Those that showed no tie to the worker or the worktree, by pid. */
+  readonly bystanders: ReadonlyMap<number, Sighting>;
 }
 
 interface View {
@@ -59,13 +61,25 @@ interface View {
   readonly above: ProcessInfo[];
 }
 
-/** One look at the whole process table. It throws if that cannot be read. */
-export async function scanWriters(context: Context, task: Task, family: Family): Promise<Scan> {
+/**
+ * One look at the whole process table. It throws if that cannot be read. A bystander of an `earlier` scan cannot have
+ * become the worker's, and is not inspected again; such a scan finds every member, but may miss a visitor.
+ */
+export async function scanWriters(
+  context: Context,
+  task: Task,
+  family: Family,
+  earlier?: Scan,
+): Promise<Scan> {
   const { processes } = context;
-  const view = look(context, task, family);
+  const view = look(context, task, family, earlier);
   const { table, byPid } = view;
-  const { members, exempt, served } = await sortOut(view, claim(view));
+  const claimed = claim(view);
+  const { members, exempt, served } = await sortOut(view, claimed);
   const strangers = table.filter((entry) => !members.has(entry));
+  const bystanders = new Map<number, Sighting>();
+  for (const entry of strangers) if (entry.details && !isPresent(entry)) bystanders.set(entry.pid, entry);
+  for (const { pid } of claimed) bystanders.delete(pid);
   return {
     members: [...members].map((entry) => ({
       ...identityOf(processes, entry),
@@ -73,13 +87,14 @@ export async function scanWriters(context: Context, task: Task, family: Family):
       suspended: entry.state === 'stopped',
     })),
     exempt,
+    bystanders,
     visitors: strangers.filter(isPresent).map((entry) => ({ ...entry, isServed: served.has(entry) })),
     opaque: strangers.filter((entry) => entry.details && entry.isOpaque && !isPresent(entry)),
     isSettled: !table.some((entry) => !entry.details && isOrphan(byPid, entry) && !processes.get(entry.pid)),
   };
 }
 
-function look(context: Context, task: Task, family: Family): View {
+function look(context: Context, task: Task, family: Family, earlier: Scan | undefined): View {
   const { processes } = context;
   const worktree = realWorktree(context, task);
   const mark = readMark(context, task);
@@ -89,13 +104,19 @@ function look(context: Context, task: Task, family: Family): View {
   const above = [...ours, ...living(context, family.spared)];
   const abovePids = new Set(pidsOf(above));
   const others = all.filter(({ pid }) => !abovePids.has(pid));
-  const inspected = processes.inspect(pidsOf(others), worktree, ...(mark ? [mark.file] : []));
+  // A new name means a new program, which a server may have started with the worker's environment.
+  const recall = ({ pid, start, name }: ProcessInfo): ProcessDetails | undefined => {
+    const seen = earlier?.bystanders.get(pid);
+    return seen?.start === start && seen.name === name ? seen.details : undefined;
+  };
+  const unseen = pidsOf(others.filter((entry) => !recall(entry)));
+  const inspected = processes.inspect(unseen, worktree, ...(mark ? [mark.file] : []));
   const table = others.map((entry) => {
-    const details = inspected.get(entry.pid);
+    const details = inspected.get(entry.pid) ?? recall(entry);
     const isOpaque = details?.environment.get('PATH') === undefined;
     const isInside = isWithin(worktree, details?.directory ?? '');
     const files = details?.files.filter(({ path }) => path !== mark?.file) ?? [];
-    return { ...entry, details, isOpaque, isInside, files };
+    return { details, isOpaque, isInside, files, ...entry };
   });
   return { context, task, family, worktree, mark, table, byPid, above };
 }

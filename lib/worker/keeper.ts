@@ -1,7 +1,7 @@
 // The first process of a worker's pane. It takes the worker's environment from a pipe, runs the launcher, and then
 // keeps the pane at a prompt of its own. So a launch meets no user's shell, and a pane shows whether it is free.
 import { waitFor } from '../system/clock.ts';
-import { descendantsOf, type ProcessInfo } from '../system/processes.ts';
+import type { ProcessInfo } from '../system/processes.ts';
 import { shellQuoted, shellWord } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { readPane } from '../task/pane.ts';
@@ -72,13 +72,9 @@ exec "$SHELL" -l
 }
 
 /** The pane's first process and all below it, nearest first. */
-export function processesIn(
-  { processes }: Context,
-  pane: Pane,
-  table?: readonly ProcessInfo[],
-): ProcessInfo[] {
+export function processesIn({ processes }: Context, pane: Pane): ProcessInfo[] {
   const root = pane.isDead ? undefined : processes.get(pane.pid);
-  return root ? [root, ...descendantsOf(table ?? processes.list(), [root.pid])] : [];
+  return root ? [root, ...processes.descendants(root.pid).filter(({ state }) => state !== 'zombie')] : [];
 }
 
 /** Whether nothing of a person's can be in the pane: nothing runs there, or its keeper waits with nothing typed. */

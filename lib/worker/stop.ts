@@ -32,9 +32,10 @@ export async function freeze(
   store: (frozen: Identity[]) => void,
 ): Promise<void> {
   const frozen: Identity[] = [];
+  let scan: Scan | undefined;
   const isStill = await waitFor(context.clock, SETTLE_MS, async () => {
-    const { members } = await scanWriters(context, task, withMembers(family, frozen));
-    const running = members.filter(({ suspended }) => !suspended);
+    scan = await scanWriters(context, task, withMembers(family, frozen), scan);
+    const running = scan.members.filter(({ suspended }) => !suspended);
     const fresh = running.filter((member) => !frozen.some((other) => isSame(member, other))).map(bare);
     if (fresh.length > 0) {
       frozen.push(...fresh);
@@ -49,11 +50,6 @@ export async function freeze(
 /** Children first, so that no parent wakes to find its child suspended. */
 export function thaw(context: Context, frozen: readonly Identity[]): void {
   signalAll(context, frozen.toReversed(), 'SIGCONT');
-}
-
-/** The family with the worker's processes as they are now. */
-export async function withCurrentMembers(context: Context, task: Task, family: Family): Promise<Family> {
-  return withScan(family, await scanWriters(context, task, family));
 }
 
 export function withScan(family: Family, { members, exempt }: Scan): Family {
@@ -76,13 +72,14 @@ export async function terminate(
   context: Context,
   task: Task,
   known: Family,
+  earlier?: Scan,
 ): Promise<{ family: Family; scan: Scan }> {
   const { clock, env } = context;
   let family = known;
-  let scan: Scan | undefined;
+  let scan = earlier;
   const lookAgain = async (): Promise<Scan> => {
     for (let scans = 1; ; scans++) {
-      scan = await scanWriters(context, task, family);
+      scan = await scanWriters(context, task, family, scan);
       family = withOthers(withScan(family, scan), scan);
       if (scan.isSettled || scan.members.length > 0 || scans === MAX_UNSETTLED_SCANS) return scan;
     }

@@ -1,6 +1,7 @@
 // The `System` of one simulated process. Each call is a moment at which the world may change, and each
 // effect one at which the process may be killed. After that every call throws, so no `finally` has an effect.
 import { Refusal } from '../../lib/system/errors.ts';
+import { descendantsOf } from '../../lib/system/processes.ts';
 import { systemError } from './disk.ts';
 import { describeProcess } from './kernel.ts';
 import { HOME, PROJECT, WORKTREE } from './places.ts';
@@ -120,6 +121,9 @@ function processesOf(world, self, { look, act }) {
       look();
       if (world.isScanBroken) throw systemError('EIO', '/proc');
       return [...kernel.table.values()].map(describeProcess);
+    },
+    descendants(pid) {
+      return descendantsOf(this.list(), [pid]);
     },
     arguments: (pid) => entryOf(pid)?.argv ?? [],
     inspect(pids, ...under) {

@@ -75,6 +75,7 @@ for (const [reader, create] of Object.entries(readers)) {
       await until(() => processes.get(pid).state === 'zombie');
       const [only, ...others] = descendantsOf(processes.list(), [parent.pid]);
       assert.deepEqual([only.pid, others], [pid, []]);
+      assert.deepEqual(processes.descendants(parent.pid), [only]);
     });
 
     test('reads a name that holds spaces and brackets', (t) => {

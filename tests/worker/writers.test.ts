@@ -1,6 +1,6 @@
 // Who counts as the worker, and who as a stranger, on a simulated process table.
 import assert from 'node:assert/strict';
-import { test } from 'node:test';
+import { mock, test } from 'node:test';
 import { loadTask } from '../../lib/task/task.ts';
 import { lookAtAgent } from '../../lib/worker/agent.ts';
 import { scanWriters } from '../../lib/worker/family.ts';
@@ -194,6 +194,21 @@ test('a daemon or a window is known by its whole command, and not by a word that
       assert.equal(`${serviceOf({ name: 'job' })}`, expected, line);
     }
   }
+});
+
+test("a later scan inspects only what may be the worker's, such as a server's child that has since run its job", async () => {
+  const arrange = ({ spawn, agent }) => ({ agent, idle: spawn(undefined, {}), forked: spawn(undefined, {}) });
+  const ask = async (context, task, family, { agent, idle, forked }) => {
+    const earlier = await scanWriters(context, task, family);
+    Object.assign(forked, { name: 'make', env: agent.env });
+    const inspect = mock.method(context.processes, 'inspect');
+    const { members } = await scanWriters(context, task, family, earlier);
+    return [
+      members.some(({ pid }) => pid === forked.pid),
+      inspect.mock.calls[0].arguments[0].includes(idle.pid),
+    ];
+  };
+  assert.deepEqual(await withWorker(arrange, ask), [true, false]);
 });
 
 test('a zombie is dead, and a recycled pid is not the old worker', async () => {

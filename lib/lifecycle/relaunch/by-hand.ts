@@ -8,10 +8,10 @@ import type { Task } from '../../task/task.ts';
 import { loadTask } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
 import { type Agent, lookAtAgent } from '../../worker/agent.ts';
-import type { Family } from '../../worker/family.ts';
+import { type Family, scanWriters } from '../../worker/family.ts';
 import type { Other } from '../../worker/record.schema.ts';
 import { noteExitWithoutSpace, updateWorkerRecord, wasExited } from '../../worker/record.ts';
-import { familyOf, probeNoWriter, tellOfOthers, terminate, withCurrentMembers } from '../../worker/stop.ts';
+import { familyOf, probeNoWriter, tellOfOthers, terminate, withScan } from '../../worker/stop.ts';
 import { requireStoppable, stopWorker } from '../stop.ts';
 import { requireLocalWorker } from './preflight.ts';
 import type { Guard } from './steps.ts';
@@ -80,9 +80,11 @@ function exitUnderLocks(context: Context, id: string): Promise<Exit> {
     const agent = await lookAtAgent(context, task);
     requireStoppable(context, task, agent);
 
-    const known = await withCurrentMembers(context, task, familyOf(context, task, agent));
+    const recorded = familyOf(context, task, agent);
+    const scan = await scanWriters(context, task, recorded);
+    const known = withScan(recorded, scan);
     updateWorkerRecord(context, task, { exited: true, survivors: known.members });
-    const { family, proof } = await stopWorker(context, task, known, 'ask-first');
+    const { family, proof } = await stopWorker(context, task, known, 'ask-first', scan);
     return concludeExit(context, task, agent, family, proof);
   });
 }

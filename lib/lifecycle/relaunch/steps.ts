@@ -9,7 +9,7 @@ import { taskPath } from '../../task/paths.ts';
 import { loadTask, publishRecord, type Task } from '../../task/task.ts';
 import { noteChecks, noteEvents } from '../../task/timeline.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
-import { scanWriters } from '../../worker/family.ts';
+import { type Scan, scanWriters } from '../../worker/family.ts';
 import { revokeUnusedLaunches } from '../../worker/launcher.ts';
 import { captureScreen } from '../../worker/screen.ts';
 import {
@@ -48,6 +48,8 @@ export interface Relaunch {
   readonly id: string;
   readonly journal: Journal<Transaction>;
   readonly guard: Guard;
+  /** The scan before the stop, if this run made it. It saves the stop some looking. */
+  scan?: Scan;
 }
 
 export type Change = Partial<Transaction>;
@@ -95,6 +97,7 @@ async function decideToStop(relaunch: Relaunch, task: Task, state: Transaction):
   let { family } = state;
   const writers = await check(clock, 'writers', async () => {
     const scan = await scanWriters(context, task, family);
+    relaunch.scan = scan;
     family = withScan(family, scan);
     return probeOnlyWorker(context, task, family, scan);
   });
@@ -118,6 +121,7 @@ async function stop(relaunch: Relaunch, task: Task, state: Transaction): Promise
     task,
     state.family,
     state.grounds ? 'by-signal' : 'ask-first',
+    relaunch.scan,
   );
   const verdict = { ...judge(relaunch, state, [proof]), family };
   if (verdict.ending) return verdict;
