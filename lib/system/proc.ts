@@ -3,14 +3,7 @@
 import fs from 'node:fs';
 import { unless } from './errors.ts';
 import type { Effort, ProcessDetails, Processes, ProcessInfo } from './processes.ts';
-import { exists } from './processes.ts';
-import {
-  descendantsOf,
-  type Effort,
-  type ProcessDetails,
-  type Processes,
-  type ProcessInfo,
-} from './processes.ts';
+import { descendantsOf, exists } from './processes.ts';
 import { isWithin } from './text.ts';
 
 const GONE = ['ENOENT', 'ESRCH'];

@@ -4,15 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { unless } from './errors.ts';
 import type { Effort, ProcessDetails, Processes, ProcessInfo } from './processes.ts';
-import { exists } from './processes.ts';
-import { hasCode, unless } from './errors.ts';
-import {
-  descendantsOf,
-  type Effort,
-  type ProcessDetails,
-  type Processes,
-  type ProcessInfo,
-} from './processes.ts';
+import { descendantsOf, exists } from './processes.ts';
 import type { Environment } from './system.ts';
 import { isWithin } from './text.ts';
 

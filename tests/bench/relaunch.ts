@@ -1,5 +1,5 @@
 // A relaunch on the inputs that make its proofs dear, and the programs that it starts through the macOS reader.
-// With BASELINE=<another build's bin directory>, that build takes turns with this one.
+// An argument selects inputs by name. With BASELINE=<another build's bin directory>, that build takes turns with this one.
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { BIN } from '../support/scratch.ts';
@@ -8,16 +8,18 @@ import { childrenCpuMs, median, ms, printTable } from './figures.ts';
 import { INPUTS } from './inputs.ts';
 
 const ID = `bench${process.pid}`;
-const RUNS = 5;
+const RUNS = 3;
+const WANTED = new RegExp(process.argv[2] ?? '');
 const APPLE = join(import.meta.dirname, '../support/apple.cjs');
 const { BASELINE } = process.env;
 const BUILDS = BASELINE ? [BIN, BASELINE] : [BIN];
 const HEADINGS = BASELINE ? ['This build', 'Baseline'] : ['This build'];
 
 const rows: string[][] = [];
-for (const name of ['small', '1 GB untracked', '5,000 processes'])
+for (const name of ['small', '1 GB untracked', '5,000 processes'].filter((each) => WANTED.test(each)))
   rows.push([name, ...(await withCrews((crews) => timeRelaunches(crews, INPUTS[name])))]);
-rows.push(['ps, lsof and sysctl runs as macOS', ...(await withCrews(countAppleTools))]);
+if (WANTED.test('macOS'))
+  rows.push(['ps, lsof and sysctl runs as macOS', ...(await withCrews(countAppleTools))]);
 printTable(`A relaunch: median of ${RUNS} (and its CPU)`, ['Input', ...HEADINGS], rows);
 
 async function withCrews(work: (crews: Crew[]) => Promise<string[]>) {

@@ -90,10 +90,10 @@ for (const [reader, create] of Object.entries(readers)) {
       t.after(() => stop());
       const context = scratchContext(t);
       const { env, cwd } = context;
-      const open = async (window) => (await TMUX.open(context, { window, worktree: cwd })).pane;
+      const argv = ['/bin/sh', '-c', 'set -m; sleep 600; exit'];
+      const open = async (window) => (await TMUX.open(context, { window, worktree: cwd }, { argv })).pane;
       stop = () => execFileSync('tmux', ['kill-server'], { env });
       const [pane, other] = [await open('crew:a'), await open('crew:b')];
-      await TMUX.type(context, pane, { kind: 'command', line: 'sleep 600' });
       const job = await until(() =>
         descendantsOf(processes.list(), [pane.pid]).find(({ name }) => name === 'sleep'),
       );
