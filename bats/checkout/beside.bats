@@ -22,6 +22,8 @@ setup() {
   configure claude-permission-mode auto
   configure spawn-capacity 'mode = off'
   export FM_POLL=0.5 FM_CHECK_INTERVAL=1 FM_SIGNAL_GRACE=0.2 FM_SPAWN_SKIP_PARLAY=1
+  # Their relaunch types into the login shell that a pane of ours starts.
+  echo "PATH='$PATH'" >"$HOME/.bash_profile"
   tmux new-session -d -s firstmate 3>&-
   tmux set-environment -g FM_HOME "$FM_HOME"
 }
@@ -34,16 +36,17 @@ traces() { (cd "$CHECKOUT" && find . -path ./.git -prune -o -type f -exec cksum 
 
 # supervise: arms their watcher again whenever it ends, as a supervisor would. What it prints goes to watch.log.
 supervise() {
-  while :; do
-    fm-watch.sh >>"$SCRATCH/watch.log" 2>&1 || sleep 0.5
-    [[ ! -x $CHECKOUT/bin/fm-wake-drain.sh ]] || drain >>"$SCRATCH/watch.log"
-  done >/dev/null 2>&1 3>&- &
+  SCRATCH=$SCRATCH bash -c "$(declare -f drain)"'
+    while :; do
+      fm-watch.sh || sleep 0.5
+      ! command -v fm-wake-drain.sh >/dev/null || drain
+    done' >>"$SCRATCH/watch.log" 2>&1 3>&- &
   disown
 }
 
 # wedge: a worker with work of every kind and a detached writer, which ignores an instruction and SIGTERM.
 wedge() {
-  ship "$ID" "run: setsid sh -c 'echo \$\$ >$SCRATCH/writer; while :; do echo x >>written.log; sleep 0.2; done' &"
+  ship "$ID" "run: setsid sh -c 'echo \$\$ >$SCRATCH/writer; while :; do echo x >>written.log; sleep 0.2; done' &" "$@"
   eventually test -s "$SCRATCH/writer"
   OLD=$(worker_pid "$ID")
   mood "$ID" swallow ignore-term
@@ -60,7 +63,7 @@ has_rung_out() { fm-watch.sh --once && jq -e .reported "$STATE/$ID.inbox/.ladder
 
 hears_of_recovery() {
   PATIENCE=${PATIENCE:-180} eventually grep -q "recovery of $ID recovered" "$SCRATCH/watch.log" ||
-    { fm-custody.sh log "$ID" && false; }
+    { fm-custody.sh log "$ID"; cat "$STATE/$ID.recovery/relaunch.log"; screen "$ID"; false; }
 }
 
 # left_alone REASON: `recover` escalates for that reason, having stopped and spent nothing.
@@ -95,6 +98,24 @@ left_alone() {
   eventually test ! -L "$STATE/.fm-custody-pass.lock"
   fm-custody uninstall "$CHECKOUT"
   [[ $(traces) == "$before" && -z $(find "$STATE" -name '*fm-custody*') && -z $(git -C "$CHECKOUT" status --porcelain) ]]
+}
+
+@test "a real fork's own settings take effect: a memory guard, or an account, which no relaunch of ours changes" {
+  install
+  if [[ -f $CHECKOUT/bin/fm-capacity-lib.sh ]]; then
+    configure spawn-capacity 'min_free_memory_mb = 9999999'
+    brief "$ID"
+    run -1 fm-spawn.sh "$ID" "$PROJECT" claude --mode local-only --yolo off
+    [[ $output == *9999999* || $output == *'free memory'* ]]
+  elif [[ -f $CHECKOUT/bin/claude-account.sh ]]; then
+    sibling claude-account.sh 'echo "$1" >"$HOME/account"; exec claude "${@:2}"'
+    wedge --account 2
+    [[ $(<"$HOME/account") == 2 ]]
+    rung_out
+    left_alone setting-unsupported
+  else
+    skip 'this checkout has neither'
+  fi
 }
 
 @test "a refusal that can be foreseen stops nothing, and a later one is escalated in their words" {
@@ -161,7 +182,7 @@ left_alone() {
   echo "FM_CUSTODY_CHECKOUT=$CHECKOUT exec node $REPO/bin/fm-watch" >"$CHECKOUT/bin/.fm-custody/shim.sh"
   record "$ID" harness=claude
   [[ $(fm-watch.sh) == 'check: fm-custody has stepped aside'* && $(wakes 'stepped aside') == 1 ]]
-  [[ -f $STATE/fm-custody-recovery.check-trust && $(fm-custody install "$CHECKOUT") == 'already installed'* ]]
+  [[ $(fm-custody install "$CHECKOUT") == 'already installed'* ]]
 }
 
 @test "a worker that their exit ended stays ended" {
@@ -210,15 +231,30 @@ left_alone() {
   [[ $(fm-stall-recovery.sh mate 001.msg ladder-exhausted) == *theirs ]]
 }
 
-@test "with nothing waiting, neither their scripts nor our check start Node, and the check goes with the last task" {
+@test "a new task of their spawn inherits nothing of ours from an earlier one of that id" {
+  install
+  mkdir -p "$STATE/$ID".{recovery,inbox}
+  echo 'run: touch stale' >"$STATE/$ID.inbox/001.msg"
+  ship "$ID"
+  [[ ! -e $STATE/$ID.recovery && ! -e $(worktree "$ID")/stale ]]
+  test -f "$STATE/archive/$ID".*/inbox/001.msg
+}
+
+@test "our check is registered only while an instruction waits, and otherwise their scripts start no Node" {
   only_on_stand_in
   record "$ID" harness=claude
   install
+  fm-custody.sh task-inbox send "$ID" --no-ring hello
+  mv "$STATE/$ID.inbox/"{001.msg,handled}
   sed -i "s|^fm_node=[^ ]*|fm_node=$SCRATCH/bin/counted|" "$CHECKOUT/bin/.fm-custody/shim.sh"
-  program counted "touch $SCRATCH/started"
+  program counted 'echo "${*:2}" >>"$HOME/started"'
+  said=$(bash "$STATE/fm-custody-recovery.check.sh")
   FM_CHECK_INTERVAL=0.1 run -124 timeout 1 fm-watch.sh
   run -1 fm-control.sh "$ID" relaunch --note again
-  [[ ! -e $SCRATCH/started ]]
-  rm "$STATE/$ID.meta"
-  [[ -z $(bash "$STATE/fm-custody-recovery.check.sh") && -z $(ls -A "$STATE") ]]
+  [[ -z $said && ! -e $HOME/started && -z $(find "$STATE" -name '*fm-custody*') ]]
+
+  touch "$STATE/$ID.inbox/002.msg"
+  fm-watch.sh 3>&- &
+  disown
+  eventually grep -qx 'beside start' "$HOME/started"
 }

@@ -118,14 +118,13 @@ function report(
 
 export const beside = defineVerb({
   name: 'beside',
-  words: '<register|start|run>',
+  words: '<start|run>',
   summary: "Recover workers beside a checkout's own watcher. Its shim and our registered check run this.",
   options: { 'on-behalf': { type: 'text', describe: 'Set by start, to hand on its authority' } },
   async run({ words: [given = ''], options }, system): Promise<void> {
-    const action = parseAction(given, ['register', 'start', 'run']);
+    const action = parseAction(given, ['start', 'run']);
     const context = openHome(system);
     if (!context.host.watcher) return;
-    if (action === 'register') return (await import('../firstmate/beside/check.ts')).registerCheck(context);
     const { runPass, startPass } = await import('../firstmate/beside/pass.ts');
     const authority = await proveAuthority(context, options['on-behalf']);
     await (action === 'start' ? startPass(context, authority) : runPass(context, authority, 'until-idle'));

@@ -38,10 +38,11 @@ function vetAgent({ disk, home }: Context, harness: string): void {
 
 async function vetRelaunch(context: Context, { id, meta }: Task): Promise<void> {
   const account = metaValue(meta, 'account');
-  if (account !== '' && !context.host.relaunch)
+  const keepsAccount = context.host.relaunch && /account/i.test(readSibling(context, 'fm-control.sh'));
+  if (account !== '' && !keepsAccount)
     throw new Refusal(
       'setting-unsupported',
-      `task ${id} is pinned to the account ${account}, and our launch would use another; nothing was changed`,
+      `task ${id} is pinned to the account ${account}, and this relaunch would use another; nothing was changed`,
     );
   const script = 'fm-captain-hold.sh';
   // An older one has no `open`, and would answer with a usage error.

@@ -44,6 +44,7 @@ export async function sendInstruction(context: Context, task: Task, message: Mes
   validate(message);
   const waitMs = lockWaitMs(context);
   const stored = await withInbox(context, task, () => store(context, task.id, message));
+  await context.host.watcher?.summon(context);
   const isDue = !message.quiet && !stored.record.handled;
   return { ...stored, ring: isDue ? await ring(context, task, waitMs, stored.record.name) : undefined };
 }

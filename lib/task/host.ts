@@ -188,6 +188,8 @@ export interface HostCall {
 
 /** Its own watcher runs. The wake queue, the seen markers and the files of its ladder are that watcher's alone. */
 export interface HostWatcher {
+  /** An instruction waits, so it has to call on us. It never throws. */
+  summon(context: Context): Promise<void>;
   /** A wake that is still queued is not added again. */
   queue(context: Context, wake: { kind: string; key: string; payload: string }): Promise<void>;
 }

@@ -1,6 +1,7 @@
 // How we reach their watcher, and it reaches us: a registered check, and their own function for queueing a wake.
 
 import { join } from 'node:path';
+import { listPending } from '../../inbox/records.ts';
 import { Refusal } from '../../system/errors.ts';
 import { outputOf } from '../../system/programs.ts';
 import { shellQuoted } from '../../system/text.ts';
@@ -8,17 +9,18 @@ import type { Context } from '../../task/home.ts';
 import type { HostWatcher } from '../../task/host.ts';
 import { findTask, listTaskIds } from '../../task/task.ts';
 import { cleanField } from '../../task/wake-queue.ts';
-import { CHECK_NAME, COMMAND_PATH } from '../install/shim.ts';
+import { CHECK_NAME, COMMAND_PATH, IS_WAITING, NEWS, UNFINISHED } from '../install/shim.ts';
 import { callLibrary, checkoutOf, runSibling } from '../scripts.ts';
 
-/** In state/. The first is there while a recovery has yet to be judged, and the second lists new wakes of ours. */
-const UNFINISHED = '.fm-custody-unfinished';
-const NEWS = '.fm-custody-news';
 const SUFFIXES = ['check.sh', 'check-trust'];
 
 const QUEUE_ONCE = `grep -qsF -- "$3" "$FM_WAKE_QUEUE" || fm_wake_append "$@"`;
 
-export const WATCHER: HostWatcher = { queue };
+export const WATCHER: HostWatcher = {
+  queue,
+  // The next watcher tries again.
+  summon: (context) => registerCheck(context).catch(() => {}),
+};
 
 async function queue(
   context: Context,
@@ -41,7 +43,6 @@ export function noteUnfinished({ disk, home }: Context, isSo: boolean): void {
   else disk.remove(path);
 }
 
-/** While nothing waits, it starts no process. */
 function checkScript(context: Context): string {
   const { directory, state, data, config } = context.home;
   const places = {
@@ -57,10 +58,7 @@ export ${exported.join(' ')}
 ours=${shellQuoted(join(checkoutOf(context, context.home), COMMAND_PATH))}
 cd "$FM_STATE_OVERRIDE" || exit 0
 
-# A newer FirstMate keeps its watcher armed for any check, so this one goes with the last task.
-if [ ! -x "$ours" ] || ! compgen -G '*.meta' >/dev/null; then
-  exec rm -f ${ownNames().join(' ')}
-fi
+[ -x "$ours" ] || exec rm -f ${ownNames().join(' ')}
 
 # Not every watcher ends for a wake that somebody else has queued.
 if [ -f ${NEWS} ] && mv ${NEWS} ${NEWS}.read; then
@@ -70,17 +68,25 @@ if [ -f ${NEWS} ] && mv ${NEWS} ${NEWS}.read; then
   rm -f ${NEWS}.read
 fi
 
-if [ -f ${UNFINISHED} ] || compgen -G '*.inbox/*.msg' >/dev/null; then
-  problem=$("$ours" beside start 2>&1) || printf 'fm-custody cannot recover workers: %s\\n' "$problem"
+# Any check costs their watcher time, and keeps a newer one armed, so this one is there only while something waits.
+if ! ${IS_WAITING}; then
+  rm -f ${CHECK_NAME}.check.sh ${CHECK_NAME}.check-trust
+  ${IS_WAITING} || exit 0
 fi
+problem=$("$ours" beside start 2>&1) || printf 'fm-custody cannot recover workers: %s\\n' "$problem"
 `;
+}
+
+function isWaiting(context: Context): boolean {
+  const hasMarker = [UNFINISHED, NEWS].some((name) => context.disk.stat(join(context.home.state, name)));
+  return hasMarker || listTaskIds(context).some((id) => listPending(context, id).length > 0);
 }
 
 /** It is registered elsewhere and moved in last, since their watcher wakes for a check that it does not trust. */
 export async function registerCheck(context: Context): Promise<void> {
   const { disk, home, processes } = context;
   const [script, name] = [checkScript(context), `${CHECK_NAME}.check.sh`];
-  if (listTaskIds(context).length === 0 || `${disk.read(join(home.state, name))}` === script) return;
+  if (!isWaiting(context) || `${disk.read(join(home.state, name))}` === script) return;
   if (findTask(context, CHECK_NAME))
     throw new Refusal(
       'cannot-install',

@@ -9,6 +9,7 @@ import type { LockSpec } from '../../custody/locks.ts';
 import type { Backlog, LadderStep } from '../../inbox/backlog.ts';
 import { ladderRules, readBacklog, tendLadder } from '../../inbox/backlog.ts';
 import { listPending } from '../../inbox/records.ts';
+import { archiveLeftovers } from '../../lifecycle/spawn/leftovers.ts';
 import { TRAITS } from '../../recovery/decide.ts';
 import { keepTime, recoveryDue, startRecovery } from '../../recovery/due.ts';
 import { listNotices, startDelivery } from '../../recovery/notices.ts';
@@ -29,7 +30,7 @@ import { isGone, lookAtAgent, observeAgent, takeSnapshot } from '../../worker/ag
 import { hasLadder } from '../doorbell.ts';
 import { BESIDE_PATH } from '../install/shim.ts';
 import { checkoutOf } from '../scripts.ts';
-import { noteUnfinished } from './check.ts';
+import { noteUnfinished, registerCheck } from './check.ts';
 
 /** `until-idle` is the one that their watcher starts. */
 export type PassMode = 'once' | 'until-idle' | 'follow';
@@ -51,6 +52,8 @@ function passLock({ state }: Home): LockSpec {
 
 /** In a session of its own, since their watcher ends a check's process group. */
 export async function startPass(context: Context, authority: Authority): Promise<void> {
+  await archiveLeftovers(context, context.disk.list(context.home.state));
+  await registerCheck(context);
   if (context.locks.isHeld(passLock(context.home))) return;
   const [program, ...args] = context.ownCommand('fm-custody');
   const words = ['beside', 'run', `--on-behalf=${delegate(authority)}`];

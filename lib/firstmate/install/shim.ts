@@ -10,6 +10,13 @@ export const BESIDE_PATH = `${dirname(SHIM_PATH)}/beside.json`;
 export const COMMAND_PATH = 'bin/fm-custody.sh';
 /** Of the check that we register with their watcher. */
 export const CHECK_NAME = 'fm-custody-recovery';
+/** In state/. The first is there while a recovery has yet to be judged, and the second lists new wakes of ours. */
+export const UNFINISHED = '.fm-custody-unfinished';
+export const NEWS = '.fm-custody-news';
+/** Shell text, for state/. An inbox can outlive its task. */
+export const IS_WAITING = `{ [ -f ${UNFINISHED} ] || [ -f ${NEWS} ] || (for fm_id in *.meta; do compgen -G "\${fm_id%meta}inbox/*.msg" && exit; done; false) >/dev/null; }`;
+// Their teardown does not know our files, and a new task of that id must not inherit them.
+const HAS_LEFTOVERS = `(for fm_own in *.recovery *.launch; do [ -e "$fm_own" ] && [ ! -e "\${fm_own%.*}.meta" ] && exit; done; false)`;
 export const LINE_MARK = '# added by fm-custody install';
 
 const SHIM_BESIDE_SCRIPT = `"\${BASH_SOURCE[0]%fm-*}./${SHIM_PATH.slice('bin/'.length)}"`;
@@ -83,19 +90,17 @@ esac
 
 # Beside the checkout's own scripts, Node starts only for what is ours, or what we have to know of.
 if [ -f "$fm_checkout/${BESIDE_PATH}" ]; then
+  fm_state=\${FM_STATE_OVERRIDE:-\${FM_HOME:-\${FM_ROOT_OVERRIDE:-$fm_checkout}}/state}
   case "$fm_name \${2-}" in
     'fm-control.sh status' | 'fm-control.sh recover' | 'fm-control.sh exit') fm_ask=1 ;;
-    fm-control.sh* | fm-spawn.sh*) return 0 ;;
-    fm-watch.sh*)
-      case " $* " in
-        *' --once '* | *' --follow '*) ;;
-        *)
-          fm_state=\${FM_STATE_OVERRIDE:-\${FM_HOME:-\${FM_ROOT_OVERRIDE:-$fm_checkout}}/state}
-          [ -f "$fm_state/${CHECK_NAME}.check.sh" ] || ! (cd "$fm_state" && compgen -G '*.meta') >/dev/null 2>&1 ||
-            "$fm_checkout/${COMMAND_PATH}" beside register </dev/null >&2 || true
-          return 0
-          ;;
-      esac
+    fm-control.sh* | 'fm-spawn.sh --relaunch') return 0 ;;
+    fm-spawn.sh* | fm-watch.sh*)
+      if [[ "$fm_name $* " != fm-watch.sh*' --once '* && "$fm_name $* " != fm-watch.sh*' --follow '* ]]; then
+        if (cd "$fm_state" 2>/dev/null && { ${HAS_LEFTOVERS} || { [ ! -f ${CHECK_NAME}.check.sh ] && ${IS_WAITING}; }; }); then
+          "$fm_checkout/${COMMAND_PATH}" beside start </dev/null >&2 || true
+        fi
+        return 0
+      fi
       ;;
   esac
 fi
