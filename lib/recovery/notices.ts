@@ -86,7 +86,7 @@ export async function alertOnce(
     kind: 'notice',
     code,
     result: verdict.state,
-    text: `${verdict.state}: ${verdict.why}`,
+    text: `you are told: ${verdict.why}`,
   });
   context.disk.makeDirectory(dirname(told));
   context.disk.touch(told);

@@ -102,7 +102,8 @@ export function tellStories(
     const { kind, incident, record } = event;
     if (kind === 'instruction') instructions.set(record, event);
     if (kind === 'ring') rings.push(event);
-    if (incident === undefined) continue;
+    // An alert about anything else carries an id of its own.
+    if (incident === undefined || (kind === 'notice' && !stories.has(incident))) continue;
     if (!stories.has(incident)) {
       const sent = instructions.get(recordOf(incident));
       stories.set(incident, sent ? [sent, ...rings.filter(({ at }) => at >= sent.at)] : []);

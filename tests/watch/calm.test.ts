@@ -13,6 +13,7 @@ function crewOf({ host = {}, state = 'busy' } = {}) {
     agenda: { has: () => false },
     processes: { exists: (pid) => !world.gone.has(pid) },
     disk: {
+      list: () => [],
       read: () => undefined,
       stat: (path) => (world.sizes.has(path) ? { size: world.sizes.get(path) } : undefined),
     },
