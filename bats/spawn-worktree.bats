@@ -99,11 +99,13 @@ add_submodule() {
   chmod 600 "$PROJECT/.env"
   git -C "$PROJECT" config --add fm-spawn.setup 'cat .env library/tracked.txt >built'
   git -C "$PROJECT" config --add fm-spawn.setup 'echo "from $FM_PROJECT" >&2'
-  spawn a
+  mkdir "$PROJECT/inner"
+  PROJECT=$PROJECT/inner spawn a
   tree=$(worktree a)
   [[ $(<"$tree/built") == "secret"$'\n'"$(<"$PROJECT/tracked.txt")" && -n $(find "$tree/.env" -perm 600) ]]
   grep -qxF "from $PROJECT" "$STATE/a.setup-log"
   echo changed >>"$tree/.env.test"
+  mkdir "$tree/empty"
   [[ $(fm-custody retire a --json | jq -c '[.set_aside[] | sub(".*/"; "")]') == '[".env.test","built"]' ]]
 }
 

@@ -76,7 +76,7 @@ export async function keepObjects(
   const ref = `refs/heads/${branch}`;
   const tip = branch ? await lookUp(context, project, ['rev-parse', '--verify', '--quiet', ref]) : '';
   const head = gitDirectory ? await readHead(context, gitDirectory) : '';
-  const staged = gitDirectory ? await commitIndex(context, id, gitDirectory, head) : '';
+  const staged = gitDirectory ? await commitIndex(context, keeper, gitDirectory, head) : '';
   const mentions = [
     tip && (await git.output(project, ['rev-list', '--walk-reflogs', ref, '--'])),
     ...(gitDirectory ? await readMentions(context, gitDirectory, head) : []),
@@ -121,9 +121,7 @@ async function readMentions({ disk, git }: Context, gitDirectory: string, head: 
 }
 
 /** A commit of what is staged, if anything is. Each side of a conflict is a file of its own, `<path>~<stage>`. */
-async function commitIndex(
-  context: Context,
-  id: string,
+async function commitIndex(context: Context, { id, project }: Keeper,
   gitDirectory: string,
   head: string,
 ): Promise<string> {
@@ -140,7 +138,7 @@ async function commitIndex(
   const input = Buffer.from(entries, 'latin1');
   await git.output(...inGitDirectory(gitDirectory, 'update-index', '-z', '--index-info'), { env, input });
   const tree = await git.output(...inGitDirectory(gitDirectory, 'write-tree'), { env });
-  return commit(context, gitDirectory, tree, head ? [head] : [], `What task ${id} had staged`);
+  return commit(context, project, tree, head ? [head] : [], `What task ${id} had staged`);
 }
 
 async function hasStaged({ disk, git }: Context, gitDirectory: string, head: string): Promise<boolean> {

@@ -116,9 +116,11 @@ async function removeFiles(
     moveAside(disk, path, join(archive, folder, relative(top, path)));
   // What we may not delete or move by itself goes with its parent.
   const ifAllowed = (act: () => void): void => unless(['EACCES', 'EPERM'], act);
-  await removeCopies(context, removal.project, top);
+  const project = await context.git.locate(removal.project);
+  if (project) await removeCopies(context, project.topLevel, top);
   const { proven, rest, directories, submodules, hasChanges } = await sortFiles(context, top, gitDirectory);
   for (const path of rest) {
+    if (unless(['EACCES', 'EPERM', 'EBUSY'], () => disk.removeIfEmpty(path))) continue;
     const repositories = findRepositories(disk, path);
     for (const inner of repositories) lockIfLinked(disk, inner, removal.id);
     if (repositories.length === 0 && isCache(disk, path)) {

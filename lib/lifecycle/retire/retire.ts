@@ -160,7 +160,8 @@ async function removeTask(context: Context, task: Task, options: RetireOptions):
   const { id, project } = task;
   await removeWorktree(context, {
     id,
-    project,
+    // Clones of one origin share a pool, so a slot that is held from a pane may be another clone's.
+    project: slot && !findRegistration(disk, task, path) ? path : project,
     archive,
     worktree,
     isSlot: slot !== undefined,

@@ -75,17 +75,11 @@ export async function planSpawn(context: Context, request: SpawnRequest, remark:
     throw new Refusal('bad-project', `${project} is not a git working tree; name a project's checkout`);
   if (request.acceptedBase !== undefined) await requireLocalTip(context, project, request.acceptedBase);
   const tasktmp = rules?.temporaryDirectory(context, id) ?? join(context.home.state, `${id}.tmp`);
+  const lasting = lastingProject(context, repository);
+  const source = (lasting && (await context.git.locate(lasting))) || repository;
   // A supervisor's own teardown would not know what we had added, and its pool has hooks for that.
-  const recipe = context.host.upkeep ? undefined : await readRecipe(context, repository);
-  return {
-    project: lastingProject(context, repository) ?? project,
-    repository,
-    recipe,
-    place,
-    profile,
-    tasktmp,
-    whenStarted,
-  };
+  const recipe = context.host.upkeep ? undefined : await readRecipe(context, source);
+  return { project: lasting ?? project, repository, recipe, place, profile, tasktmp, whenStarted };
 }
 
 /** Another task's worktree goes when that task is retired, so its project stands for it. */

@@ -1,5 +1,6 @@
 // Making a new worktree ready for work: its submodules, the ignored files that it needs, and the project's set-up.
 import { dirname, join } from 'node:path';
+import { repositoryLock } from '../../custody/repository.ts';
 import type { Disk } from '../../system/disk.ts';
 import { messageOf, Refusal } from '../../system/errors.ts';
 import {
@@ -103,7 +104,8 @@ async function checkOutSubmodules(
         : [],
     );
     const local = config.has('protocol.file.allow') ? [] : ['-c', 'protocol.file.allow=always'];
-    await git.output(worktree, ['submodule', '--quiet', 'init'], SHELTERED);
+    // It writes the config that all worktrees share, and git does not wait for another writer.
+    await context.locks.with(repositoryLock(disk, repository), () => git.output(worktree, ['submodule', '--quiet', 'init'], SHELTERED));
     if (accepted.length > 0)
       await git.output(worktree, [...local, ...update, '--', ...accepted], { timeoutMs: LONG_MS });
     await git.output(worktree, [...update, '--init', '--recursive'], { timeoutMs: LONG_MS });

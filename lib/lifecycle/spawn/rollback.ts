@@ -40,7 +40,7 @@ export async function rollBack(context: Context, id: string, spawning: Spawning)
       ?.hooksFor(context, agent.profile)
       ?.remove(context, taskFrom(id, parseMeta(Buffer.from(agent.record))));
   const repository = findRepository(disk, project);
-  if (repository) {
+  if (repository && spawning.base !== undefined) {
     const pool = (await host.pool?.locks(context, project)) ?? [];
     await locks.with([...pool, repositoryLock(disk, repository)], () =>
       releaseWorktree(context, id, spawning),
