@@ -99,7 +99,11 @@ async function killAndRepeat({ context, run, spansMs, tally }, command, lock, is
   await until(
     () => victim.exitCode !== null || context.locks.isHeld({ path: join(context.home.state, lock) }),
   );
-  await Promise.race([victim.ended, setTimeout(Math.random() * spansMs[name])]);
+  const isRemoving = () => findTask(context, 'b')?.meta.some(({ key }) => key === 'retiring');
+  // Most of a retirement only looks, so every other kill waits for the removal.
+  const isLate = command === RETIRE && Math.random() < 0.5;
+  if (isLate) await until(() => victim.exitCode !== null || isRemoving());
+  await Promise.race([victim.ended, setTimeout((Math.random() * spansMs[name]) / (isLate ? 5 : 1))]);
   if (victim.exitCode === null)
     unless(['ESRCH'], () => process.kill(Math.random() < 0.5 ? -victim.pid : victim.pid, 'SIGKILL'));
   const end = await victim.ended;
@@ -109,8 +113,7 @@ async function killAndRepeat({ context, run, spansMs, tally }, command, lock, is
   const there = ['worktrees/b', 'state/b.meta'].filter((path) =>
     context.disk.stat(join(context.home.directory, path)),
   );
-  const isRemoving = findTask(context, 'b')?.meta.some(({ key }) => key === 'retiring');
-  const moment = [name, ...there, ...(isRemoving ? ['removing'] : [])].join(' ');
+  const moment = [name, ...there, ...(isRemoving() ? ['removing'] : [])].join(' ');
   tally.moments[moment] = (tally.moments[moment] ?? 0) + 1;
   if (++tally.kills % 20 === 0) console.log(`${tally.kills} kills, ${tally.violations.length} violations`);
   if (isDone()) return;

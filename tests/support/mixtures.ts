@@ -7,7 +7,7 @@ import { retireTask } from '../../lib/lifecycle/retire/retire.ts';
 import { Refusal } from '../../lib/system/errors.ts';
 import { findTask, loadTask } from '../../lib/task/task.ts';
 import { scratchTask } from './custody.ts';
-import { Death, mortal } from './mortal.ts';
+import { mortal } from './mortal.ts';
 
 // `mine` writes a word that exists nowhere else. `save` commits one, and notes the commit.
 const TOOLS = `
@@ -94,7 +94,7 @@ export async function retireMixture(t, { hidden, visible, keepUnlanded, diesAt, 
   try {
     let steps = 0;
     await retire(mortal(context, () => steps++ === diesAt)).catch((error) => {
-      if (!(error instanceof Death)) throw error;
+      if (steps <= diesAt) throw error;
       sh(project, collect);
       return (
         findTask(context, 'one') &&

@@ -121,7 +121,9 @@ async function readMentions({ disk, git }: Context, gitDirectory: string, head: 
 }
 
 /** A commit of what is staged, if anything is. Each side of a conflict is a file of its own, `<path>~<stage>`. */
-async function commitIndex(context: Context, { id, project }: Keeper,
+async function commitIndex(
+  context: Context,
+  { id, project }: Keeper,
   gitDirectory: string,
   head: string,
 ): Promise<string> {

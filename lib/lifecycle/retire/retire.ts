@@ -40,6 +40,7 @@ import { journalFile } from '../spawn/journal.ts';
 import { forgetMarkers, listEntries } from '../spawn/leftovers.ts';
 import { settleInterrupted } from '../spawn/spawn.ts';
 import { ownWorktreePath } from '../spawn/worktree.ts';
+import { moveAside } from './files.ts';
 import { judgeLandings, type Landing } from './landed.ts';
 import { keepObject } from './objects.ts';
 import { findRegistration, type Kept, listKept, removeWorktree } from './remove.ts';
@@ -301,11 +302,6 @@ function archiveState(context: Context, task: Task, archive: string): void {
   const { disk, home } = context;
   const entries = listEntries(context, task.id).filter((entry) => entry !== 'meta');
   forgetMarkers(context, task);
-  disk.makeDirectory(archive);
-  for (const entry of [...entries, 'meta']) {
-    // An interrupted run may have put an earlier one there.
-    const to =
-      [entry, `${entry}.${context.clock.now()}`].find((name) => !disk.stat(join(archive, name))) ?? entry;
-    disk.rename(join(home.state, `${task.id}.${entry}`), join(archive, to));
-  }
+  for (const entry of [...entries, 'meta'])
+    moveAside(disk, join(home.state, `${task.id}.${entry}`), join(archive, entry));
 }

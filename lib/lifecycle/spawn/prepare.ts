@@ -105,7 +105,9 @@ async function checkOutSubmodules(
     );
     const local = config.has('protocol.file.allow') ? [] : ['-c', 'protocol.file.allow=always'];
     // It writes the config that all worktrees share, and git does not wait for another writer.
-    await context.locks.with(repositoryLock(disk, repository), () => git.output(worktree, ['submodule', '--quiet', 'init'], SHELTERED));
+    await context.locks.with(repositoryLock(disk, repository), () =>
+      git.output(worktree, ['submodule', '--quiet', 'init'], SHELTERED),
+    );
     if (accepted.length > 0)
       await git.output(worktree, [...local, ...update, '--', ...accepted], { timeoutMs: LONG_MS });
     await git.output(worktree, [...update, '--init', '--recursive'], { timeoutMs: LONG_MS });
