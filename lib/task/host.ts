@@ -174,6 +174,8 @@ export interface HostCompletion {
 export interface HostRelaunch {
   /** Refuses whatever it can be foreseen to refuse, and otherwise names its program. It changes nothing. */
   vet(context: Context, task: Task): Promise<string>;
+  /** After the stop: returns once the host, too, sees that the agent has ended. */
+  showEnd(context: Context, task: Task): Promise<void>;
   /** Runs it in a process group of its own, which starts only once `onGroup` has returned. */
   run(context: Context, task: Task, call: HostCall): Promise<void>;
 }

@@ -46,6 +46,7 @@ const PARTS = {
   'pane.process_info': 'process_info',
   'pane.read': 'read',
   'pane.send_input': 'type',
+  'pane.clear_agent_authority': 'type',
   'pane.close': 'type',
   'notification.show': 'type',
 } as const;
@@ -69,6 +70,7 @@ export const HERDR: Terminal<HerdrPane> = {
     const show = isInside ? ['tab', 'focus', info.tab_id] : ['terminal', 'attach', info.terminal_id];
     return ['env', '-u', 'HERDR_SESSION', `HERDR_SOCKET_PATH=${socket}`, 'herdr', ...show];
   },
+  forgetAgent,
   async announce(_system, { server }, body): Promise<void> {
     await call(server, 'notification.show', { title: 'fm-custody', body });
   },
@@ -243,6 +245,13 @@ async function read(
     return [[pane, styled ? text : stripVTControlCharacters(text).replace(/ +$/gm, '')]];
   });
   return new Map((await Promise.all(screens)).flat());
+}
+
+/** Under a subshell, such as treehouse's, herdr goes on believing an integration's last report for ever. */
+async function forgetAgent({ clock }: System, pane: HerdrPane): Promise<void> {
+  // Only a later number is heeded. Some integrations count microseconds, and some nanoseconds.
+  for (const seq of [clock.now() * 1e3, clock.now() * 1e6])
+    await actOn(pane, 'pane.clear_agent_authority', { pane_id: pane.handle.pane, seq: Math.floor(seq) });
 }
 
 async function close(pane: HerdrPane): Promise<void> {

@@ -92,6 +92,8 @@ export interface Terminal<P extends Pane = Pane> extends Conventions {
   attach(env: Environment, pane: P): string[];
   /** For the pane that a process's environment names. Undefined if it names none that can be found. */
   audience?(system: System, environment: ProcessDetails['environment']): Promise<Audience | undefined>;
+  /** For a terminal that keeps its own account of agents: the one in this pane has ended. */
+  forgetAgent?(system: System, pane: P): Promise<void>;
   /** Shows a line to whoever has this pane's server open. */
   announce?(system: System, pane: P, text: string): Promise<void>;
 }

@@ -2,6 +2,7 @@
 # Usage: run.sh DIRECTORY AGENT [NODE ARGUMENT...]
 # Runs one agent's tests with an empty environment, in namespaces that have only a loopback interface and
 # only their own processes. DIRECTORY is where install.sh put the agents.
+# HERDR and FIRSTMATE are passed on, for herdr.test.ts.
 set -euo pipefail
 directory=$(cd "$1" && pwd) agent=$2
 shift 2

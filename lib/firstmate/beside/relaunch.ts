@@ -16,6 +16,10 @@ import { noteUnfinished } from './check.ts';
 
 const CONTROL = 'fm-control.sh';
 const SETTLE_MS = 5000;
+// herdr looks for an agent's process every 5 s, and lets go of it after six misses.
+const FORGET_MS = 90_000;
+const FORGET_POLL_MS = 1000;
+const UNSEEN = 'it sees an agent whose process we cannot find';
 
 // The questions that their relaunch asks first, each where the checkout is new enough to have it.
 const FORESEE = `has() { declare -F "$1" >/dev/null; }
@@ -31,7 +35,7 @@ fm_backend_agent_state "$3" "$4" "$1"`;
 // It waits for our word, so it never runs if we die before its pid is stored. What it prints outlives us.
 const HELD_BACK = 'read -r _ && exec "$@" </dev/null >"$0" 2>&1';
 
-export const RELAUNCH: HostRelaunch = { vet, run };
+export const RELAUNCH: HostRelaunch = { vet, showEnd, run };
 
 async function vet(context: Context, task: Task): Promise<string> {
   const agent = await lookAtAgent(context, task);
@@ -43,6 +47,20 @@ async function vet(context: Context, task: Task): Promise<string> {
   });
   if (obstacle !== undefined) throw foreseen(obstacle);
   return `bin/${CONTROL}`;
+}
+
+/** Their relaunch believes the terminal, and would type an exit command into the shell and then give up. */
+async function showEnd(context: Context, task: Task): Promise<void> {
+  const { state, pane } = await lookAtAgent(context, task);
+  const terminal = context.terminals.get(task.backend);
+  if (state !== 'dead' || terminal?.forgetAgent === undefined) return;
+  await terminal.forgetAgent(context, pane);
+  const isSeen = await waitFor(context.clock, FORGET_MS, async () => {
+    if ((await askAgentState(context, task)) !== 'alive') return true;
+    await context.clock.sleep(FORGET_POLL_MS);
+    return false;
+  });
+  if (!isSeen) throw foreseen(UNSEEN);
 }
 
 async function askAgentState(context: Context, task: Task): Promise<string> {
@@ -60,7 +78,8 @@ function obstacleIn(context: Context, task: Task, state: string, agent: Agent): 
   // herdr gives a pane's id out again, and their relaunch would type into whichever pane has it.
   if (state !== 'missing' && hasKnownTerminal(task) && agent.pane === undefined)
     return `${task.window} may be someone else's pane`;
-  if (state === 'alive') return isGone(agent) ? 'it sees an agent whose process we cannot find' : undefined;
+  const isUnexplained = isGone(agent) && !(agent.pane && context.terminals.get(task.backend)?.forgetAgent);
+  if (state === 'alive') return isUnexplained ? UNSEEN : undefined;
   if (state === 'dead') return undefined;
   if (state !== 'missing') return `it reads the agent's state as ${JSON.stringify(state)}`;
   return isGone(agent) && opensWindows(context) ? undefined : "the task's window is gone";

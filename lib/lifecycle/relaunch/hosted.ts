@@ -62,6 +62,7 @@ async function launch(
   // We had published a generation of our own before the host took over.
   else if (revokeUnusedLaunches(context, task)) return { phase: 'launched' };
 
+  await host.showEnd(context, task);
   if (!(await mayLaunch(relaunch, task, state))) return {};
   const isNoted = disk.read(briefPath(home, id))?.includes(noteMarker(state));
   const record = formatMeta(loadTask(context, id).meta).toString('latin1');
