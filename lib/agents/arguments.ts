@@ -16,7 +16,10 @@ export interface LaunchChoices {
 export function launchArguments(harness: Harness, choices: LaunchChoices): string[] {
   const { prompt, worktree, brief, extraArgs, resumes } = choices;
   const { modelArgs, effortArgs } = choiceArguments(harness, choices);
-  const promptArgs = harness.promptArgs ?? (harness.typedPrompt ? [] : ['{prompt}']);
+  const promptArgs =
+    resumes && harness.resumeDropsPrompt
+      ? []
+      : (harness.promptArgs ?? (harness.typedPrompt ? [] : ['{prompt}']));
   return [
     ...fill(harness.args, { worktree, brief }),
     ...modelArgs,

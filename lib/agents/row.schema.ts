@@ -90,6 +90,9 @@ const Harness = Exact(
     resumeArgs: Type.Optional(
       Words('Passed before the prompt to resume a conversation: {session} is its id, and {log} its file.'),
     ),
+    resumeDropsPrompt: Type.Optional(
+      Type.Boolean({ description: 'With those it takes no prompt, so that is typed.' }),
+    ),
     typedPrompt: Type.Optional(TypedPrompt),
     env: Type.Optional(
       Type.Record(Type.String({ pattern: '^[A-Za-z_]\\w*$' }), Type.String(), {

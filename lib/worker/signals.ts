@@ -77,8 +77,8 @@ export function readSignals(context: Context, task: Task): Signals {
   const { session } = journal;
   const launchedMs = (): number | undefined => disk.stat(taskPath(home, task.id, 'busy-gen'))?.modifiedMs;
   const logged = format && session?.log ? readHistory(disk, format, session.log, launchedMs()) : NO_HISTORY;
-  const helpedMs =
-    (logged.state === 'busy' && session?.log && kind?.subagentsMovedMs?.(disk, session.log)) || 0;
+  const hasHelp = logged.state === 'busy' || journal.sideWork === 'subagent';
+  const helpedMs = (hasHelp && session?.log && kind?.subagentsMovedMs?.(disk, session.log)) || 0;
   const latest =
     helpedMs > Math.max(logged.movedMs, logged.openedMs) ? { ...logged, movedMs: helpedMs } : logged;
   return {

@@ -27,10 +27,8 @@ function claudeWaits({ model }) {
     isTurn && setTimeout(3000, ++steps < 15 ? { run: `: ${steps}` } : { text: 'Seen.' });
   const job = { name: 'Bash', input: { command: 'sleep 20', description: 'wait', run_in_background: true } };
   const helper = { name: 'Agent', input: { description: 'look', prompt: 'Look around.' } };
-  return {
-    job: [() => ({ call: job }), () => ({ text: 'I am waiting.' })],
-    subagent: [() => ({ call: helper })],
-  };
+  const waitFor = (call) => [() => ({ call }), () => ({ text: 'I am waiting.' })];
+  return { job: waitFor(job), subagent: waitFor(helper) };
 }
 
 const agent = process.argv[2];

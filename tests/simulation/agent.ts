@@ -5,6 +5,7 @@
 //   crashes    ends as it starts                            dialog     waits in a dialog
 // And those whose signals lie:
 //   turnless   reports a turn and redraws for each doorbell, and calls no model
+//   unhooked   works, and its hooks are lost as it starts
 //   lost-end   is at rest and would work, but its record says busy
 //   false-idle stays in a turn that only its spinner shows     compacting is at work outside any turn
 import { BUSY, BUSY_GENERATION, HANDLED, ID, INBOX, LAUNCH, RECORD, REPORTER, WORKTREE } from './places.ts';
@@ -48,6 +49,7 @@ export class Agent {
       if (mood === 'crashes') return kernel.end(this.process);
       this.isDrawn = true;
       if (mood === 'dialog') return;
+      if (mood === 'unhooked') disk.force(() => disk.remove(REPORTER));
       this.report('idle', 'session-start', { kind: 'session', session: { id: 'a-session' } });
       if (!this.isWedged) this.startTurn();
     });

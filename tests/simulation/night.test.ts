@@ -75,3 +75,8 @@ for (const resumer of ['crashes', 'wedged']) {
     }
   });
 }
+
+test('a successor that resumes is not given up for the silence of hooks that were lost', async () => {
+  const { state, successors } = await outcomeOf(['crash'], { resumer: 'unhooked' });
+  assert.deepEqual([state, successors], ['done', 1]);
+});

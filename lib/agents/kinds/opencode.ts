@@ -11,6 +11,7 @@ const ROW: HarnessRow = {
   modelArgs: ['--model', '{model}'],
   promptArgs: ['--prompt', '{prompt}'],
   resumeArgs: ['--session', '{session}'],
+  resumeDropsPrompt: true,
   signals: 'opencode-plugin',
   firstTurnSeconds: 30,
   processName: 'opencode',

@@ -11,7 +11,7 @@ import { readActivity } from '../../worker/activity.ts';
 import { isGone, lookAtAgent } from '../../worker/agent.ts';
 import type { Conversation, Profile } from '../../worker/record.schema.ts';
 import { workerRecordFile } from '../../worker/record.ts';
-import { lookAtComposer } from '../../worker/screen.ts';
+import { lookAtComposer, watchScreen } from '../../worker/screen.ts';
 import { confirmStart } from '../spawn/launch.ts';
 import type { Transaction } from './transaction.schema.ts';
 
@@ -70,7 +70,15 @@ export async function awaitResumption(
       throw error;
     },
   );
+  if (problem === undefined && !(await isProvenStuck(context, task))) return undefined;
   return hasBegun() ? undefined : (problem ?? `${task.harness} began no turn in time`);
+}
+
+/** That no turn was reported is no evidence while its hooks are broken, or its screen moves. */
+async function isProvenStuck(context: Context, task: Task): Promise<boolean> {
+  const { state, pane } = await lookAtAgent(context, task);
+  const screen = state === 'alive' && pane && (await watchScreen(context, task, pane).catch(() => undefined));
+  return Boolean(screen) && readActivity(context, task).fault === undefined;
 }
 
 function takesFile(args: readonly string[] = []): boolean {

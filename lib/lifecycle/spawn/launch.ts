@@ -98,7 +98,7 @@ export async function confirmStart(
 
   const hasEnded = (): boolean => agent === undefined || findAlive(processes, agent) === undefined;
   const harness = findRow(context, profile.harness);
-  if (harness?.typedPrompt) {
+  if (harness?.typedPrompt || (harness?.resumeDropsPrompt && profile.resumes)) {
     const problem = pane
       ? await typePrompt(context, task, { harness, profile, pane, hasEnded })
       : 'has no window to be given its brief in';
