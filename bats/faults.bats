@@ -40,7 +40,7 @@ preload() { echo "$1" >"$SCRATCH/preload.cjs" && echo "--require $SCRATCH/preloa
   for fault in 'echo lost server >&2; exit 1' 'echo rubbish; exit' 'exec sleep 600'; do
     intercept tmux "$fault"
     fm-watch --once 3>&- &
-    run -4 fm-control a recover --json
+    run -4 fm-control a recover --wait --json
     [[ $(jq -r '[.agent, .reason, .detail] | join(" ")' <<<"$output") == 'unknown agent-unknown tmux '* ]]
     wait $!
   done

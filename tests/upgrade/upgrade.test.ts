@@ -9,7 +9,10 @@ import { restoreHome } from './home.ts';
 function cutTo(then, now) {
   if (Array.isArray(then) && Array.isArray(now)) return now.map((each, index) => cutTo(then[index], each));
   if (!then || !now || typeof then !== 'object') return now;
-  return Object.fromEntries(Object.keys(then).map((key) => [key, cutTo(then[key], now[key])]));
+  // Advice is for people, and may be put in other words.
+  const cut = (key) =>
+    key === 'next_action' && then[key] && now[key] ? then[key] : cutTo(then[key], now[key]);
+  return Object.fromEntries(Object.keys(then).map((key) => [key, cut(key)]));
 }
 
 async function succeeds(home, ...words) {

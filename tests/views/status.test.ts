@@ -53,7 +53,10 @@ test("a worktree's sync and sweep show in its row, or under it where the termina
     writeFileSync(path, '{');
   }
   const sites = [{ host: null, fleet: await readFleetStatus(context), problem: null }];
-  assert.match(renderStatus(sites, { width: 80, coloured: false }), /^one +needs-you .* damaged +damaged$/m);
+  assert.match(
+    renderStatus(sites, { width: 80, coloured: false }),
+    /^one +needs-you .* damaged +damaged +-$/m,
+  );
   assert.match(renderStatus(sites, { width: 60, coloured: false }), /^ {4}sync damaged, sweep damaged$/m);
 });
 

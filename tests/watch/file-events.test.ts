@@ -11,7 +11,7 @@ async function listening(t) {
     listeners.set(directory, onChange);
     return () => listeners.delete(directory);
   };
-  new FileEvents({ ...home.watch, disk: { ...home.watch.disk, watch: watchDirectory } }).listen();
+  new FileEvents({ ...home.watch, disk: { ...home.watch.disk, watch: watchDirectory } }, () => {}).listen();
   const change = (name, directory = '.') => {
     listeners.get(home.path(directory))(name);
     const topics = ['poll', 'queue', 'signals', 'worker'];
@@ -55,7 +55,7 @@ test('an inbox is listened to for as long as it exists', async (t) => {
 
 test('a real change ends the wait', async (t) => {
   const home = await scratchWatch(t);
-  const events = new FileEvents(home.watch);
+  const events = new FileEvents(home.watch, () => {});
   t.after(() => events.close());
   events.listen();
   home.watch.agenda.add('poll', '', 60_000);
