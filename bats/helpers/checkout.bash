@@ -33,13 +33,13 @@ use_checkout() {
   git -C "$PROJECT" remote add origin "$SCRATCH/origin.git"
   # The bash knows an agent by its process's name, and does not tell it its task.
   rm "$SCRATCH/bin/claude"
-  program claude "id=\${GOTMPDIR#/tmp/fm-} && id=\${id%/gotmp}
+  program claude "id=\${GOTMPDIR#/tmp/fm-} && id=\${id%/gotmp} && id=\${id#$UID-}
     FM_TASK_ID=\$id FM_TASK_INBOX='$STATE'/\$id.inbox exec -a claude node '$REPO/bin/fm-stand-in' \"\$@\""
 }
 
 teardown() {
   crew_teardown
-  [[ -z ${ID:-} ]] || rm -rf "/tmp/fm-$ID"*
+  [[ -z ${ID:-} ]] || rm -rf "/tmp/fm-$ID"* "/tmp/fm-$UID-$ID"*
 }
 
 # stand_in_checkout [upstream|dnth]: a git repository at $CHECKOUT whose scripts only say how they were called.

@@ -38,7 +38,8 @@ function vetAgent({ disk, home }: Context, harness: string): void {
 
 async function vetRelaunch(context: Context, { id, meta }: Task): Promise<void> {
   const account = metaValue(meta, 'account');
-  const keepsAccount = context.host.relaunch && /account/i.test(readSibling(context, 'fm-control.sh'));
+  const keepsAccount =
+    context.host.relaunch && /--account\b|fm_worker_account/.test(readSibling(context, 'fm-control.sh'));
   if (account !== '' && !keepsAccount)
     throw new Refusal(
       'setting-unsupported',
