@@ -19,7 +19,7 @@ export const SETTINGS = {
   FM_RECOVERY_VERIFY_SECS: [600, 'How long a successor has to show its work, and a deferred incident waits.'],
   FM_CONTROL_EXIT_WAIT: [3, 'How long an agent has to obey its exit command before it is signalled.'],
   FM_CONTROL_EXIT_RETRIES: [3, 'How often Enter is pressed while a typed line stays in the input box.'],
-  FM_CONTROL_LAUNCH_WAIT: [90, 'How long a launch may take to begin.'],
+  FM_CONTROL_LAUNCH_WAIT: [90, "How long your shell's start-up files may take, and a new pane to start the agent."],
   FM_CONTROL_RESUME_WAIT: [60, 'How long a successor has to begin a turn in a resumed conversation.'],
   FM_CONTROL_SETTLE_WAIT: [5, 'How long an agent that shows nothing must stay alive to count as running, and `interrupt` waits for a log. Some agents have their own.'],
   FM_FOLLOW_SECS: [60, 'Between two looks at the followed tasks.'],
