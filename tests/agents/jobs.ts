@@ -11,7 +11,7 @@ async function* pieces(count, then) {
   await then?.();
 }
 
-async function strike(job, action) {
+export async function strike(job, action) {
   // An agent writes its transcript a moment after it has sent its request.
   await setTimeout(1500);
   await action(job.task);

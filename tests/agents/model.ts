@@ -22,8 +22,9 @@ export async function startModel(t) {
     const body = dialect && (await json(request).catch(() => undefined));
     if (!body) return response.writeHead(404).end('{}');
     const { text, tools } = dialect.read(body);
-    const shell = tools.find(({ name }) => /^(bash|exec_command|run_terminal_command)$/i.test(name));
-    // An agent also asks for titles and summaries, and offers no shell then.
+    // An agent also asks for titles and summaries. Most offer no shell then.
+    const offered = /<recap>|ultra-short dashboard line/.test(text) ? [] : tools;
+    const shell = offered.find(({ name }) => /^(bash|exec_command|run_terminal_command)$/i.test(name));
     if (shell) model.requests.push({ text, body, at: Date.now() });
     if (shell && model.silent) return model.held++;
     const given = await model.before({ text, body, isTurn: shell !== undefined });

@@ -7,7 +7,7 @@ import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { ROWS } from '../../lib/agents/table.ts';
 import { assemble } from './crew.ts';
-import { DELAYS, FAULTS, Job, never } from './jobs.ts';
+import { DELAYS, FAULTS, Job, never, strike } from './jobs.ts';
 import { FAILURES } from './model.ts';
 
 const TIMERS = {
@@ -16,6 +16,7 @@ const TIMERS = {
   FM_TURN_SILENCE_SECS: '12',
   FM_BUSY_TURN_MAX_SECS: '35',
   FM_TASK_INBOX_GRACE_SECS: '10',
+  FM_CONTROL_SETTLE_WAIT: '60',
   CLAUDE_CODE_MAX_RETRIES: '2',
 };
 const TROUBLE_MS = 30_000;
@@ -82,6 +83,14 @@ test(`${agent} finishes the night after a reboot`, async (t) => {
   await crew.reboot();
   crew.watch();
   await assertFinishes(job, 0);
+});
+
+test(`${agent} finishes the night after it aborts`, async (t) => {
+  const crew = await evening(t);
+  const job = new Job(crew, 'abort', [() => strike(job, (task) => task.signal('ABRT'))]);
+  await job.task.spawn(harness, '');
+  crew.watch();
+  await assertFinishes(job, 1);
 });
 
 test(`${agent} is not replaced for`, { concurrency: true }, async (t) => {
