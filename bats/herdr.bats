@@ -48,6 +48,17 @@ has_variable() { grep -qz "^$2" "/proc/$(worker_pid "$1")/environ"; }
   run -1 grep tmux "$SCRATCH/doctor"
 }
 
+@test "attach shows the worker's pane from outside herdr, and focuses its tab from inside" {
+  [[ -n ${HERDR:-} ]] || skip 'the stand-in has no client'
+  mine=$(new_shell "$SCRATCH")
+  spawn a
+  tmux new-session -d 'fm-custody attach a' 3>&-
+  eventually sh -c 'tmux capture-pane -p | grep -F "$0"' "$(herdr_screen "$(pane a)" | grep -m 1 '[a-z]' | cut -c1-20)"
+  herdr_enter "$mine" 'fm-custody attach a'
+  is_focused() { ask_herdr pane.get "{\"pane_id\":\"$(pane a)\"}" | jq -e .pane.focused; }
+  eventually is_focused
+}
+
 @test "while herdr is down nothing is started, and afterwards the worker is replaced once" {
   spawn a
   stop_herdr

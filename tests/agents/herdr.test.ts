@@ -55,6 +55,7 @@ async function spawnInCheckout(t, crew) {
   crew.write(join(crew.root, 'turns.ts'), turnReporter(checkout, crew));
   edit('fm-control-lib.sh', /(?<=\|)pi\|pi-signed(?=[|)])/g, 'omp|$&');
   edit('fm-control-lib.sh', /^ {4}pi\) printf 'pi' ;;$/m, "$&\n    omp) printf 'omp' ;;");
+  edit('backends/herdr.sh', /\/tmp(?=\/firstmate-herdr-presentation)/g, crew.root);
   await crew.sh('git init -q && git add . && git commit -qm first', checkout);
   await crew.sh(
     'git clone -q --bare . ../origin.git && git remote add origin "$PWD/../origin.git"',
