@@ -1,4 +1,5 @@
 // The public library: the commands' own guards and operations, behind the types in api.d.ts.
+
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { fileURLToPath } from 'node:url';
 import type * as Api from './api.d.ts';
@@ -6,6 +7,7 @@ import { openWorkplace, withWorkplace } from './branch/workplace.ts';
 import { chooseHost } from './cli/host.ts';
 import { changeTask } from './cli/target.ts';
 import { LOCK_ORDER, type LockSpec, type Locks } from './custody/locks.ts';
+import { ring } from './inbox/doorbell.ts';
 import { sendInstruction } from './inbox/send.ts';
 import { EFFORTS } from './lifecycle/spawn/profile.ts';
 import { MAX_NOTE_BYTES, relaunchByHand } from './recovery/manual.ts';
@@ -18,6 +20,7 @@ import { listTaskIds, loadRecord } from './task/task.ts';
 export { Refusal };
 
 const WAIT_MS = 60_000;
+const RING_MS = 5000;
 
 const LOCKS: Record<Api.LockName, (home: Home, id: string, waitMs: number) => LockSpec> = {
   control: controlLock,
@@ -28,6 +31,9 @@ const LOCKS: Record<Api.LockName, (home: Home, id: string, waitMs: number) => Lo
 
 /** A call from inside a callback keeps to the order of the locks around it. Calls side by side are rivals. */
 const enclosing = new AsyncLocalStorage<Locks>();
+
+/** No doorbell rings under custody. These are the tasks to ring once it has ended. */
+const heldBack = new AsyncLocalStorage<Set<string>>();
 
 export async function openHome({ directory, env = process.env }: Api.HomeOptions = {}): Promise<Api.Home> {
   const executable = fileURLToPath(new URL('../bin/fm-custody', import.meta.url));
@@ -59,11 +65,14 @@ async function withCustody<T>(
 ): Promise<T> {
   const { locks } = context;
   const { owner, ...place } = await openWorkplace(context, { task: id });
-  return withWorkplace(
+  const unrung = new Set<string>();
+  const held = withWorkplace(
     { ...place, locks, owner: owner && { ...owner, context } },
     { purpose, waitMs: requireWait(waitMs) },
-    async (track) => enclosing.run(locks, work, { task: readTask(context, id), track }),
+    async (track) =>
+      heldBack.run(unrung, () => enclosing.run(locks, work, { task: readTask(context, id), track })),
   );
+  return held.finally(() => owner && unrung.has(id) && ring(context, owner.task, RING_MS));
 }
 
 async function withLocks<T>(
@@ -90,8 +99,9 @@ function send(context: Context, id: string, body: string, options: Api.SendOptio
     quiet: options.ring === false,
   };
   return changeTask(context, [id], 'send', async (_guarding, task) => {
-    const { record, duplicate, ring } = await sendInstruction(context, task, message);
-    return { seq: record.seq, duplicate, rang: ring !== undefined && ring.outcome !== 'skipped' };
+    const { record, duplicate, ring: result } = await sendInstruction(context, task, message);
+    if (result?.outcome === 'skipped') heldBack.getStore()?.add(id);
+    return { seq: record.seq, duplicate, rang: result !== undefined && result.outcome !== 'skipped' };
   });
 }
 

@@ -10,7 +10,7 @@ if [[ $1 == test ]]; then
     exit 1
   fi
   needs+=(
-    chromium:chromium crontab:cron gh:gh ip:iproute2 jq:jq lsof:lsof ps:procps /usr/bin/python3:python3
+    chromium:chromium crontab:cron fish:fish gh:gh ip:iproute2 jq:jq lsof:lsof ps:procps /usr/bin/python3:python3
     shellcheck:shellcheck ssh:openssh-client sshd:openssh-server systemd-analyze:systemd zsh:zsh
   )
 fi

@@ -27,14 +27,14 @@ function inCheckout(t) {
   return { ...place, append, answer: (text) => writeFileSync(join(directory, 'answer'), text) };
 }
 
-test('alone, the gate is a last `done:` line that is newer than the instruction', async (t) => {
+test('alone, no `done:` line passes for a gate', async (t) => {
   const { context, task, say, passes } = setUp(t);
   assert.equal(await passes(EARLIER), 'no');
   const { inputs } = await askGate(context, task, EARLIER);
   assert.equal(gateInputs(context, task), inputs);
   say('working: not done: yet\nDone [key=pr]: shipped\r\n\r\n');
   assert.notEqual(gateInputs(context, task), inputs);
-  assert.deepEqual([await passes(EARLIER), await passes(LATER)], ['yes', 'no']);
+  assert.deepEqual([await passes(EARLIER), await passes(LATER)], ['no', 'no']);
   say('working: one more thing\n');
   assert.equal(await passes(EARLIER), 'no');
   assert.deepEqual(await evidencedCriteria(context, task), []);

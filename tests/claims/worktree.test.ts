@@ -94,8 +94,12 @@ test("a hold counts from the task's own pane, and not once treehouse asks to cle
   const { context, bin, project, run, record, codeOf } = setUp(t);
   stop = () => run('/', 'tmux', 'kill-server');
   const { disk } = context;
-  const { pane } = await TMUX.open(context, { window: 'crew:fm-one', worktree: project });
-  const enter = (line) => TMUX.type(context, pane, { kind: 'command', line });
+  const { pane } = await TMUX.open(
+    context,
+    { window: 'crew:fm-one', worktree: project },
+    { argv: ['/bin/sh', '-i'] },
+  );
+  const enter = (line) => run('/', 'tmux', 'send-keys', '-t', pane.handle.pane, line, 'Enter');
   const worktree = join(context.env.HOME, '.treehouse', "it's ä project", '1', "it's ä project");
   await enter(`PATH=${bin}:$PATH treehouse get`);
   await until(() => disk.stat(join(worktree, '../../treehouse-state.json')));

@@ -19,19 +19,22 @@ test('a script drives a task through the library', async (t) => {
     assert.throws(() => home.readTask('b'), refused('unknown-task'));
   });
 
-  await t.test('custody keeps commands out, lets an instruction through, and ends with a throw', async () => {
-    const hold = () => run('fm-custody', 'hold', 'a', '--wait', '0', '--', 'true').ended;
-    const work = async ({ task }) => {
-      assert.equal(await hold(), 75);
-      const send = () => home.send(task.id, 'run: echo 42 >answer', { deliveryId: 'once' });
-      assert.deepEqual(await send(), { seq: 1, duplicate: false, rang: true });
-      assert.equal((await send()).duplicate, true);
-      await home.relaunch(task.id, { note: 'Too early.' });
-    };
-    await assert.rejects(home.withCustody('a', now, work), /^Error: lock order: the control lock/);
-    assert.equal(await hold(), 0);
-    await until(() => read('home/worktrees/a/answer') === '42\n');
-  });
+  await t.test(
+    'custody keeps commands out, rings for an instruction once it has ended, and ends with a throw',
+    async () => {
+      const hold = () => run('fm-custody', 'hold', 'a', '--wait', '0', '--', 'true').ended;
+      const work = async ({ task }) => {
+        assert.equal(await hold(), 75);
+        const send = () => home.send(task.id, 'run: echo 42 >answer', { deliveryId: 'once' });
+        assert.deepEqual(await send(), { seq: 1, duplicate: false, rang: false });
+        assert.equal((await send()).duplicate, true);
+        await home.relaunch(task.id, { note: 'Too early.' });
+      };
+      await assert.rejects(home.withCustody('a', now, work), /^Error: lock order: the control lock/);
+      assert.equal(await hold(), 0);
+      await until(() => read('home/worktrees/a/answer') === '42\n');
+    },
+  );
 
   await t.test('locks are taken in order, and calls side by side are rivals', async () => {
     const exit = () => run('fm-control', 'a', 'exit').ended;
