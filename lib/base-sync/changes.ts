@@ -1,8 +1,9 @@
 // What became of a change, whichever commits carry it: a pick, a squash and a revert all have ids of their own.
 // Changed lines only say where to look. A merge that changes nothing is the proof.
+
 import type { Workplace } from '../branch/workplace.ts';
 import { askGit } from '../system/git.ts';
-import { mergedTree } from './history.ts';
+import { type Listed, mergeCommits } from './history.ts';
 
 /** The difference between two commits. */
 export interface Change {
@@ -56,17 +57,11 @@ export async function hasChange(place: Workplace, commit: string, { from, to }: 
     standIn(to),
     askGit(place, ['rev-parse', `${commit}^{tree}`]),
   ]);
-  return (await mergedTree(place, ours, theirs)) === tree;
+  return (await mergeCommits(place, ours, theirs)).tree === tree;
 }
 
 /** Undefined for a root commit. */
-export function changeOf({
-  id,
-  parents: [from],
-}: {
-  id: string;
-  parents: readonly string[];
-}): Change | undefined {
+export function changeOf({ id, parents: [from] }: Listed): Change | undefined {
   return from === undefined ? undefined : { from, to: id };
 }
 
@@ -86,12 +81,8 @@ export async function findFate(
   const taker = await findHolder(place, takers, change);
   if (taker === undefined && !isTaken) return 'absent';
   const log = [...commits];
-  const later = taker
-    ? log.slice(
-        0,
-        log.findIndex(([id]) => id === taker),
-      )
-    : log;
+  const takenAt = log.findIndex(([id]) => id === taker);
+  const later = taker ? log.slice(0, takenAt) : log;
   const undoer = await findHolder(place, [tip, ...suspects(later, lines, -1)], inverse(change));
   return undoer === undefined ? 'reworked' : 'reverted';
 }

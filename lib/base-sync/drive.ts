@@ -5,7 +5,7 @@ import { isSpent } from '../custody/budget.ts';
 import { Refusal } from '../system/errors.ts';
 import { contains } from '../system/git.ts';
 import { isFollowed } from '../task/following.ts';
-import { tellSupervisor } from '../task/outbox.ts';
+import { tellSupervisor } from '../task/wake-queue.ts';
 import { fetchView, refetch } from './git.ts';
 import { picksOf } from './history.ts';
 import { findObjection, type Survey } from './others.ts';
@@ -187,19 +187,13 @@ async function synchronize(pass: Pass, remote: RemoteView, work: Work): Promise<
 export async function deliverMessages({ place: { owner }, journal }: Pass): Promise<void> {
   if (owner === undefined || owner.task.id !== journal.run.task) return;
   const { context, task } = owner;
-  const markTold = (): void => journal.save((run) => run.outbox.shift());
+
   for (const { id, to, text } of journal.run.outbox) {
     // Following hands these stops to the worker.
     const isForWorker =
       isFollowed(task) && ['conflict', 'verification'].includes(currentStop(journal.run)?.kind ?? '');
-    if (to === 'supervisor' && isForWorker) markTold();
-    else if (to === 'supervisor') {
-      const untold = [{ key: id, text: `base-sync ${task.id} ${text}` }];
-      await tellSupervisor(context, { untold, markTold });
-    } else {
-      const { leaveNotice } = await import('../inbox/send.ts');
-      await leaveNotice(context, task, text);
-      markTold();
-    }
+    if (to === 'worker') await (await import('../inbox/send.ts')).leaveNotice(context, task, text);
+    else if (!isForWorker) await tellSupervisor(context, id, `base-sync ${task.id} ${text}`);
+    journal.save((run) => run.outbox.shift());
   }
 }

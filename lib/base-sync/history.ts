@@ -92,12 +92,7 @@ export function commitsBeyond(place: Workplace, head: string, others: readonly s
   return revList(place, ['--ignore-missing', '--stdin', head], others.map((other) => `^${other}\n`).join(''));
 }
 
-/** The tree that merging two commits would give. Undefined for a conflict or unrelated histories. */
-export async function mergedTree(place: Workplace, one: string, other: string): Promise<string | undefined> {
-  return (await mergeCommits(place, one, other)).tree;
-}
-
-/** That tree, or the paths that conflict. */
+/** The tree that merging two commits would give, or the paths that conflict. Unrelated histories have neither. */
 export async function mergeCommits(
   { git, repository }: Workplace,
   one: string,

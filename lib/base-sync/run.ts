@@ -86,7 +86,10 @@ async function startRun(access: Access, request: RunRequest, state: OnBranch, pr
 
   const ordinal = (previous?.ordinal ?? 0) + 1;
   const id = newRunId(place, ordinal);
-  if (previous && !isFinal(previous)) await supersede(access, previous, id);
+  if (previous && !isFinal(previous))
+    await withLease(access, previous.id, async ({ journal }) =>
+      journal.save((run) => finishRun(Object.assign(run, { released_to: id }), 'superseded')),
+    );
   const origin = { ...aim, ...ownership(place), id, ordinal, worktree, head: state.head };
   runFile(place, id).write(newRun({ ...origin, limits: settings.limits }));
   return withLease(access, id, (pass) => drive(pass, state, seen));
@@ -136,13 +139,4 @@ function tidy(access: Access, { id }: Run): Promise<Run> {
     await deliverMessages(pass);
     return pass.journal.run;
   });
-}
-
-function supersede(access: Access, { id }: Run, successor: string): Promise<void> {
-  return withLease(access, id, async ({ journal }) =>
-    journal.save((run) => {
-      run.released_to = successor;
-      finishRun(run, 'superseded');
-    }),
-  );
 }

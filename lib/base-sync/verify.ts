@@ -1,5 +1,7 @@
 // Verifying HEAD: the review, e2e and gate checks in turn, with a round of the fixer for one that is red.
+
 import { isSpent } from '../custody/budget.ts';
+import { readTail } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
 import { endRound, runCheckCommands, runFixer } from './commands.ts';
 import { commitFix } from './fix.ts';
@@ -90,7 +92,7 @@ async function repair(pass: Pass, name: CheckName, red: Red): Promise<'advanced'
     command: settings.fixer,
     directory: journal.run.worktree,
     paths: [],
-    output: readTail(pass, red.log),
+    output: red.log === null ? '' : readTail(place.disk, red.log, OUTPUT_TAIL_BYTES),
     spend: (run, round) => run[`${kind}_fixes`].push({ head: run.head, ...round }),
   });
   const problem = await commitFix(pass, name, result, () => hasWorkerRested(place, mark));
@@ -105,10 +107,4 @@ async function repair(pass: Pass, name: CheckName, red: Red): Promise<'advanced'
 function stopVerification({ journal, settings }: Pass, name: CheckName, detail: string): 'stopped' {
   journal.stop({ kind: 'verification', detail, check: { name, commands: settings.checks[name] } });
   return 'stopped';
-}
-
-function readTail({ place: { disk } }: Pass, log: string | null): string {
-  if (log === null) return '';
-  const size = disk.stat(log)?.size ?? 0;
-  return disk.readRange(log, Math.max(0, size - OUTPUT_TAIL_BYTES), size)?.toString() ?? '';
 }

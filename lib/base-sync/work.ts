@@ -19,7 +19,7 @@ import {
   compare,
   type Listed,
   listCommits,
-  mergedTree,
+  mergeCommits,
 } from './history.ts';
 import type { Past } from './past.ts';
 import { identityOf, lastOf } from './state/run.ts';
@@ -43,6 +43,7 @@ export interface Work extends Pick<Comparison, 'behind' | 'related'> {
 }
 
 type Fates = Map<string, Fate>;
+type Divergence = Pick<Comparison, 'shared'> & { fork: string; tip: string; isAbsorbed: boolean };
 
 const MOST_MERGED_COMMITS = 20;
 
@@ -50,13 +51,13 @@ export async function surveyWork(place: Workplace, head: string, tip: string, pa
   const [{ commits, shared, behind, related, tipTree }, neverInBase, merged] = await Promise.all([
     compare(place, head, tip),
     commitsBeyond(place, head, [tip, ...past.allBaseTips]).then((ids) => new Set(ids)),
-    mergedTree(place, tip, head),
+    mergeCommits(place, tip, head),
   ]);
   const isOwn = (commit: Listed): boolean => neverInBase.has(commit.id) || past.made.has(identityOf(commit));
   const own = commits.filter(isOwn);
   const withdrawn = commits.filter((commit) => !isOwn(commit));
   const fork = own.length > 0 ? own[0]?.parents[0] : head;
-  const facts = { tip, shared, isAbsorbed: merged !== undefined && merged === tipTree };
+  const facts = { tip, shared, isAbsorbed: merged.tree !== undefined && merged.tree === tipTree };
   const fates: Fates = fork ? await findFates(place, own, { ...facts, fork }) : new Map();
 
   const landed = new Set(fates.keys());
@@ -98,11 +99,7 @@ export function needsRebase({ behind, withdrawn }: Work): boolean {
 async function findFates(
   place: Workplace,
   own: readonly Listed[],
-  {
-    shared,
-    isAbsorbed,
-    ...range
-  }: { fork: string; tip: string; shared: ReadonlySet<string>; isAbsorbed: boolean },
+  { shared, isAbsorbed, ...range }: Divergence,
 ): Promise<Fates> {
   const ids = own.map(({ id }) => id);
   const fates: Fates = new Map();
@@ -152,7 +149,7 @@ export async function findEditedMerges(place: Workplace, commits: readonly Liste
   const edited = [];
   for (const commit of commits) {
     const [one = '', other, third] = commit.parents;
-    if (other && (third || (await mergedTree(place, one, other)) !== commit.tree)) edited.push(commit);
+    if (other && (third || (await mergeCommits(place, one, other)).tree !== commit.tree)) edited.push(commit);
   }
   return edited;
 }

@@ -38,11 +38,6 @@ type Lease = 'absent' | 'stale' | 'malformed' | 'unknown' | Actor;
 
 const INSIDE_GATE = /\/\.no-mistakes\/repos\/.+\.git(\/|$)/;
 
-/** Call it at the start, while our ancestry is still whole. A lack of authority is recorded, not thrown. */
-export async function proveAuthority(context: Context, delegation?: string): Promise<Authority> {
-  return prove(context, delegation);
-}
-
 /** One argument that hands a proven descent to a child which may be reparented before it can look. */
 export function delegate({ holder, descends }: Authority): string {
   return holder && descends ? tokenFor(holder) : 'none';
@@ -50,7 +45,7 @@ export function delegate({ holder, descends }: Authority): string {
 
 /** The recheck before each effect. Descent carries over only while the same process holds the home. */
 export function probeAuthority(context: Context, id: string, authority: Authority): Probe {
-  const { proof } = prove(context, delegate(authority));
+  const { proof } = proveAuthority(context, delegate(authority));
   if (proof.answer !== 'yes') return proof;
   const lease = readLease(context, id);
   if (lease === 'branch') {
@@ -74,7 +69,8 @@ export function revokeUnattended(context: Context): void {
   grantFile(context).remove();
 }
 
-function prove(context: Context, delegation: string | undefined): Authority {
+/** Call it at the start, while our ancestry is still whole. A lack of authority is recorded, not thrown. */
+export function proveAuthority(context: Context, delegation?: string): Authority {
   const lacking = (proof: Probe): Authority => ({ holder: null, descends: false, proof });
   try {
     const obstacle = callerObstacle(context);

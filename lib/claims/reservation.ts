@@ -2,19 +2,17 @@
 
 import { dirname, join } from 'node:path';
 import { no, type Probe, yes } from '../custody/probe.ts';
-import { RecordFile } from '../custody/record.ts';
 import { waitFor } from '../system/clock.ts';
 import { readLine } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Reason } from '../system/reasons.ts';
 import { sha256, shellWord } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
-import { taskPath } from '../task/paths.ts';
+import { taskRecord } from '../task/paths.ts';
 import { configWord } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
-import { type BranchReservation, branchReservationSchema } from './claims.schema.ts';
-import { findGate, gateHasBranch, readBranch, type TaskBranch } from './gate.ts';
-import { hookStore, readHookState } from './gate-hook.ts';
+import { branchReservationSchema } from './claims.schema.ts';
+import { findGate, gateHasBranch, hookStore, readBranch, readHookState, type TaskBranch } from './gate.ts';
 
 const PUSH_WAIT_MS = 15_000;
 
@@ -24,7 +22,7 @@ export async function reservePipeline(context: Context, task: Task, tx: string):
   const gate = await findGate(context, task.worktree);
   if (gate === undefined) return;
   const ref = `refs/heads/${(await readBranch(context, task)).name}`;
-  const record = reservationRecord(context, task);
+  const record = reservationRecord(context, task.id);
   record.write({ version: 1, tx, gate, ref });
   const notice = noticePath(context, task, gate);
   disk.makeDirectory(dirname(notice));
@@ -35,7 +33,7 @@ export async function reservePipeline(context: Context, task: Task, tx: string):
 
 /** It needs neither the worktree nor the branch. The hook ignores a notice whose record has gone. */
 export async function releasePipeline(context: Context, task: Pick<Task, 'id'>): Promise<void> {
-  const record = reservationRecord(context, task);
+  const record = reservationRecord(context, task.id);
   if (context.disk.stat(record.path) === undefined) return;
   const gate = record.readIfSound()?.gate;
   if (gate !== undefined) context.disk.remove(noticePath(context, task, gate));
@@ -67,7 +65,7 @@ async function findGap(
   gate: string,
   branch: string,
 ): Promise<{ code: Reason; cause: string; remedy: string } | undefined> {
-  const reserved = reservationRecord(context, task).read()?.ref;
+  const reserved = reservationRecord(context, task.id).read()?.ref;
   if (reserved !== undefined && reserved !== `refs/heads/${branch}`) {
     const cause = `the worktree moved to ${branch} after ${reserved} was reserved`;
     return { code: 'branch-changed', cause, remedy: `fm-control ${task.id} recover` };
@@ -92,12 +90,7 @@ function isBeingPushed({ disk, processes }: Context, gate: string, ref: string):
   });
 }
 
-export function reservationRecord(
-  { disk, home }: Context,
-  { id }: Pick<Task, 'id'>,
-): RecordFile<BranchReservation> {
-  return new RecordFile(disk, taskPath(home, id, 'recovery', 'branch.json'), branchReservationSchema);
-}
+export const reservationRecord = taskRecord(branchReservationSchema, 'recovery', 'branch.json');
 
 /** Several homes can share one gate, and one home can be reached by several paths. */
 function noticePath({ disk, home }: Context, { id }: Pick<Task, 'id'>, gate: string): string {

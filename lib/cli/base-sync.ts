@@ -40,7 +40,6 @@ async function pinnedHead(place: Workplace, text: string | undefined): Promise<s
 
 const run = defineVerb({
   name: 'run',
-  words: '',
   summary: 'Rebase the branch onto its base, verify it, and push it if so configured.',
   options: {
     ...WORKPLACE_OPTIONS,
@@ -114,9 +113,7 @@ const ownerResume = defineVerb({
   options: WORKPLACE_OPTIONS,
   async run({ words: [id], options }, system) {
     const place = await workplaceFrom(system, options);
-    return reportingRefusals(place, options.json, async () =>
-      printRun(await resumeAsOwner(place, id), options.json),
-    );
+    return reportOutcome(place, options.json, () => resumeAsOwner(place, id));
   },
 });
 
@@ -168,9 +165,7 @@ const abandon = defineVerb({
   async run({ words: [id], options }, system) {
     const place = await workplaceFrom(system, options);
     const head = await pinnedHead(place, options.head);
-    return reportingRefusals(place, options.json, async () =>
-      printRun(await abandonOperation(place, id, head), options.json),
-    );
+    return reportOutcome(place, options.json, () => abandonOperation(place, id, head));
   },
 });
 
@@ -183,9 +178,7 @@ const importVerb = defineVerb({
     const path = resolve(system.cwd, file);
     const text = await readInput(system, path, 'run record', 64 * 2 ** 20);
     const place = await workplaceFrom(system, options);
-    return reportingRefusals(place, options.json, async () =>
-      printRun(await importRun(place, path, text), options.json),
-    );
+    return reportOutcome(place, options.json, () => importRun(place, path, text));
   },
 });
 
@@ -202,6 +195,14 @@ function printEnding(run: Run, json: boolean): number {
   if (outage) printRun(run, json, { error: { code: outage.cause, message: outage.detail } });
   else printRun(run, json, stop ? { error: { code: stop.kind, message: stop.detail } } : {});
   return outage ? EXIT_CODES.later : stop ? EXIT_CODES.person : 0;
+}
+
+function reportOutcome(
+  place: Workplace,
+  json: boolean,
+  work: () => Promise<Run>,
+): Promise<number | undefined> {
+  return reportingRefusals(place, json, async () => printRun(await work(), json));
 }
 
 /** With --json, a refusal comes with the state of the latest run, if there is one to show. */

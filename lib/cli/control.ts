@@ -44,7 +44,6 @@ const status = defineVerb({
   name: 'status',
   words: '<id>',
   summary: 'Show the agent, its waiting instructions and any recovery. It changes nothing.',
-  options: {},
   async run({ words, options }, system): Promise<void> {
     const { context, task } = openTask(system, words);
     // A worktree that Git cannot open is no reason to say nothing about the agent.
@@ -123,7 +122,6 @@ const interrupt = defineVerb({
   name: 'interrupt',
   words: '<id>',
   summary: "Press the agent's interrupt key, and leave it running.",
-  options: {},
   exitCodes: CONTROL_EXIT_CODES,
   run: ({ words, options }, system) =>
     changeTask(system, words, 'control', async (context, task) => {
@@ -142,7 +140,6 @@ const exit = defineVerb({
   name: 'exit',
   words: '<id>',
   summary: 'End the agent and everything it started. The window and the work stay.',
-  options: {},
   exitCodes: CONTROL_EXIT_CODES,
   run: ({ words, options }, system) =>
     changeTask(system, words, 'control', async (context, task) => {
@@ -277,7 +274,7 @@ const recover = defineVerb({
     await refuseGateAgent(system);
     const { context, task } = openTask(system, words);
     showTaskProgress(context, task.id, `recovering ${task.id}`);
-    const authority = await proveAuthority(context, options['on-behalf']);
+    const authority = proveAuthority(context, options['on-behalf']);
     const summary = options['dry-run']
       ? await previewRecovery(context, task, authority)
       : await recoverTask(context, task.id, authority, options.wait);
@@ -294,7 +291,6 @@ const stallHook = defineVerb({
   name: 'stall-hook',
   words: '<id> <record> [trigger]',
   summary: "Recover, and answer as FirstMate's fm-stall-recovery.sh does. Its shim runs this.",
-  options: {},
   async run({ words, options }, system): Promise<number | undefined> {
     const theirs = await handOverStall(system, words).catch(() => undefined);
     if (theirs !== undefined) return theirs;
@@ -325,7 +321,7 @@ async function judge(system: System, words: readonly string[]): Promise<Verdict>
   const record = basename(words[1] ?? '');
   if (!listPending(context, task.id).some(({ name }) => name === record))
     return ['recovered', `${record} is no longer waiting`];
-  const authority = await proveAuthority(context, undefined);
+  const authority = proveAuthority(context, undefined);
   const { incident, disposition, reason, detail } = await recoverTask(context, task.id, authority, false);
   const isUnderWay = incident?.record === record && UNDER_WAY.includes(disposition);
   const isTended =

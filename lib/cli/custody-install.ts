@@ -126,7 +126,7 @@ export const beside = defineVerb({
     const context = openHome(system);
     if (!context.host.watcher) return;
     const { runPass, startPass } = await import('../firstmate/beside/pass.ts');
-    const authority = await proveAuthority(context, options['on-behalf']);
+    const authority = proveAuthority(context, options['on-behalf']);
     await (action === 'start' ? startPass(context, authority) : runPass(context, authority, 'until-idle'));
   },
 });

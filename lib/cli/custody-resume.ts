@@ -22,7 +22,6 @@ export const resume = defineVerb({
   words: '[id..]',
   summary:
     'Bring back every unfinished worker that is not running, or the named ones, with its conversation.',
-  options: {},
   async run({ words, options }, system): Promise<number> {
     await refuseGateAgent(system);
     const context = openHome(system);

@@ -7,8 +7,7 @@ import {
   refuseGateAgent,
   revokeUnattended,
 } from '../claims/authority.ts';
-import { requireGate } from '../claims/gate.ts';
-import { type HookState, installHook, readHookState, removeHook } from '../claims/gate-hook.ts';
+import { type HookState, installHook, readHookState, removeHook, requireGate } from '../claims/gate.ts';
 import { Refusal } from '../system/errors.ts';
 import { EXIT_CODES } from '../system/reasons.ts';
 import { shellWord } from '../system/text.ts';
@@ -28,7 +27,6 @@ export const init = defineVerb({
   name: 'init',
   words: '[directory]',
   summary: "Make a home: the directory that keeps a crew's tasks and worktrees.",
-  options: {},
   examples: [['fm-custody init ~/crew', 'Without a directory, FM_HOME is used']],
   async run({ words: [directory], options }, system): Promise<void> {
     const made = initHome(system, directory);
@@ -47,9 +45,7 @@ export const init = defineVerb({
 
 export const demo = defineVerb({
   name: 'demo',
-  words: '',
   summary: 'Watch a stand-in worker come back from a wedge, a crash and an outage. It needs no account.',
-  options: {},
   handlesSignals: () => true,
   async run({ options }, system): Promise<void> {
     const { runDemo } = await import('../demo/demo.ts');
@@ -136,7 +132,6 @@ export const notify = defineVerb({
   name: 'notify',
   words: '<test|retry|due>',
   summary: 'Run the command in config/notify, which gets each alert as JSON. Exit 75 if it fails.',
-  options: {},
   examples: [
     ['fm-custody notify test', 'Send it a made-up escalation'],
     ['fm-custody notify retry', 'Deliver everything that waits, now'],
@@ -182,7 +177,6 @@ export const completion = defineVerb({
   name: 'completion',
   words: '<bash|zsh>',
   summary: 'Print a script that completes commands, options and task ids for every executable.',
-  options: {},
   examples: [['eval "$(fm-custody completion bash)"', 'Put this line in ~/.bashrc']],
   async run({ words: [given = ''], options }): Promise<void> {
     const shell = parseAction(given, ['bash', 'zsh']);
@@ -203,7 +197,6 @@ export const gateHook = defineVerb({
   name: 'gate-hook',
   words: '<install|remove|status> [project]',
   summary: "Manage the hook that lets recovery reserve a branch in a project's no-mistakes gate.",
-  options: {},
   examples: [['fm-custody gate-hook install ~/src/app', 'A hook of your own stays, and runs after it']],
   async run({ words: [action = '', project = '.'], options }, system) {
     const act = ACTIONS[parseAction(action, ['install', 'remove', 'status'])];

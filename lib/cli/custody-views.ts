@@ -162,7 +162,6 @@ export const attach = defineVerb({
   needsTerminal: true,
   words: '<id>',
   summary: "Go to a worker's terminal, where you can type to it. In tmux, Ctrl-B and then D comes back.",
-  options: {},
   async run({ words }, system): Promise<number> {
     const { context, task } = openTask(system, words);
     if (!process.stdin.isTTY)
@@ -199,7 +198,6 @@ export const diff = defineVerb({
 export const report = defineVerb({
   name: 'report',
   isForHome: true,
-  words: '',
   summary: "Show each task's result, what went wrong on the way, and what was done about it.",
   options: { html: { type: 'flag', describe: 'Print one self-contained web page' } },
   examples: [['fm-custody report --html >crew.html', 'A page to open or pass on']],
@@ -218,7 +216,6 @@ export const wakes = defineVerb({
   isForHome: true,
   words: '[list|ack] [seq]',
   summary: 'Read what the watcher has found. A wake stays until it is acknowledged.',
-  options: {},
   examples: [
     ['fm-custody wakes ack 12', 'Remove the wakes up to number 12; later ones stay'],
     ['fm-custody wakes ack', 'Print every wake, and remove those that were printed'],
@@ -259,9 +256,7 @@ function parseSeq(context: Context, given: string): number {
 export const doctor = defineVerb({
   name: 'doctor',
   isForHome: true,
-  words: '',
   summary: 'Check the tools and the home, and give the fix for each fault. Exit 4 if there is a problem.',
-  options: {},
   async run({ options }, system): Promise<number> {
     const { examineAll, renderFindings } = await import('../views/doctor.ts');
     const findings = await examineAll(system);

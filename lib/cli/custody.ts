@@ -68,7 +68,6 @@ const meta = defineVerb({
   name: 'meta',
   words: '<get|set|validate> <id> [key..]',
   summary: "Read, change or check a task's record, safely beside a relaunch.",
-  options: {},
   examples: [
     ['fm-custody meta get login worktree', 'One line for each key, empty if it is absent'],
     ['fm-custody meta set login owner=ana due=fri', 'Both or neither; every other line stays as it is'],
@@ -125,13 +124,12 @@ const hold = defineVerb({
 
 const follow = defineVerb({
   name: 'follow',
-  words: '',
   summary: 'Look after each followed task once, as the watcher does every minute, and say how it stands.',
   options: { 'on-behalf': { type: 'text', describe: 'Set by fm-watch, to hand on its authority' } },
   async run({ options }, system): Promise<void> {
     await refuseGateAgent(system);
     const context = openHome(system);
-    const authority = await proveAuthority(context, options['on-behalf']);
+    const authority = proveAuthority(context, options['on-behalf']);
     if (authority.proof.answer !== 'yes') throw new Refusal(authority.proof.code, authority.proof.reason);
     const { followTasks, listFollowed } = await import('../follow/pass.ts');
     showProgress(() => 'following');

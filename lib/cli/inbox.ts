@@ -106,7 +106,6 @@ const show = defineVerb({
   name: 'show',
   words: '<id> <seq>',
   summary: 'Print one instruction.',
-  options: {},
   async run({ words, options }, system): Promise<void> {
     const { context, task } = openTask(system, words);
     const entry = entryOf(context, task.id, requireRecord(context, task.id, words[1] ?? ''), 'whole');
@@ -119,7 +118,6 @@ const ack = defineVerb({
   name: 'ack',
   words: '<id> <seq>',
   summary: 'Mark an instruction handled, as the worker does.',
-  options: {},
   async run({ words, options }, system): Promise<void> {
     const { context, task } = openTask(system, words);
     const { name } = requireRecord(context, task.id, words[1] ?? '');
@@ -131,7 +129,6 @@ const ring = defineVerb({
   name: 'ring',
   words: '<id>',
   summary: 'Ring the doorbell now. It does not count toward a recovery.',
-  options: {},
   run: ({ words, options }, system) =>
     changeTask(system, words, 'send', async (context, task) => {
       if (listPending(context, task.id).length === 0) {

@@ -7,33 +7,22 @@ import { decodeText } from '../system/text.ts';
 
 /** The text of a file that the user named, or of stdin for `-`. */
 export async function readInput(
-  { cwd }: System,
+  system: System,
   path: string,
   what: string,
   maxBytes: number,
 ): Promise<string> {
-  return decodeText(await readBounded(cwd, path, what, maxBytes), sourceOf(path));
+  return decodeText(await readInputBytes(system, path, what, maxBytes), path);
 }
 
-/** The same, byte for byte. It still has to be text. */
+/** The same, byte for byte. It still has to be text. Reading stops as soon as it is too long. */
 export async function readInputBytes(
   { cwd }: System,
   path: string,
   what: string,
   maxBytes: number,
 ): Promise<Buffer> {
-  const bytes = await readBounded(cwd, path, what, maxBytes);
-  decodeText(bytes, sourceOf(path));
-  return bytes;
-}
-
-function sourceOf(path: string): string {
-  return path === '-' ? 'standard input' : path;
-}
-
-/** Reading stops as soon as it is too long. */
-async function readBounded(cwd: string, path: string, what: string, maxBytes: number): Promise<Buffer> {
-  const source = sourceOf(path);
+  const source = path === '-' ? 'standard input' : path;
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -52,7 +41,9 @@ async function readBounded(cwd: string, path: string, what: string, maxBytes: nu
       `the ${what} in ${source} is over the limit of ${maxBytes / 2 ** 20} MiB`,
     );
   }
-  return Buffer.concat(chunks);
+  const bytes = Buffer.concat(chunks);
+  decodeText(bytes, source);
+  return bytes;
 }
 
 /** A number option, such as a timeout. */

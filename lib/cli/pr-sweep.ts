@@ -24,7 +24,7 @@ import { diagnose, print, printJson, showProgress } from './output.ts';
 import { renderReport } from './pr-sweep-text.ts';
 import { WORKPLACE_OPTIONS, workplaceFrom } from './target.ts';
 import type { Program } from './verb.ts';
-import { type Arguments, defineVerb, type Options, type Verb } from './verb.ts';
+import { type Arguments, defineVerb, type Options, type Verb, type VerbSource } from './verb.ts';
 
 const EXAMPLE_PLAN =
   '{"ledger": [{"id": "PRRT_1", "disposition": "addressed"}], "ownedPaths": ["src/app.ts"]}';
@@ -50,7 +50,6 @@ const CHECK_OPTION = {
 export const SWEEP_VERBS: readonly SweepVerb[] = [
   defineSweepVerb({
     name: 'begin',
-    words: '',
     summary: 'Start a sweep or take over an open one, and print the feedback that needs a decision.',
     options: ROUTE_OPTIONS,
     usesShortcuts: true,
@@ -58,7 +57,6 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
   }),
   defineGuardedVerb({
     name: 'record',
-    words: '',
     summary: 'Save your decisions, and the files that the fixes may change.',
     options: {
       plan: {
@@ -77,7 +75,6 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
   }),
   defineGuardedVerb({
     name: 'finish',
-    words: '',
     summary: 'Commit, validate, push, reply, resolve and end the sweep, from wherever it stands.',
     options: { m: MESSAGE_OPTION, check: CHECK_OPTION },
     examples: [
@@ -96,38 +93,31 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
   }),
   defineSweepVerb({
     name: 'abandon',
-    words: '',
     summary: "Give up the open sweep, and keep its record; this is a person's decision.",
-    options: {},
     usesShortcuts: true,
     act: abandon,
   }),
   defineSweepVerb({
     name: 'route',
-    words: '',
     summary: 'Find the pull request, and say whether to start a sweep, resume one or stay idle.',
     options: ROUTE_OPTIONS,
     act: (place, { options }) => route(place, options.pr, goAheadFrom(options)),
   }),
   defineSweepVerb({
     name: 'start',
-    words: '',
     summary: 'Freeze all feedback and begin a sweep.',
     options: { ticket: { type: 'text', describe: 'The ticket that route printed' } },
     act: (place, { options }) => start(place, required('--ticket', options.ticket)),
   }),
   defineSweepVerb({
     name: 'resume',
-    words: '',
     summary: 'Take up an interrupted sweep with its saved plan, repeating nothing.',
     options: { ticket: { type: 'text', describe: 'The ticket that route printed' } },
     act: (place, { options }) => resume(place, required('--ticket', options.ticket)),
   }),
   defineSweepVerb({
     name: 'status',
-    words: '',
     summary: 'Say where the sweep stands, with no lock and no network.',
-    options: {},
     isReadOnly: true,
     act: status,
   }),
@@ -135,14 +125,12 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
     name: 'import',
     words: '<file>',
     summary: 'Copy in the state.json of a sweep that pi-pr began.',
-    options: {},
     act: (place, { words: [file = ''] }) => importRecord(place, file),
   }),
   defineGuardedVerb({
     name: 'show',
     words: '[id..]',
     summary: 'Print the frozen feedback, or some items of it.',
-    options: {},
     isReadOnly: true,
     act: (sweep, { words }) => show(sweep, words),
   }),
@@ -159,14 +147,12 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
   }),
   defineGuardedVerb({
     name: 'commit',
-    words: '',
     summary: 'Commit the changes to the owned paths.',
     options: { m: MESSAGE_OPTION },
     act: (sweep, { options }) => commit(sweep, required('-m', options.m.join('\n\n'))),
   }),
   defineGuardedVerb({
     name: 'validate',
-    words: '',
     summary: 'Run git diff --check and your checks on HEAD.',
     options: { check: CHECK_OPTION },
     examples: [
@@ -176,28 +162,22 @@ export const SWEEP_VERBS: readonly SweepVerb[] = [
   }),
   defineGuardedVerb({
     name: 'publish',
-    words: '',
     summary: 'Push the validated HEAD, if there is anything to push.',
-    options: {},
     act: publish,
   }),
   defineGuardedVerb({
     name: 'refresh',
-    words: '',
     summary: 'Freeze the feedback again; what is new waits for the next sweep.',
-    options: {},
     act: refresh,
   }),
   defineGuardedVerb({
     name: 'resolve',
     words: '[thread..]',
     summary: 'Reply to each decided thread and resolve it.',
-    options: {},
     act: (sweep, { words }) => resolve(sweep, words),
   }),
   defineGuardedVerb({
     name: 'finalize',
-    words: '',
     summary: 'Verify that GitHub is as planned, and end the sweep.',
     options: {
       check: { type: 'list', describe: 'Only for a sweep that pi-pr published: a check that it still owes' },
@@ -217,7 +197,7 @@ interface SweepVerb extends Verb {
   answer(args: Arguments, system: System): Promise<SweepAnswer>;
 }
 
-interface Definition<O extends Options, Subject> extends Omit<Verb<O>, 'run'> {
+interface Definition<O extends Options, Subject> extends Omit<VerbSource<O>, 'run'> {
   /** It takes no lock. */
   readonly isReadOnly?: boolean;
   readonly usesShortcuts?: boolean;

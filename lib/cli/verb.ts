@@ -75,9 +75,13 @@ export interface Program {
 /** As a program's first argument, asks what the last one could become. */
 export const COMPLETE_FLAG = '--complete-words';
 
+/** A verb that takes no words, or no options of its own, leaves them out. */
+export type VerbSource<O extends Options> = Omit<Verb<O>, 'words' | 'options'> &
+  Partial<Pick<Verb<O>, 'words' | 'options'>>;
+
 /** Gives `run` the exact types of the verb's options. */
-export function defineVerb<const O extends Options>(verb: Verb<O>): Verb {
-  return verb as Verb;
+export function defineVerb<const O extends Options = Record<never, never>>(verb: VerbSource<O>): Verb {
+  return { words: '', options: {}, ...verb } as Verb;
 }
 
 const HOST_OPTIONS: Options = {

@@ -23,7 +23,6 @@ const FIRSTMATE_LINES = [
 
 const watch = defineVerb({
   name: '',
-  words: '',
   summary:
     'Wait until a task needs attention, print why, and exit. Meanwhile, ring inboxes and recover workers.',
   options: {
@@ -49,7 +48,7 @@ const watch = defineVerb({
       if (end === 'stopped') process.exit(mode === 'follow' ? 0 : 1);
       return process.stdout.errored ? 1 : 0;
     } catch (error) {
-      if (options.json || !isFirstMateLine(error)) throw error;
+      if (options.json || !(error instanceof Refusal && FIRSTMATE_LINES.includes(error.code))) throw error;
       process.stderr.write(`${error.message}\n`);
       return 1;
     }
@@ -67,7 +66,7 @@ async function watchBeside(
   if (mode !== 'block') {
     const { runPass } = await import('../firstmate/beside/pass.ts');
     if (mode === 'follow') void whenStopped().then(() => process.exit(0));
-    await runPass(context, await proveAuthority(context), mode);
+    await runPass(context, proveAuthority(context), mode);
     return 0;
   }
   // Whoever armed us knows a watcher by its pid, which Node cannot pass on. They arm again after this line.
@@ -111,10 +110,6 @@ function whenStopped(): Promise<void> {
     for (const signal of ['SIGHUP', 'SIGINT', 'SIGTERM']) process.on(signal, () => resolve());
     process.stdout.on('error', () => resolve());
   });
-}
-
-function isFirstMateLine(error: unknown): error is Refusal {
-  return error instanceof Refusal && FIRSTMATE_LINES.includes(error.code);
 }
 
 export const WATCH: Program = { name: 'fm-watch', summary: watch.summary, verbs: [watch] };

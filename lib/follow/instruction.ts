@@ -1,5 +1,7 @@
 // The words that go to the worker. Nothing that a reviewer wrote is in them: the sweep shows that, marked.
+
 import { stripVTControlCharacters } from 'node:util';
+import { readTail } from '../system/disk.ts';
 import { readJobLog } from '../system/github.ts';
 import { type System, skillPage } from '../system/system.ts';
 import { oneLine, printable } from '../system/text.ts';
@@ -46,7 +48,7 @@ async function explain(system: System, trouble: Trouble, pull: Pull | undefined)
     case 'red':
       return [
         `The branch has been rebased, and \`${trouble.sync.command}\` fails there. Commit a fix${andPush}.`,
-        ...quoteTail(trouble.sync.log ? readEnd(system, trouble.sync.log) : ''),
+        ...quoteTail(trouble.sync.log ? readTail(system.disk, trouble.sync.log, TAIL_BYTES) : ''),
       ];
     case 'unpushed':
       return [`The branch has been rebased for you. Run the tests${andPush}.`];
@@ -74,11 +76,6 @@ async function readLog(system: System, pull: Pull, { job }: FailedCheck): Promis
   const lines = log?.split('\n').map((line) => line.replace(/^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z /, ''));
   const end = lines?.findLastIndex((line) => line.startsWith('##[error]')) ?? -1;
   return (end < 0 ? lines : lines?.slice(0, end + 1))?.join('\n');
-}
-
-function readEnd({ disk }: System, path: string): string {
-  const size = disk.stat(path)?.size ?? 0;
-  return disk.readRange(path, Math.max(0, size - TAIL_BYTES), size)?.toString() ?? '';
 }
 
 function quoteTail(log: string): string[] {

@@ -1,6 +1,7 @@
 // The pull requests of many tasks, in one request.
+
 import { type GitHubSystem, queryGitHubInPart } from '../system/github.ts';
-import { type HostedRepository, ownerAndName } from '../system/github-pulls.ts';
+import { type HostedRepository, ownerAndName, type PullRequest } from '../system/github-pulls.ts';
 
 /** By its number, or else as the newest from a branch. */
 export type Wanted = HostedRepository & ({ readonly number: number } | { readonly branch: string });
@@ -39,14 +40,8 @@ interface CheckNode {
   readonly checkSuite?: { readonly app: { readonly slug: string } | null };
 }
 
-interface PullNode extends Pick<Pull, 'id' | 'number' | 'url' | 'state'> {
-  readonly mergeable: string;
+interface PullNode extends Omit<PullRequest, 'isDraft' | 'reviewDecision' | 'headRepository' | 'drafts'> {
   readonly updatedAt: string;
-  readonly headRefName: string;
-  readonly headRefOid: string;
-  readonly baseRefName: string;
-  readonly baseRef: { readonly target: { readonly oid: string } | null } | null;
-  readonly baseRepository: { readonly nameWithOwner: string } | null;
   readonly comments: { readonly totalCount: number };
   readonly reviews: { readonly totalCount: number };
   readonly commits: { readonly nodes: readonly { readonly commit: CommitNode }[] } | null;

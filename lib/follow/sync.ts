@@ -1,13 +1,13 @@
 // Base sync for a followed task. It runs as its own program, with its own locks, journal and budgets.
+
 import { type SyncReport, syncReportSchema } from '../base-sync/run.schema.ts';
-import { RecordFile } from '../custody/record.ts';
 import { checkValue } from '../custody/schema.ts';
 import { describeFailure, type Outcome } from '../system/programs.ts';
 import { EXIT_CODES } from '../system/reasons.ts';
 import { parseJson } from '../system/text.ts';
 import { type SyncResult, syncResultSchema } from '../task/following.schema.ts';
 import type { Context } from '../task/home.ts';
-import { taskPath } from '../task/paths.ts';
+import { taskRecord } from '../task/paths.ts';
 import type { Situation } from './decide.ts';
 
 // Each of its own commands has a deadline, and it has few rounds.
@@ -15,9 +15,7 @@ const SYNC_TIMEOUT_MS = 12 * 3_600_000;
 // The worker is in the middle of something.
 const PASSING = ['unclean', 'head-moved', 'no-branch'];
 
-export function syncResultFile({ disk, home }: Context, id: string): RecordFile<SyncResult> {
-  return new RecordFile(disk, taskPath(home, id, 'recovery', 'follow-sync.json'), syncResultSchema);
-}
+export const syncResultFile = taskRecord(syncResultSchema, 'recovery', 'follow-sync.json');
 
 export async function synchronize(context: Context, seen: Situation): Promise<SyncResult> {
   const { id, pull } = seen;

@@ -1,13 +1,12 @@
 // Instructions that wait: how long the oldest has, and what that shows, which the watcher and `recover` read
 // alike. The watcher then rings when a ring is due, and says when the supervisor has to hear of it.
 
-import { RecordFile } from '../custody/record.ts';
 import { epochSeconds } from '../system/clock.ts';
 import { unless } from '../system/errors.ts';
 import type { Cause } from '../system/reasons.ts';
 import { isHeld, isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
-import { taskPath } from '../task/paths.ts';
+import { taskPath, taskRecord } from '../task/paths.ts';
 import { configWord, durationSetting, numberSetting } from '../task/settings.ts';
 import { isDeclaredWait, isPause, isWorkerLine, lastStatusLine, workerLogEnd } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
@@ -76,9 +75,7 @@ export function ladderRules({ env }: Context): LadderRules {
   };
 }
 
-export function ladderFile({ disk, home }: Context, id: string): RecordFile<Ladder> {
-  return new RecordFile(disk, taskPath(home, id, 'inbox', '.ladder.json'), ladderSchema, { durable: false });
-}
+export const ladderFile = taskRecord(ladderSchema, 'inbox', '.ladder.json', { durable: false });
 
 export function recoveryMode(context: Context): 'on' | 'observe' | 'off' {
   return configWord(context, 'auto-recovery', ['on', 'observe', 'off']);

@@ -1,7 +1,7 @@
 // What a worker last said in its status log, and whether an instruction has come since.
-import { RecordFile } from '../custody/record.ts';
+
 import type { Context } from '../task/home.ts';
-import { taskPath } from '../task/paths.ts';
+import { taskPath, taskRecord } from '../task/paths.ts';
 import { isCaptainHold, isPause, isResolution, isWorkerLine, statusVerb } from '../task/status-log.ts';
 import { type LastSent, lastSentSchema } from './ladder.schema.ts';
 import { listRecords, locateRecord, recordName, recordPath } from './records.ts';
@@ -51,9 +51,7 @@ export function readLastWord(context: Context, id: string): LastWord {
   return { word: words.at(-1), question: isQuestion ? decisive : undefined, writtenMs, sent };
 }
 
-export function lastSentFile({ disk, home }: Context, id: string): RecordFile<LastSent> {
-  return new RecordFile(disk, taskPath(home, id, 'inbox', '.sent.json'), lastSentSchema, { durable: false });
-}
+export const lastSentFile = taskRecord(lastSentSchema, 'inbox', '.sent.json', { durable: false });
 
 /** Other senders keep no note of how long the log was, so that is judged by the time of their record. */
 function lastSent(

@@ -157,13 +157,14 @@ async function findHostedDestination(
   config: GitConfig,
   branch: string | null,
 ): Promise<Destination> {
-  if (branch === null) throw noDestination("HEAD is detached; check out the pull request's branch");
+  if (branch === null)
+    throw new SweepRefusal('no-destination', "HEAD is detached; check out the pull request's branch");
   const { remote, branch: ref, url, source, obstacle } = findDestination(config, branch);
-  if (obstacle !== undefined) throw noDestination(obstacle);
+  if (obstacle !== undefined) throw new SweepRefusal('no-destination', obstacle);
   const fetchSource = withoutLogin(url);
   const hosted = await resolveRemoteUrl(place, expandShorthand(config, url));
   if (hosted === undefined)
-    throw noDestination(`${branch} is pushed to ${fetchSource}, which is not on GitHub`);
+    throw new SweepRefusal('no-destination', `${branch} is pushed to ${fetchSource}, which is not on GitHub`);
   return {
     target: { branch, remote: withoutLogin(remote), ref, ...hosted, fetchSource },
     source,
@@ -177,8 +178,4 @@ export async function readRemoteHead(place: Workplace, to: Destination): Promise
   if ('branches' in answer) return answer.branches[0]?.tip ?? null;
   const message = `cannot read ${to.target.remote}, try again: ${answer.failure}`;
   throw new SweepRefusal('remote-unreadable', message);
-}
-
-function noDestination(reason: string): SweepRefusal {
-  return new SweepRefusal('no-destination', reason);
 }

@@ -176,17 +176,15 @@ export function findFlaw(record: SweepRecord, worktree: SweepRecord['worktree'])
   return undefined;
 }
 
-function idsOfBlocked({ ledger }: SweepRecord): Set<string> {
-  return new Set(ledger?.filter(({ disposition }) => disposition === 'blocked').map(({ id }) => id));
-}
-
 /** Open, decided, and with no blocked comment. A thread that a person has taken over is left to them. */
 export function listOwedReplies(record: SweepRecord): OwedReply[] {
   const { feedback, attempts, publicationHead, original } = record;
   // The commit that was criticised is no fix.
   const ownFix = publicationHead === original.head ? null : publicationHead;
   const decisions = new Map(record.ledger?.map((decision) => [decision.id, decision]));
-  const held = idsOfBlocked(record);
+  const held = new Set(
+    record.ledger?.filter(({ disposition }) => disposition === 'blocked').map(({ id }) => id),
+  );
   for (const { threadId, setAside } of attempts.resolutions) if (setAside) held.add(threadId);
   return feedback.snapshot.reviewThreads.flatMap((thread) => {
     const decision = decisions.get(thread.id);

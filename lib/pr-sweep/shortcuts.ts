@@ -39,7 +39,8 @@ export async function begin(
 
 /** Takes every step that is left, from the commit on. */
 export async function finish(sweep: Sweep, message: string, checks: CheckList): Promise<VerbResult> {
-  const record = recordFor(sweep, 'finish', 'recorded', ...PUBLISHED_PHASES.filter(hasPlan));
+  const planned = PUBLISHED_PHASES.filter((phase) => phase !== 'refresh-pending');
+  const record = recordFor(sweep, 'finish', 'recorded', ...planned);
   const done = record.phase === 'recorded' ? await deliver(sweep, message, checks) : [];
   for (let refreshes = 1; ; refreshes++) {
     try {
@@ -53,10 +54,6 @@ export async function finish(sweep: Sweep, message: string, checks: CheckList): 
       if (!isNews || refreshes === MAX_REFRESHES) throw error;
     }
   }
-}
-
-function hasPlan(phase: string): boolean {
-  return phase !== 'refresh-pending';
 }
 
 async function deliver(sweep: Sweep, message: string, checks: CheckList): Promise<VerbResult[]> {

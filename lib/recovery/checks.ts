@@ -18,7 +18,6 @@ import type { Justification, Transaction } from '../lifecycle/relaunch/transacti
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import type { Agent } from '../worker/agent.ts';
-import type { Family } from '../worker/family.ts';
 import { readWorkerRecord } from '../worker/record.ts';
 import { lookAboveBox } from '../worker/screen.ts';
 import { areGone } from '../worker/stop.ts';
@@ -125,7 +124,9 @@ async function probeUnchanged(
       (grounds.record !== null && wasReceived(context, task, grounds.record)))
   )
     return no('turn-started', 'the worker has started a turn after all');
-  const hook = agent.state === 'alive' && findHook(context, family);
+  const isHook = ({ pid }: Identity): boolean =>
+    pid !== family.agent?.pid && isReport(context.processes.arguments(pid));
+  const hook = agent.state === 'alive' && family.members.find(isHook);
   if (hook) return no('hook-running', `the worker's hook (pid ${hook.pid}) may be about to report a turn`);
   if (screen && screen.digest !== grounds.screen) return screenMoves(grounds);
   if (seen.exemption) return no(seen.exemption.code, seen.exemption.reason);
@@ -134,8 +135,4 @@ async function probeUnchanged(
   return yes(
     `nothing has changed since the incident (checked ${frozen.length > 0 ? 'with the worker frozen' : 'without a freeze'})`,
   );
-}
-
-function findHook({ processes }: Context, { agent, members }: Family): Identity | undefined {
-  return members.find(({ pid }) => pid !== agent?.pid && isReport(processes.arguments(pid)));
 }

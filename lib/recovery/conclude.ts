@@ -9,14 +9,13 @@ import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import { transactionFile } from '../lifecycle/relaunch/transaction.ts';
 import { oneLine, printable } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
-import { tellSupervisor } from '../task/outbox.ts';
 import { appendAnnouncedStatus } from '../task/seen.ts';
 import { lastStatusLine, RECOVERY_KEY } from '../task/status-log.ts';
 import type { Task } from '../task/task.ts';
 import { noteEvents } from '../task/timeline.ts';
+import { tellSupervisor } from '../task/wake-queue.ts';
 import { readActivity } from '../worker/activity.ts';
-import { TRAITS } from './decide.ts';
-import { nextAction } from './next-action.ts';
+import { nextAction, TRAITS } from './decide.ts';
 import { storeNotice } from './notices.ts';
 import type { Decision } from './plan.ts';
 import type { Attempt, Incident, Standing } from './records.schema.ts';
@@ -107,13 +106,12 @@ export async function applyStanding(context: Context, task: Task, standing: Stan
     disposition === 'escalated' ||
     (disposition === 'settled' && standing.incident.record !== null && !context.host.upkeep);
   if (isUntold && needsPerson) notify(context, task, standing);
-  const save = (told: string[]): void =>
-    standingFile(context, task.id).write({ ...standing, told, applied: true });
-  if (!isUntold) return save(told);
   const text = `recovery of ${task.id} ${summaryLine(context, task.id, standing)}`;
-  await tellSupervisor(context, {
-    untold: [{ key: `recovery:${task.id}`, text }],
-    markTold: () => save([...told, news]),
+  if (isUntold) await tellSupervisor(context, `recovery:${task.id}`, text);
+  standingFile(context, task.id).write({
+    ...standing,
+    told: isUntold ? [...told, news] : told,
+    applied: true,
   });
 }
 

@@ -3,6 +3,9 @@
 import { type Budget, isSpent } from '../custody/budget.ts';
 import type { Transaction } from '../lifecycle/relaunch/transaction.schema.ts';
 import { type Cause, type Disposition, rowOf } from '../system/reasons.ts';
+import type { Context } from '../task/home.ts';
+import { attachCommand } from '../task/pane.ts';
+import type { Task } from '../task/task.ts';
 import type { Remedy } from './kinds/kind.ts';
 import { type Detection, detect, policyOf } from './kinds/table.ts';
 import type { Observation } from './observe.ts';
@@ -104,4 +107,34 @@ function charged(conclusion: Conclusion, budget: Budget): Judgement {
     return { ...conclusion, outcome: TRAITS[conclusion.disposition].outcome };
   const reason = `${conclusion.detail}; both automatic relaunches are spent`;
   return charged(concludeFrom({ code: 'budget-exhausted', reason }), budget);
+}
+
+/** Only in a FirstMate checkout does a relaunch need a note. */
+export function relaunchCommand(id: string, standalone: boolean): string {
+  return `fm-control ${id} relaunch${standalone ? '' : ' --note "<what the next worker should know>"'}`;
+}
+
+/** One line for a person or a supervising agent. */
+export function nextAction({ host }: Context, task: Task, { disposition, reason }: Conclusion): string {
+  const { id } = task;
+  switch (disposition) {
+    case 'none':
+    case 'cancelled':
+    case 'recovered':
+      return 'nothing';
+    case 'completed':
+      return `review and deliver the work in ${task.worktree}`;
+    case 'verifying':
+      return `wait, or follow it: fm-control ${id} recover --wait`;
+    case 'settled':
+      return `check that the instruction was carried out: ${attachCommand(task)}`;
+    case 'deferred':
+    case 'retry-eligible':
+      return `the watcher tries again; to try now: fm-control ${id} recover`;
+    case 'escalated':
+      if (rowOf(reason).ask === 'answer') return `answer the dialog: ${attachCommand(task)}`;
+      return rowOf(reason).ask === 'remove'
+        ? `remove the obstacle, then: fm-control ${id} recover`
+        : `look at the worker (${attachCommand(task)}), then: ${relaunchCommand(id, host.upkeep === undefined)}`;
+  }
 }

@@ -131,17 +131,11 @@ export async function startRecovery(
   authority: Authority,
   { signs }: Due,
 ): Promise<Identity | undefined> {
-  const { clock, home, processes, programs } = context;
+  const { clock, processes } = context;
   // The pass starts in the home, and so cannot see for itself where we were started.
   await refuseGateAgent(context);
   const [program, ...args] = context.ownCommand('fm-control');
   lookFile(context, id).write({ version: 1, signs, at: clock.mark() });
-  return identify(
-    processes,
-    await programs.detach(
-      program,
-      [...args, id, 'recover', `--on-behalf=${delegate(authority)}`],
-      home.directory,
-    ),
-  );
+  const pass = [...args, id, 'recover', `--on-behalf=${delegate(authority)}`];
+  return identify(processes, await context.programs.detach(program, pass, context.home.directory));
 }

@@ -7,10 +7,11 @@ import { RecordFile } from '../custody/record.ts';
 import { timestamp } from '../system/clock.ts';
 import { oneLine, sha256 } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
-import { tellSupervisor } from '../task/outbox.ts';
+import { detachOwn } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import { durationSetting } from '../task/settings.ts';
 import { noteEvents } from '../task/timeline.ts';
+import { tellSupervisor } from '../task/wake-queue.ts';
 import { type Notice, noticeSchema } from './notice.schema.ts';
 import type { TaskVerdict } from './records.schema.ts';
 import type { Verdict } from './verdict.ts';
@@ -78,10 +79,7 @@ export async function alertOnce(
   if (context.disk.stat(told)) return;
   if (context.host.upkeep === undefined) storeNotice(context, id, { ...verdict, code, subject });
   const text = oneLine(`${id} needs you (${code}): ${verdict.why}`);
-  await tellSupervisor(context, {
-    untold: wakes ? [{ key: `alert:${id}`, text }] : [],
-    markTold: () => {},
-  });
+  if (wakes) await tellSupervisor(context, `alert:${id}`, text);
   noteEvents(context, id, {
     kind: 'notice',
     code,
@@ -109,8 +107,7 @@ export async function startDelivery(context: Context): Promise<void> {
   const notices = listNotices(context).flatMap((file) => file.readIfSound() ?? []);
   if (!notices.some((notice) => isDue(context, notice))) return;
   if (context.locks.isHeld(noticeLock(context))) return;
-  const [program, ...args] = context.ownCommand('fm-custody');
-  await context.programs.detach(program, [...args, 'notify', 'due'], context.home.directory);
+  await detachOwn(context, 'fm-custody', 'notify', 'due');
 }
 
 function noticeFile(context: Context, name: string): RecordFile<Notice> {

@@ -1,26 +1,19 @@
 import { join } from 'node:path';
 import { type Budget, spend } from '../custody/budget.ts';
-import { RecordFile } from '../custody/record.ts';
 import { unless } from '../system/errors.ts';
 import { sha256 } from '../system/text.ts';
 import { isReserved } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
-import { taskPath } from '../task/paths.ts';
+import { historyRecord, taskPath, taskRecord } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
 import {
   type Attempt,
   type Incident,
-  type IncidentRecord,
   incidentSchema,
-  type Ledger,
-  type Look,
   ledgerSchema,
   lookSchema,
   type Outcome,
-  type Snapshot,
-  type Spell,
-  type Standing,
   snapshotSchema,
   spellSchema,
   standingSchema,
@@ -57,29 +50,11 @@ export function incidentFor(
   };
 }
 
-export function incidentFile(
-  { disk, home }: Context,
-  id: string,
-  incident: string,
-): RecordFile<IncidentRecord> {
-  return new RecordFile(
-    disk,
-    taskPath(home, id, 'recovery', 'incidents', `${incident}.json`),
-    incidentSchema,
-  );
-}
+export const incidentFile = historyRecord(incidentSchema, 'incidents');
 
-export function snapshotFile({ disk, home }: Context, id: string, snapshot: string): RecordFile<Snapshot> {
-  return new RecordFile(
-    disk,
-    taskPath(home, id, 'recovery', 'snapshots', `${snapshot}.json`),
-    snapshotSchema,
-  );
-}
+export const snapshotFile = historyRecord(snapshotSchema, 'snapshots');
 
-export function standingFile({ disk, home }: Context, id: string): RecordFile<Standing> {
-  return new RecordFile(disk, taskPath(home, id, 'recovery', 'standing.json'), standingSchema);
-}
+export const standingFile = taskRecord(standingSchema, 'recovery', 'standing.json');
 
 /** A damaged record is refused, since forgetting it would give the remedies back. */
 export function readTried(context: Context, id: string, sent: number): Tried {
@@ -93,17 +68,11 @@ export function afterProgress(tried: Tried): Tried {
   return { ...tried, counts: untidy ? { untidy } : {}, boots: [], outageSince: null };
 }
 
-export function triedFile({ disk, home }: Context, id: string): RecordFile<Tried> {
-  return new RecordFile(disk, taskPath(home, id, 'recovery', 'tried.json'), triedSchema);
-}
+export const triedFile = taskRecord(triedSchema, 'recovery', 'tried.json');
 
-export function spellFile({ disk, home }: Context, id: string): RecordFile<Spell> {
-  return new RecordFile(disk, taskPath(home, id, 'recovery', 'spell.json'), spellSchema, { durable: false });
-}
+export const spellFile = taskRecord(spellSchema, 'recovery', 'spell.json', { durable: false });
 
-export function lookFile({ disk, home }: Context, id: string): RecordFile<Look> {
-  return new RecordFile(disk, taskPath(home, id, 'recovery', 'look.json'), lookSchema, { durable: false });
-}
+export const lookFile = taskRecord(lookSchema, 'recovery', 'look.json', { durable: false });
 
 export function evidencePath({ home }: Context, id: string, incident: string): string {
   return taskPath(home, id, 'recovery', 'evidence', `${incident}.md`);
@@ -180,9 +149,7 @@ function isCounted({ outcome, isFree }: Attempt): boolean {
   return outcome !== 'released' && !isFree;
 }
 
-function ledgerFile({ disk, home }: Context, id: string): RecordFile<Ledger> {
-  return new RecordFile(disk, taskPath(home, id, 'recovery', 'ledger.json'), ledgerSchema);
-}
+const ledgerFile = taskRecord(ledgerSchema, 'recovery', 'ledger.json');
 
 // Keeps state/<id>.recovery/ from growing for ever. The ledger, and whatever a record still names, stay.
 

@@ -7,10 +7,9 @@ import type { FollowSummary } from '../task/following.schema.ts';
 import { attachCommand } from '../task/pane.ts';
 import { isLocalWorker } from '../task/task.ts';
 import { isGone } from '../worker/agent.ts';
-import { reviewDueInMs } from './decide.ts';
+import { relaunchCommand, reviewDueInMs } from './decide.ts';
 import type { Remedy } from './kinds/kind.ts';
 import { type Detection, detect } from './kinds/table.ts';
-import { relaunchCommand } from './next-action.ts';
 import { isAtKeyboard, type Observation } from './observe.ts';
 import type { TaskFacts, TaskVerdict } from './records.schema.ts';
 

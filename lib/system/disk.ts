@@ -94,6 +94,12 @@ export function readLine(disk: Disk, path: string): string {
   return disk.read(path)?.toString().trim() ?? '';
 }
 
+/** The end of a file, as text. Empty if it is absent. */
+export function readTail(disk: Disk, path: string, bytes: number): string {
+  const size = disk.stat(path)?.size ?? 0;
+  return disk.readRange(path, Math.max(0, size - bytes), size)?.toString() ?? '';
+}
+
 /** Appends durably, on a line of its own even if the last writer was cut short. Returns the bytes added. */
 export function appendLines(disk: Disk, path: string, lines: string): number {
   const size = disk.stat(path)?.size ?? 0;

@@ -1,4 +1,5 @@
 import { hasCode } from './errors.ts';
+import { groupBy } from './text.ts';
 
 export interface ProcessInfo {
   readonly pid: number;
@@ -85,12 +86,7 @@ export function exists(pid: number): boolean {
 }
 
 export function descendantsOf<P extends ProcessInfo>(table: readonly P[], roots: Iterable<number>): P[] {
-  const children = new Map<number, P[]>();
-  for (const entry of table) {
-    const siblings = children.get(entry.parent) ?? [];
-    siblings.push(entry);
-    children.set(entry.parent, siblings);
-  }
+  const children = groupBy(table, ({ parent }) => parent);
   // A set visits what is added while it is being walked, so nearer descendants come first.
   const found = new Set([...roots].flatMap((pid) => children.get(pid) ?? []));
   for (const entry of found) for (const child of children.get(entry.pid) ?? []) found.add(child);

@@ -1,14 +1,14 @@
 // Custody of a task, between a relaunch and the tools that change its branch. Each side first writes its
 // own record and then reads the other's, so at least one of them sees the other and gives way.
+
 import { identify, ownIdentity, probeDriverGone } from '../custody/identity.ts';
 import { no, type Probe, yes } from '../custody/probe.ts';
-import { RecordFile } from '../custody/record.ts';
 import { timestamp, waitFor } from '../system/clock.ts';
 import { Refusal } from '../system/errors.ts';
 import type { Context } from './home.ts';
 import { custodyLock, doorbellLock } from './locks.ts';
-import { taskPath } from './paths.ts';
-import { type Hold, holdSchema, type Reservation, reservationSchema } from './task.schema.ts';
+import { taskRecord } from './paths.ts';
+import { type Hold, holdSchema, reservationSchema } from './task.schema.ts';
 
 export interface CustodyRequest {
   readonly id: string;
@@ -20,9 +20,7 @@ export interface CustodyRequest {
 /** Records a process, or the leader of a process group, that keeps the custody alive if we are killed. */
 export type TrackChild = (pid: number) => void;
 
-export function reservationFile({ disk, home }: Context, id: string): RecordFile<Reservation> {
-  return new RecordFile(disk, taskPath(home, id, 'recovery', 'reservation.json'), reservationSchema);
-}
+export const reservationFile = taskRecord(reservationSchema, 'recovery', 'reservation.json');
 
 export function isReserved(context: Context, id: string): boolean {
   return context.disk.stat(reservationFile(context, id).path) !== undefined;
@@ -96,6 +94,4 @@ function findRival(context: Context, id: string): string | undefined {
     : undefined;
 }
 
-export function holdFile({ disk, home }: Context, id: string): RecordFile<Hold> {
-  return new RecordFile(disk, taskPath(home, id, 'recovery', 'hold.json'), holdSchema);
-}
+export const holdFile = taskRecord(holdSchema, 'recovery', 'hold.json');

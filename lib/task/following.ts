@@ -1,9 +1,9 @@
 // What is stored of following a task. lib/follow writes it.
-import { RecordFile } from '../custody/record.ts';
-import { type Following, type FollowSummary, followingSchema } from './following.schema.ts';
+
+import { type FollowSummary, followingSchema } from './following.schema.ts';
 import type { Context } from './home.ts';
 import { metaValue } from './meta.ts';
-import { taskPath } from './paths.ts';
+import { taskRecord } from './paths.ts';
 import type { Task } from './task.ts';
 
 export const NOT_YET_SEEN: FollowSummary = {
@@ -19,9 +19,7 @@ export function isFollowed({ meta }: Task): boolean {
   return metaValue(meta, 'follow').toLowerCase() === 'on';
 }
 
-export function followingFile({ disk, home }: Context, id: string): RecordFile<Following> {
-  return new RecordFile(disk, taskPath(home, id, 'recovery', 'following.json'), followingSchema);
-}
+export const followingFile = taskRecord(followingSchema, 'recovery', 'following.json');
 
 /** Undefined for a task that is not followed. */
 export function summarizeFollowing(context: Context, task: Task): FollowSummary | undefined {

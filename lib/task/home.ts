@@ -89,3 +89,9 @@ export function initHome(
   }
   return { home, created: places.map((path) => disk.makeDirectory(path)).includes(true) };
 }
+
+/** Starts one of our executables in the home, in a session of its own, and returns its pid. */
+export function detachOwn(context: Context, name: string, ...args: string[]): Promise<number> {
+  const [program, ...own] = context.ownCommand(name);
+  return context.programs.detach(program, [...own, ...args], context.home.directory);
+}

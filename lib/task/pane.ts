@@ -1,13 +1,12 @@
 // A task's pane: found by the handle that its launch stored, in whichever terminal that names.
-import { findAlive, identify } from '../custody/identity.ts';
 
-import { RecordFile } from '../custody/record.ts';
+import { findAlive, identify } from '../custody/identity.ts';
 import { groupBy } from '../system/text.ts';
-import { handleSchema, type StoredHandle } from '../terminal/handle.schema.ts';
+import { handleSchema } from '../terminal/handle.schema.ts';
 import { requireTerminal, TERMINALS } from '../terminal/table.ts';
 import type { Input, Lines, Location, Opening, Pane, Place, ReadOptions } from '../terminal/terminal.ts';
 import type { Context } from './home.ts';
-import { taskPath } from './paths.ts';
+import { taskRecord } from './paths.ts';
 import type { Task } from './task.ts';
 
 /** Throws what the terminal failed with, so that a failed query cannot pass for a missing pane. */
@@ -111,9 +110,7 @@ export function passHandleOn(context: Context, last: Task, generation: string): 
   if (stored?.generation === last.generation) file.write({ ...stored, generation });
 }
 
-export function handleFile({ disk, home }: Context, id: string): RecordFile<StoredHandle> {
-  return new RecordFile(disk, taskPath(home, id, 'launch', 'pane.json'), handleSchema);
-}
+export const handleFile = taskRecord(handleSchema, 'launch', 'pane.json');
 
 /** Whoever else launched this generation did so in our last pane, or in the window that the record names. */
 function placesOf(context: Context, { id, window, worktree, generation }: Task): Place[] {

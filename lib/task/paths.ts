@@ -1,5 +1,7 @@
 import { join } from 'node:path';
-import type { Home } from './home.ts';
+import { RecordFile, type RecordOptions, type Versioned } from '../custody/record.ts';
+import type { Schema } from '../custody/schema.ts';
+import type { Context, Home } from './home.ts';
 
 type StateEntry =
   | 'meta'
@@ -33,4 +35,22 @@ export function taskPath(
 
 export function briefPath(home: Home, id: string): string {
   return join(home.data, id, 'brief.md');
+}
+
+/** A record of which each task has one, inside one of its entries. */
+export function taskRecord<T extends Versioned>(
+  schema: Schema<T>,
+  entry: StateEntry,
+  name: string,
+  options?: RecordOptions,
+): (context: Context, id: string) => RecordFile<T> {
+  return ({ disk, home }, id) => new RecordFile(disk, taskPath(home, id, entry, name), schema, options);
+}
+
+/** A record of which a task's recovery keeps many, each by its name in a folder. */
+export function historyRecord<T extends Versioned>(
+  schema: Schema<T>,
+  folder: string,
+): (context: Context, id: string, name: string) => RecordFile<T> {
+  return (context, id, name) => taskRecord(schema, 'recovery', `${folder}/${name}.json`)(context, id);
 }

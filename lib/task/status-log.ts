@@ -24,10 +24,7 @@ export function statusVerb(line: string): string {
 
 /** The worker has said that it is waiting on something outside itself. */
 export function isDeclaredWait(context: Pick<Context, 'env'>, line: string): boolean {
-  return (
-    isPause(context, line) ||
-    statusVerb(line) === (context.env.FM_CLASSIFY_CAPTAIN_HELD_VERB || 'captain-held')
-  );
+  return isPause(context, line) || isCaptainHold(context.env, line);
 }
 
 export function isPause({ env }: Pick<Context, 'env'>, line: string): boolean {

@@ -1,7 +1,9 @@
 // What happened to a task, for people. No decision reads it, so failing to write it stops nothing.
+
 import { dirname, join } from 'node:path';
 import type { Check } from '../custody/probe.ts';
 import { parseJson } from '../custody/schema.ts';
+import { readTail } from '../system/disk.ts';
 import { unless } from '../system/errors.ts';
 import type { Context } from './home.ts';
 import { taskPath } from './paths.ts';
@@ -84,9 +86,7 @@ export function readTimeline(
 /** Its cost does not grow with the timeline. */
 export function lastEvent({ disk, home }: Context, id: string): TimelineEvent | undefined {
   const [, path] = timelinePaths(taskPath(home, id, 'recovery'));
-  const size = disk.stat(path)?.size ?? 0;
-  const tail = disk.readRange(path, Math.max(0, size - 4096), size)?.toString() ?? '';
-  return parseEvent(tail.trimEnd().split('\n').at(-1) ?? '')[0];
+  return parseEvent(readTail(disk, path, 4096).trimEnd().split('\n').at(-1) ?? '')[0];
 }
 
 function parseEvent(line: string): TimelineEvent[] {

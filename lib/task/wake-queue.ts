@@ -87,6 +87,14 @@ export function queueWakeOnce(context: Context, wake: Wake): Promise<void> {
   });
 }
 
+/**
+ * The sender's own record says what is still to be told, and it strikes that off only afterwards, so a crash loses
+ * nothing. Of the messages with one key, a supervisor that has been away is shown the latest.
+ */
+export function tellSupervisor(context: Context, key: string, text: string): Promise<void> {
+  return queueWakeOnce(context, { kind: 'check', key, payload: `check: ${text}` });
+}
+
 /** A field of a tab-separated row. */
 export function cleanField(text: string): string {
   return text.replace(/[\t\r\n]/g, ' ');

@@ -259,13 +259,10 @@ async function examineShims(context: Context): Promise<Diagnosis[]> {
 function examineTasks(context: Context): Diagnosis[] {
   const ids = listTaskIds(context);
   const records = ids.flatMap((id) => [...examineRecord(context, id), ...examineRecovery(context, id)]);
+  const grant = examineFile(grantFile(context), 'it grants nothing; fm-custody service grants again');
   const open = ids.flatMap((id) => (isReserved(context, id) ? examineTransaction(context, id) : []));
   return [
-    ...orElse(
-      [...records, ...examineGrant(context)],
-      'records',
-      `${countOf(ids.length, 'task')}, none damaged`,
-    ),
+    ...orElse([...records, ...grant], 'records', `${countOf(ids.length, 'task')}, none damaged`),
     ...orElse(open, 'relaunch', 'none is open'),
   ];
 }
@@ -342,7 +339,7 @@ function examineStoredRecords(context: Context, id: string): Diagnosis[] {
       ...examineFile(handleFile(context, id), "its pane is found by its window's name"),
       ...examineFile(ladderFile(context, id), 'its doorbells are counted afresh'),
       ...examineFile(lookFile(context, id), 'the watcher looks again'),
-      ...examineFile(reservationRecord(context, { id }), 'do so once no relaunch is open'),
+      ...examineFile(reservationRecord(context, id), 'do so once no relaunch is open'),
       ...history.flatMap((file) => examineFile(file, 'do so once no recovery or relaunch is open')),
     ];
   } catch (error) {
@@ -362,10 +359,6 @@ function examineWorktreeRecords(context: Context, { id, worktree }: Task): Diagn
     ...(sync?.status === 'damaged' ? [damaged('base synchronization', sync.next_action)] : []),
     ...(sweep?.phase === 'damaged' ? [damaged('sweep', sweep.resume)] : []),
   ];
-}
-
-function examineGrant(context: Context): Diagnosis[] {
-  return examineFile(grantFile(context), 'it grants nothing; fm-custody service grants again');
 }
 
 /** For a record that can be spared. */

@@ -1,6 +1,8 @@
 // Following is done by a process of its own, which outlives the watcher. The watcher only starts it.
+
 import { delegate, refuseGateAgent } from '../claims/authority.ts';
 import { isFollowed, summarizeFollowing } from '../task/following.ts';
+import { detachOwn } from '../task/home.ts';
 import { followLock } from '../task/locks.ts';
 import { durationSetting } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
@@ -18,7 +20,5 @@ export async function startFollowing(watch: Watch, tasks: readonly Task[]): Prom
   if (followed.every((task) => summarizeFollowing(watch, task)?.state === 'merged')) return;
   // The pass starts in the home, and so cannot see for itself where we were started.
   await refuseGateAgent(watch);
-  const [program, ...args] = watch.ownCommand('fm-custody');
-  const pass = [...args, 'follow', `--on-behalf=${delegate(watch.authority)}`];
-  await watch.programs.detach(program, pass, watch.home.directory);
+  await detachOwn(watch, 'fm-custody', 'follow', `--on-behalf=${delegate(watch.authority)}`);
 }

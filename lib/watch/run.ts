@@ -53,7 +53,7 @@ export async function openWatch(
   { mode, duties, warn }: Pick<WatchRequest, 'mode' | 'duties' | 'warn'>,
 ): Promise<Watch> {
   const settings = readWatchSettings(context);
-  const authority = await proveAuthority(context);
+  const authority = proveAuthority(context);
   await duties.prepare?.(context);
   context.disk.makeDirectory(context.home.state);
   return { ...context, mode, duties, warn, settings, authority, agenda: new Agenda(context.clock) };

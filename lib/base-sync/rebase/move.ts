@@ -61,7 +61,10 @@ async function moveFiles(
   const changes = state.changes.filter(({ path }) => !ours.has(path));
   requireClean(journal.run.worktree, { ...state, changes });
   const inTheWay = obstacles.filter((path) => !ours.has(path));
-  requireNoObstacles(journal.run.worktree, inTheWay);
+  if (inTheWay.length > 0) {
+    const message = `${journal.run.worktree} was left as it is, because the rebase would overwrite ignored files (${listPaths(inTheWay)}); move them away and run this again`;
+    throw new Refusal('ignored-file', message);
+  }
 
   await takeBack(pass, [...ours], differences);
   journal.save((run) => Object.assign(operationOf(run), { moving: true }));
@@ -71,12 +74,6 @@ async function moveFiles(
   if (!outcome.stderr.includes('not uptodate')) return void outputOf('git', outcome);
   await runGit(pass, ['update-index', '--refresh']);
   return runGit(pass, merge);
-}
-
-function requireNoObstacles(worktree: string, paths: readonly string[]): void {
-  if (paths.length === 0) return;
-  const message = `${worktree} was left as it is, because the rebase would overwrite ignored files (${listPaths(paths)}); move them away and run this again`;
-  throw new Refusal('ignored-file', message);
 }
 
 /** Undoes what an earlier try wrote. A reset would also take edits that `--assume-unchanged` hides. */

@@ -1,15 +1,17 @@
 // Takes the pending operation to its end, from wherever it stands. A first try and a resumption are alike.
-import { contains } from '../../system/git.ts';
+
+import { ToolSettings } from '../../branch/settings.ts';
+import { askGit, contains } from '../../system/git.ts';
 import { listPaths } from '../../system/git-status.ts';
-import { commitsBeyond, missingFrom } from '../history.ts';
+import { commitsBeyond, mergeCommits, missingFrom } from '../history.ts';
 import { type OnBranch, type Pass, requireClean, requireWorkerAtRest } from '../pass.ts';
 import type { Conflict, Pause } from '../run.schema.ts';
 import { completeOperation, failOperation } from '../state/episodes.ts';
-import { clearStop, operationOf, raiseStop, short } from '../state/run.ts';
+import { baseName, clearStop, operationOf, raiseStop, short } from '../state/run.ts';
 import { moveHead } from '../state/verdicts.ts';
 import { stepThroughConflict } from './conflict.ts';
 import { inspectScratch, type Scratch } from './inspect.ts';
-import { mergeBase } from './merge.ts';
+
 import { moveWorktree, requireSubmodulesMoved } from './move.ts';
 import {
   dropResolutions,
@@ -58,15 +60,20 @@ export async function rebase(pass: Pass, from: Scratch = { phase: 'absent' }): P
   throw new Error(`the rebase did not come to rest in ${MAX_STEPS} steps`);
 }
 
+/** A branch whose merges hold somebody's edits cannot be replayed without losing them. A merge needs no scratch. */
 async function merge(pass: Pass): Promise<Ending> {
-  const result = await mergeBase(pass);
-  const { tip } = operationOf(pass.journal.run);
-  if ('paths' in result) {
-    const detail = `merging the base conflicts in ${listPaths(result.paths, 50)}, and a rebase would lose the edits in this branch's merges`;
-    return stopAtConflict(pass, detail, { paths: result.paths, command: `git merge ${tip}` });
+  const { place, journal, settings } = pass;
+  const { head, tip } = operationOf(journal.run);
+  const { tree, paths } = await mergeCommits(place, head, tip);
+  if (tree === undefined) {
+    const detail = `merging the base conflicts in ${listPaths(paths, 50)}, and a rebase would lose the edits in this branch's merges`;
+    return stopAtConflict(pass, detail, { paths, command: `git merge ${tip}` });
   }
-  pass.journal.save((run) => Object.assign(operationOf(run), { validated_head: result.head }));
-  return deliver(pass, result.head);
+  const signing = new ToolSettings(settings.config, 'commit').flag('gpgSign') ? ['--gpg-sign'] : [];
+  const message = `Merge ${baseName(journal.run)} into ${journal.run.branch}`;
+  const result = await askGit(place, ['commit-tree', ...signing, '-m', message, '-p', head, '-p', tip, tree]);
+  journal.save((run) => Object.assign(operationOf(run), { validated_head: result }));
+  return deliver(pass, result);
 }
 
 /** The result is saved before its evidence is removed. From then on, that exact commit needs none. */

@@ -12,15 +12,15 @@ import { parseWakes } from '../../task/wake-queue.ts';
 import type { Fleet } from '../../watch/fleet.ts';
 import { Marker, marker } from '../../watch/marker.ts';
 import { hashScreen, readScreens } from '../../watch/panes/observe.ts';
+import type { PaneVerdict } from '../../watch/panes/stale.ts';
 import {
   holdAsPaused,
   isPauseFresh,
+  judgeScreen,
   keepPauseCadence,
   NOT_A_WEDGE,
   recheckPause,
-} from '../../watch/panes/pause.ts';
-import type { PaneVerdict } from '../../watch/panes/stale.ts';
-import { judgeScreen } from '../../watch/panes/stale.ts';
+} from '../../watch/panes/stale.ts';
 import type { Window } from '../../watch/panes/window.ts';
 import { clearAll } from '../../watch/panes/window.ts';
 import { positiveDuration } from '../../watch/settings.ts';

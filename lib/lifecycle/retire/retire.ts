@@ -41,10 +41,9 @@ import { forgetMarkers, listEntries } from '../spawn/leftovers.ts';
 import { settleInterrupted } from '../spawn/spawn.ts';
 import { ownWorktreePath } from '../spawn/worktree.ts';
 import { moveAside } from './files.ts';
-import { judgeLandings, type Landing } from './landed.ts';
 import { keepObject } from './objects.ts';
 import { findRegistration, type Kept, listKept, removeWorktree } from './remove.ts';
-import { findTips, findUnpushed, findUnsaved } from './work.ts';
+import { findTips, findUnpushed, findUnsaved, judgeLandings, type Landing } from './work.ts';
 
 export interface Retired {
   readonly archive: string;

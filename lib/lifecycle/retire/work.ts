@@ -1,12 +1,15 @@
-// The signs that a task's work is not finished. They are a courtesy: removing a worktree loses nothing either way.
 import { join } from 'node:path';
 import type { Repository } from '../../system/git.ts';
+import { findDefaultBranches, type Git } from '../../system/git.ts';
 import { readWorktree, whyUnclean } from '../../system/git-status.ts';
 import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';
 import { realWorktree } from '../../task/task.ts';
-import { RETIRED_REFS, readHead } from './objects.ts';
+import { fetchOrigin } from '../spawn/worktree.ts';
+import { AUTHOR, RETIRED_REFS, readHead } from './objects.ts';
 import { findRegistration } from './remove.ts';
+
+// The signs that a task's work is not finished. They are a courtesy: removing a worktree loses nothing either way.
 
 // Names a commit or a stash that none of a repository's remotes or tags has.
 const UNPUSHED = [
@@ -84,4 +87,82 @@ async function findStash(
 ): Promise<string | undefined> {
   const entries = (await git.output(worktree, ['stash', 'list', '--format=%gd %s'])).split('\n');
   return entries.find((entry) => branches.includes(/^\S+ (?:WIP on|On) ([^:]+):/.exec(entry)?.[1] ?? ''));
+}
+
+// Whether a commit's work has reached the project's main line: by a merge, a rebase or a squash.
+
+const FETCH_MS = 30_000;
+
+export interface Landing {
+  readonly commit: string;
+  /** `rewritten` is the same change under other commit ids. */
+  readonly how: 'merged' | 'rewritten' | 'unlanded';
+}
+
+/** Origin is asked for news only if something seems unlanded without it. */
+export async function judgeLandings(
+  git: Git,
+  project: string,
+  commits: readonly string[],
+): Promise<Landing[]> {
+  const judgeAll = async (): Promise<Landing[]> => {
+    const lines = await findMainLines(git, project);
+    return Promise.all(
+      commits.map(async (commit) => ({ commit, how: await judge(git, project, commit, lines) })),
+    );
+  };
+  const known = await judgeAll();
+  if (known.every(({ how }) => how !== 'unlanded')) return known;
+  const isFetched = await fetchOrigin(git, project, { timeoutMs: FETCH_MS }).then(
+    () => true,
+    () => false,
+  );
+  return isFetched ? judgeAll() : known;
+}
+
+/** The default branch, here and at origin, and the branch that the project has checked out. */
+async function findMainLines(git: Git, project: string): Promise<string[]> {
+  const current = (await git.run(project, ['symbolic-ref', '--quiet', 'HEAD'])).stdout.trim();
+  const tips = (await findDefaultBranches(git, project)).flatMap(({ origin, local }) => [origin, local]);
+  const names = [...tips, current].flatMap((name) => name || []);
+  if (names.length === 0) return [];
+  const commits = await git.output(project, ['rev-list', '--no-walk', '--ignore-missing', ...names, '--']);
+  return commits.split('\n').filter(Boolean);
+}
+
+async function judge(git: Git, project: string, commit: string, lines: string[]): Promise<Landing['how']> {
+  const beyond = await git.output(project, ['rev-list', '-1', commit, '--not', ...lines, '--']);
+  if (beyond === '') return 'merged';
+  for (const line of lines) {
+    for (const isIn of [addsNothing, wasRebased, wasSquashed])
+      if (await isIn(git, project, commit, line)) return 'rewritten';
+  }
+  return 'unlanded';
+}
+
+async function addsNothing(git: Git, project: string, commit: string, line: string): Promise<boolean> {
+  const merged = await git.run(project, ['merge-tree', '--write-tree', line, commit]);
+  const tree = await git.output(project, ['rev-parse', `${line}^{tree}`]);
+  return merged.exitCode === 0 && merged.stdout.trim() === tree;
+}
+
+/** This still holds after the main line has changed the same lines again. A merge has no twin, so it fails. */
+async function wasRebased(git: Git, project: string, commit: string, line: string): Promise<boolean> {
+  const twinless = ['rev-list', '-1', '--right-only', '--cherry-pick', `${line}...${commit}`, '--'];
+  return (await git.output(project, twinless)) === '';
+}
+
+async function wasSquashed(git: Git, project: string, commit: string, line: string): Promise<boolean> {
+  const base = await git.run(project, ['merge-base', line, commit]);
+  if (base.exitCode !== 0) return false;
+  const squash = [
+    'commit-tree',
+    '--no-gpg-sign',
+    '-m',
+    'squash',
+    '-p',
+    base.stdout.trim(),
+    `${commit}^{tree}`,
+  ];
+  return wasRebased(git, project, await git.output(project, squash, { env: AUTHOR }), line);
 }

@@ -10,9 +10,8 @@ import type { Snapshot } from '../../worker/agent.ts';
 import { isInTurn } from '../fleet.ts';
 import { guarded } from '../trouble.ts';
 import type { Finding, Watch } from '../watch.ts';
-import { keepPauseCadence } from './pause.ts';
 import type { PaneVerdict } from './stale.ts';
-import { judgeScreen } from './stale.ts';
+import { judgeScreen, keepPauseCadence } from './stale.ts';
 import { clearAll, type Window, windowMarkers } from './window.ts';
 
 export interface PaneReading {

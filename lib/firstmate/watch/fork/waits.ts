@@ -7,7 +7,7 @@ import { isCaptainHold, openDecisions, statusLinesFrom } from '../../../task/sta
 import type { Deferral } from '../../../watch/duties.ts';
 import { activityOf } from '../../../watch/fleet.ts';
 import { isAway, Marker, marker } from '../../../watch/marker.ts';
-import { NOT_A_WEDGE } from '../../../watch/panes/pause.ts';
+import { NOT_A_WEDGE } from '../../../watch/panes/stale.ts';
 import type { Window } from '../../../watch/panes/window.ts';
 import { resetTimer } from '../../../watch/panes/window.ts';
 import { positiveDuration } from '../../../watch/settings.ts';
