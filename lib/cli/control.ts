@@ -1,6 +1,5 @@
 import { basename, join } from 'node:path';
 import { findHarness } from '../agents/table.ts';
-import { summarizeSync } from '../base-sync/store.ts';
 import { proveAuthority, refuseGateAgent } from '../claims/authority.ts';
 import { formatBudget } from '../custody/budget.ts';
 import { listPending } from '../inbox/records.ts';
@@ -8,7 +7,6 @@ import { interruptWorker } from '../lifecycle/interrupt.ts';
 import { exitWorker, warningsOf } from '../lifecycle/relaunch/by-hand.ts';
 import { borrowControlLock, type Precondition, requireStalledOn } from '../lifecycle/relaunch/preflight.ts';
 import { EFFORTS } from '../lifecycle/spawn/profile.ts';
-import { summarizeSweep } from '../pr-sweep/sweep.ts';
 import { MAX_NOTE_BYTES, relaunchByHand } from '../recovery/manual.ts';
 import { observe } from '../recovery/observe.ts';
 import { previewRecovery, recoverTask } from '../recovery/recover.ts';
@@ -23,8 +21,8 @@ import { openHome } from '../task/home.ts';
 import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
 import { hasKnownTerminal, isWorkerHere } from '../task/task.ts';
-import { readFleetStatus, unreadable } from '../views/status.ts';
-import { type Activity, readActivity } from '../worker/activity.ts';
+import { readTaskStatus, unreadable } from '../views/status.ts';
+import type { Activity } from '../worker/activity.ts';
 import { lookAtAgent } from '../worker/agent.ts';
 import type { Other } from '../worker/record.schema.ts';
 import { updateWorkerRecord } from '../worker/record.ts';
@@ -46,22 +44,13 @@ const status = defineVerb({
   summary: 'Show the agent, its waiting instructions and any recovery. It changes nothing.',
   async run({ words, options }, system): Promise<void> {
     const { context, task } = openTask(system, words);
-    // A worktree that Git cannot open is no reason to say nothing about the agent.
-    const located = context.git.locate(task.worktree).catch((error) => {
-      diagnose('warning', `its base sync and sweep are unknown: ${messageOf(error)}`);
-      return undefined;
-    });
-    const summary = summarize(context, observe(context, task, await lookAtAgent(context, task)));
-    const [{ state, why, next_action, until } = unreadable(task.id, 'its record has gone')] = (
-      await readFleetStatus(context, [task.id])
-    ).tasks;
+    const seen = observe(context, task, await lookAtAgent(context, task));
+    const row = await readTaskStatus(context, seen).catch((error) => unreadable(task.id, messageOf(error)));
+    const { state, why, next_action, until, worker, base_sync, pr_sweep } = row;
     const verdict = { state, why, next_action, ...(until && { until }) };
-    const repository = await located;
-    const sync = repository && summarizeSync(context, repository);
-    const sweep = repository && summarizeSweep(context, repository);
-    const activity = summary.agent === 'alive' ? showActivity(readActivity(context, task)) : null;
+    const activity = seen.agent.state === 'alive' ? showActivity(seen.activity) : null;
     printSummary(
-      { ...summary, verdict, activity, base_sync: sync ?? null, pr_sweep: sweep ?? null },
+      { ...(worker ?? summarize(context, seen)), verdict, activity, base_sync, pr_sweep },
       options.json,
     );
   },

@@ -1,5 +1,6 @@
 // The fleet, and the story of each of its incidents.
 
+import { Readable } from 'node:stream';
 import { incidentFile } from '../recovery/records.ts';
 import { timestamp } from '../system/clock.ts';
 import { messageOf } from '../system/errors.ts';
@@ -12,8 +13,10 @@ import { isPassedCheck, renderLog } from './log.ts';
 import { type Page, paint, paragraph, type Tone } from './page.ts';
 import { byUrgency, readFleetStatus, unreadable } from './status.ts';
 import { renderSite, TONES } from './status-table.ts';
-import type { FleetReport, IncidentStory, TaskResult } from './views.schema.ts';
-import { describeWork, readWork } from './work.ts';
+import type { FleetReport, FleetTask, IncidentStory, TaskResult, Work } from './views.schema.ts';
+import { describeWork, findMainLines, readWork } from './work.ts';
+
+const AT_ONCE = 4;
 
 export async function readReport(context: Context): Promise<FleetReport> {
   const fleet = await readFleetStatus(context);
@@ -33,12 +36,21 @@ export async function readReport(context: Context): Promise<FleetReport> {
     }
   });
   const endOf = ({ events }: IncidentStory): number => Date.parse(events.at(-1)?.at ?? '');
-  const results: TaskResult[] = [];
-  for (const { task, worker } of tasks.sort(byUrgency)) {
+  const mainLines = new Map<string, Promise<string[]>>();
+  const workOf = async (id: string): Promise<Work> => {
+    const task = loadRecord(context, id);
+    if (!mainLines.has(task.project)) mainLines.set(task.project, findMainLines(context, task.project));
+    return readWork(context, task, mainLines.get(task.project));
+  };
+  const resultOf = async ({ task, worker }: FleetTask): Promise<TaskResult> => ({
+    task,
     // A worktree that git cannot read has no diff to show, and its status says why.
-    const work = worker && (await readWork(context, loadRecord(context, task)).catch(() => null));
-    results.push({ task, work, ...findSetbacks(timelines.get(task) ?? []) });
-  }
+    work: worker && (await workOf(task).catch(() => null)),
+    ...findSetbacks(timelines.get(task) ?? []),
+  });
+  const results = await Readable.from(tasks.sort(byUrgency))
+    .map(resultOf, { concurrency: AT_ONCE })
+    .toArray();
   return {
     at: timestamp(context.clock),
     fleet: { ...fleet, tasks },

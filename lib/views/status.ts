@@ -17,7 +17,7 @@ import { listTaskIds, loadRecord, type Task } from '../task/task.ts';
 import { readWakes } from '../task/wake-queue.ts';
 import { beacon } from '../watch/lock.ts';
 import { readWatchSettings } from '../watch/settings.ts';
-import { observeAgent, takeSnapshot } from '../worker/agent.ts';
+import { type Agent, observeAgent, takeSnapshot } from '../worker/agent.ts';
 import { findDialogs } from '../worker/screen.ts';
 import type { FleetStatus, FleetTask, WatcherStatus } from './views.schema.ts';
 import { newsAmong } from './wakes.ts';
@@ -26,11 +26,10 @@ const MAX_STATUS_LENGTH = 1000;
 // Hooks tell the time in whole seconds.
 const SAME_MOMENT_MS = 1000;
 
-export async function readFleetStatus(context: Context, ids = listTaskIds(context)): Promise<FleetStatus> {
+export async function readFleetStatus(context: Context): Promise<FleetStatus> {
   shareLogSearches(context);
   const watcher = readWatcher(context);
   const wakes = newsAmong(readWakes(context));
-  const unread = new Set(wakes.map(({ key }) => key));
   const tasks: FleetTask[] = [];
   const guarded = (id: string, read: () => void): void => {
     try {
@@ -42,22 +41,39 @@ export async function readFleetStatus(context: Context, ids = listTaskIds(contex
   };
 
   const records: Task[] = [];
-  for (const id of ids) guarded(id, () => records.push(loadRecord(context, id)));
+  for (const id of listTaskIds(context)) guarded(id, () => records.push(loadRecord(context, id)));
   const snapshot = await takeSnapshot(context, records);
   const agents = new Map(records.map((task) => [task, observeAgent(context, task, snapshot)]));
+  const describe = await describer(context, agents, watcher, wakes);
+  for (const [task, agent] of agents)
+    guarded(task.id, () => tasks.push(describe(observe(context, task, agent))));
+  return { home: context.home.directory, watcher, wakes: wakes.length, tasks: tasks.sort(byUrgency) };
+}
+
+/** The row that the fleet's status has for this worker. */
+export async function readTaskStatus(context: Context, seen: Observation): Promise<FleetTask> {
+  return (await describer(context, new Map([[seen.task, seen.agent]])))(seen);
+}
+
+/** Reads at once what the rows of these workers need from the home and the terminal. */
+async function describer(
+  context: Context,
+  agents: Map<Task, Agent>,
+  watcher = readWatcher(context),
+  wakes = newsAmong(readWakes(context)),
+): Promise<(seen: Observation) => FleetTask> {
+  const unread = new Set(wakes.map(({ key }) => key));
   const dialogs = await findDialogs(context, agents);
-  for (const [task, agent] of agents) {
+  return (seen) => {
+    const { task, agent } = seen;
     const recoveryUnread = unread.has(`recovery:${task.id}`);
     const known = { dialog: dialogs.questions.get(task), recoveryUnread, watched: isWatching(watcher) };
-    guarded(task.id, () => {
-      const row = describeTask(context, observe(context, task, agent), known);
-      const mayBeAsking =
-        dialogs.problem !== undefined && agent.state === 'alive' && ['ok', 'waiting'].includes(row.state);
-      const why = `its screen could not be read: ${dialogs.problem}`;
-      tasks.push(mayBeAsking ? { ...row, state: 'unknown', why, next_action: attachCommand(task) } : row);
-    });
-  }
-  return { home: context.home.directory, watcher, wakes: wakes.length, tasks: tasks.sort(byUrgency) };
+    const row = describeTask(context, seen, known);
+    const mayBeAsking =
+      dialogs.problem !== undefined && agent.state === 'alive' && ['ok', 'waiting'].includes(row.state);
+    const why = `its screen could not be read: ${dialogs.problem}`;
+    return mayBeAsking ? { ...row, state: 'unknown', why, next_action: attachCommand(task) } : row;
+  };
 }
 
 export function byUrgency(one: FleetTask, other: FleetTask): number {

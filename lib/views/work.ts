@@ -13,8 +13,13 @@ import type { Work } from './views.schema.ts';
 const DIFF = ['-c', 'diff.autoRefreshIndex=false', 'diff', '--no-color', '--no-ext-diff'];
 const TONES = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' } as const;
 
-export async function readWork(context: Context, task: Task): Promise<Work> {
-  const base = await findBase(context, task);
+/** Its base is where the branch left `mainLines`, which the tasks of one project share. */
+export async function readWork(
+  context: Context,
+  task: Task,
+  mainLines = findMainLines(context, task.project),
+): Promise<Work> {
+  const base = await context.git.output(task.worktree, ['merge-base', 'HEAD', ...(await mainLines)]);
   const [subjects, counts] = await Promise.all([
     context.git.output(task.worktree, ['log', '--reverse', '--format=%h %s', `${base}..HEAD`, '--']),
     diffFrom(context, task, base, ['--numstat', '--no-renames', '-z']),
@@ -54,17 +59,13 @@ export function renderWork(work: Work, patch: string | undefined, { coloured }: 
   return [...heading.map(printable), ...body].join('\n');
 }
 
-/** Where the branch left the project's main line, or the branch that the project has checked out. */
-async function findBase(context: Context, { project, worktree }: Task): Promise<string> {
-  const { git } = context;
+/** The tips of the project's main line, and of the branch that it has checked out. */
+export async function findMainLines(context: Context, project: string): Promise<string[]> {
   const [defaults, current] = await Promise.all([
-    findDefaultBranches(git, project),
+    findDefaultBranches(context.git, project),
     lookUp(context, project, ['rev-parse', '--quiet', '--verify', 'HEAD']),
   ]);
-  const lines = [current, ...defaults.flatMap(({ local, origin }) => [local, origin])].flatMap(
-    (tip) => tip || [],
-  );
-  return git.output(worktree, ['merge-base', 'HEAD', ...lines]);
+  return [current, ...defaults.flatMap(({ local, origin }) => [local, origin])].flatMap((tip) => tip || []);
 }
 
 /** Git shows a new file only once an index lists it, so those get an index of their own. */
