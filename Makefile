@@ -67,9 +67,14 @@ test-agents: build
 	done; exit $$status
 
 # FIRSTMATE=<checkout> adds the bash, and our shims in a copy of that checkout. Linux only.
-BENCH ?= relaunch commands watcher latency wide base-sync pr-sweep
+# ONLY=<pattern> selects a benchmark's rows, and ROUNDS=<n> says how often each is measured.
+BENCH ?= faults commands overhead relaunch watcher latency wide base-sync pr-sweep
 bench: build
-	@for name in $(BENCH); do FIRSTMATE='$(FIRSTMATE)' $(TOOLS)/tsx tests/bench/$$name.ts || exit; done
+	@$(if $(filter faults,$(BENCH)),tests/agents/install.sh $(AGENTS_DIR) claude omp pi && \
+	  tests/agents/run.sh $(AGENTS_DIR) bench tests/bench/faults.ts $(if $(ONLY),'$(value ONLY)'))
+	@for name in $(filter-out faults,$(BENCH)); do \
+	  FIRSTMATE='$(FIRSTMATE)' $(TOOLS)/tsx tests/bench/$$name.ts $(if $(ONLY),'$(value ONLY)') || exit; \
+	done
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --global=false --include=dev --ignore-scripts --no-audit --no-fund

@@ -1,5 +1,5 @@
 // What one synchronization of a 10-commit branch costs, against the same work done with plain Git.
-// Usage: npx tsx tests/bench/base-sync.ts [ROUNDS [FILES...]]
+// Usage: npx tsx tests/bench/base-sync.ts [FILES...]
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
@@ -8,7 +8,8 @@ import { join } from 'node:path';
 import { BIN, scratchEnvironment } from '../support/scratch.ts';
 import { median, ms, printTable } from './figures.ts';
 
-const [rounds = 7, ...sizes] = process.argv.slice(2).map(Number);
+const rounds = roundsOr(5);
+const sizes = process.argv.slice(2).map(Number);
 
 const CONTENDERS = {
   'plain git': `git fetch -q origin main

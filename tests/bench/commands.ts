@@ -1,11 +1,12 @@
 // Wall time of each command beside the bash's, and of the read-only ones beside an empty Node script.
+// The argument `claude` leaves out the other agents.
 import fs from 'node:fs';
 import { type Crew, SIDES, until, withCrew } from './crew.ts';
 import { median, ms, printTable, ratio } from './figures.ts';
 
-const ROUNDS = 7;
+const ROUNDS = roundsOr(5);
 // One has its brief typed, and the other has its input box cleared after an interrupt.
-const LOGGED = ['kimi', 'muse'];
+const LOGGED = process.argv[2] === 'claude' ? [] : ['kimi', 'muse'];
 
 const timings = {};
 for (const side of SIDES) timings[side] = await withCrew(side, timeLifecycle);

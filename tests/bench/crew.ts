@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BIN, scratchEnvironment } from '../support/scratch.ts';
 
-export type Side = 'ours' | 'shims' | 'bash';
+export type Side = 'ours' | 'shims' | 'bash' | 'beside';
 
-const { FIRSTMATE } = process.env;
+export const { FIRSTMATE } = process.env;
 export const SIDES: Side[] = FIRSTMATE ? ['ours', 'shims', 'bash'] : ['ours'];
 
 // The least that a checkout needs of treehouse, so that none of its time is a stand-in's.
@@ -49,7 +49,9 @@ export class Crew {
     this.sh(`git init -q -b main origin && cd origin && echo one >file && git add . && git commit -qm first
       cd .. && git clone -q origin project && tmux new-session -d -s firstmate -x 200 -y 50`);
     if (side !== 'ours') fs.cpSync(FIRSTMATE!, this.path('checkout'), { recursive: true });
-    if (side === 'shims') this.sh(`'${BIN}/fm-custody' install checkout`);
+    // We run beside any scripts that we do not know byte for byte.
+    if (side === 'beside') this.sh("echo '# changed' >>checkout/bin/fm-control.sh");
+    if (side === 'shims' || side === 'beside') this.sh(`'${BIN}/fm-custody' install checkout`);
     if (side !== 'ours') fs.writeFileSync(this.path('bin/treehouse'), TREEHOUSE, { mode: 0o755 });
   }
 

@@ -18,7 +18,7 @@ export function ms(value: number | undefined) {
 export function ratio(one: number | undefined, other: number | undefined) {
   return one === undefined || other === undefined
     ? ''
-    : `${(one / other).toFixed(one / other < 20 ? 1 : 0)}x`;
+    : `${(one / other).toFixed(one / other < 2 ? 2 : one / other < 20 ? 1 : 0)}x`;
 }
 
 export function printTable(title, header: string[], rows: unknown[][]) {
@@ -36,6 +36,15 @@ export function childrenCpuMs() {
   return statMs('self', 13, 15);
 }
 
+/** When a process started, on the clock of `uptimeMs`. Both count in hundredths of a second. */
+export function startedMs(pid) {
+  return statMs(pid, 19, 20);
+}
+
+export function uptimeMs() {
+  return Number.parseFloat(fs.readFileSync('/proc/uptime', 'utf8')) * 1000;
+}
+
 function statMs(pid, from, to) {
   const stat = fs.readFileSync(`/proc/${pid}/stat`, 'utf8');
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
@@ -44,4 +53,14 @@ function statMs(pid, from, to) {
 
 export function residentMb(pid) {
   return Number(/VmRSS:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))![1]) / 1024;
+}
+
+/** ROUNDS=n overrides every benchmark's own number. */
+export function roundsOr(usual: number) {
+  return Number(process.env.ROUNDS || usual);
+}
+
+/** The rows that the command line's pattern selects by name. */
+export function selected<T>(rows: Record<string, T>) {
+  return Object.entries(rows).filter(([name]) => new RegExp(process.argv[2] ?? '').test(name));
 }

@@ -37,6 +37,22 @@ export function logInstead(crew: Crew, id) {
   }
 }
 
+/** Gives a task's claude our hooks, and a transcript of about that size. Returns what adds one more step to it. */
+export function addTranscript(crew: Crew, id, bytes) {
+  const log = crew.path(`${id}.jsonl`);
+  const line = (record) => `${JSON.stringify({ ...record, timestamp: new Date().toISOString() })}\n`;
+  const step = () =>
+    line({ type: 'api-request', querySource: 'repl_main_thread' }) +
+    line({ type: 'assistant', message: { content: [{ type: 'tool_use', name: 'Bash' }] } }) +
+    line({ type: 'user', message: { content: [{ type: 'tool_result', content: 'x'.repeat(2000) }] } });
+  const payload = { session_id: id, transcript_path: log };
+  const prompted = { version: 1, at: Date.now(), hook: 'user-prompt-submit', pid: 1, payload };
+  fs.writeFileSync(`${crew.state}/${id}.launch/s1.signals`, line(prompted));
+  fs.writeFileSync(`${crew.state}/${id}.launch/report-turn`, '#!/bin/sh\n', { mode: 0o700 });
+  fs.writeFileSync(log, step().repeat(Math.ceil(bytes / step().length)));
+  return () => fs.appendFileSync(log, step());
+}
+
 function writeTask(crew: Crew, id, agent) {
   const write = (entry, text) => fs.writeFileSync(`${crew.state}/${id}.${entry}`, `${text}\n`);
   const keys = {

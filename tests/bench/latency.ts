@@ -5,6 +5,7 @@ import { type Crew, SIDES, until, withCrew } from './crew.ts';
 import { medianOf, ms, printTable, ratio } from './figures.ts';
 
 const ID = `bench${process.pid}`;
+const ROUNDS = roundsOr(3);
 const POLL_MS = 15_000;
 
 const EVENTS = {
@@ -21,10 +22,9 @@ for (const [name, cause] of Object.entries(EVENTS)) {
   const delays: any = {};
   // The bash notices neither a killed busy worker nor a closed window within an hour.
   for (const side of SIDES.filter((each) => each !== 'bash' || name.includes('done'))) {
-    const rounds = side === 'bash' ? 3 : 5;
     // The bash's delay depends on where in its sleep the event falls.
-    const offset = (round) => (side === 'bash' ? ((round + 0.5) / rounds) * POLL_MS : 700);
-    delays[side] = await medianOf(rounds, (round) =>
+    const offset = (round) => (side === 'bash' ? ((round + 0.5) / ROUNDS) * POLL_MS : 700);
+    delays[side] = await medianOf(ROUNDS, (round) =>
       withCrew(side, (crew) => timeWake(crew, cause, offset(round))),
     );
   }
@@ -43,17 +43,17 @@ printTable(
   rows,
 );
 
-const manual = await medianOf(5, () => withCrew('ours', timeRelaunch));
+const manual = await medianOf(ROUNDS, () => withCrew('ours', timeRelaunch));
 const recoveries = [['`fm-control relaunch`, start to end', ms(manual), '']];
 for (const moods of ['swallow', 'swallow ignore-term']) {
-  const took = await medianOf(5, () => withCrew('ours', (crew) => timeRecovery(crew, moods)));
+  const took = await medianOf(ROUNDS, () => withCrew('ours', (crew) => timeRecovery(crew, moods)));
   recoveries.push([
     `spent ladder until the successor runs${moods.includes('term') ? ', TERM ignored (2 s grace)' : ''}`,
     ms(took),
     ratio(took, manual),
   ]);
 }
-printTable('Recovery: median of 5', ['Measure', 'Time', 'Against a manual relaunch'], recoveries);
+printTable(`Recovery: median of ${ROUNDS}`, ['Measure', 'Time', 'Against a manual relaunch'], recoveries);
 
 async function timeWake(crew: Crew, cause, offsetMs) {
   fs.writeFileSync(crew.path(`${ID}.next-mood`), 'hold-turn');

@@ -5,7 +5,7 @@ import { dirname } from 'node:path';
 import { createGit } from '../../lib/system/git.ts';
 import { sweepWorld } from '../support/sweep.ts';
 
-const ROUNDS = 7;
+const ROUNDS = roundsOr(3);
 const BODY = 'This could be clearer, and the name hides what it does. '.repeat(5);
 
 const cleanUps: (() => void)[] = [];

@@ -8,7 +8,7 @@ import { childrenCpuMs, median, ms, printTable } from './figures.ts';
 import { INPUTS } from './inputs.ts';
 
 const ID = `bench${process.pid}`;
-const RUNS = 3;
+const RUNS = roundsOr(3);
 const WANTED = new RegExp(process.argv[2] ?? '');
 const APPLE = join(import.meta.dirname, '../support/apple.cjs');
 const { BASELINE } = process.env;

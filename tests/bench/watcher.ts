@@ -1,68 +1,70 @@
-// What the watcher costs while every task is busy and has nothing to report, and what 10,000 events leave behind.
-// Usage: npx tsx tests/bench/watcher.ts [TASKS...]
+// What a watcher costs while no task has anything to report, and what 10,000 events leave behind.
+// An argument selects rows by name, such as '^200 busy$|bash', or 'memory'. POLL is the seconds between cycles.
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Crew, SIDES, until, withCrew } from './crew.ts';
-import { cpuMs, ms, printTable, ratio, residentMb } from './figures.ts';
-import { addBusyTasks, logInstead } from './fleet.ts';
+import { type Crew, FIRSTMATE, type Side, until, withCrew } from './crew.ts';
+import { cpuMs, ms, printTable, residentMb, roundsOr, selected } from './figures.ts';
+import { addBusyTasks, addTranscript, logInstead } from './fleet.ts';
 
-const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [1, 10, 200, 2000];
-/** The bash's cycle is quadratic, and takes minutes with 50 tasks. */
-const MOST_FOR_BASH = 10;
 const POLL = process.env.POLL ?? '2';
+const CYCLES = roundsOr(6);
 const EVENTS = 10_000;
 
-const rows: unknown[][] = [];
-for (const size of SIZES) {
-  const costs: any = {};
-  for (const side of SIDES.filter((each) => each !== 'bash' || size <= MOST_FOR_BASH))
-    costs[side] = await withCrew(side, (crew) => measureCycles(crew, size, 'busy'));
-  const { ours, shims, bash } = costs;
-  const times = [ours.cpu, shims?.cpu, bash?.cpu].map(ms);
-  const ratios = [ours, shims].map((side) => ratio(bash?.cpu, side?.cpu));
-  rows.push([size, ...times, ...ratios, ms(ours.tmux), mb(ours.memory), mb(bash?.memory)]);
-}
-const sides = ['Ours', 'Through a shim', 'Bash', 'Bash / ours', 'Bash / shim'];
+/** Each changes a busy task, and may return what its worker does between two cycles. */
+const STATES = {
+  busy: () => {},
+  idle(crew: Crew, id) {
+    const record = `home/state/${id}.busy-state`;
+    fs.writeFileSync(crew.path(record), crew.read(record).replace('=busy', '=idle'));
+  },
+  growing: (crew: Crew, id) => addTranscript(crew, id, 100_000),
+  muse: logInstead,
+};
+
+// The bash's cycle is quadratic, and takes minutes with 50 tasks.
+const THEIRS = {
+  '1 busy, the bash': ['bash', 1, 'busy'],
+  '1 busy, the bash with us beside it': ['beside', 1, 'busy'],
+  '10 busy, the bash': ['bash', 10, 'busy'],
+  '200 busy, through a shim': ['shims', 200, 'busy'],
+};
+const OURS = ['1 busy', '200 busy', '200 growing', '200 muse', '200 idle', '2000 busy', '2000 idle'];
+const FLEETS = {
+  ...(FIRSTMATE && THEIRS),
+  ...Object.fromEntries(OURS.map((name) => [name, ['ours', ...name.split(' ')]])),
+};
+
+const rows: string[][] = [];
+for (const [name, [side, size, state]] of selected<any>(FLEETS))
+  rows.push([name, ...(await withCrew(side as Side, (crew) => measureCycles(crew, Number(size), state)))]);
 printTable(
-  'Watcher: CPU for a quiet cycle, its children included',
-  ['Tasks', ...sides, "tmux's server, for ours", 'Our memory', "The bash's"],
+  `Watcher: CPU for a quiet cycle, its children included: mean of ${CYCLES}, ${POLL} s apart`,
+  ['Tasks', 'The watcher', "tmux's server", 'Memory'],
   rows,
 );
-const idleRows: unknown[][] = [];
-for (const size of SIZES) {
-  const { cpu, tmux } = await withCrew('ours', (crew) => measureCycles(crew, size, 'idle'));
-  const logged = await withCrew('ours', (crew) => measureCycles(crew, size, 'logged'));
-  idleRows.push([size, ms(cpu), ms(tmux), ms(logged.cpu)]);
-}
-printTable(
-  'Watcher: the same when every worker is idle, so that each pane is read, and when each is read from its log',
-  ['Tasks', 'Idle', "tmux's server", 'Busy, by its log'],
-  idleRows,
-);
-printTable('Watcher: memory with 200 tasks', ['When', 'Resident'], await withCrew('ours', measureMemory));
+for (const [, measure] of selected({ memory: measureMemory }))
+  printTable('Watcher: memory with 200 tasks', ['When', 'Resident'], await withCrew('ours', measure));
 
 async function measureCycles(crew: Crew, size, state) {
-  for (const id of addBusyTasks(crew, size)) {
-    const record = `home/state/${id}.busy-state`;
-    if (state === 'logged') logInstead(crew, id);
-    else fs.writeFileSync(crew.path(record), crew.read(record).replace('=busy', `=${state}`));
-  }
+  const steps = addBusyTasks(crew, size).map((id) => STATES[state](crew, id));
   // With long sleeps between cycles, the code and the caches stay as cold as they really are.
   const watcher = crew.start('fm-watch', state === 'idle' ? ['--follow'] : [], { FM_POLL: POLL }, [0, 1]);
-  const pids = [watcher.child.pid, Number(crew.sh("tmux display-message -p '#{pid}'"))];
-  const cycles = crew.side === 'bash' ? 3 : 8;
+  const work = () => {
+    for (const step of steps) step?.();
+  };
   // The first cycles write each pane's markers.
-  await beats(crew, watcher, crew.side === 'bash' ? 2 : 6);
+  await beats(crew, watcher, ['bash', 'beside'].includes(crew.side) ? 2 : 6, work);
+  const pids = [watcher.child.pid, Number(crew.sh("tmux display-message -p '#{pid}'"))];
   const before = pids.map(cpuMs);
-  await beats(crew, watcher, cycles);
-  const [cpu, tmux] = pids.map((pid, index) => (cpuMs(pid) - before[index]) / cycles);
-  return { cpu, tmux, memory: residentMb(watcher.child.pid) };
+  await beats(crew, watcher, CYCLES, work);
+  return [...pids.map((pid, index) => ms((cpuMs(pid) - before[index]) / CYCLES)), mb(residentMb(pids[0]))];
 }
 
-async function beats(crew: Crew, watcher, count) {
+async function beats(crew: Crew, watcher, count, work = () => {}) {
   const lastBeat = () => fs.statSync(`${crew.state}/.last-watcher-beat`, { throwIfNoEntry: false })?.mtimeMs;
   for (let beat = 0; beat < count; beat++) {
     const seen = lastBeat();
+    work();
     await until(() => lastBeat() !== seen || watcher.child.exitCode !== null, 20);
     if (watcher.child.exitCode !== null) throw new Error(`the cycle was not quiet: ${watcher.output()}`);
   }
@@ -90,5 +92,5 @@ async function measureMemory(crew: Crew) {
 }
 
 function mb(value) {
-  return value === undefined ? '' : `${value.toFixed(0)} MB`;
+  return `${value.toFixed(0)} MB`;
 }

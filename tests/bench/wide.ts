@@ -41,7 +41,7 @@ class Column {
   }
 }
 
-const wanted = Object.keys(INPUTS).filter((name) => new RegExp(process.argv[2] ?? '').test(name));
+const wanted = selected(INPUTS).map(([name]) => name);
 for (const side of SIDES.filter((each) => each !== 'bash')) {
   const columns: Map<string, string>[] = [];
   for (const name of wanted) columns.push(await withCrew(side, (crew) => timeOneTask(crew, INPUTS[name])));
@@ -115,6 +115,9 @@ async function timeOperator(column: Column) {
   await column.time('fm-custody', ['status', 'report', 'report --html', 'doctor'], ANY_VERDICT);
   await column.time('fm-custody', [
     'log <id>',
+    'peek <id>',
+    'diff <id>',
+    'diff <id> --stat',
     'wakes',
     'wakes ack',
     'meta get <id> kind',
@@ -123,6 +126,8 @@ async function timeOperator(column: Column) {
   await column.time('fm-custody', ['init', 'hold <id> -- true', 'notify test', 'service cron']);
   await column.time('fm-custody', ['gate-hook status project', 'completion bash']);
   column.crew.sh('git -C project remote remove no-mistakes');
+  await column.time('fm-custody', ['resume']);
+  await column.crew.idle(ID);
   // It refuses a worktree that has untracked files.
   await column.time('fm-custody', ['retire <id> --keep-unlanded'], ANY_VERDICT);
 }
