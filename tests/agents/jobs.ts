@@ -6,8 +6,9 @@ import { FAILURES } from './model.ts';
 
 export const never = () => new Promise(() => {});
 
+// OMP cuts off an answer that repeats itself.
 async function* pieces(count, then) {
-  for (let piece = 0; piece < count; piece++) yield await setTimeout(500, 'Thinking. ');
+  for (let piece = 0; piece < count; piece++) yield await setTimeout(500, `${randomUUID()} `);
   await then?.();
 }
 
