@@ -187,7 +187,6 @@ async function synchronize(pass: Pass, remote: RemoteView, work: Work): Promise<
 export async function deliverMessages({ place: { owner }, journal }: Pass): Promise<void> {
   if (owner === undefined || owner.task.id !== journal.run.task) return;
   const { context, task } = owner;
-
   for (const { id, to, text } of journal.run.outbox) {
     // Following hands these stops to the worker.
     const isForWorker =

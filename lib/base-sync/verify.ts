@@ -3,8 +3,7 @@
 import { isSpent } from '../custody/budget.ts';
 import { readTail } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
-import { endRound, runCheckCommands, runFixer } from './commands.ts';
-import { commitFix } from './fix.ts';
+import { commitFix, endRound, runCheckCommands, runFixer } from './commands.ts';
 import { hasWorkerRested, type Pass, readRunBranch, requireClean, requireWorkerAtRest } from './pass.ts';
 import type { CheckName } from './run.schema.ts';
 import { noteProgress } from './state/episodes.ts';

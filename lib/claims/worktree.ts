@@ -13,7 +13,7 @@ import { probeSlot, readSlot } from './treehouse.ts';
 export function readLeaseId(context: Context, task: Task): string | null {
   const worktree = context.disk.realPath(task.worktree);
   const slot = worktree === undefined ? undefined : readSlot(context, worktree);
-  return (slot?.problem === undefined && slot?.value.lease_id) || null;
+  return slot?.value?.lease_id || null;
 }
 
 /** `leaseId` is what `readLeaseId` gave when the recovery began. Ask it through `check`: git can fail. */
@@ -29,7 +29,7 @@ export async function probeWorktree(context: Context, task: Task, leaseId: strin
   const slot = readSlot(context, path);
   const held = slot ? await probeSlot(context, task, slot) : probeGitLock(context, task, worktree);
   // Clones of one origin share a pool, so `treehouse get` may have given the task's pane another clone's slot.
-  const isHeldFromPane = held.answer === 'yes' && slot && slot.problem === undefined && !slot.value.leased;
+  const isHeldFromPane = held.answer === 'yes' && slot?.value && !slot.value.leased;
   if (worktree.commonDirectory !== project?.commonDirectory && !isHeldFromPane)
     return no('worktree-foreign', `${task.worktree} does not belong to the project ${task.project}; ${mend}`);
   // A person's relaunch goes ahead in an unheld worktree, so a rival has to be named first.

@@ -3,22 +3,24 @@
 import { basename } from 'node:path';
 import { openWorkplace, withWorkplace } from '../branch/workplace.ts';
 import { proveAuthority, refuseGateAgent, withLeaseGuard } from '../claims/authority.ts';
+import { observe } from '../recovery/observe.ts';
 import { Refusal } from '../system/errors.ts';
 import { runInForeground } from '../system/foreground.ts';
+import type { System } from '../system/system.ts';
 import { oneLine } from '../system/text.ts';
 import { followReportSchema } from '../task/following.schema.ts';
 import { NOT_YET_SEEN, summarizeFollowing } from '../task/following.ts';
 import { openHome } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
-import { loadRecord } from '../task/task.ts';
+import { isLocalWorker, listTaskIds, loadRecord, loadTask } from '../task/task.ts';
+import { lookAtAgent } from '../worker/agent.ts';
 import { beside, install, uninstall } from './custody-install.ts';
-import { resume } from './custody-resume.ts';
 import { completion, demo, gateHook, init, notify, service } from './custody-setup.ts';
 import { attach, diff, doctor, log, peek, report, status, wakes } from './custody-views.ts';
 import { badUsage, parseAction, parseNumber } from './input.ts';
-import { holdResultSchema, metaSchema, retireSchema } from './output.schema.ts';
+import { holdResultSchema, metaSchema, type Resumed, resumedSchema, retireSchema } from './output.schema.ts';
 import { diagnose, endProgress, print, printJson, showProgress } from './output.ts';
-import { changeTask } from './target.ts';
+import { changeTask, warnOfDialog } from './target.ts';
 import type { Program } from './verb.ts';
 import { defineVerb } from './verb.ts';
 
@@ -146,6 +148,59 @@ const follow = defineVerb({
     if (tasks.length === 0) print('No task is followed. `fm-spawn --follow` starts one that is.');
   },
 });
+
+const AT_ONCE = 4;
+
+type Outcome = Resumed['tasks'][number];
+
+const resume = defineVerb({
+  name: 'resume',
+  words: '[id..]',
+  summary:
+    'Bring back every unfinished worker that is not running, or the named ones, with its conversation.',
+  async run({ words, options }, system): Promise<number> {
+    await refuseGateAgent(system);
+    const context = openHome(system);
+    for (const id of words) loadTask(context, id);
+    const queue = words.length > 0 ? [...new Set(words)] : listTaskIds(context);
+    const tasks: Outcome[] = [];
+    showProgress(() => `resuming workers, ${queue.length} still to look at`);
+    const work = async (): Promise<void> => {
+      for (let id = queue.shift(); id !== undefined; id = queue.shift()) {
+        const outcome = await resumeTask(system, id, words.length > 0);
+        if (outcome === undefined) continue;
+        tasks.push(outcome);
+        if (!options.json) print(`${outcome.result} ${id}: ${oneLine(outcome.detail)}`);
+      }
+    };
+    await Promise.all(Array.from({ length: AT_ONCE }, work));
+    if (options.json) printJson(resumedSchema, { tasks });
+    else if (tasks.length === 0) print('Every unfinished task has its worker running.');
+    return tasks.some(({ result }) => result === 'failed') ? 1 : 0;
+  },
+});
+
+/** Each has a context of its own, since a context takes its locks in one order. */
+async function resumeTask(system: System, id: string, isNamed: boolean): Promise<Outcome | undefined> {
+  const { relaunchByHand } = await import('../recovery/manual.ts');
+  const { requireAgentGone } = await import('../lifecycle/relaunch/preflight.ts');
+  const outcome = (result: Outcome['result'], detail: string): Outcome => ({ task: id, result, detail });
+  try {
+    return await changeTask(system, [id], 'relaunch', async (context, task) => {
+      const agent = await lookAtAgent(context, task);
+      if (agent.state === 'alive') return isNamed ? outcome('running', agent.reason) : undefined;
+      if (!isNamed && !(isLocalWorker(task) && observe(context, task, agent).isUnfinished)) return undefined;
+      const { to, dialog } = await relaunchByHand(context, id, { resume: true }, '', requireAgentGone);
+      warnOfDialog(task, dialog);
+      return to.profile.resumes
+        ? outcome('resumed', 'it has its conversation')
+        : outcome('relaunched', 'its conversation could not be resumed, so it starts from its brief');
+    });
+  } catch (error) {
+    if (error instanceof Refusal) return outcome('failed', error.message);
+    throw error;
+  }
+}
 
 export const CUSTODY: Program = {
   name: 'fm-custody',

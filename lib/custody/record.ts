@@ -66,8 +66,7 @@ export class RecordFile<T extends Versioned> {
 
   /** For a record whose loss only delays something: damage reads as absence. */
   readIfSound(): T | undefined {
-    const found = this.inspect();
-    return found?.problem === undefined ? found?.value : undefined;
+    return this.inspect()?.value;
   }
 
   write(value: T): void {

@@ -10,7 +10,7 @@ export interface Schema<T> {
 export type Parsed<T> =
   | { readonly value: T; readonly problem?: undefined }
   /** `error` is the rule that was broken, if it was the schema that objected. */
-  | { readonly problem: string; readonly error?: ErrorObject };
+  | { readonly value?: undefined; readonly problem: string; readonly error?: ErrorObject };
 
 /** A problem names the field at fault and the rule that it breaks. */
 export function checkValue<T>({ validate }: Schema<T>, value: unknown): Parsed<T> {

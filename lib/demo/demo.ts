@@ -26,6 +26,8 @@ export interface Narrator {
   isInterrupted(): boolean;
 }
 
+type Show = Stage & Narrator;
+
 const ID = 'demo';
 const PATIENCE_MS = 60_000;
 
@@ -39,50 +41,49 @@ const SHOW_WORK =
 
 /** Resolves only if the recovery happened and kept its promises. It cleans up either way. */
 export async function runDemo(system: System, narrator: Narrator): Promise<void> {
-  const stage = await setStage(system);
+  const stage = { ...(await setStage(system)), ...narrator };
   const started: Identity[] = [];
   try {
-    const task = await startWorker(stage, narrator);
+    const task = await startWorker(stage);
     const before = {
       work: await stage.shell(SHOW_WORK, task.worktree),
       processes: await workerProcesses(stage, task),
     };
     started.push(...before.processes);
-    await wedgeAndInstruct(stage, narrator);
-    started.push(...(await startWatcher(stage, narrator)));
-    await narrateRecovery(stage, narrator);
-    await checkOutcome(stage, narrator, before);
-    await crash(stage, narrator);
-    await meetOutage(stage, narrator);
+    await wedgeAndInstruct(stage);
+    started.push(...(await startWatcher(stage)));
+    await narrateRecovery(stage);
+    await checkOutcome(stage, before);
+    await crash(stage);
+    await meetOutage(stage);
   } finally {
     await strike(stage, started);
   }
 }
 
-async function startWorker(stage: Stage, narrator: Narrator): Promise<Task> {
+async function startWorker(stage: Show): Promise<Task> {
   const { context, directory, project } = stage;
   await stage.shell(
     'git init -q && echo demo >README && git add . && git commit -qm "First commit"',
     project,
   );
-  narrator.step(`fm-spawn starts a stand-in worker, in a scratch home on a private tmux server.`);
+  stage.step(`fm-spawn starts a stand-in worker, in a scratch home on a private tmux server.`);
   const brief = MAKE_WORK.map((line) => `run: ${line}\n`).join('');
-  narrator.detail(await stage.run('fm-spawn', [ID, project, 'stand-in', '--brief', '-'], brief));
+  stage.detail(await stage.run('fm-spawn', [ID, project, 'stand-in', '--brief', '-'], brief));
   await until(
     stage,
-    narrator,
     'the worker to do its work',
     () => readLine(context.disk, join(directory, 'job')) !== '',
   );
   const task = loadTask(context, ID);
-  narrator.step(
+  stage.step(
     'It makes an unpushed commit, leaves these changes, and starts a background job that ignores TERM.',
   );
-  narrator.detail(await stage.shell('git status --short --branch', task.worktree));
+  stage.detail(await stage.shell('git status --short --branch', task.worktree));
   return task;
 }
 
-async function workerProcesses({ context, directory }: Stage, task: Task): Promise<Identity[]> {
+async function workerProcesses({ context, directory }: Show, task: Task): Promise<Identity[]> {
   const agent = await lookAtAgent(context, task);
   const job = identify(context.processes, Number(readLine(context.disk, join(directory, 'job'))));
   if (agent.state !== 'alive' || job === undefined)
@@ -90,18 +91,16 @@ async function workerProcesses({ context, directory }: Stage, task: Task): Promi
   return [agent.identity, job];
 }
 
-async function wedgeAndInstruct(stage: Stage, narrator: Narrator): Promise<void> {
-  narrator.step(
-    'The worker wedges: it takes input, starts no turn, and ignores TERM. An instruction is sent.',
-  );
+async function wedgeAndInstruct(stage: Show): Promise<void> {
+  stage.step('The worker wedges: it takes input, starts no turn, and ignores TERM. An instruction is sent.');
   stage.context.disk.replace(join(stage.directory, `${ID}.mood`), 'swallow ignore-term');
-  narrator.detail(
+  stage.detail(
     await stage.run('fm-task-inbox', ['send', ID, '--expect', 'file:answer.txt', 'run: echo 42 >answer.txt']),
   );
 }
 
-async function startWatcher({ context, directory }: Stage, narrator: Narrator): Promise<Identity[]> {
-  narrator.step('fm-watch --follow takes over. Doorbells are half a second apart here, instead of 90.');
+async function startWatcher({ context, directory, step }: Show): Promise<Identity[]> {
+  step('fm-watch --follow takes over. Doorbells are half a second apart here, instead of 90.');
   const [program, ...args] = context.ownCommand('fm-watch');
   const watcher = identify(
     context.processes,
@@ -112,65 +111,58 @@ async function startWatcher({ context, directory }: Stage, narrator: Narrator): 
 
 /** Tells the task's timeline from here on, until something is so. */
 function narrateUntil(
-  stage: Stage,
-  narrator: Narrator,
+  stage: Show,
   what: string,
   isSo: (told: readonly TimelineEvent[]) => boolean,
 ): Promise<void> {
   const start = readTimeline(stage.context, ID).length;
   let told = 0;
-  return until(stage, narrator, what, () => {
+  return until(stage, what, () => {
     const events = readTimeline(stage.context, ID).slice(start);
     for (const event of events.slice(told))
-      if (!isPassedCheck(event)) narrator.detail(`${event.kind.padEnd(8)} ${describeEvent(event)}`);
+      if (!isPassedCheck(event)) stage.detail(`${event.kind.padEnd(8)} ${describeEvent(event)}`);
     told = events.length;
     return isSo(events);
   });
 }
 
-async function narrateRecovery(stage: Stage, narrator: Narrator): Promise<void> {
-  await narrateUntil(stage, narrator, 'the recovery', (told) =>
+async function narrateRecovery(stage: Show): Promise<void> {
+  await narrateUntil(stage, 'the recovery', (told) =>
     told.some(({ kind, result }) => kind === 'outcome' && result !== 'verifying'),
   );
-  await until(stage, narrator, 'its record', () => standingFile(stage.context, ID).read()?.applied === true);
+  await until(stage, 'its record', () => standingFile(stage.context, ID).read()?.applied === true);
 }
 
-async function crash(stage: Stage, narrator: Narrator): Promise<void> {
+async function crash(stage: Show): Promise<void> {
   const { context, directory } = stage;
   const task = loadTask(context, ID);
   const agent = await lookAtAgent(context, task);
   if (agent.state !== 'alive') throw failure(`the successor is not running: ${agent.reason}`);
-  narrator.step('The worker is killed, with no instruction waiting.');
+  stage.step('The worker is killed, with no instruction waiting.');
   context.disk.replace(join(directory, `${ID}.rest`), 'run: echo five >more.txt\n');
-  const recovered = narrateRecovery(stage, narrator);
+  const recovered = narrateRecovery(stage);
   signalIfAlive(context.processes, agent.identity, 'SIGKILL');
   await recovered;
   if (standingFile(context, ID).read()?.reason !== 'work-resumed')
     throw failure('the work did not go on after the crash');
 }
 
-async function meetOutage(stage: Stage, narrator: Narrator): Promise<void> {
+async function meetOutage(stage: Show): Promise<void> {
   const { disk } = stage.context;
   const own = (suffix: string): string => join(stage.directory, `${ID}.${suffix}`);
-  narrator.step(
+  stage.step(
     "The model's provider goes down. The first retry is after half a second here, instead of a minute.",
   );
   disk.replace(own('mood'), 'outage');
   const finish = `git add -A && git commit -qm "The rest" && echo "done: all of it" >>${shellWord(taskPath(stage.context.home, ID, 'status'))}`;
   await stage.run('fm-task-inbox', ['send', ID, `run: ${finish}`]);
-  await narrateUntil(stage, narrator, 'a prompt', (told) => told.some(({ kind }) => kind === 'remedy'));
-  narrator.step('The provider comes back.');
+  await narrateUntil(stage, 'a prompt', (told) => told.some(({ kind }) => kind === 'remedy'));
+  stage.step('The provider comes back.');
   disk.replace(own('mood'), '');
-  await narrateUntil(stage, narrator, 'the task to be done', (told) =>
-    told.some(({ code }) => code === 'task-done'),
-  );
+  await narrateUntil(stage, 'the task to be done', (told) => told.some(({ code }) => code === 'task-done'));
 }
 
-async function checkOutcome(
-  stage: Stage,
-  narrator: Narrator,
-  before: { work: string; processes: Identity[] },
-): Promise<void> {
+async function checkOutcome(stage: Show, before: { work: string; processes: Identity[] }): Promise<void> {
   const { context } = stage;
   const { worktree } = loadTask(context, ID);
   const status = JSON.parse(await stage.run('fm-control', [ID, 'status', '--json']));
@@ -189,25 +181,20 @@ async function checkOutcome(
     ],
     ['the instruction was carried out', readLine(context.disk, join(worktree, 'answer.txt')) === '42'],
   ];
-  narrator.step('The outcome is checked.');
+  stage.step('The outcome is checked.');
   for (const [promise, isKept] of promises) {
     if (!isKept) throw failure(`it is not so that ${promise} (${status.disposition}: ${status.detail})`);
-    narrator.detail(promise);
+    stage.detail(promise);
   }
 }
 
-async function until(
-  { context }: Stage,
-  narrator: Narrator,
-  what: string,
-  isSo: () => boolean,
-): Promise<void> {
-  const ended = await waitFor(context.clock, PATIENCE_MS, () => narrator.isInterrupted() || isSo());
-  if (narrator.isInterrupted()) throw failure('it was interrupted');
+async function until({ context, isInterrupted }: Show, what: string, isSo: () => boolean): Promise<void> {
+  const ended = await waitFor(context.clock, PATIENCE_MS, () => isInterrupted() || isSo());
+  if (isInterrupted()) throw failure('it was interrupted');
   if (!ended) throw failure(`it waited in vain for ${what}`);
 }
 
-async function strike(stage: Stage, started: readonly Identity[]): Promise<void> {
+async function strike(stage: Show, started: readonly Identity[]): Promise<void> {
   const { clock, disk, home, locks, processes } = stage.context;
   disk.replace(join(home.config, 'auto-recovery'), 'off');
   for (const identity of started) signalIfAlive(processes, identity, 'SIGKILL');

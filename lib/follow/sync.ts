@@ -44,8 +44,7 @@ function readEnding(
 ): Pick<SyncResult, 'ending' | 'why'> & Partial<SyncResult> {
   const printed = parseJson(outcome.stdout);
   const error: SyncReport['error'] = printed?.error;
-  const parsed = checkValue(syncReportSchema, printed);
-  const report = parsed.problem === undefined ? parsed.value : undefined;
+  const report = checkValue(syncReportSchema, printed).value;
   const why = error?.message ?? report?.summary ?? describeFailure('fm-base-sync', outcome);
   if (report && outcome.exitCode === 0) {
     const isUnpushed = report.head !== before && !report.pushed;

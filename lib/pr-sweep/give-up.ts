@@ -1,5 +1,5 @@
 // The ways out that are always open: `block` leaves some items to a person, and `abandon` ends the whole sweep.
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { Journal } from '../custody/record.ts';
 import { listPaths } from '../system/git-status.ts';
 import { requireKnownItems } from './plan.ts';
@@ -43,10 +43,7 @@ export function abandon(place: SweepPlace): VerbResult {
     throw new SweepRefusal('no-sweep', 'this worktree has no open sweep', { next: ROUTE });
   const shelf = join(dirname(files.record.path), `abandoned-${clock.now()}`);
   const shelve = ({ path }: { readonly path: string }): void =>
-    void disk.rename(
-      path,
-      path.replace(dirname(path), () => shelf),
-    );
+    void disk.rename(path, join(shelf, basename(path)));
   disk.makeDirectory(shelf);
   damaged.forEach(shelve);
   const record = files.record.readIfSound();

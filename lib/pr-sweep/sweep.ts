@@ -11,8 +11,7 @@ import type { Reason } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { shellCommand } from '../system/text.ts';
 import { isFollowed } from '../task/following.ts';
-import { collectFeedback } from './collect.ts';
-import { withholdOutsiders } from './outsiders.ts';
+import { collectFeedback, withholdOutsiders } from './collect.ts';
 import {
   type Announced,
   announcedSchema,

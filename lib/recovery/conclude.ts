@@ -93,8 +93,8 @@ function isSameSubject(one: Incident, other: Incident): boolean {
 }
 
 export async function applyStanding(context: Context, task: Task, standing: Standing): Promise<void> {
-  const { attempt, disposition, reason, detail, told } = standing;
-  if (attempt) closeAttempt(context, task.id, attempt.id, attempt.outcome, detail);
+  const { disposition, reason, detail, told } = standing;
+  closeAttempt(context, task.id, standing);
   if (reason === 'worker-active') doubtLadder(context, task.id, detail);
   const news = `${disposition} ${reason}`;
   const { isTold } = TRAITS[disposition];

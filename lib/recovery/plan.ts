@@ -153,11 +153,10 @@ async function judgeAttempt(
 /** Puts every question that stands between a symptom and a stop. */
 async function assess(
   context: Context,
-  situation: Situation,
+  { seen, authority, account }: Situation,
   symptom: Detection,
   story: string,
 ): Promise<Move> {
-  const { seen, authority, account } = situation;
   const { task, agent } = seen;
   const { clock } = context;
   const incident = incidentFor(task, symptom);

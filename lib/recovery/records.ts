@@ -13,7 +13,7 @@ import {
   incidentSchema,
   ledgerSchema,
   lookSchema,
-  type Outcome,
+  type Standing,
   snapshotSchema,
   spellSchema,
   standingSchema,
@@ -125,15 +125,11 @@ export function reserveAttempt(context: Context, id: string, attempt: Attempt): 
   });
 }
 
-export function closeAttempt(
-  context: Context,
-  id: string,
-  attemptId: string,
-  outcome: Outcome,
-  detail: string,
-): void {
+export function closeAttempt(context: Context, id: string, { attempt, detail }: Standing): void {
+  if (attempt === null) return;
+  const { outcome } = attempt;
   const { attempts, open } = readLedger(context, id);
-  if (open?.id !== attemptId || outcome === 'open') return;
+  if (open?.id !== attempt.id || outcome === 'open') return;
   ledgerFile(context, id).write({
     version: 1,
     attempts: attempts.map((entry) => (entry === open ? { ...open, outcome, detail } : entry)),

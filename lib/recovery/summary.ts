@@ -41,7 +41,6 @@ export function summarize(
   const { attempts, budget, open } = readLedger(context, id);
   const conclusion = passing ?? conclusionOf(context, seen, standing);
   const evidence = standing && evidencePath(context, id, standing.incident.id);
-  const pending = [...seen.pending];
   const isOver = ['none', 'cancelled', 'recovered'].includes(conclusion.disposition);
   const needsWorker = isOver && isGone(agent) && !wasExited(context, task);
   return {
@@ -50,7 +49,7 @@ export function summarize(
     agent: agent.state,
     agent_detail: agent.reason,
     turn: agent.state === 'alive' ? seen.activity.state : 'unknown',
-    pending,
+    pending: [...seen.pending],
     incident: passing?.incident ?? open?.incident ?? standing?.incident ?? null,
     disposition: conclusion.disposition,
     reason: conclusion.reason,

@@ -28,7 +28,9 @@ export interface Verdict extends TaskVerdict {
   readonly news?: { readonly code: Reason; readonly subject: unknown };
 }
 
-type Rule = (facts: Facts, found: Detection | undefined) => Verdict | undefined;
+/** With the incident that the worker shows, if it shows one. */
+type Case = Facts & { readonly found: Detection | undefined };
+type Rule = (facts: Case) => Verdict | undefined;
 
 export const STATES: readonly Verdict['state'][] = [
   'needs-you',
@@ -64,7 +66,7 @@ export function judgeTask(facts: Facts): Verdict {
   const found = detect(facts.seen);
   // In the middle of a relaunch, nothing else that shows is news.
   const rules = facts.worker.reason === 'relaunch-open' ? [judgeRecovery] : RULES;
-  const verdicts = rules.flatMap((rule) => rule(facts, found) ?? []);
+  const verdicts = rules.flatMap((rule) => rule({ ...facts, found }) ?? []);
   const verdict = verdicts.find(({ state }) => state === 'needs-you') ?? verdicts[0] ?? judgeCalm(facts);
   return facts.following ? withFollowing(verdict, facts.following) : verdict;
 }
@@ -135,7 +137,7 @@ function judgeFollowing({ seen, following, standalone }: Facts): Verdict | undef
   };
 }
 
-function judgeLastWord({ seen, standalone }: Facts, found: Detection | undefined): Verdict | undefined {
+function judgeLastWord({ seen, standalone, found }: Case): Verdict | undefined {
   const { task, said, tried, limits, nowMs } = seen;
   const { word, writtenMs } = said;
   if (word === undefined || (seen.isUnfinished && seen.exemption?.code !== 'declared-wait')) return undefined;
@@ -164,10 +166,7 @@ function judgeLastWord({ seen, standalone }: Facts, found: Detection | undefined
   };
 }
 
-function judgeSymptom(
-  { seen, watched, worker, standalone }: Facts,
-  found: Detection | undefined,
-): Verdict | undefined {
+function judgeSymptom({ seen, watched, worker, standalone, found }: Case): Verdict | undefined {
   if (found === undefined || found.remedy.step === 'review') return undefined;
   const { task, tried, limits, spell } = seen;
   const {
@@ -217,7 +216,7 @@ function judgeSymptom(
     : waiting(seen, trigger, STEPS[step], dueInMs);
 }
 
-function judgeAgent({ seen, watched, standalone }: Facts, found: Detection | undefined): Verdict | undefined {
+function judgeAgent({ seen, watched, standalone, found }: Case): Verdict | undefined {
   const { task, agent, activity, backlog, end, exemption } = seen;
   if (!isLocalWorker(task) || !seen.isUnfinished || found) return undefined;
   const doubt =
@@ -254,7 +253,7 @@ function judgeAgent({ seen, watched, standalone }: Facts, found: Detection | und
   return { ...gone, ...(news && (seen.spell?.lastedMs ?? 0) >= EXIT_NOTE_MS && { news }) };
 }
 
-function judgeInbox({ seen, watched }: Facts, found: Detection | undefined): Verdict | undefined {
+function judgeInbox({ seen, watched, found }: Case): Verdict | undefined {
   const { task, agent, backlog, limits } = seen;
   if (
     backlog === undefined ||

@@ -90,13 +90,10 @@ export function lastEvent({ disk, home }: Context, id: string): TimelineEvent | 
 }
 
 function parseEvent(line: string): TimelineEvent[] {
-  const parsed = parseJson(timelineEventSchema, Buffer.from(line));
-  return parsed.problem === undefined ? [withFacts(parsed.value)] : [];
-}
-
-function withFacts(event: TimelineEvent): TimelineEvent {
-  if (event.record !== undefined || event.result !== undefined) return event;
-  return { ...event, ...FACTS_IN_FIRST_RELEASE[event.kind]?.exec(event.text)?.groups };
+  const event = parseJson(timelineEventSchema, Buffer.from(line)).value;
+  if (event === undefined) return [];
+  if (event.record !== undefined || event.result !== undefined) return [event];
+  return [{ ...event, ...FACTS_IN_FIRST_RELEASE[event.kind]?.exec(event.text)?.groups }];
 }
 
 function timelinePaths(directory: string): [string, string] {

@@ -14,8 +14,7 @@ export async function askHost(system: System, remote: Remote, timeoutMs: number)
   if (outcome.exitCode !== 0) return unknown(describeFailure('ssh', outcome));
   const answer = Buffer.from(outcome.stdout);
   const whole = parseJson(fleetStatusSchema, answer);
-  const fleet =
-    (whole.problem === undefined ? whole.value.sites[0]?.fleet : undefined) ?? readOutline(answer);
+  const fleet = whole.value?.sites[0]?.fleet ?? readOutline(answer);
   return fleet
     ? { host: remote.name, fleet, problem: null }
     : unknown(`its answer is not a fleet's status (${whole.problem}); install the same version there`);
@@ -23,8 +22,7 @@ export async function askHost(system: System, remote: Remote, timeoutMs: number)
 
 /** Of a later version's answer, what every version says. */
 function readOutline(answer: Buffer): FleetStatus | undefined {
-  const outline = parseJson(fleetOutlineSchema, answer);
-  const fleet = outline.problem === undefined ? outline.value.sites[0]?.fleet : undefined;
+  const fleet = parseJson(fleetOutlineSchema, answer).value?.sites[0]?.fleet;
   if (fleet === undefined) return undefined;
   const { state, pid, last_pass_seconds, start } = fleet.watcher;
   const tasks = fleet.tasks.map(({ task, state, why, next_action }) => ({

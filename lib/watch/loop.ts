@@ -17,7 +17,6 @@ import type { WatchEvent } from './event.schema.ts';
 import { FileEvents } from './file-events.ts';
 import type { Fleet } from './fleet.ts';
 import { hasTerminal, readFleet, soundTask } from './fleet.ts';
-import { startFollowing } from './following.ts';
 import { beacon } from './lock.ts';
 import { observePanes } from './panes/observe.ts';
 import type { Agenda } from './schedule.ts';
@@ -26,7 +25,13 @@ import { observeHeartbeat, startHeartbeat } from './status.ts';
 import { forgetPastTrouble, guarded, observeInstallation, troubleWith } from './trouble.ts';
 import type { Finding, Watch } from './watch.ts';
 import type { Presence } from './workers.ts';
-import { forgetRemovedTasks, Recoveries, troubleWithTask, WorkerObserver } from './workers.ts';
+import {
+  forgetRemovedTasks,
+  Recoveries,
+  startFollowing,
+  troubleWithTask,
+  WorkerObserver,
+} from './workers.ts';
 
 export class WatchLoop {
   readonly recoveries: Recoveries;

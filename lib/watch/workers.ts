@@ -1,5 +1,6 @@
 // Each pass tends every worker: its signals, its death, its doorbells and its recovery.
 
+import { delegate, refuseGateAgent } from '../claims/authority.ts';
 import { findAlive, type Identity } from '../custody/identity.ts';
 import { tendLadder } from '../inbox/backlog.ts';
 import { type Due, keepTime, recoveryDue, startRecovery } from '../recovery/due.ts';
@@ -11,7 +12,10 @@ import { judgeTask } from '../recovery/verdict.ts';
 import { waitFor } from '../system/clock.ts';
 import { messageOf } from '../system/errors.ts';
 import { isReserved } from '../task/custody.ts';
-import { controlLock, spawnLock } from '../task/locks.ts';
+import { isFollowed, summarizeFollowing } from '../task/following.ts';
+import { detachOwn } from '../task/home.ts';
+import { controlLock, followLock, spawnLock } from '../task/locks.ts';
+import { durationSetting } from '../task/settings.ts';
 import { endpointProblem, findTask, isLocalWorker, type Task } from '../task/task.ts';
 import { noteStatusLines } from '../task/timeline.ts';
 import { type Agent, isGone, observeAgent, type Snapshot } from '../worker/agent.ts';
@@ -74,7 +78,7 @@ export class WorkerObserver {
     const agent = observeAgent(watch, task, snapshot);
     if (agent.state === 'alive') {
       this.seenAlive.set(task.id, task.generation);
-      forgetDeath(watch, task.id);
+      goneMarker(watch, task.id).remove();
       const fault = isChanging ? undefined : await tendSignals(watch, task).catch(messageOf);
       if (fault) yield* troubleWith(watch, `the turns of ${task.id}`, fault);
     }
@@ -205,14 +209,10 @@ export function isReportedGone(watch: Watch, { id, generation }: Task): boolean 
   return reported.exists() && reported.text() === generation;
 }
 
-function forgetDeath(watch: Watch, id: string): void {
-  goneMarker(watch, id).remove();
-}
-
 /** Among these names in state/, drops the markers of tasks that have been torn down. */
 export function forgetRemovedTasks(watch: Watch, names: readonly string[]): void {
   for (const id of names.flatMap((name) => (name.startsWith(PREFIX) ? name.slice(PREFIX.length) : [])))
-    if (!marker(watch, `${id}.meta`).exists()) forgetDeath(watch, id);
+    if (!marker(watch, `${id}.meta`).exists()) goneMarker(watch, id).remove();
 }
 
 function goneMarker(watch: Watch, id: string): Marker {
@@ -282,4 +282,20 @@ export class Recoveries {
     this.running.delete(id);
     return false;
   }
+}
+
+// Following is done by a process of its own, which outlives the watcher. The watcher only starts it.
+
+/** With no task followed, it touches nothing. */
+export async function startFollowing(watch: Watch, tasks: readonly Task[]): Promise<void> {
+  const followed = tasks.filter(isFollowed);
+  if (followed.length === 0) return;
+  const lastPass = marker(watch, '.last-follow');
+  if (lastPass.age() < durationSetting(watch.env, 'FM_FOLLOW_SECS')) return;
+  if (watch.locks.isHeld(followLock(watch.home, 'look'))) return;
+  lastPass.touch();
+  if (followed.every((task) => summarizeFollowing(watch, task)?.state === 'merged')) return;
+  // The pass starts in the home, and so cannot see for itself where we were started.
+  await refuseGateAgent(watch);
+  await detachOwn(watch, 'fm-custody', 'follow', `--on-behalf=${delegate(watch.authority)}`);
 }

@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { describe, test } from 'node:test';
-import { classifyStop } from '../../lib/base-sync/import/convert.ts';
-import { importRun } from '../../lib/base-sync/import/import.ts';
+import { classifyStop, importRun } from '../../lib/base-sync/import/import.ts';
 import { historyOf, nextAction } from '../../lib/base-sync/report.ts';
 import { Sandbox, SHELL, standing } from '../support/base-sync.ts';
 import { Death, dying } from '../support/mortal.ts';

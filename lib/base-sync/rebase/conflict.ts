@@ -5,15 +5,13 @@ import type { Repository } from '../../system/git.ts';
 import { askGit } from '../../system/git.ts';
 import { type FileChange, listPaths, readWorktree } from '../../system/git-status.ts';
 import { sha256 } from '../../system/text.ts';
-import { endRound, runFixer } from '../commands.ts';
-import { setAside } from '../fix.ts';
+import { endRound, runFixer, setAside } from '../commands.ts';
 import { runGit } from '../git.ts';
 import type { Pass } from '../pass.ts';
 import type { Pause } from '../run.schema.ts';
 import { operationOf, short } from '../state/run.ts';
 import { conflictBudget } from '../state/verdicts.ts';
-import { inspectScratch } from './inspect.ts';
-import { IN_SCRATCH, runRebase, startRebase } from './scratch.ts';
+import { IN_SCRATCH, inspectScratch, runRebase, startRebase } from './scratch.ts';
 
 // Takes a rebase that is paused at a conflict one step on.
 

@@ -10,14 +10,14 @@ import { completeOperation, failOperation } from '../state/episodes.ts';
 import { baseName, clearStop, operationOf, raiseStop, short } from '../state/run.ts';
 import { moveHead } from '../state/verdicts.ts';
 import { stepThroughConflict } from './conflict.ts';
-import { inspectScratch, type Scratch } from './inspect.ts';
-
 import { moveWorktree, requireSubmodulesMoved } from './move.ts';
 import {
   dropResolutions,
   dropScratchBranch,
+  inspectScratch,
   removeScratch,
   resolutionsBranch,
+  type Scratch,
   startRebase,
 } from './scratch.ts';
 import { validateScratch } from './validate.ts';

@@ -8,8 +8,7 @@ import { compare } from '../history.ts';
 import type { Operation, PickedCommit, Run } from '../run.schema.ts';
 import { operationOf, short } from '../state/run.ts';
 import { isSameCommit } from '../state/verdicts.ts';
-import { locateScratch } from './inspect.ts';
-import { scratchBranch } from './scratch.ts';
+import { locateScratch, scratchBranch } from './scratch.ts';
 
 export type ScratchValidation = { readonly head: string } | { readonly problem: string };
 

@@ -167,7 +167,7 @@ async function removeTask(context: Context, task: Task, options: RetireOptions):
     isSlot: slot !== undefined,
     branch: `fm/${id}`,
   });
-  if (slot) await returnSlot(context, project, slot.problem === undefined ? slot.value.path : path);
+  if (slot) await returnSlot(context, project, slot.value?.path ?? path);
   const kept = listKept(disk, archive);
   const text = ['the task was retired', ...kept.refs, ...kept.paths.slice(0, 20)].join('; kept ');
   noteEvents(context, id, { kind: 'control', text });
