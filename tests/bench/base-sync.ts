@@ -6,7 +6,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { BIN, scratchEnvironment } from '../support/scratch.ts';
-import { median, ms, printTable } from './figures.ts';
+import { median, ms, printTable, roundsOr } from './figures.ts';
 
 const rounds = roundsOr(5);
 const sizes = process.argv.slice(2).map(Number);

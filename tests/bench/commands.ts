@@ -2,7 +2,7 @@
 // The argument `claude` leaves out the other agents.
 import fs from 'node:fs';
 import { type Crew, SIDES, until, withCrew } from './crew.ts';
-import { median, ms, printTable, ratio } from './figures.ts';
+import { median, ms, printTable, ratio, roundsOr } from './figures.ts';
 
 const ROUNDS = roundsOr(5);
 // One has its brief typed, and the other has its input box cleared after an interrupt.

@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Crew, SIDES, until, withCrew } from './crew.ts';
-import { medianOf, ms, printTable, ratio } from './figures.ts';
+import { medianOf, ms, printTable, ratio, roundsOr } from './figures.ts';
 
 const ID = `bench${process.pid}`;
 const ROUNDS = roundsOr(3);

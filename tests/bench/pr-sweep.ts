@@ -4,6 +4,7 @@ import { rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { createGit } from '../../lib/system/git.ts';
 import { sweepWorld } from '../support/sweep.ts';
+import { roundsOr } from './figures.ts';
 
 const ROUNDS = roundsOr(3);
 const BODY = 'This could be clearer, and the name hides what it does. '.repeat(5);

@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { BIN } from '../support/scratch.ts';
 import { Crew } from './crew.ts';
-import { childrenCpuMs, median, ms, printTable } from './figures.ts';
+import { childrenCpuMs, median, ms, printTable, roundsOr } from './figures.ts';
 import { INPUTS } from './inputs.ts';
 
 const ID = `bench${process.pid}`;

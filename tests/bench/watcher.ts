@@ -60,11 +60,12 @@ async function measureCycles(crew: Crew, size, state) {
   return [...pids.map((pid, index) => ms((cpuMs(pid) - before[index]) / CYCLES)), mb(residentMb(pids[0]))];
 }
 
-async function beats(crew: Crew, watcher, count, work = () => {}) {
+async function beats(crew: Crew, watcher, count, work?) {
   const lastBeat = () => fs.statSync(`${crew.state}/.last-watcher-beat`, { throwIfNoEntry: false })?.mtimeMs;
   for (let beat = 0; beat < count; beat++) {
     const seen = lastBeat();
-    work();
+    // Between two cycles, so that each finds every log longer.
+    if (work) await sleep(Number(POLL) * 500).then(work);
     await until(() => lastBeat() !== seen || watcher.child.exitCode !== null, 20);
     if (watcher.child.exitCode !== null) throw new Error(`the cycle was not quiet: ${watcher.output()}`);
   }

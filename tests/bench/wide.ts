@@ -3,7 +3,7 @@
 import fs from 'node:fs';
 import { messageOf } from '../../lib/system/errors.ts';
 import { type Crew, SIDES, until, withCrew } from './crew.ts';
-import { childrenCpuMs, ms, printTable } from './figures.ts';
+import { childrenCpuMs, ms, printTable, selected } from './figures.ts';
 import { INPUTS, type Input } from './inputs.ts';
 
 const ID = `bench${process.pid}`;
