@@ -1,7 +1,9 @@
 // Which tasks a poll may pass over. What a worker does shows as a file event, in the size of its log, or in the end of
 // its process. One that has shown none of these for some polls is looked at only in its turn, as a backstop.
+// So is one whose turn has merely gone on since the last poll. It is looked at again as soon as a poll finds no new step.
 import type { Observation } from '../recovery/observe.ts';
 import type { Task } from '../task/task.ts';
+import { type Activity, readActivity } from '../worker/activity.ts';
 import { signalFiles } from '../worker/signals.ts';
 import type { Watch } from './watch.ts';
 
@@ -12,6 +14,9 @@ interface Entry {
   readonly stamp: string;
   readonly situation: string;
   readonly quietPolls: number;
+  /** It had taken a step since the look before. */
+  readonly isMoving: boolean;
+  movedMs: number;
 }
 
 // A pane is judged once it has been found the same twice.
@@ -37,8 +42,7 @@ export class CalmTasks {
     const { processes } = this.watch;
     this.stirred.clear();
     const calm = [...this.entries.values()].filter(
-      ({ quietPolls, pid, files, stamp }) =>
-        quietPolls >= POLLS_TO_SETTLE && processes.exists(pid) && this.stampOf(files) === stamp,
+      (entry) => (this.isStill(entry) || this.movesOn(entry)) && processes.exists(entry.pid),
     );
     const inTurn = Math.max(LEAST_IN_TURN, Math.ceil(calm.length / MOST_POLLS_BETWEEN_LOOKS));
     return new Map(calm.slice(inTurn).map(({ task }) => [task.id, task]));
@@ -55,7 +59,27 @@ export class CalmTasks {
       const [stamp, before] = [this.stampOf(files), earlier.get(task.id)];
       const quietPolls =
         before?.stamp === stamp && before.situation === situation ? before.quietPolls + 1 : 0;
-      this.entries.set(task.id, { task, pid: agent.identity.pid, files, stamp, situation, quietPolls });
+      const { movedMs = 0 } = seen.activity;
+      const isMoving = before !== undefined && hasMovedOn(seen.activity, before.movedMs);
+      const { pid } = agent.identity;
+      this.entries.set(task.id, { task, pid, files, stamp, situation, quietPolls, isMoving, movedMs });
+    }
+  }
+
+  private isStill({ quietPolls, files, stamp }: Entry): boolean {
+    return quietPolls >= POLLS_TO_SETTLE && this.stampOf(files) === stamp;
+  }
+
+  private movesOn(entry: Entry): boolean {
+    if (!entry.isMoving) return false;
+    try {
+      const activity = readActivity(this.watch, entry.task);
+      if (!hasMovedOn(activity, entry.movedMs)) return false;
+      entry.movedMs = activity.movedMs ?? 0;
+      return true;
+    } catch {
+      // The look that follows meets the same trouble, and reports it.
+      return false;
     }
   }
 
@@ -69,4 +93,8 @@ export class CalmTasks {
   private stampOf(files: readonly string[]): string {
     return files.map((path) => this.watch.disk.stat(path)?.size).join();
   }
+}
+
+function hasMovedOn({ state, question, fault, movedMs = 0 }: Activity, sinceMs: number): boolean {
+  return state === 'busy' && question === undefined && fault === undefined && movedMs > sinceMs;
 }

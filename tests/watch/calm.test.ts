@@ -1,12 +1,22 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { CalmTasks } from '../../lib/watch/calm.ts';
+import { readActivity } from '../../lib/worker/activity.ts';
 
 const IDS = Array.from({ length: 50 }, (_, index) => `t${index}`);
 
 /** A crew of busy workers, and a poll that returns the ids that it looked at. */
 function crewOf({ host = {}, state = 'busy' } = {}) {
-  const world = { sizes: new Map(), gone: new Set(), duringLook: () => {} };
+  const texts = new Map();
+  const world = {
+    sizes: new Map(),
+    gone: new Set(),
+    duringLook: () => {},
+    append(path, record) {
+      texts.set(path, `${texts.get(path) ?? ''}${JSON.stringify(record)}\n`);
+      world.sizes.set(path, texts.get(path).length);
+    },
+  };
   const watch = {
     home: { state: '/state', config: '/config' },
     host,
@@ -15,14 +25,18 @@ function crewOf({ host = {}, state = 'busy' } = {}) {
     disk: {
       list: () => [],
       read: () => undefined,
-      stat: (path) => (world.sizes.has(path) ? { size: world.sizes.get(path) } : undefined),
+      readRange: (path, start, end) => Buffer.from(texts.get(path) ?? '').subarray(start, end),
+      stat: (path) => (world.sizes.has(path) ? { size: world.sizes.get(path), inode: world } : undefined),
     },
   };
   const calm = new CalmTasks(watch);
+  const taskOf = (id) => ({ id, harness: 'claude', generation: 's1' });
   const observe = (id) => ({
-    task: { id, harness: 'claude', generation: 's1' },
+    task: taskOf(id),
     agent: { state: world.gone.has(id) ? 'dead' : 'alive', identity: { pid: id } },
-    activity: { state, session: { log: `/logs/${id}` } },
+    activity: texts.has(`/logs/${id}`)
+      ? readActivity(watch, taskOf(id))
+      : { state, session: { log: `/logs/${id}` } },
     situation: 'the same',
   });
   const poll = () => {
@@ -53,6 +67,29 @@ for (const [what, happen] of Object.entries({
     assert.ok(!crew.poll().includes('t40'));
     happen(crew);
     for (let polls = 0; polls < 3; polls++) assert.ok(crew.poll().includes('t40'));
+  });
+}
+
+const using = (name) => ({ type: 'assistant', message: { content: [{ type: 'tool_use', name }] } });
+
+for (const [what, record] of Object.entries({
+  'takes no step': undefined,
+  'only tries a request again': { type: 'api-request', querySource: 'repl_main_thread' },
+  'asks a question': using('AskUserQuestion'),
+  'ends its turn': { type: 'system', subtype: 'turn_duration' },
+})) {
+  test(`a worker whose turn goes on is passed over, until it ${what}`, () => {
+    const { world, poll } = crewOf();
+    let second = 0;
+    const log = (line) => world.append('/logs/t40', { ...line, timestamp: new Date(++second * 1000) });
+    const payload = { session_id: 'a', transcript_path: '/logs/t40' };
+    world.append('/state/t40.launch/s1.signals', { at: 1, hook: 'user-prompt-submit', payload });
+    const isLookedAt = (line) => {
+      if (line) log(line);
+      return poll().includes('t40');
+    };
+    assert.deepEqual(Array(3).fill(using('Bash')).map(isLookedAt), [true, false, false]);
+    assert.deepEqual([record, undefined].map(isLookedAt), [true, true]);
   });
 }
 
