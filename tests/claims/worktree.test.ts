@@ -3,7 +3,6 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { probeWorktree, readLeaseId } from '../../lib/claims/worktree.ts';
-import { TMUX } from '../../lib/terminal/tmux.ts';
 import { scratchTask } from '../support/custody.ts';
 import { until } from '../support/processes.ts';
 
@@ -94,12 +93,9 @@ test("a hold counts from the task's own pane, and not once treehouse asks to cle
   const { context, bin, project, run, record, codeOf } = setUp(t);
   stop = () => run('/', 'tmux', 'kill-server');
   const { disk } = context;
-  const { pane } = await TMUX.open(
-    context,
-    { window: 'crew:fm-one', worktree: project },
-    { argv: ['/bin/sh', '-i'] },
-  );
-  const enter = (line) => run('/', 'tmux', 'send-keys', '-t', pane.handle.pane, line, 'Enter');
+  // As FirstMate's own spawn opens it.
+  await run(project, 'tmux', 'new-session', '-d', '-s', 'crew', '-n', 'fm-one', '/bin/sh -i');
+  const enter = (line) => run('/', 'tmux', 'send-keys', '-t', 'crew:fm-one', line, 'Enter');
   const worktree = join(context.env.HOME, '.treehouse', "it's ä project", '1', "it's ä project");
   await enter(`PATH=${bin}:$PATH treehouse get`);
   await until(() => disk.stat(join(worktree, '../../treehouse-state.json')));
@@ -110,6 +106,8 @@ test("a hold counts from the task's own pane, and not once treehouse asks to cle
   const task = record({ worktree });
   assert.equal(await codeOf(task), null);
   await enter('exit');
-  await until(async () => (await TMUX.read(context, [pane], {})).get(pane).includes('Clean worktree'));
+  await until(async () =>
+    `${await run('/', 'tmux', 'capture-pane', '-p', '-t', 'crew:fm-one')}`.includes('Clean worktree'),
+  );
   assert.equal(await codeOf(task), 'slot-released');
 });

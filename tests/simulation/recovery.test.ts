@@ -115,6 +115,7 @@ test('a wait that is declared at any moment before the stop is honoured', async 
     await simulate({ ...PLAIN, disturbances: [{ call, kind: 'declared-wait' }] });
 });
 
+// The first attempt starts a second, fresh successor if the one that resumes the conversation begins no turn.
 const ENDINGS = [
   [{ worker: 'busy' }, 'none', 0],
   [{ worker: 'ignores' }, 'none', 0],
@@ -122,7 +123,7 @@ const ENDINGS = [
   [{ worker: 'compacting' }, 'none', 0],
   [{ worker: 'false-idle' }, 'cancelled worker-active', 0],
   [{ worker: 'lost-end' }, 'none', 0],
-  [{ successors: ['turnless', 'works'] }, 'recovered effect-seen', 2],
+  [{ successors: ['turnless', 'turnless', 'works'] }, 'recovered effect-seen', 2],
   [{ worker: 'dead', child: 'untagged' }, 'recovered effect-seen', 1],
   [{ worker: 'dead', child: 'untagged', isBare: true }, 'escalated foreign-writer', 0],
   [{ worker: 'missing' }, 'recovered effect-seen', 1],
@@ -130,9 +131,10 @@ const ENDINGS = [
   [{ child: 'unkillable' }, 'escalated writer-survived', 1],
   [{ successors: ['no-effect'] }, 'settled no-effect-seen', 1],
   [{ successors: ['ignores'] }, 'escalated successor-ignores-record', 1],
-  [{ successors: ['dialog'] }, 'escalated successor-in-dialog', 1],
-  [{ successors: ['crashes', 'works'] }, 'recovered effect-seen', 2],
-  [{ successors: ['wedged', 'crashes', 'works'] }, 'escalated budget-exhausted', 2],
+  [{ successors: ['dialog', 'dialog'] }, 'escalated successor-in-dialog', 1],
+  [{ successors: ['crashes', 'works'] }, 'recovered effect-seen', 1],
+  [{ successors: ['crashes', 'crashes', 'works'] }, 'recovered effect-seen', 2],
+  [{ successors: ['wedged', 'wedged', 'crashes', 'works'] }, 'escalated budget-exhausted', 2],
 ];
 for (const [traits, standing, attempts] of ENDINGS) {
   test(`${JSON.stringify(traits)} ends as ${standing}`, async () => {
