@@ -261,7 +261,7 @@ async function requireRelaunchOptions(context: Context, { words, options }: Spaw
     options.follow ||
     options['no-follow'] ||
     options['accepted-local-base'][0];
-  const mayRepeat = context.home.checkout && (await import('../firstmate/lineage.ts')).isFork(context);
+  const mayRepeat = context.home.checkout && (await import('../firstmate/scripts.ts')).isFork(context);
   if (!brief && !options['allow-duplicate-brief'] && (!repeatsSpawn || mayRepeat)) return;
   const rule = "the rest comes from the task's record";
   throw badOption(`--relaunch takes one id and the options that choose an agent; ${rule}`);

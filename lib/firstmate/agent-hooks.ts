@@ -18,6 +18,7 @@ interface AgentHooks extends HostHooks {
   readonly takesRawCommands: boolean;
 }
 
+type Lines = Record<string, string>;
 type Candidate = Parameters<HostHooks['identify']>[2];
 
 /** Its hook marks the end of a turn. Without that, devin runs with no signal at all. */
@@ -62,11 +63,7 @@ export function canInstallHooks(context: Context, harness: string): boolean {
 
 const devinConfig = ({ home }: Context, { id }: Task): string => join(home.state, `${id}.devin-config.json`);
 
-async function identifyDevin(
-  context: Context,
-  _id: string,
-  { env }: Candidate,
-): Promise<Record<string, string>> {
+async function identifyDevin(context: Context, _id: string, { env }: Candidate): Promise<Lines> {
   const caller = await runSibling(context, 'fm-harness.sh', [], { timeoutMs: 30_000 });
   if (siblingPath(context, 'fm-harness.sh') && outputOf('fm-harness.sh', caller).trim() === 'devin')
     throw new Refusal(
@@ -110,11 +107,7 @@ function devinToken(context: Context, { id, meta }: Task): Token | undefined {
   return registry ? { agent: 'devin', registry, name: nameToken(context, id, 'devin') } : undefined;
 }
 
-async function identifyHermes(
-  context: Context,
-  id: string,
-  candidate: Candidate,
-): Promise<Record<string, string>> {
+async function identifyHermes(context: Context, id: string, candidate: Candidate): Promise<Lines> {
   const session = join(context.home.state, `${id}.hermes-session`);
   sessionIn(context, session);
   return {

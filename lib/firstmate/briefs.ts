@@ -5,8 +5,7 @@ import type { Context } from '../task/home.ts';
 import type { Assignment, Remark } from '../task/host.ts';
 import { briefPath, taskPath } from '../task/paths.ts';
 import { isTaskId } from '../task/task.ts';
-import { isFork } from './lineage.ts';
-import { runSibling, siblingPath } from './scripts.ts';
+import { isFork, runSibling, siblingPath } from './scripts.ts';
 
 const RIGOUR = ['local-only', 'direct-PR', 'no-mistakes'];
 const ORCHESTRATED = /^\uFEFF?---\s+orchestration: *enabled\s+---/i;

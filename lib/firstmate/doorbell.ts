@@ -5,8 +5,7 @@ import { metaValue } from '../task/meta.ts';
 import type { Task } from '../task/task.ts';
 import { targetOf } from '../task/task.ts';
 import { bridgeOf } from './agent-hooks.ts';
-import { isFork } from './lineage.ts';
-import { callLibrary, siblingPath } from './scripts.ts';
+import { callLibrary, isFork, siblingPath } from './scripts.ts';
 
 const INBOX_LIBRARY = 'fm-task-inbox-lib.sh';
 

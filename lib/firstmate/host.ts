@@ -8,10 +8,9 @@ import { COMPLETION } from './crew-state.ts';
 import { BESIDE_DOORBELL, DOORBELL } from './doorbell.ts';
 import { LAUNCH } from './launch.ts';
 import { LIMITS } from './limits.ts';
-import { isFork } from './lineage.ts';
 import { readMode } from './mode.ts';
 import { POOL } from './pool.ts';
-import { checkoutOf } from './scripts.ts';
+import { checkoutOf, isFork } from './scripts.ts';
 import { SIGNALS } from './signals.ts';
 import { SPAWN } from './spawn.ts';
 

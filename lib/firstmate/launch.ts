@@ -11,9 +11,8 @@ import { temporaryDirectory } from '../task/task.ts';
 import { bridgeOf, canInstallHooks } from './agent-hooks.ts';
 import { requireNoOpenTeardown } from './backlog.ts';
 import { isOrchestrated } from './briefs.ts';
-import { isFork } from './lineage.ts';
 import { vetRawCommand } from './raw-guard.ts';
-import { checkoutBin, runIfPresent } from './scripts.ts';
+import { checkoutBin, isFork, runIfPresent } from './scripts.ts';
 import { renewWorktreeHooks } from './worktree-hooks.ts';
 
 const OVERRIDES = ['ROOT', 'STATE', 'DATA', 'CONFIG', 'PROJECTS'].map((name) => `FM_${name}_OVERRIDE`);

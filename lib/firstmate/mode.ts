@@ -41,10 +41,7 @@ const VERIFIED: Readonly<Record<string, string>> = {
 export function readMode(system: System, checkout: string, config: string): Mode {
   const stored = new RecordFile(system.disk, join(checkout, BESIDE_PATH), besideSchema).inspect();
   if (stored === undefined) return judgeContent(system, checkout, config);
-  return {
-    name: 'beside',
-    reason: stored.problem === undefined ? stored.value.reason : `${BESIDE_PATH} is damaged`,
-  };
+  return { name: 'beside', reason: stored.value?.reason ?? `${BESIDE_PATH} is damaged` };
 }
 
 export function judgeContent(system: System, checkout: string, config: string): Mode {

@@ -6,8 +6,7 @@ import type { Outcome } from '../system/programs.ts';
 import { outputOf } from '../system/programs.ts';
 import type { Context } from '../task/home.ts';
 import type { HostPool } from '../task/host.ts';
-import { isFork } from './lineage.ts';
-import { callLibrary, runSibling, siblingPath } from './scripts.ts';
+import { callLibrary, isFork, runSibling, siblingPath } from './scripts.ts';
 
 const FIND_LOCK =
   '! declare -F fm_treehouse_project_lock_path >/dev/null || fm_treehouse_project_lock_path "$1"';

@@ -96,16 +96,33 @@ export function wasCutShort({ end, exitCode }: Outcome): boolean {
 
 /** Names our home outright, and gives the call a process group, so that its deadline ends all of it. */
 function inHome({ home }: Context, options: RunOptions): RunOptions {
-  const places = {
-    FM_HOME: home.directory,
-    FM_STATE_OVERRIDE: home.state,
-    FM_DATA_OVERRIDE: home.data,
-    FM_CONFIG_OVERRIDE: home.config,
-  };
-  return { cwd: home.directory, onGroup: () => {}, ...options, env: { ...places, ...options.env } };
+  return { cwd: home.directory, onGroup: () => {}, ...options, env: { ...placesOf(home), ...options.env } };
+}
+
+export function placesOf({ directory, state, data, config }: Home): Record<string, string> {
+  return { FM_HOME: directory, FM_STATE_OVERRIDE: state, FM_DATA_OVERRIDE: data, FM_CONFIG_OVERRIDE: config };
 }
 
 /** A feature that a home turns on by creating `config/<name>`. */
 export function isSwitchedOn({ disk, home }: Context, name: string): boolean {
   return disk.stat(join(home.config, name)) !== undefined;
+}
+
+// FirstMate has two lineages: kunchenguid's (upstream), and dnth's fork, which has many more rules and duties.
+
+const forks = new WeakMap<Home, boolean>();
+
+/** Reads the checkout once for each home. */
+export function isFork(context: Context): boolean {
+  const answer = forks.get(context.home) ?? detectFork(context);
+  forks.set(context.home, answer);
+  return answer;
+}
+
+/** The wake library reads the markers that we write, so the functions that it defines decide their form. */
+function detectFork(context: Context): boolean {
+  const library = readSibling(context, 'fm-wake-lib.sh');
+  const defines = (name: string): boolean => library.includes(`${name}()`);
+  if (defines('fm_wake_signal_seen_current')) return false;
+  return defines('fm_wake_status_seen_commit') || defines('fm_wake_turnend_marker_is_stale');
 }

@@ -8,8 +8,7 @@ import { configLine } from '../task/settings.ts';
 import { requireDispatchable } from './backlog.ts';
 import { vetBrief } from './briefs.ts';
 import { requireOwnDirectory } from './launch.ts';
-import { isFork } from './lineage.ts';
-import { callLibrary, requireFinished, runSibling } from './scripts.ts';
+import { callLibrary, isFork, requireFinished, runSibling } from './scripts.ts';
 
 const CALL = { timeoutMs: 30_000 };
 const OUTAGES = ['provider_unavailable', 'quota_exhausted'];

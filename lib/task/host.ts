@@ -1,5 +1,6 @@
 // What surrounds a home: nothing, or a supervisor with scripts and rules of its own. The command line chooses
 // one host, and no other code asks which it is. Each part is optional, and without it a home does the plain thing.
+
 import type { LockSpec } from '../custody/locks.ts';
 import type { Probe } from '../custody/probe.ts';
 import type { FileInfo } from '../system/disk.ts';
@@ -8,6 +9,7 @@ import type { Environment } from '../system/system.ts';
 import type { Context } from './home.ts';
 import type { Meta } from './meta.ts';
 import type { Task } from './task.ts';
+import type { Wake } from './wake-queue.ts';
 
 export interface Host {
   readonly spawn?: HostSpawn;
@@ -193,7 +195,7 @@ export interface HostWatcher {
   /** An instruction waits, so it has to call on us. It never throws. */
   summon(context: Context): Promise<void>;
   /** A wake that is still queued is not added again. */
-  queue(context: Context, wake: { kind: string; key: string; payload: string }): Promise<void>;
+  queue(context: Context, wake: Wake): Promise<void>;
 }
 
 /** What it forbids, whoever launches. Neither question changes anything. */

@@ -1,7 +1,7 @@
 // state/<id>.launch/worker.json: the processes that run the task's generation, and what they were started with.
-import { RecordFile } from '../custody/record.ts';
+
 import type { Context } from '../task/home.ts';
-import { taskPath } from '../task/paths.ts';
+import { taskPath, taskRecord } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
 import { type Profile, type WorkerRecord, workerSchema } from './record.schema.ts';
 
@@ -45,6 +45,4 @@ export function updateWorkerRecord(context: Context, task: Task, change: Partial
   workerRecordFile(context, task.id).write({ ...current, ...change });
 }
 
-export function workerRecordFile({ disk, home }: Context, id: string): RecordFile<WorkerRecord> {
-  return new RecordFile(disk, taskPath(home, id, 'launch', 'worker.json'), workerSchema);
-}
+export const workerRecordFile = taskRecord(workerSchema, 'launch', 'worker.json');

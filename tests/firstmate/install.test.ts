@@ -4,7 +4,7 @@ import { linkSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'n
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { changeGitFile } from '../../lib/firstmate/install/git-file.ts';
+import { changeGitFile } from '../../lib/firstmate/install/git-filter.ts';
 import {
   applyEdits,
   checkShims,

@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { isFork } from '../../lib/firstmate/lineage.ts';
-import { callLibrary, runSibling } from '../../lib/firstmate/scripts.ts';
+import { callLibrary, isFork, runSibling } from '../../lib/firstmate/scripts.ts';
 import { scratchCheckout } from '../support/checkout.ts';
 import { scratchContext } from '../support/scratch.ts';
 

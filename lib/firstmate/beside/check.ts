@@ -8,9 +8,9 @@ import { shellQuoted } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 import type { HostWatcher } from '../../task/host.ts';
 import { findTask, listTaskIds } from '../../task/task.ts';
-import { cleanField } from '../../task/wake-queue.ts';
+import { cleanField, type Wake } from '../../task/wake-queue.ts';
 import { CHECK_NAME, COMMAND_PATH, IS_WAITING, NEWS, UNFINISHED } from '../install/shim.ts';
-import { callLibrary, checkoutOf, runSibling } from '../scripts.ts';
+import { callLibrary, checkoutOf, placesOf, runSibling } from '../scripts.ts';
 
 const SUFFIXES = ['check.sh', 'check-trust'];
 
@@ -22,10 +22,7 @@ export const WATCHER: HostWatcher = {
   summon: (context) => registerCheck(context).catch(() => {}),
 };
 
-async function queue(
-  context: Context,
-  { kind, key, payload }: Parameters<HostWatcher['queue']>[1],
-): Promise<void> {
+async function queue(context: Context, { kind, key, payload }: Wake): Promise<void> {
   const line = cleanField(payload);
   const call = {
     libraries: ['fm-wake-lib.sh'],
@@ -44,14 +41,9 @@ export function noteUnfinished({ disk, home }: Context, isSo: boolean): void {
 }
 
 function checkScript(context: Context): string {
-  const { directory, state, data, config } = context.home;
-  const places = {
-    FM_HOME: directory,
-    FM_STATE_OVERRIDE: state,
-    FM_DATA_OVERRIDE: data,
-    FM_CONFIG_OVERRIDE: config,
-  };
-  const exported = Object.entries(places).map(([name, path]) => `${name}=${shellQuoted(path)}`);
+  const exported = Object.entries(placesOf(context.home)).map(
+    ([name, path]) => `${name}=${shellQuoted(path)}`,
+  );
   return `#!/usr/bin/env bash
 # Written by fm-custody. It starts the recovery of a worker that leaves an instruction waiting.
 export ${exported.join(' ')}

@@ -20,11 +20,12 @@ import { readLine } from '../../system/disk.ts';
 import { messageOf, Refusal } from '../../system/errors.ts';
 import { isReserved } from '../../task/custody.ts';
 import type { Context, Home } from '../../task/home.ts';
+import { detachOwn } from '../../task/home.ts';
 import { taskPath } from '../../task/paths.ts';
 import { durationSetting } from '../../task/settings.ts';
 import type { Task } from '../../task/task.ts';
 import { isWorkerHere, listTaskIds, loadTask } from '../../task/task.ts';
-import { queueWakeOnce } from '../../task/wake-queue.ts';
+import { queueWakeOnce, tellSupervisor } from '../../task/wake-queue.ts';
 import type { Agent } from '../../worker/agent.ts';
 import { isGone, lookAtAgent, observeAgent, takeSnapshot } from '../../worker/agent.ts';
 import { hasLadder } from '../doorbell.ts';
@@ -55,9 +56,7 @@ export async function startPass(context: Context, authority: Authority): Promise
   await archiveLeftovers(context, context.disk.list(context.home.state));
   await registerCheck(context);
   if (context.locks.isHeld(passLock(context.home))) return;
-  const [program, ...args] = context.ownCommand('fm-custody');
-  const words = ['beside', 'run', `--on-behalf=${delegate(authority)}`];
-  await context.programs.detach(program, [...args, ...words], context.home.directory);
+  await detachOwn(context, 'fm-custody', 'beside', 'run', `--on-behalf=${delegate(authority)}`);
 }
 
 /** For their stall hook. True if our own rings have yet to show whether the worker is wedged. */
@@ -150,8 +149,8 @@ class Pass {
 
   /** One task's trouble must not keep the others from being recovered. */
   private async report({ id }: Task, error: unknown): Promise<Outlook> {
-    const payload = `check: fm-custody cannot look after ${id}: ${messageOf(error)}`;
-    await queueWakeOnce(this.context, { kind: 'check', key: `recovery:${id}`, payload });
+    const text = `fm-custody cannot look after ${id}: ${messageOf(error)}`;
+    await tellSupervisor(this.context, `recovery:${id}`, text);
     return { isActive: false, isUnfinished: false };
   }
 }

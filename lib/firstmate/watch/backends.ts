@@ -34,6 +34,7 @@ while next id && next backend && next window && next screen; do
   printf '%s\\0%s\\0%s\\0' "$id" "\${verdict%% *}" "$screen"
 done`;
 
+const CAN_PUSH = 'fm_backend_events_capable herdr "$1"';
 const AWAIT_TRANSITION = `record=$(fm_backend_wait_transition herdr "$@") || exit
 printf '%s\\0%s\\0%s' "$(fm_transition_pane_id "$record")" "$(fm_transition_to_status "$record")" "$record"`;
 
@@ -120,7 +121,7 @@ export class TransitionObserver implements Observer {
   private async listen(): Promise<void> {
     const { watch } = this;
     this.isListening = true;
-    this.isCapable ??= await canPushTransitions(watch, this.session);
+    this.isCapable ??= (await askBackend(watch, CAN_PUSH, [this.session])) !== undefined;
     while (this.isCapable && this.tasks.length > 0) {
       const started = watch.clock.mark();
       const windows = this.tasks.map(({ window }) => window);
@@ -135,10 +136,6 @@ export class TransitionObserver implements Observer {
     }
     this.isListening = false;
   }
-}
-
-async function canPushTransitions(context: Context, session: string): Promise<boolean> {
-  return (await askBackend(context, 'fm_backend_events_capable herdr "$1"', [session])) !== undefined;
 }
 
 /** Waits for one of these herdr windows to ask for a person. */

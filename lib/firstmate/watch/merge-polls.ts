@@ -10,8 +10,7 @@ import { marker } from '../../watch/marker.ts';
 import { logTriage } from '../../watch/trouble.ts';
 import type { Finding, Watch } from '../../watch/watch.ts';
 import { checkFinding } from '../../watch/watch.ts';
-import { isFork } from '../lineage.ts';
-import { callLibrary, siblingPath } from '../scripts.ts';
+import { callLibrary, isFork, siblingPath } from '../scripts.ts';
 
 interface PrPoll {
   readonly id: string;
@@ -30,6 +29,10 @@ const PREFIX = 'FM_PR_POLL_SNAPSHOT_';
 const CAPTURE = `fm_pr_poll_snapshot_capture "$1" "$2" "$3" >/dev/null || exit
 for name in "\${!${PREFIX}@}"; do printf '%s=%s\\0' "$name" "\${!name}"; done`;
 
+// The poll's files are sound, and only the task record has yet to name it.
+const IS_SOUND = 'fm_pr_poll_artifacts_valid "$1" "$2" "$3" defer-metadata';
+// Finishes those that were cut short, and prints the paths of the receipts that it refused.
+const FINISH_RETIREMENTS = `fm_pr_poll_retirement_recover_all "$1" "$3" >/dev/null || printf %s "$FM_PR_POLL_RETIREMENT_REJECTED"`;
 const RETIRE = `for pair in "\${@:4}"; do printf -v "\${pair%%=*}" %s "\${pair#*=}"; done
 fm_pr_poll_retirement_publish "$1" "$2" "$3" merged && fm_pr_poll_retirement_recover_one "$1" "$2" "$3"`;
 
@@ -40,7 +43,7 @@ export async function runMergePoll(watch: Watch, name: string): Promise<CheckRes
   const poll = await authenticatePoll(watch, id);
   if (poll) return (await judgePoll(watch, poll, marker(watch, name).path)) ?? 'quiet';
   const isPublishing = marker(watch, `.${id}.pr-publication.lock`).age() < PUBLICATION_MS;
-  return isPublishing && (await isPollBeingPublished(watch, id)) ? 'quiet' : undefined;
+  return isPublishing && (await callPrLibrary(watch, IS_SOUND, id)).exitCode === 0 ? 'quiet' : undefined;
 }
 
 /** A wake, and for a merged pull request the end of the poll. The fork's libraries remember what was reported. */
@@ -64,8 +67,8 @@ async function judgePoll(watch: Watch, poll: PrPoll, path: string): Promise<Find
 
 /** At a watcher's start, before any check runs. */
 export async function* observeRetirements(watch: Watch, { names }: Fleet): AsyncGenerator<Finding> {
-  const rejected =
-    names.some((name) => name.endsWith('.pr-poll-retirement')) && (await finishRetirements(watch));
+  if (!names.some((name) => name.endsWith('.pr-poll-retirement'))) return;
+  const rejected = (await callPrLibrary(watch, FINISH_RETIREMENTS, '')).stdout.trim();
   if (rejected)
     yield checkFinding(
       'pr-poll-retirement',
@@ -73,8 +76,10 @@ export async function* observeRetirements(watch: Watch, { names }: Fleet): Async
     );
 }
 
-async function retire(watch: Watch, poll: PrPoll): Promise<void> {
-  if (!(await retirePoll(watch, poll))) logTriage(watch, `merged PR poll retirement deferred for ${poll.id}`);
+async function retire(watch: Watch, { id, snapshot }: PrPoll): Promise<void> {
+  const pairs = Object.entries(snapshot).map(([name, value]) => `${name}=${value}`);
+  if ((await callPrLibrary(watch, RETIRE, id, ...pairs)).exitCode !== 0)
+    logTriage(watch, `merged PR poll retirement deferred for ${id}`);
 }
 
 /** Undefined unless the task's check is a merge poll that the checkout itself registered. */
@@ -86,23 +91,6 @@ async function authenticatePoll(context: Context, id: string): Promise<PrPoll | 
   const identity = ['PROVIDER', 'URL', 'HOST', 'PATH', 'NUMBER'].map((name) => snapshot[PREFIX + name] ?? '');
   const command = [siblingPath(context, POLLER) ?? '', '--validated', ...identity];
   return { id, url: identity[1] ?? '', command, snapshot };
-}
-
-/** The poll's files are sound, and only the task record has yet to name it. */
-async function isPollBeingPublished(context: Context, id: string): Promise<boolean> {
-  const script = 'fm_pr_poll_artifacts_valid "$1" "$2" "$3" defer-metadata';
-  return (await callPrLibrary(context, script, id)).exitCode === 0;
-}
-
-async function retirePoll(context: Context, { id, snapshot }: PrPoll): Promise<boolean> {
-  const pairs = Object.entries(snapshot).map(([name, value]) => `${name}=${value}`);
-  return (await callPrLibrary(context, RETIRE, id, ...pairs)).exitCode === 0;
-}
-
-/** Finishes retirements that were cut short. Returns the paths of receipts that it refused, if any. */
-async function finishRetirements(context: Context): Promise<string> {
-  const script = `fm_pr_poll_retirement_recover_all "$1" "$3" >/dev/null || printf %s "$FM_PR_POLL_RETIREMENT_REJECTED"`;
-  return (await callPrLibrary(context, script, '')).stdout.trim();
 }
 
 /** Whether this review result was already reported, or records that it was, or forgets it. */

@@ -27,7 +27,7 @@ import { type Marker, marker } from '../../watch/marker.ts';
 import { appendBounded } from '../../watch/trouble.ts';
 import type { Finding, Findings, Watch } from '../../watch/watch.ts';
 import { checkFinding } from '../../watch/watch.ts';
-import { isFork } from '../lineage.ts';
+import { isFork } from '../scripts.ts';
 import { isBridgeRow, observeBridgeDoorbell } from './relays.ts';
 
 const STREAK = '.watcher-down.resurface';

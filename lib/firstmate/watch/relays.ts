@@ -7,8 +7,7 @@ import type { CheckResult } from '../../watch/checks.ts';
 import { resultOf, runScript } from '../../watch/checks.ts';
 import { marker } from '../../watch/marker.ts';
 import type { Finding, Watch } from '../../watch/watch.ts';
-import { isFork } from '../lineage.ts';
-import { callLibrary, isSwitchedOn, requireFinished, siblingPath } from '../scripts.ts';
+import { callLibrary, isFork, isSwitchedOn, requireFinished, siblingPath } from '../scripts.ts';
 import { mainWakes } from './fork/backstops.ts';
 
 const BRIDGE_SHIM = 'ext-watch.check.sh';

@@ -31,6 +31,9 @@ import type { Finding, Watch } from '../../watch/watch.ts';
 import { checkFinding, seconds, staleFinding } from '../../watch/watch.ts';
 import { callLibrary, runSibling } from '../scripts.ts';
 
+/** The mate's machine has been scaled to zero on purpose. `age` is that of the provider's record. */
+type Dormancy = { readonly lifecycle: string; readonly age: number };
+
 /** A row in FirstMate's format, which the mate's own watcher wrote. */
 const PAUSE_REMINDER = /^stale: .*\(paused \d+s, awaiting external - declared (pause,|paused\))/;
 
@@ -47,8 +50,7 @@ export async function judgeMateByStatus(watch: Watch, window: Window): PaneVerdi
 export async function judgeMateByBeacon(watch: Watch, window: Window): PaneVerdict {
   const isRemote = metaValue(window.task.meta, 'remote_host') !== '';
   const dormancy = isRemote ? await findDormancy(watch, window.task.id) : undefined;
-  if (dormancy)
-    return keepDormantCadence(watch, window, dormancy.lifecycle, new Marker(watch, dormancy.record).age());
+  if (dormancy) return keepDormantCadence(watch, window, dormancy);
   if (!window.isHeld) {
     if (window.paused.exists()) clearAll(window);
     const age = isRemote ? await remoteBeaconAge(watch, window) : localBeaconAge(watch, window);
@@ -89,13 +91,9 @@ async function remoteBeaconAge(
   return undefined;
 }
 
-function keepDormantCadence(
-  watch: Watch,
-  window: Window,
-  lifecycle: string,
-  age: number,
-): Finding | undefined {
+function keepDormantCadence(watch: Watch, window: Window, dormancy: Dormancy): Finding | undefined {
   const { task, target, pauseResurfaced } = window;
+  const { lifecycle, age } = dormancy;
   holdAsPaused(window, hashScreen(`compute dormant: ${task.id}:${lifecycle}`));
   if (age === Infinity || Math.min(age, pauseResurfaced.age()) < watch.settings.pauseResurface)
     return undefined;
@@ -114,11 +112,7 @@ async function askRemoteBeaconAge(context: Context, id: string): Promise<number 
   return exitCode === 0 && /^\d+$/.test(stdout.trim()) ? Number(stdout) * 1000 : undefined;
 }
 
-/** The mate's machine has been scaled to zero on purpose. `record` is the path of the provider's record. */
-async function findDormancy(
-  context: Context,
-  id: string,
-): Promise<{ lifecycle: string; record: string } | undefined> {
+async function findDormancy(context: Context, id: string): Promise<Dormancy | undefined> {
   const { exitCode, stdout } = await callLibrary(context, {
     libraries: ['fm-compute-lib.sh'],
     script: `fm_compute_is_dormant "$@" && printf '%s\\0%s' "$(fm_compute_lifecycle "$@")" "$(fm_compute_meta_path "$@")"`,
@@ -126,7 +120,7 @@ async function findDormancy(
     timeoutMs: 15_000,
   });
   const [lifecycle = '', record] = stdout.split('\0');
-  return exitCode === 0 && record ? { lifecycle, record } : undefined;
+  return exitCode === 0 && record ? { lifecycle, age: new Marker(context, record).age() } : undefined;
 }
 
 /** A mate may look alive while nothing drains its queue. That queue is read, never changed. */

@@ -3,14 +3,14 @@
 // Every function here is called under `withLifecycleLocks`.
 
 import { releasePipeline } from '../../claims/reservation.ts';
-import { Journal, RecordFile } from '../../custody/record.ts';
+import { Journal } from '../../custody/record.ts';
 import { timestamp } from '../../system/clock.ts';
 import { Refusal } from '../../system/errors.ts';
 import { reservationFile } from '../../task/custody.ts';
 import type { Context } from '../../task/home.ts';
 import { controlLock, doorbellLock, relaunchLock, spawnLock } from '../../task/locks.ts';
-import { metaValue } from '../../task/meta.ts';
-import { taskPath } from '../../task/paths.ts';
+import { formatMeta, metaLines, metaValue } from '../../task/meta.ts';
+import { historyRecord, taskPath } from '../../task/paths.ts';
 import { loadTask, type Task } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
@@ -20,8 +20,8 @@ import { newGeneration } from '../spawn/generation.ts';
 import { canResume, findConversation } from './conversation.ts';
 import { noteStart } from './failed-starts.ts';
 import { stepsThrough } from './hosted.ts';
-import { mirrorJournal } from './mirror.ts';
 import { endingFor, type Guard, type Relaunch, resumePhase, STEPS } from './steps.ts';
+import type { Phase } from './transaction.schema.ts';
 import { type Justification, type Transaction, transactionSchema } from './transaction.schema.ts';
 
 export interface Intent {
@@ -47,13 +47,7 @@ export function withLifecycleLocks<T>(
   );
 }
 
-export function transactionFile({ disk, home }: Context, id: string, tx: string): RecordFile<Transaction> {
-  return new RecordFile(
-    disk,
-    taskPath(home, id, 'recovery', 'transactions', `${tx}.json`),
-    transactionSchema,
-  );
-}
+export const transactionFile = historyRecord(transactionSchema, 'transactions');
 
 /** The transaction that the task's reservation names. It takes no lock. */
 export function findOpenTransaction(context: Context, id: string): Transaction | undefined {
@@ -147,4 +141,45 @@ async function advance(relaunch: Relaunch, state: Transaction): Promise<Partial<
     if (!(error instanceof Refusal) || error.code === 'lock-busy') throw error;
     return { ending: endingFor(state, { code: error.code, reason: error.message }) };
   }
+}
+
+// state/<id>.control-relaunch: the journal in FirstMate's form, for the scripts that read it. We never do.
+
+const PHASES: Readonly<Record<Phase, readonly [name: string, rollback: string]>> = {
+  reserved: ['checkpoint', 'instructions-restored'],
+  quiesced: ['noted', 'instructions-restored'],
+  stopping: ['stopping', 'none-agent-state-unproven'],
+  stopped: ['exited', 'prior-record-kept'],
+  published: ['launching', 'none-new-record-kept'],
+  launched: ['launching', 'none-new-record-kept'],
+  bound: ['complete', 'none-new-agent-confirmed'],
+};
+
+export function mirrorJournal({ clock, disk, home }: Context, task: Task, state: Transaction): void {
+  const { from, to, ending, preserved } = state;
+  const [phase, rollback] = PHASES[state.phase];
+  const path = taskPath(home, task.id, 'control-relaunch');
+  const work = preserved?.fingerprint;
+  const lines = metaLines({
+    task: task.id,
+    phase: ending ? `failed:${phase}` : phase,
+    ts: timestamp(clock),
+    backend: task.backend,
+    endpoint: task.window,
+    worktree: task.worktree,
+    kind: task.kind,
+    from_harness: from.harness,
+    from_model: from.model,
+    from_effort: from.effort,
+    to_harness: to.profile.harness,
+    to_model: to.profile.model,
+    to_effort: to.profile.effort,
+    worktree_head: work && (work.head ?? 'unborn'),
+    worktree_dirty: work && (work.staged + work.modified + work.untracked > 0 ? 'yes' : 'no'),
+    note_file: work && `${path}.note`,
+    exit_result: work && (state.family.agent ? 'stopped' : 'already-stopped'),
+    relaunch_tx: state.tx,
+    rollback: ending ? rollback : undefined,
+  });
+  disk.replace(path, Buffer.concat([Buffer.from('v1\n'), formatMeta(lines)]));
 }

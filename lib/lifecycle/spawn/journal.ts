@@ -1,4 +1,5 @@
 // state/<id>.spawn/: what a spawn has made so far, and the programs that would work on if it were killed.
+
 import {
   type Identity,
   identify,
@@ -7,21 +8,18 @@ import {
   signalIfAlive,
   survivorsOf,
 } from '../../custody/identity.ts';
-import { RecordFile } from '../../custody/record.ts';
 import { waitFor } from '../../system/clock.ts';
 import { createGit } from '../../system/git.ts';
 import type { Programs, RunOptions } from '../../system/programs.ts';
 import type { Context } from '../../task/home.ts';
-import { taskPath } from '../../task/paths.ts';
-import { type SpawnDriver, type Spawning, spawnDriverSchema, spawningSchema } from './journal.schema.ts';
+import { taskPath, taskRecord } from '../../task/paths.ts';
+import { spawnDriverSchema, spawningSchema } from './journal.schema.ts';
 
 // Long enough for git or treehouse to finish a step, and so to leave no lock behind.
 const FINISH_MS = 3000;
 const KILL_MS = 10_000;
 
-export function journalFile({ disk, home }: Context, id: string): RecordFile<Spawning> {
-  return new RecordFile(disk, taskPath(home, id, 'spawn', 'journal.json'), spawningSchema);
-}
+export const journalFile = taskRecord(spawningSchema, 'spawn', 'journal.json');
 
 export function closeJournal({ disk, home }: Context, id: string): void {
   disk.remove(taskPath(home, id, 'spawn'));
@@ -62,8 +60,4 @@ export async function endPrograms(context: Context, id: string): Promise<void> {
 }
 
 /** No process outlives a power cut, so this need not. */
-function driverFile({ disk, home }: Context, id: string): RecordFile<SpawnDriver> {
-  return new RecordFile(disk, taskPath(home, id, 'spawn', 'driver.json'), spawnDriverSchema, {
-    durable: false,
-  });
-}
+const driverFile = taskRecord(spawnDriverSchema, 'spawn', 'driver.json', { durable: false });

@@ -90,10 +90,7 @@ function lastingProject(
   const { disk } = context;
   if (gitDirectory === commonDirectory) return undefined;
   const slot = readSlot(context, topLevel);
-  const holder =
-    slot && slot.problem === undefined
-      ? slot.value.lease_holder
-      : readLine(disk, join(gitDirectory, 'locked'));
+  const holder = slot?.value ? slot.value.lease_holder : readLine(disk, join(gitDirectory, 'locked'));
   const id = holder?.startsWith('fm-') ? holder.slice('fm-'.length) : '';
   if (slot === undefined && !isTaskId(id)) return undefined;
   const candidates = [isTaskId(id) ? findTask(context, id)?.project : undefined, dirname(commonDirectory)];

@@ -78,10 +78,8 @@ export async function releaseWorktree(context: Context, id: string, spawning: Sp
   // Our git has ended, and nobody else has had a reason to lock this branch.
   if (branch && common) disk.remove(join(common, 'refs/heads', `${branch}.lock`));
   const removal = { id, project, archive, branch };
-  for (const { path } of [
-    ...spawning.leases.filter((lease) => isHeld(context, lease, id)),
-    ...findUnnoted(context, id, spawning),
-  ]) {
+  const held = spawning.leases.filter((lease) => readLease(context, lease.path, id)?.id === lease.id);
+  for (const { path } of [...held, ...findUnnoted(context, id, spawning)]) {
     const slot = findRepository(disk, path);
     if (slot && slot.commonDirectory === common)
       await removeWorktree(context, { ...removal, worktree: slot.topLevel, isSlot: true });
@@ -98,15 +96,9 @@ function listLeases(context: Context, project: string, id: string): Lease[] {
 }
 
 function readLease(context: Context, path: string, id: string): Lease | undefined {
-  const slot = readSlot(context, context.disk.realPath(path) ?? path);
-  if (slot === undefined || slot.problem !== undefined || !slot.value.leased) return undefined;
-  return slot.value.lease_holder === `fm-${id}`
-    ? { path: slot.value.path, id: slot.value.lease_id ?? null }
-    : undefined;
-}
-
-function isHeld(context: Context, lease: Lease, id: string): boolean {
-  return readLease(context, lease.path, id)?.id === lease.id;
+  const slot = readSlot(context, context.disk.realPath(path) ?? path)?.value;
+  const isOurs = slot?.leased && slot.lease_holder === `fm-${id}`;
+  return isOurs ? { path: slot.path, id: slot.lease_id ?? null } : undefined;
 }
 
 /** A lease that treehouse gave to a spawn which did not live to hear of it: new since then, and used by nobody. */

@@ -29,29 +29,23 @@ const NUMBER_AND_URL = '.[] | "\\(.number)\\t\\(.url)"';
 /** For a worker that has gone silent with its work still on the board, even behind a screen that keeps ticking. */
 export function openWorkJudge(watch: Watch): (window: Window) => PaneVerdict {
   let board: Set<string> | undefined;
-  return (window) => probeOpenWork(watch, window, () => (board ??= readInFlight(watch)));
-}
-
-/** `inFlight` is asked only if all else says yes. */
-async function probeOpenWork(
-  watch: Watch,
-  window: Window,
-  inFlight: () => ReadonlySet<string>,
-): Promise<Finding | undefined> {
-  const { task, target, last, isHeld } = window;
-  if (isHeld || isTerminal(last)) return undefined;
-  const bound = positiveDuration(watch.env, 'FM_IDLE_OPEN_WORK_SECS', 600);
-  const probe = marker(watch, `.idle-open-work-probe-${markerKey(target)}-${markerKey(task.id)}`);
-  const quiet = Math.min(probe.age(), marker(watch, `${task.id}.status`).age(), turnAge(watch, task));
-  if (quiet < bound || !inFlight().has(task.id)) return undefined;
-  const activity = isAway(watch) ? 'none' : await activityOf(watch, task.id, task);
-  if (activity === 'working' || activity === 'run-done') {
-    probe.touch();
-    logTriage(watch, `absorbed idle-with-open-work probe (${activity}): ${target}`);
-    return undefined;
-  }
-  const detail = `idle-with-open-work: pane idle, board row in flight, no status within ${seconds(bound)} of turn-end`;
-  return staleFinding(task.id, target, detail, () => probe.touch());
+  return async ({ task, target, last, isHeld }) => {
+    if (isHeld || isTerminal(last)) return undefined;
+    const bound = positiveDuration(watch.env, 'FM_IDLE_OPEN_WORK_SECS', 600);
+    const probe = marker(watch, `.idle-open-work-probe-${markerKey(target)}-${markerKey(task.id)}`);
+    const quiet = Math.min(probe.age(), marker(watch, `${task.id}.status`).age(), turnAge(watch, task));
+    if (quiet < bound) return undefined;
+    board ??= readInFlight(watch);
+    if (!board.has(task.id)) return undefined;
+    const activity = isAway(watch) ? 'none' : await activityOf(watch, task.id, task);
+    if (activity === 'working' || activity === 'run-done') {
+      probe.touch();
+      logTriage(watch, `absorbed idle-with-open-work probe (${activity}): ${target}`);
+      return undefined;
+    }
+    const detail = `idle-with-open-work: pane idle, board row in flight, no status within ${seconds(bound)} of turn-end`;
+    return staleFinding(task.id, target, detail, () => probe.touch());
+  };
 }
 
 /** The ids under `## In flight` in the backlog. */
