@@ -59,6 +59,7 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
   mkdir -p "$STATE/one.recovery/timeline.1.jsonl"
   [[ $(fm-custody report) == *'1 needs you'*'its timeline cannot be read'* ]]
   fix_for 'one.recovery cannot be read'
+  keep_busy one
   real=$(readlink "$SCRATCH/bin/tmux")
   rm "$SCRATCH/bin/tmux"
   printf '#!/bin/sh\ncase $* in *capture-pane*) echo broken >&2; exit 1 ;; esac\nexec %s "$@"\n' "$real" >"$SCRATCH/bin/tmux"
