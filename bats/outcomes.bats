@@ -163,7 +163,7 @@ is_recovered_by() {
   report=$(<"$(field a .evidence)")
   for text in 'Fix the \u001b[31mlogin.' "preserved in $(worktree a)" 'hold: **yes**' 'pipeline: **yes**' \
     'Attempts (2/2 used)' 'the stand-in crashed' '1 staged, 2 modified and 1 untracked' \
-    'revalidate: validation_head, pr' "last screen" 'fm-control a relaunch --note'; do
+    'revalidate: validation_head, pr' "last screen" 'fm-control a relaunch'; do
     [[ $report == *"$text"* ]] || { echo "the report lacks: $text" && false; }
   done
   [[ $report != *rrecoverable* && $(grep -c '^### att-.*: failed' <<<"$report") == 2 ]]

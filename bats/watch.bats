@@ -32,7 +32,7 @@ two_polls() {
   spawn a
   block
   mood a hold-turn
-  fm-task-inbox send a "run: echo 'done: shipped' >>'$STATE/a.status'"
+  fm-task-inbox send a "run: git commit -q --allow-empty -m Ship && echo 'done: shipped' >>'$STATE/a.status'"
   eventually is_handled a
   is_running "$WATCHER"
   mood a
@@ -53,7 +53,7 @@ two_polls() {
   woken
   [[ $output == "stale: $(meta a window) (the agent has exited with status 137; "* ]]
   for _ in 1 2 3; do FM_POLL=0 fm-watch --once; done
-  [[ $(wakes stale) == 1 ]]
+  [[ $(wakes 'has exited') == 1 ]]
 }
 
 @test "a closed window is reported, and its neighbour is not" {

@@ -127,8 +127,11 @@ stall() {
   eventually test -f "$STATE/$id.inbox/.escalated"
   kill "$WATCHER"
   eventually is_gone "$WATCHER"
+  # Its alert is delivered by a process that outlives it.
+  [[ -e $FM_HOME/config/notify ]] || { fm-custody notify due >/dev/null && eventually no_delivery; }
   configure auto-recovery on
 }
+no_delivery() { ! compgen -G "$STATE/.notices.lock*"; }
 
 # make_work ID: leaves an unpushed commit, a stash, and staged, modified, untracked and binary files.
 make_work() (
