@@ -26,6 +26,7 @@ wire_namespaces() {
   unshare --net sleep 3600 3>&- &
   FAR=$!
   disown -a
+  # shellcheck disable=SC2317
   is_apart() { [[ $(readlink "/proc/$1/ns/net") != "$(readlink /proc/self/ns/net)" ]]; }
   eventually is_apart "$near"
   eventually is_apart "$FAR"

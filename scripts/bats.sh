@@ -8,6 +8,7 @@ failed=$(mktemp)
 trap 'rm -f "$failed"' EXIT
 
 # shellcheck disable=SC2016,SC2012  # expanded by the shell that xargs starts; our file names are plain
+# shellcheck disable=SC2011
 ls -S "$@" | xargs -P "$jobs" -n 1 bash -c '
   results=$("$0" --tap --timing --print-output-on-failure "$2" 2>&1) || echo "$2" >>"$1"
   printf "# %s\n%s\n\n" "$2" "$results"' "$bats" "$failed"
