@@ -22,8 +22,6 @@ setup() {
   configure claude-permission-mode auto
   configure spawn-capacity 'mode = off'
   export FM_POLL=0.5 FM_CHECK_INTERVAL=1 FM_SIGNAL_GRACE=0.2 FM_SPAWN_SKIP_PARLAY=1
-  # Their relaunch types into the login shell that a pane of ours starts.
-  echo "PATH='$PATH'" >"$HOME/.bash_profile"
   tmux new-session -d -s firstmate 3>&-
   tmux set-environment -g FM_HOME "$FM_HOME"
 }

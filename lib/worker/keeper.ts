@@ -36,6 +36,7 @@ export function environmentLine(variables: Readonly<Record<string, string>>): st
 
 // The launcher is a job, so that it leads the foreground group and hears of a hang-up. Each `exec` puts the
 // environment where a later launch can read it, and the last one hands the pane to whoever entered a line.
+// That is no login shell, whose profile could reset the PATH on which the agent was found.
 function keeperText(launcher: string, pipe: string, worktree: string): string {
   const own = paneVariables().map((name) => `\${${name}+"${name}=$${name}"}`);
   return String.raw`case $1 in
@@ -66,8 +67,8 @@ printf '\033[m\033[J\nThe agent has ended. Enter starts your shell.\n${PROMPT} '
 IFS= read -r fm_line
 export SHELL="${'$'}{SHELL:-/bin/sh}"
 [ -z "$fm_line" ] || exec "$SHELL" -i -c "$fm_line
-exec \"\$SHELL\" -l"
-exec "$SHELL" -l
+exec \"\$SHELL\" -i"
+exec "$SHELL" -i
 `;
 }
 
