@@ -17,6 +17,7 @@ demo: needs-demo build
 install: build
 	@folder=$$(mktemp -d) && npm pack --silent --pack-destination "$$folder" >/dev/null && \
 	npm install --global --no-audit --no-fund "$$folder"/*.tgz; status=$$?; rm -rf "$$folder"; exit $$status
+	@echo 'Installed; it needs none of its install scripts. Next: fm-custody init ~/crew'
 
 test: needs-test generated lint typecheck test-unit test-bats
 

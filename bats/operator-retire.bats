@@ -28,7 +28,10 @@ change_main() { echo "$2" >"$PROJECT/$1" && git -C "$PROJECT" add . && git -C "$
   commit one new.txt work
   git -C "$PROJECT" merge -q fm/one
   pid=$(worker_pid one)
+  fm-watch --once >/dev/null
+  [[ $(cut -f4 "$STATE/.wake-queue") == *one.turn-ended* ]]
   [[ $(fm-custody retire one --json | jq -c .kept) == '[]' ]]
+  [[ $(cut -f4 "$STATE/.wake-queue") == one.status.turn-ended ]]
   is_gone "$pid"
   [[ ! -e $TREE && -z $(pane one) && -z $(git -C "$PROJECT" branch --list fm/one) ]]
   [[ -z $(find "$STATE" -maxdepth 1 -name 'one.*' ! -name 'one.status.*') ]]

@@ -104,7 +104,14 @@ fake() {
   chmod +x "$SCRATCH/bin/$1"
 }
 
+start_cron() {
+  cp "$(command -v sleep)" "$SCRATCH/cron"
+  "$SCRATCH/cron" 600 3>&- &
+  eventually grep -qx cron "/proc/$!/comm"
+}
+
 @test "--install puts one cron line among the user's own, and --uninstall leaves those as they were" {
+  start_cron
   printf '# mine\n0 1 * * * echo é  \n' | tee "$SCRATCH/before" >"$SCRATCH/table"
   fake crontab "if [ \"\$1\" = -l ]; then cat '$SCRATCH/table'; else cat >'$SCRATCH/table'; fi"
   fm-custody service cron --install
@@ -114,7 +121,15 @@ fake() {
   cmp "$SCRATCH/before" "$SCRATCH/table"
 }
 
+@test "--install claims nothing where no cron runs" {
+  unshare -rpf --mount-proc true || skip 'this system allows no private process table'
+  fake crontab
+  run -4 unshare -rpf --mount-proc fm-custody service cron --install
+  [[ $output == *'no cron daemon'*'fm-watch --follow'* && ! -e $SCRATCH/managed ]]
+}
+
 @test "a crontab that cannot be read is not written" {
+  start_cron
   fake crontab 'echo "permission denied" >&2; exit 1'
   run -4 fm-custody service cron --install
   [[ $output == *'permission denied'* ]]

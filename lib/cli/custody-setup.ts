@@ -74,7 +74,8 @@ const REVOKED = 'While a supervisor session holds this home, only its own watche
 export const service = defineVerb({
   name: 'service',
   words: '<cron|systemd|launchd|revoke>',
-  summary: 'Keep a watcher running through logouts and reboots, and allow it to recover workers unattended.',
+  summary:
+    'Keep a watcher running through logouts and reboots. It recovers workers even beside a supervisor.',
   options: {
     install: { type: 'flag', describe: 'Install and start it, instead of printing it' },
     uninstall: { type: 'flag', describe: 'Stop and remove it. Workers carry on.' },

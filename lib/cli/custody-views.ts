@@ -230,7 +230,8 @@ export const wakes = defineVerb({
     // Without a number, what goes is shown first, so that no wake is removed unseen.
     const news = isAck && given ? [] : newsAmong(queued);
     if (!options.json && news.length > 0) printPage(system, (page) => renderNews(context, news, page));
-    const acknowledged = isAck && queued.length > 0 ? await acknowledgeWakes(context, through) : 0;
+    const acknowledged =
+      isAck && queued.length > 0 ? await acknowledgeWakes(context, ({ seq }) => seq <= through) : 0;
     if (options.json) {
       const shown = news.map((wake) => {
         const { seq, epoch, kind, key } = wake;

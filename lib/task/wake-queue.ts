@@ -50,11 +50,11 @@ export function lastWakeSeq(context: Context): number {
   return readWakes(context).reduce((last, { seq }) => Math.max(last, seq), 0);
 }
 
-/** Removes the wakes up to and including that number, and returns how many those were. */
-export function acknowledgeWakes(context: Context, throughSeq: number): Promise<number> {
+/** Removes the wakes that have been dealt with, and returns how many those were. */
+export function acknowledgeWakes(context: Context, isDone: (wake: QueuedWake) => boolean): Promise<number> {
   return withWakeQueue(context, async () => {
     const wakes = readWakes(context);
-    const left = wakes.filter(({ seq }) => seq > throughSeq);
+    const left = wakes.filter((wake) => !isDone(wake));
     if (left.length < wakes.length) replaceRows(context, left);
     if (left.length === 0) await acknowledgeDowntime(context);
     return wakes.length - left.length;

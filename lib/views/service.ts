@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import escapeHtml from 'escape-html';
 import { Refusal } from '../system/errors.ts';
-import { describeFailure, type Outcome } from '../system/programs.ts';
+import { describeFailure } from '../system/programs.ts';
 import { sha256, shellWord } from '../system/text.ts';
 import { type Context, requirePlainPath } from '../task/home.ts';
 
@@ -163,7 +163,16 @@ function launchd({ name, log, command, env }: WatcherJob): Service {
 
 export const INSTALLERS: Readonly<Record<keyof typeof MANAGERS, Installer>> = {
   cron: {
-    install: (context, job) => editCrontab(context, job, [cron(job).text]),
+    async install(context, job): Promise<void> {
+      const line = cron(job).text;
+      // macOS starts its cron only once there is a table.
+      if (
+        process.platform !== 'darwin' &&
+        !context.processes.list().some(({ name }) => /^f?crond?$/.test(name))
+      )
+        throw serviceFailure('no cron daemon is running, so nothing would run the line');
+      await editCrontab(context, job, [line]);
+    },
     uninstall: (context, job) => editCrontab(context, job, []),
   },
   systemd: {
@@ -229,7 +238,7 @@ async function editCrontab(context: Context, { name }: WatcherJob, lines: readon
     env: { LC_ALL: 'C' },
   });
   if (listed.exitCode !== 0 && !listed.stderr.includes('no crontab for'))
-    throw managerFailure('crontab -l', listed);
+    throw serviceFailure(describeFailure('crontab -l', listed));
   if (listed.stdout.includes('\ufffd'))
     throw new Refusal('not-utf8', 'your crontab is not UTF-8, so it was left alone; edit it with crontab -e');
   const others = listed.stdout
@@ -248,10 +257,10 @@ async function manage(
   input?: string,
 ): Promise<void> {
   const outcome = await programs.run(program, args, { input, timeoutMs: MANAGER_MS });
-  if (outcome.exitCode !== 0) throw managerFailure([program, ...args].join(' '), outcome);
+  if (outcome.exitCode !== 0) throw serviceFailure(describeFailure([program, ...args].join(' '), outcome));
 }
 
-function managerFailure(command: string, outcome: Outcome): Refusal {
-  const remedy = `mend that and run this again, or choose another of ${Object.keys(MANAGERS).join(', ')}`;
-  return new Refusal('service-failed', { problem: describeFailure(command, outcome), remedy });
+function serviceFailure(problem: string): Refusal {
+  const remedy = 'mend that and run this again, or keep `fm-watch --follow` running in a terminal of its own';
+  return new Refusal('service-failed', { problem, remedy });
 }

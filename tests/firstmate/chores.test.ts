@@ -99,7 +99,7 @@ test('wakes that the main supervisor leaves undrained sound one alarm, unless a 
   home.write('.branch-eligible-rows', '8\n');
   assert.deepEqual([...(await round(home)), ...(await round(home))], []);
   assert.match(home.read('.calls'), /^alarm main-owned wake row seq 7 undelivered for 40\ds - see .*\n$/);
-  await acknowledgeWakes(home.watch, 7);
+  await acknowledgeWakes(home.watch, ({ seq }) => seq <= 7);
   await round(home);
   assert.ok(!home.has('.main-wake-undelivered'));
 });

@@ -26,9 +26,9 @@ test('the distinct view shows the latest wake of a key in the place of the first
 test('an acknowledgement leaves later wakes, and closes the downtime only when none is left', async (t) => {
   const context = scratchContext(t);
   await queueWakes(context, [check('a'), check('b')]);
-  assert.equal(await acknowledgeWakes(context, 1), 1);
+  assert.equal(await acknowledgeWakes(context, ({ seq }) => seq <= 1), 1);
   assert.equal(readDowntime(context).status, 'pending');
-  assert.equal(await acknowledgeWakes(context, 2), 1);
+  assert.equal(await acknowledgeWakes(context, ({ seq }) => seq <= 2), 1);
   assert.equal(readDowntime(context).status, 'acked');
   await queueWakes(context, [check('c')]);
   assert.deepEqual(numbers(context), [3]);

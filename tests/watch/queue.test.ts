@@ -58,7 +58,7 @@ test('in a checkout, a gap is announced until it is acknowledged', async (t) => 
   await publishDowntime(home.watch);
   for (let run = 0; run < 4; run++) assert.deepEqual(await (await start(home))(), ['check: rearm-resurface']);
   assert.equal(readDowntime(home.watch).status, 'announced');
-  await acknowledgeWakes(home.watch, 0);
+  await acknowledgeWakes(home.watch, ({ seq }) => seq <= 0);
   assert.deepEqual(await (await start(home))(), []);
 });
 

@@ -28,6 +28,7 @@ import {
   taskFrom,
 } from '../../task/task.ts';
 import { noteEvents } from '../../task/timeline.ts';
+import { acknowledgeWakes } from '../../task/wake-queue.ts';
 import { mayBeAtWork, readActivity } from '../../worker/activity.ts';
 import { type Agent, isGone, lookAtAgent } from '../../worker/agent.ts';
 import { scanWriters } from '../../worker/family.ts';
@@ -77,6 +78,8 @@ export async function retireTask(context: Context, recorded: Task, options: Reti
       throw new Refusal(error.code, `${error.message} (its worker has been ended)`, error.kind);
     });
   pruneArchive(context);
+  const news = [`${id}.status`, `${id}.turn-ended`, task.window, `recovery:${id}`, `alert:${id}`];
+  await acknowledgeWakes(context, ({ key }) => news.includes(key));
   // Last, since we may be running in it.
   const closing = agent.pane && closePane(context, agent.pane, agent.state === 'alive');
   return { ...retired, others, windowProblem: await closing?.catch(messageOf) };
