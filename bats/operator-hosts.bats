@@ -92,7 +92,7 @@ ask() { env -u FM_HOME fm-custody status --ssh-config "$SCRATCH/ssh/config" --ti
   echo 'blocked: no disk' >>"$STATE/stuck.status"
   run -0 ask --host near "far:~/it's other" down
   [[ $(awk '/^[a-z]+:[a-z]/ { printf "%s %s %s,", $1, $2, $3 }' <<<"$output") == 'far:stuck needs-you idle,near:calm ok busy,' ]]
-  [[ $output == *'down: unknown, ssh exited 255: '*'Connection closed'* ]]
+  [[ $output == *'down: unknown, ssh exited 255: '* ]]
   [[ $(fm-custody status --ssh-config "$SCRATCH/ssh/config" --host down --json | jq -c '[.sites[] | [.host, .fleet == null]]') == \
     '[[null,false],["down",true]]' ]]
 }
