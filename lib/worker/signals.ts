@@ -65,15 +65,11 @@ export function readSignals(context: Context, task: Task): Signals {
       logs: readLogs(context, store, format, task),
       own: undefined,
     };
+  // A hook writes its journal first, so in this order the journal explains whatever the record says.
+  const hooks = readHookReport(context, task, kind);
   const journal = readHistory(disk, JOURNAL_FORMAT, journalPath(home, task));
   const theirs = journal.hasEvents ? undefined : context.host.signals?.findLogs(context, task);
-  if (theirs)
-    return withHostLogs(
-      context,
-      readHookReport(context, task, kind),
-      theirs,
-      theirs.isOnlyWitness ? REPLIES : format,
-    );
+  if (theirs) return withHostLogs(context, hooks, theirs, theirs.isOnlyWitness ? REPLIES : format);
   const { session } = journal;
   const launchedMs = (): number | undefined => disk.stat(taskPath(home, task.id, 'busy-gen'))?.modifiedMs;
   const logged = format && session?.log ? readHistory(disk, format, session.log, launchedMs()) : NO_HISTORY;
@@ -82,7 +78,7 @@ export function readSignals(context: Context, task: Task): Signals {
   const latest =
     helpedMs > Math.max(logged.movedMs, logged.openedMs) ? { ...logged, movedMs: helpedMs } : logged;
   return {
-    hooks: readHookReport(context, task, kind),
+    hooks,
     journal,
     logs: { latest, mark: `${latest.mark}`, hasOpenTurn: latest.state === 'busy' },
     own: session && ownStatus?.(disk, session),

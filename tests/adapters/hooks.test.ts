@@ -81,6 +81,20 @@ test("a hook's payload names the session and says why the turn ended, and stays 
   );
 });
 
+test('a turn that ends while its signals are read is not seen without its cause', async (t) => {
+  const { context, fire, look } = await hooked(t);
+  fire('UserPromptSubmit');
+  const read = context.disk.read.bind(context.disk);
+  const { mock } = t.mock.method(context.disk, 'read', (path, ...rest) => {
+    if (path.endsWith('.busy-state')) {
+      mock.restore();
+      fire('StopFailure', { error: 'rate_limit' });
+    }
+    return read(path, ...rest);
+  });
+  assert.equal(look().ending.code, 'rate_limit');
+});
+
 test('neither a subagent nor a replaced generation ends the turn', async (t) => {
   const { context, ended, fire, look } = await hooked(t);
   fire('UserPromptSubmit');
