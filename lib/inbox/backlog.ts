@@ -29,6 +29,7 @@ import {
   withRing,
   withScreen,
 } from './ladder.ts';
+import { lastSentFile } from './last-word.ts';
 import { wasReceived } from './native-doorbell.ts';
 import { listAwaited, listPending, type RecordRef, recordPath } from './records.ts';
 
@@ -157,12 +158,18 @@ export function readBacklog(
 /** Notes a `paused` that is older than an instruction, since what recovery adds to the log hides its age. */
 function withPause(context: Context, { id }: Task, ladder: Ladder, newest: RecordRef): Ladder {
   const { disk, home } = context;
-  const loggedNs = disk.stat(taskPath(home, id, 'status'))?.modifiedNs;
-  const isOlder =
-    loggedNs !== undefined && loggedNs < (disk.stat(recordPath(context, id, newest))?.modifiedNs ?? 0n);
-  if (!isOlder || !isPause(context, lastStatusLine(context, id, isWorkerLine))) return ladder;
+  if (!isPause(context, lastStatusLine(context, id, isWorkerLine))) return ladder;
   const pausedAt = workerLogEnd(context, id);
-  return pausedAt === ladder.pausedAt ? ladder : { ...ladder, pausedAt, unanswered: 0, answered: 0 };
+  const sent = lastSentFile(context, id).readIfSound();
+  const writtenNs = (path: string): bigint => disk.stat(path)?.modifiedNs ?? 0n;
+  // The clock may have been set back, so it decides only for a sender that kept no note of the log's length.
+  const isOlder =
+    sent?.seq === newest.seq
+      ? pausedAt <= sent.statusSize
+      : writtenNs(taskPath(home, id, 'status')) < writtenNs(recordPath(context, id, newest));
+  return isOlder && pausedAt !== ladder.pausedAt
+    ? { ...ladder, pausedAt, unanswered: 0, answered: 0 }
+    : ladder;
 }
 
 /** Why a stalled worker is the supervisor's business and not recovery's, if it is. */

@@ -70,6 +70,8 @@ export function whyOutdated(seen: Observation, standing: Standing): Cause | unde
   if (holds.answer === 'no') return holds;
   if (task.generation !== standing.generation)
     return { code: 'worker-replaced', reason: 'someone else has relaunched the task' };
+  if (standing.disposition === 'deferred' && seen.end?.by === 'person' && seen.pending.length === 0)
+    return { code: 'worker-exited', reason: 'a person has ended the worker, or closed its window' };
   return seen.agent.state === 'alive' && activity.state === 'busy' && activity.mark !== standing.turnMark
     ? { code: 'turn-started', reason: 'the worker has started a turn' }
     : seen.exemption;

@@ -39,7 +39,7 @@ const RECOVERY = {
   'would-relaunch': { disposition: 'none', means: '`--dry-run` found that every check passes.' },
   'worker-busy': { disposition: 'none', exit: 'later', means: 'The worker may be in a turn.', remedy: 'Wait.' },
   'declared-wait': { disposition: 'cancelled', means: "The worker's last status is `captain-held`, or a `paused` that no ignored instruction came after." },
-  'worker-exited': { disposition: 'cancelled', means: 'It was ended with `fm-control exit`.', remedy: '`relaunch` starts another.' },
+  'worker-exited': { disposition: 'cancelled', means: 'A person ended it, as with `fm-control exit`.', remedy: '`relaunch` starts another.' },
   'recovery-off': { disposition: 'cancelled', means: '`config/auto-recovery` is `off`.' },
   'record-handled': { disposition: 'cancelled', means: 'The instruction has been handled.' },
   'turn-started': { disposition: 'cancelled', means: 'The worker came back.' },

@@ -143,6 +143,12 @@ for (const [traits, standing, attempts] of ENDINGS) {
   });
 }
 
+for (const [seed, story] of [
+  [26481, 'a worker that pauses after the clock was set back is spared'],
+  [13084, 'a deferred recovery ends when a person closes the window'],
+])
+  test(story, () => simulate(planFor(seed)));
+
 test('seeded schedules of crashes, races and failing tools violate nothing', async () => {
   // SEED=n replays one that `make soak` reported.
   const seeds = process.env.SEED
