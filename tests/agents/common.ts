@@ -142,8 +142,9 @@ export function testActivity(
     await crew.untilActivity(({ turn }) => turn === 'idle');
     crew.model.calls.push({ name: ask[0], input: ask[1] });
     await crew.send('run: true');
-    const asking = await crew.untilActivity((activity) => activity.question);
-    assert.deepEqual([asking.turn, asking.question], ['busy', question]);
+    // That it asks may show before what it asks.
+    const asking = await crew.untilActivity((activity) => activity.question === question);
+    assert.equal(asking.turn, 'busy');
   });
 }
 

@@ -25,6 +25,8 @@ export const digestOf = (crew) => crew.sh(DIGEST);
 export async function spawnWithWork(crew, harness, ...flags) {
   await crew.spawn(harness, leaveWork(crew), ...flags);
   await crew.untilTurnEnds();
+  // An agent says that it is idle a moment after its hook has.
+  await crew.untilActivity(({ side_work }) => side_work !== 'turn');
   const job = Number(crew.read(join(crew.env.HOME, 'job.pid')));
   assert.ok(isRunning(job), await crew.screen());
   return { agent: crew.pid, job, digest: await digestOf(crew) };
