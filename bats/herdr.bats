@@ -113,8 +113,22 @@ RC
   fm-task-inbox send a 'run: true'
   run -4 fm-control a recover --json
   [[ $(jq -r .reason <<<"$output") == foreign-writer ]]
+  [[ $(fm-custody doctor) == *'resumes an agent of its own'* ]]
   run ! fm-control a relaunch --note again
   herdr_enter "$(pane a)" 'only mine'
   eventually test -s "$HOME/keys"
   [[ $(<"$HOME/resumed") == '--resume abc-123' && $(<"$HOME/keys") == 'only mine' && $(starts a) == 1 ]]
+}
+
+@test "a worker that herdr takes to be in a turn is not stopped" {
+  report() { ask_herdr pane.report_agent "$(jq -nc --arg pane_id "$(pane a)" --arg state "$1" '{$pane_id, source: "test", agent: "mine", $state}')"; }
+  worker_check() { fm-control a recover --dry-run --json | jq -r '.checks[] | select(.name == "worker") | .answer'; }
+  spawn a
+  stall a
+  for state in working blocked; do
+    report "$state"
+    [[ $(worker_check) == no ]]
+  done
+  report idle
+  [[ $(worker_check) == yes ]]
 }

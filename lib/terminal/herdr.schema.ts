@@ -10,6 +10,7 @@ const PaneInfo = Type.Object({
   tab_id: Type.String(),
   cwd: Text,
   foreground_cwd: Text,
+  agent_status: Text,
   agent_session: Type.Optional(Type.Unknown({ description: 'What herdr would resume here.' })),
   scroll: Type.Optional(Type.Union([Type.Object({ viewport_rows: Type.Integer() }), Type.Null()])),
 });

@@ -207,7 +207,8 @@ async function findIn(server: Server, { panes, tabs }: Snapshot, place: Place): 
 
 function paneOf(server: Server, info: PaneInfo, pid: number, isNamed: boolean): HerdrPane {
   const handle = { terminal: 'herdr', server: server.socket, pane: info.pane_id, proof: info.terminal_id };
-  return { handle, pid, server, info, isNamed };
+  const showsTurn = info.agent_status === 'working' || info.agent_status === 'blocked';
+  return { handle, pid, server, info, isNamed, showsTurn, resumesAgent: Boolean(info.agent_session) };
 }
 
 function labelOf({ id }: Place): string {

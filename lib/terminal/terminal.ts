@@ -28,6 +28,10 @@ export interface Pane {
   readonly isOurs?: boolean;
   /** Why keys would not reach its programs now, if the terminal can tell. */
   readonly keyObstacle?: string | undefined;
+  /** The terminal itself takes the agent to be in a turn. That forbids a stop; its absence permits nothing. */
+  readonly showsTurn?: boolean;
+  /** After a restart, the terminal starts an agent here by itself. */
+  readonly resumesAgent?: boolean;
   /** When someone who has it in front of them last pressed a key, and when it was last drawn on, in epoch milliseconds. */
   readonly typedMs?: number | undefined;
   readonly drawnMs?: number | undefined;

@@ -24,7 +24,7 @@ import { holdFile, isReserved, reservationFile } from '../task/custody.ts';
 import type { Context } from '../task/home.ts';
 import { openHome } from '../task/home.ts';
 import { controlLock } from '../task/locks.ts';
-import { handleFile } from '../task/pane.ts';
+import { attachCommand, handleFile } from '../task/pane.ts';
 import { briefPath, taskPath } from '../task/paths.ts';
 import { configLine } from '../task/settings.ts';
 import type { Task } from '../task/task.ts';
@@ -33,7 +33,7 @@ import { readTimeline } from '../task/timeline.ts';
 import { DEFAULT_TERMINAL, TERMINALS } from '../terminal/table.ts';
 import { lacksInstallation } from '../watch/trouble.ts';
 import { readActivity } from '../worker/activity.ts';
-import { isGone, lookAtAgent } from '../worker/agent.ts';
+import { isGone, observeAgent, takeSnapshot } from '../worker/agent.ts';
 import { workerRecordFile } from '../worker/record.ts';
 import { readNotifyScript } from './notify.ts';
 import { type Page, paint, paragraph } from './page.ts';
@@ -45,7 +45,7 @@ const LOOKS = {
   home: examineLayout,
   config: examineConfig,
   records: examineTasks,
-  hooks: examineHooks,
+  workers: examineWorkers,
   locks: examineLocks,
   watcher: examineWatcher,
   service: examineService,
@@ -169,23 +169,31 @@ async function examineConfig(context: Context): Promise<Diagnosis[]> {
   return faults.length > 0 ? faults : [ok('config', `automatic recovery is ${recoveryMode(context)}`)];
 }
 
-/** A worker whose hooks have failed never counts as idle, so it is not recovered if it wedges. */
-async function examineHooks(context: Context): Promise<Diagnosis[]> {
-  const findings: Diagnosis[] = [];
-  for (const id of listTaskIds(context)) {
-    const [task, fault] = readHookFault(context, id) ?? [];
-    if (task === undefined || isGone(await lookAtAgent(context, task))) continue;
-    const fix = `fm-watch --once && fm-task-inbox send ${id} "Carry on."  # renews them, and starts a turn`;
-    findings.push(problem('hooks', `the turns of ${id} cannot be followed: ${fault}`, fix));
-  }
-  return findings;
+/** Neither a worker whose hooks have failed, nor an agent that its terminal has resumed, is recovered if it wedges. */
+async function examineWorkers(context: Context): Promise<Diagnosis[]> {
+  const workers = listTaskIds(context).flatMap((id) => readWorker(context, id) ?? []);
+  const snapshot = await takeSnapshot(
+    context,
+    workers.map(({ task }) => task),
+  );
+  return workers.flatMap(({ task, fault }) => {
+    const agent = observeAgent(context, task, snapshot);
+    if (agent.state !== 'alive' && agent.pane?.resumesAgent)
+      return warning(
+        'workers',
+        `the terminal resumes an agent of its own in the pane of ${task.id}`,
+        `${attachCommand(task)}  # quit that agent, then relaunch`,
+      );
+    if (fault === undefined || isGone(agent)) return [];
+    const fix = `fm-watch --once && fm-task-inbox send ${task.id} "Carry on."  # renews them, and starts a turn`;
+    return problem('hooks', `the turns of ${task.id} cannot be followed: ${fault}`, fix);
+  });
 }
 
-function readHookFault(context: Context, id: string): [Task, string] | undefined {
+function readWorker(context: Context, id: string): { task: Task; fault: string | undefined } | undefined {
   try {
     const task = loadRecord(context, id);
-    const fault = isLocalWorker(task) ? readActivity(context, task).fault : undefined;
-    return fault === undefined ? undefined : [task, fault];
+    return isLocalWorker(task) ? { task, fault: readActivity(context, task).fault } : undefined;
   } catch {
     // A damaged record or harness row has a finding of its own.
     return undefined;

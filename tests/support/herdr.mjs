@@ -115,6 +115,9 @@ function serve(session) {
       if (text) tmux(['load-buffer', '-', ';', 'paste-buffer', '-prd', ...target(pane_id)], text);
       tmux(['send-keys', ...target(pane_id), ...keys.map((key) => key.replace('ctrl+', 'C-'))]);
     },
+    'pane.report_agent'({ pane_id, state }) {
+      find('pane_id', pane_id).agent_status = state;
+    },
     'pane.report_agent_session'({ pane_id, agent, agent_session_id }) {
       find('pane_id', pane_id).agent_session = { agent, value: agent_session_id };
     },

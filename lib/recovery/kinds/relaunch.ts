@@ -29,6 +29,7 @@ function mayStop({ agent, activity }: Observation): Probe {
   if (agent.state !== 'alive') return yes(agent.reason);
   if (activity.state === 'busy') return no('turn-started', 'the worker is in a turn');
   if (activity.sideWork) return no('worker-active', SIDE_WORK[activity.sideWork]);
+  if (agent.pane?.showsTurn) return no('worker-active', 'its terminal shows it in a turn');
   if (activity.state === 'idle') return yes(`${agent.reason} and out of a turn: ${activity.reason}`);
   return unknown(
     'no-turn-signal',
