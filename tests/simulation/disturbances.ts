@@ -81,7 +81,11 @@ export const DISTURBANCES = {
     world.hasClockJumped = true;
     time.wallOffset += chance.pick([8, -1]) * 3_600_000;
   },
-  reboot: (world) => world.reboot(),
+  /** It comes in the middle of a run of ours, so it is a crash too. */
+  reboot(world) {
+    world.crashed++;
+    world.reboot();
+  },
 };
 
 function forAWhile({ time, chance }, owner, key, value) {

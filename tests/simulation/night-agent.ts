@@ -90,6 +90,8 @@ export class NightAgent extends Agent {
     const { world } = this;
     this.isLeftAlone = false;
     this.hasEffect = true;
+    // A turn that gets this far is under no limit.
+    world.resetMs = undefined;
     world.writeWork(`step-${world.work.size}.txt`, 'work');
     this.report('busy', 'user-prompt-submit', { kind: 'move' });
     this.fault = world.faults.shift();
