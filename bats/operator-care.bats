@@ -181,7 +181,12 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
   offers '--dry-run' fm-control login recover --d
   offers 'docs' fm-task-inbox send --no-ring d
   offers '' fm-task-inbox send docs ''
-  offers '--follow' fm-watch --f
+  offers '' fm-task-inbox send --file ''
+  offers '--no-ring' fm-task-inbox send docs --no-r
+  offers '--help' fm-control --
+  offers 'exit' fm-control exit exit
+  offers 'high' fm-control login relaunch --effort = h
+  SHELL=zsh offers '--follow' fm-watch --f
   offers 'local-only' fm-spawn new . --mode lo
   offers '' fm-spawn lo
   offers 'docs' fm-base-sync run --task d
@@ -199,6 +204,16 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
   eventually terminal_shows 'ready>'
   tmux send-keys -t viewer 'fm-control lo' Tab 'rec' Tab
   eventually terminal_shows 'fm-control login recover'
+}
+
+@test "fish completes task ids, choices, and verbs with their summaries" {
+  command -v fish || skip 'fish is not installed'
+  mkdir "$STATE"
+  touch "$STATE/login.meta"
+  offers() { fish --no-config -c 'fm-custody completion fish | source; complete -C $argv[1]' "$1"; }
+  offers 'fm-custody log ' | grep -x login
+  offers 'fm-control login rec' | grep $'^recover\tReplace the worker'
+  offers 'fm-spawn new . --mode lo' | grep -x local-only
 }
 
 @test "a long wait shows progress on a terminal, and leaves none behind" {

@@ -1,15 +1,7 @@
-// A program's verbs as yargs commands. yargs finds the verb, reads its options and writes the help.
+// A program's verbs as yargs commands. yargs finds the verb, reads its options, helps and completes.
 import yargs, { type Argv } from 'yargs';
 import { badOption } from './input.ts';
-import {
-  type CommandLine,
-  type Option,
-  type Options,
-  optionsOf,
-  type Program,
-  usageOf,
-  type Verb,
-} from './verb.ts';
+import { type CommandLine, HELP, type Option, optionsOf, type Program, usageOf, type Verb } from './verb.ts';
 
 // Users' text arrives as it was typed: nothing is renamed, negated, grouped or made a number.
 const AS_TYPED = {
@@ -130,34 +122,29 @@ function examplesOf(verb: Verb | undefined): string[] {
   return (verb?.examples ?? []).map(([command, explanation]) => `${explanation}:\n  ${command}`);
 }
 
-/** What the last word could become. None leaves it to the shell's own completion of file names. */
-export function complete(program: Program, argv: readonly string[], taskIds: () => string[]): string[] {
+/** It stands for the word that is being typed, so that yargs's parse shows which positional that is. */
+const CURSOR = '\0';
+
+/** What the last word could become, in the form of the shell that SHELL names. None means a file name. */
+export async function complete(program: Program, argv: string[], taskIds: () => string[]): Promise<string[]> {
   const current = argv.at(-1) ?? '';
   // Bash parts `--name=value` into three words.
   const before = argv.slice(0, -1).filter((word) => word !== '=');
-  const found = before.includes('--') ? [] : candidates(program, before, current, taskIds);
-  return found.filter((word) => word.startsWith(current));
-}
+  if (before.includes('--')) return [];
+  const { verb, words } = readCommandLine(program, [...before, CURSOR]);
 
-/** yargs's own completer knows neither task ids nor a verb that comes second, so we go by its parse of the line. */
-function candidates(
-  program: Program,
-  before: string[],
-  current: string,
-  taskIds: () => string[],
-): readonly string[] {
-  const { verb, words } = readCommandLine(program, before);
-  const options: Options = Object.assign({}, ...(verb ? [verb] : program.verbs).map(optionsOf));
-  const flagOf = (name: string): string => (name.length > 1 ? `--${name}` : `-${name}`);
-  const [name, last] = Object.entries(options).find(([each]) => flagOf(each) === before.at(-1)) ?? [];
-  if (last && last.type !== 'flag') return name === 'task' ? taskIds() : (last.choices ?? []);
-  if (current.startsWith('-')) return verb ? Object.keys(options).map(flagOf) : ['--help'];
-  if (verb === undefined) {
-    if (before.length === verbPosition(program, before)) return program.verbs.map((each) => each.name);
-    return program.idFirst && before.length === 0 ? taskIds() : [];
-  }
-  // The id that fm-spawn takes is a new one.
-  const wanted = (verb.name && verb.words.split(' ')[words.length]) || '';
-  if (wanted === '<id>') return taskIds();
-  return wanted.includes('|') ? wanted.slice(1, -1).split('|') : [];
+  const parser = createParser([]);
+  for (const [name, { describe, choices }] of Object.entries(verb ? optionsOf(verb) : { help: HELP }))
+    parser.option(name, { describe, choices });
+  if (!verb && before.length === verbPosition(program, before)) listVerbs(parser, program, () => {});
+  // Given the whole line, yargs would take an id for a verb, and offer no option twice and none after `--no-`.
+  const isOption = current.startsWith('-');
+  const offered = await parser.getCompletion([verb ? (before.at(-1) ?? '') : '', isOption ? '-' : '']);
+
+  // It cannot offer positionals, which are not declared. The id that fm-spawn takes is a new one.
+  const wanted = (verb?.name && verb.words.split(' ')[words.indexOf(CURSOR)]) || '';
+  const isId = wanted === '<id>' || before.at(-1) === '--task' || (program.idFirst && before.length === 0);
+  const actions = wanted.includes('|') ? wanted.slice(1, -1).split('|') : [];
+  const found = isId && !isOption ? taskIds() : [...offered, ...actions];
+  return found.filter((word) => word.startsWith(current) && word.startsWith('-') === isOption);
 }

@@ -162,25 +162,26 @@ const SCRIPTS = {
   local word
   COMPREPLY=()
   while IFS= read -r word; do COMPREPLY+=("$word"); done \\
-    < <("$1" ${COMPLETE_FLAG} "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+    < <(SHELL=bash "$1" ${COMPLETE_FLAG} "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
 }
 complete -o default -F _fm_complete ${PROGRAMS}`,
   zsh: `_fm_complete() {
   local -a found
-  found=(\${(f)"$("\${words[1]}" ${COMPLETE_FLAG} "\${(@)words[2,CURRENT]}" 2>/dev/null)"})
-  if (( $#found )); then compadd -- $found; else _files; fi
+  found=(\${(f)"$(SHELL=zsh "\${words[1]}" ${COMPLETE_FLAG} "\${(@)words[2,CURRENT]}" 2>/dev/null)"})
+  if (( $#found )); then _describe word found; else _files; fi
 }
 (( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i; }
 compdef _fm_complete ${PROGRAMS}`,
+  fish: `for fm in ${PROGRAMS}; complete -c $fm -a "(SHELL=fish $fm ${COMPLETE_FLAG} (commandline -opc)[2..] (commandline -ct) 2>/dev/null)"; end`,
 };
 
 export const completion = defineVerb({
   name: 'completion',
-  words: '<bash|zsh>',
+  words: '<bash|zsh|fish>',
   summary: 'Print a script that completes commands, options and task ids for every executable.',
   examples: [['eval "$(fm-custody completion bash)"', 'Put this line in ~/.bashrc']],
   async run({ words: [given = ''], options }): Promise<void> {
-    const shell = parseAction(given, ['bash', 'zsh']);
+    const shell = parseAction(given, ['bash', 'zsh', 'fish']);
     if (options.json) printJson(completionSchema, { shell, script: SCRIPTS[shell] });
     else print(SCRIPTS[shell]);
   },

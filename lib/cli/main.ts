@@ -41,7 +41,7 @@ async function run(program: Program, argv: string[]): Promise<number> {
     const bare = createSystem(env, cwd, process.argv[1] ?? '', { mayBlock: !verb?.handlesSignals?.(line) });
     const system = { ...bare, host: await chooseHost(bare) };
     if (argv[0] === COMPLETE_FLAG) {
-      const words = complete(program, argv.slice(1), () => listTaskIds(openHome(system)));
+      const words = await complete(program, argv.slice(1), () => listTaskIds(openHome(system)));
       if (words.length > 0) print(words.join('\n'));
       return 0;
     }

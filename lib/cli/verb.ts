@@ -84,6 +84,8 @@ export function defineVerb<const O extends Options = Record<never, never>>(verb:
   return { words: '', options: {}, ...verb } as Verb;
 }
 
+export const HELP: Option = { type: 'flag', describe: 'Show this help' };
+
 const HOST_OPTIONS: Options = {
   host: { type: 'text', describe: 'Run it on [user@]host[:home], through ssh' },
   'ssh-config': { type: 'text', describe: 'Give ssh this configuration file' },
@@ -99,7 +101,7 @@ export function optionsOf(verb: Verb): Options {
     ...verb.options,
     ...(takesHost(verb) && HOST_OPTIONS),
     json,
-    help: { type: 'flag', describe: 'Show this help' },
+    help: HELP,
   };
 }
 
