@@ -138,6 +138,15 @@ handed() {
   [[ ${stderr_lines[0]} == 'no watcher is running' && ${stderr_lines[1]} == 'notice: '*'posture for project is no-mistakes' ]]
 }
 
+@test "a slow guard does not see the task that is being spawned, and is heard before a refusal" {
+  sibling fm-guard.sh 'sleep 2; echo "in flight: $(find "$FM_STATE_OVERRIDE" -name "*.meta" | wc -l)" >&2'
+  brief "$ID"
+  FM_SPAWN_NO_GUARD='' run -0 --separate-stderr fm-spawn.sh "$ID" "$PROJECT" claude "${SHIP[@]}" 3>&-
+  [[ ${stderr_lines[0]} == 'in flight: 0' ]]
+  FM_SPAWN_NO_GUARD='' run -1 --separate-stderr fm-spawn.sh "$ID" "$PROJECT" claude "${SHIP[@]}" 3>&-
+  [[ ${stderr_lines[0]} == 'in flight: 1' && ${stderr_lines[1]} == *'already exists'* ]]
+}
+
 @test "where we launch, a restricted permission mode refuses a spawn and a relaunch" {
   ship "$ID"
   configure claude-permission-mode auto

@@ -88,7 +88,7 @@ brief() {
 # ship ID [BRIEF [FLAG...]]: as `spawn`, but through the checkout's fm-spawn.sh.
 ship() {
   brief "$1" "${2:-}"
-  fm-spawn.sh "$1" "$PROJECT" claude --mode "${MODE:-local-only}" --yolo off "${@:3}" >/dev/null 3>&-
+  fm-spawn.sh "$1" "$PROJECT" claude --mode "${MODE:-local-only}" --yolo off "${@:3}" >/dev/null 3>&- || return
   eventually is_settled "$1"
 }
 

@@ -13,6 +13,7 @@ import { messageOf, Refusal } from '../system/errors.ts';
 import type { System } from '../system/system.ts';
 import { oneLine, printable } from '../system/text.ts';
 import { type Context, openHome } from '../task/home.ts';
+import type { Remark } from '../task/host.ts';
 import { metaValue } from '../task/meta.ts';
 import { configWord } from '../task/settings.ts';
 import { loadTask, type Task } from '../task/task.ts';
@@ -95,32 +96,35 @@ const spawn = defineVerb({
     await refuseGateAgent(system);
     const context = openHome(system);
     requireOverridesPresent(context);
-    await relayGuard(context);
+    const guard = relayGuard(context);
+    const { relaunch } = command.options;
+    if (relaunch) await guard;
     return withLeaseGuard(context, '', 'spawn', async () => {
-      if (isBatch(command) && !command.options.relaunch) return spawnBatch(context, command);
-      report(await (command.options.relaunch ? respawn : spawnOne)(context, command), command);
+      if (isBatch(command) && !relaunch) return spawnBatch(context, command, guard);
+      report(await (relaunch ? respawn(context, command) : spawnOne(context, command, guard)), command);
       await warnIfUnwatched(context);
       return 0;
-    });
+    }).finally(() => guard);
   },
 });
 
-async function spawnOne(context: Context, command: SpawnCommand): Promise<Spawned> {
+/** FirstMate's guard is slow, so it runs while a spawn is prepared. It speaks first, and does not see the new task. */
+function spawnBeside(guard: Promise<void>, context: Context, request: SpawnRequest): Promise<Spawned> {
+  showProgress(() => `starting ${request.id}`);
+  const remark: Remark = (...words) => void guard.then(() => diagnose(...words));
+  return spawnWorker(context, request, { remark, progress: showProgress }, guard).finally(() => guard);
+}
+
+async function spawnOne(context: Context, command: SpawnCommand, guard: Promise<void>): Promise<Spawned> {
   const [id = '', project, harness, ...extra] = command.words;
   if (project === undefined || extra.length > 0)
     throw badUsage('usage: fm-spawn <id> <project> [harness] [options]; add --help for more');
   const shared = await readShared(context, command);
-  showProgress(() => `starting ${id}`);
-  return spawnWorker(
-    context,
-    { ...shared, id, project, harness: shared.harness ?? harness },
-    diagnose,
-    showProgress,
-  );
+  return spawnBeside(guard, context, { ...shared, id, project, harness: shared.harness ?? harness });
 }
 
 /** As in FirstMate, a pair that fails does not stop the rest, and the last failure gives the exit code. */
-async function spawnBatch(context: Context, command: SpawnCommand): Promise<number> {
+async function spawnBatch(context: Context, command: SpawnCommand, guard: Promise<void>): Promise<number> {
   const shared = await readShared(context, command);
   let code = 0;
   let hasStarted = false;
@@ -132,8 +136,7 @@ async function spawnBatch(context: Context, command: SpawnCommand): Promise<numb
       continue;
     }
     try {
-      showProgress(() => `starting ${id}`);
-      report(await spawnWorker(context, { ...shared, id, project }, diagnose, showProgress), command);
+      report(await spawnBeside(guard, context, { ...shared, id, project }), command);
       hasStarted = true;
     } catch (error) {
       diagnose('error', messageOf(error));

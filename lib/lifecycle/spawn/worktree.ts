@@ -177,8 +177,9 @@ export async function findBase(context: Context, project: string): Promise<strin
     throw new Refusal('no-default-branch', `the origin of ${project} names no default branch; set one there`);
   // A remote without one leaves the choice to the usual names.
   const branches = hasOrigin ? await findDefaultBranches(git, project) : [];
-  const start = branches.find(({ origin }) => origin)?.origin ?? 'HEAD';
-  const found = await lookUp(context, project, ['rev-parse', '--verify', '--quiet', `${start}^{commit}`]);
+  const found =
+    branches.find(({ origin }) => origin)?.origin ??
+    (await lookUp(context, project, ['rev-parse', '--verify', '--quiet', 'HEAD^{commit}']));
   if (found !== '') return found;
   throw new Refusal('project-empty', `${project} has no commit to start from; make one first`);
 }
