@@ -58,6 +58,18 @@ export async function waitFor<T>(
   }
 }
 
+/** For the part of a `waitFor` that starts a program. It runs ever more rarely, and in between gives no answer. */
+export function sparingly<T>(clock: Clock, look: () => Promise<T>): () => Promise<T> | undefined {
+  const start = clock.mark();
+  let dueMs = 0;
+  return () => {
+    const waited = clock.since(start);
+    if (waited < dueMs) return undefined;
+    dueMs = waited + Math.min(Math.max(20, waited), 500);
+    return look();
+  };
+}
+
 export function epochSeconds(clock: Clock): number {
   return Math.floor(clock.now() / 1000);
 }

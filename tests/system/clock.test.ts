@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { awakeByProcessors, createClock, waitFor } from '../../lib/system/clock.ts';
+import { awakeByProcessors, createClock, sparingly, waitFor } from '../../lib/system/clock.ts';
 import { until } from '../support/processes.ts';
 
 function manualClock() {
@@ -49,4 +49,12 @@ test('a waiter that was suspended past its deadline looks once more', async () =
     return answers.shift();
   };
   assert.equal(await waitFor(clock, 100, look), 'late');
+});
+
+test('a costly look is made at once, then ever more rarely, and at least twice a second', async () => {
+  const { world, clock } = manualClock();
+  const times = [];
+  const look = sparingly(clock, async () => void times.push(world.awake - 1000));
+  for (; world.awake < 3000; world.awake += 10) await look();
+  assert.deepEqual(times, [0, 20, 40, 80, 160, 320, 640, 1140, 1640]);
 });

@@ -1,7 +1,7 @@
 // Handing a worker's conversation to its successor. That may fail, and the successor's prompt is enough without it.
 
 import { findRow } from '../../agents/table.ts';
-import { waitFor } from '../../system/clock.ts';
+import { sparingly, waitFor } from '../../system/clock.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import { taskPath } from '../../task/paths.ts';
@@ -57,14 +57,11 @@ export async function awaitResumption(
 ): Promise<string | undefined> {
   const hasBegun = (): boolean => readActivity(context, task).hasBegun;
   const problem = await confirmStart(context, task, profile).then(
-    () =>
-      waitFor(context.clock, durationSetting(context.env, 'FM_CONTROL_RESUME_WAIT'), async () => {
-        const agent = await lookAtAgent(context, task);
-        if (hasBegun() || isGone(agent)) return `${task.harness} ended as it started`;
-        const composer =
-          agent.pane && (await lookAtComposer(context, task, agent.pane).catch(() => undefined));
-        return composer?.state === 'dialog' && `${task.harness} came up in a dialog: ${composer.text}`;
-      }),
+    () => {
+      const look = sparingly(context.clock, () => findFailure(context, task));
+      const waitMs = durationSetting(context.env, 'FM_CONTROL_RESUME_WAIT');
+      return waitFor(context.clock, waitMs, () => (hasBegun() ? 'begun' : look()));
+    },
     (error) => {
       if (error instanceof Refusal && error.code !== 'lock-busy') return error.message;
       throw error;
@@ -72,6 +69,13 @@ export async function awaitResumption(
   );
   if (problem === undefined && !(await isProvenStuck(context, task))) return undefined;
   return hasBegun() ? undefined : (problem ?? `${task.harness} began no turn in time`);
+}
+
+async function findFailure(context: Context, task: Task): Promise<string | false> {
+  const agent = await lookAtAgent(context, task);
+  if (isGone(agent)) return `${task.harness} ended as it started`;
+  const composer = agent.pane && (await lookAtComposer(context, task, agent.pane).catch(() => undefined));
+  return composer?.state === 'dialog' && `${task.harness} came up in a dialog: ${composer.text}`;
 }
 
 /** That no turn was reported is no evidence while its hooks are broken, or its screen moves. */

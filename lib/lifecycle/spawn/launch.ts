@@ -3,7 +3,7 @@ import { effortOf } from '../../agents/arguments.ts';
 import type { Harness } from '../../agents/table.ts';
 import { findRow } from '../../agents/table.ts';
 import { findAlive } from '../../custody/identity.ts';
-import { waitFor } from '../../system/clock.ts';
+import { sparingly, waitFor } from '../../system/clock.ts';
 import { Refusal } from '../../system/errors.ts';
 import type { Context } from '../../task/home.ts';
 import { metaLock } from '../../task/locks.ts';
@@ -107,13 +107,15 @@ export async function confirmStart(
   }
   const firstTurnSeconds = profile.command ? undefined : harness?.firstTurnSeconds;
   const settleMs = durationSetting(env, 'FM_CONTROL_SETTLE_WAIT', firstTurnSeconds);
-  const settled = await waitFor(clock, harness ? settleMs : Math.min(settleMs, UNWATCHED_MS), async () => {
-    if (hasEnded() || readActivity(context, task).hasBegun) return { dialog: undefined };
+  const lookAtScreen = sparingly(clock, async () => {
     const reading = pane && (await lookAtComposer(context, task, pane).catch(() => undefined));
     if (reading?.state === 'dialog') return { dialog: reading.text };
     const isAtBox = reading?.state === 'empty' || reading?.state === 'draft';
     return isAtBox && firstTurnSeconds === undefined && { dialog: undefined };
   });
+  const settled = await waitFor(clock, harness ? settleMs : Math.min(settleMs, UNWATCHED_MS), () =>
+    hasEnded() || readActivity(context, task).hasBegun ? { dialog: undefined } : lookAtScreen(),
+  );
   if (hasEnded()) throw await earlyDeath(context, task, pane);
   return settled?.dialog;
 }
