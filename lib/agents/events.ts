@@ -114,6 +114,12 @@ export function readHistory(disk: Disk, format: LogFormat, path: string, sinceMs
   }
 }
 
+/** What a file says now, if it has been read before. */
+export function rereadHistory(disk: Disk, path: string): History {
+  const reader = readers.get(path);
+  return reader ? readHistory(disk, reader.format, path, reader.sinceMs) : NO_HISTORY;
+}
+
 /** `offset` is where the event's line ends, which is the same for every reader. */
 function withEvent(history: History, event: TurnEvent, atMs: number, offset: number): History {
   const moved = { mark: offset, movedMs: atMs, question: undefined };
@@ -157,7 +163,7 @@ class Reader {
   private isTorn = false;
 
   constructor(
-    private readonly format: LogFormat,
+    readonly format: LogFormat,
     readonly inode: bigint,
     readonly sinceMs: number,
     public readTo: number,

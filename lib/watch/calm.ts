@@ -1,9 +1,10 @@
 // Which tasks a poll may pass over. What a worker does shows as a file event, in the size of its log, or in the end of
 // its process. One that has shown none of these for some polls is looked at only in its turn, as a backstop.
 // So is one whose turn has merely gone on since the last poll. It is looked at again as soon as a poll finds no new step.
+import { type History, rereadHistory } from '../agents/events.ts';
 import type { Observation } from '../recovery/observe.ts';
 import type { Task } from '../task/task.ts';
-import { type Activity, readActivity } from '../worker/activity.ts';
+import type { Activity } from '../worker/activity.ts';
 import { signalFiles } from '../worker/signals.ts';
 import type { Watch } from './watch.ts';
 
@@ -54,13 +55,14 @@ export class CalmTasks {
     for (const id of earlier.keys()) if (!passed.has(id)) this.entries.delete(id);
     for (const seen of observations) {
       const { task, agent, situation } = seen;
-      const files = this.mayBeCalm(seen) && signalFiles(this.watch, task, seen.activity.session);
+      const files = this.mayBeCalm(seen) && signalFiles(this.watch, task, seen.activity);
       if (!files || agent.state !== 'alive') continue;
       const [stamp, before] = [this.stampOf(files), earlier.get(task.id)];
       const quietPolls =
         before?.stamp === stamp && before.situation === situation ? before.quietPolls + 1 : 0;
       const { movedMs = 0 } = seen.activity;
-      const isMoving = before !== undefined && hasMovedOn(seen.activity, before.movedMs);
+      const isMoving =
+        movedMs > (before?.movedMs ?? movedMs) && goesOn(seen.activity) && !seen.activity.fault;
       const { pid } = agent.identity;
       this.entries.set(task.id, { task, pid, files, stamp, situation, quietPolls, isMoving, movedMs });
     }
@@ -73,10 +75,10 @@ export class CalmTasks {
   private movesOn(entry: Entry): boolean {
     if (!entry.isMoving) return false;
     try {
-      const activity = readActivity(this.watch, entry.task);
-      if (!hasMovedOn(activity, entry.movedMs)) return false;
-      entry.movedMs = activity.movedMs ?? 0;
-      return true;
+      const histories = entry.files.map((path) => rereadHistory(this.watch.disk, path));
+      const moved = histories.filter(({ movedMs }) => movedMs > entry.movedMs);
+      entry.movedMs = Math.max(entry.movedMs, ...moved.map(({ movedMs }) => movedMs));
+      return moved.length > 0 && moved.every(goesOn);
     } catch {
       // The look that follows meets the same trouble, and reports it.
       return false;
@@ -95,6 +97,6 @@ export class CalmTasks {
   }
 }
 
-function hasMovedOn({ state, question, fault, movedMs = 0 }: Activity, sinceMs: number): boolean {
-  return state === 'busy' && question === undefined && fault === undefined && movedMs > sinceMs;
+function goesOn({ state, question }: Activity | History): boolean {
+  return state === 'busy' && question === undefined;
 }

@@ -1,8 +1,7 @@
 // Reading the files in which a worker's agent reports, and keeping them in order.
 
 import { applyBusy, type BusyRecord, LAUNCH_SOURCE, readBusy, spoilBusy } from '../agents/busy-record.ts';
-import type { LogFormat, Session } from '../agents/events.ts';
-import { type History, NO_HISTORY, readHistory } from '../agents/events.ts';
+import { type History, type LogFormat, NO_HISTORY, readHistory } from '../agents/events.ts';
 import { inspectReporter, JOURNAL_FORMAT, journalPath, writeReporter } from '../agents/hooks.ts';
 import type { AgentKind, OwnStatus } from '../agents/kind.ts';
 import { type Logs, readLogs } from '../agents/session-logs.ts';
@@ -43,15 +42,18 @@ const REPLIES: LogFormat = {
     type === 'message' && message?.role === 'assistant' ? [{ kind: 'call' }] : [],
 };
 
-/** The files that grow as the worker works. Undefined for an agent whose logs have to be searched for. */
+/** The files in which the worker's next step will show. Undefined if that may be one that has to be searched for. */
 export function signalFiles(
   context: Context,
   task: Task,
-  session: Session | undefined,
+  { state, session }: Pick<History, 'state' | 'session'>,
 ): string[] | undefined {
-  const isSearched =
-    agentKindOf(findHarness(context, task.harness))?.store ?? context.host.signals?.findLogs(context, task);
-  return isSearched ? undefined : [journalPath(context.home, task), ...(session?.log ? [session.log] : [])];
+  const logs = session?.log ? [session.log] : [];
+  // A turn ends in the log in which it began, but the next may be a new session's.
+  if (agentKindOf(findHarness(context, task.harness))?.store) return state === 'busy' ? logs : undefined;
+  return context.host.signals?.findLogs(context, task)
+    ? undefined
+    : [journalPath(context.home, task), ...logs];
 }
 
 export function readSignals(context: Context, task: Task): Signals {

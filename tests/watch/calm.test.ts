@@ -6,7 +6,7 @@ import { readActivity } from '../../lib/worker/activity.ts';
 const IDS = Array.from({ length: 50 }, (_, index) => `t${index}`);
 
 /** A crew of busy workers, and a poll that returns the ids that it looked at. */
-function crewOf({ host = {}, state = 'busy' } = {}) {
+function crewOf({ host = {}, state = 'busy', harness = 'claude' } = {}) {
   const texts = new Map();
   const world = {
     sizes: new Map(),
@@ -30,7 +30,7 @@ function crewOf({ host = {}, state = 'busy' } = {}) {
     },
   };
   const calm = new CalmTasks(watch);
-  const taskOf = (id) => ({ id, harness: 'claude', generation: 's1' });
+  const taskOf = (id) => ({ id, harness, generation: 's1' });
   const observe = (id) => ({
     task: taskOf(id),
     agent: { state: world.gone.has(id) ? 'dead' : 'alive', identity: { pid: id } },
@@ -103,4 +103,12 @@ test('a line that is logged while a task is being looked at is not missed', () =
 test("a worker with no turn signal, and a supervisor's idle one, are looked at on every poll", () => {
   for (const traits of [{ state: 'unknown' }, { state: 'idle', host: { upkeep: {} } }])
     assert.equal(crewOf(traits).poll().length, IDS.length);
+});
+
+test('a worker whose logs are searched for is passed over only while its turn is open and its log is still', () => {
+  assert.equal(crewOf({ harness: 'muse', state: 'idle' }).poll().length, IDS.length);
+  const { world, poll } = crewOf({ harness: 'muse' });
+  assert.ok(!poll().includes('t40'));
+  world.sizes.set('/logs/t40', 1);
+  assert.ok(poll().includes('t40'));
 });
