@@ -1,5 +1,5 @@
 // Which processes are a worker's own, and what tells them from everyone else's. Only those may be signalled.
-import { findAlive, type Identity, identityOf } from '../custody/identity.ts';
+import { findAlive, type Identity, identityOf, isSame } from '../custody/identity.ts';
 import { ancestorsOf, descendantsOf, type ProcessDetails, type ProcessInfo } from '../system/processes.ts';
 import { groupBy, isWithin } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
@@ -101,7 +101,10 @@ function look(context: Context, task: Task, family: Family, earlier: Scan | unde
   const all = processes.list().filter(({ state }) => state !== 'zombie');
   const byPid = new Map(all.map((entry) => [entry.pid, entry]));
   const ours = [byPid.get(processes.self) ?? [], ancestorsOf(byPid, processes.self)].flat();
-  const above = [...ours, ...living(context, family.spared)];
+  // By this table, since a launcher that has ended since would otherwise pass for what its agent left behind.
+  const isSpared = (entry: ProcessInfo): boolean =>
+    family.spared.some((spared) => spared.pid === entry.pid && isSame(spared, identityOf(processes, entry)));
+  const above = [...ours, ...all.filter(isSpared)];
   const abovePids = new Set(pidsOf(above));
   const others = all.filter(({ pid }) => !abovePids.has(pid));
   // A new name means a new program, which a server may have started with the worker's environment.

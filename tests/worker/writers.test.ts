@@ -242,3 +242,14 @@ test('a freeze catches a child forked meanwhile, and a thaw leaves one that some
   };
   assert.deepEqual(await withWorker(arrange, ask), ['stopped stopped stopped', 'running running stopped']);
 });
+
+test("a launcher that ends while the table is read is not taken for one of the worker's jobs", async () => {
+  const arrange = ({ agent, world }) => ({ agent, world });
+  const members = await withWorker(arrange, async (context, task, family, { agent, world }) => {
+    const launcher = context.processes.get(agent.parent);
+    for (const each of [agent, world.kernel.table.get(launcher.pid)]) world.kernel.end(each);
+    const processes = { ...context.processes, list: () => [...context.processes.list(), launcher] };
+    return (await scanWriters({ ...context, processes }, task, family)).members;
+  });
+  assert.deepEqual(members, []);
+});
