@@ -69,7 +69,7 @@ test-agents: build
 
 # FIRSTMATE=<checkout> adds the bash, and our shims in a copy of that checkout. Linux only.
 # ONLY=<pattern> selects a benchmark's rows, and ROUNDS=<n> says how often each is measured.
-BENCH ?= faults commands overhead relaunch watcher latency wide base-sync pr-sweep
+BENCH ?= faults commands overhead relaunch watcher latency wide base-sync pr-sweep follow
 bench: build
 	@$(if $(filter faults,$(BENCH)),tests/agents/install.sh $(AGENTS_DIR) claude omp pi && \
 	  tests/agents/run.sh $(AGENTS_DIR) bench tests/bench/faults.ts $(if $(ONLY),'$(value ONLY)'))

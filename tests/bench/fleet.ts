@@ -20,13 +20,18 @@ export function addBusyTasks(crew: Crew, count) {
   return ids;
 }
 
+export function makeIdle(crew: Crew, id) {
+  edit(crew, `${id}.busy-state`, (text) => text.replace('=busy', '=idle'));
+}
+
+function edit(crew: Crew, entry, change) {
+  fs.writeFileSync(`${crew.state}/${entry}`, change(crew.read(`home/state/${entry}`)));
+}
+
 /** Makes the task a muse in a turn, with a log of about 100 KB and ten earlier sessions beside it. */
 export function logInstead(crew: Crew, id) {
-  const record = `home/state/${id}.meta`;
-  fs.writeFileSync(
-    crew.path(record),
-    crew.read(record).replace('=claude', '=muse').replace('=s1', '=s1.1.1'),
-  );
+  edit(crew, `${id}.meta`, (text) => text.replace('=claude', '=muse').replace('=s1', '=s1.1.1'));
+  edit(crew, `${id}.launch/worker.json`, (text) => text.replace('"s1"', '"s1.1.1"'));
   const opening = (workspace_root) => `${JSON.stringify({ payload: { record: { workspace_root } } })}\n`;
   const started = `${JSON.stringify({ payload: { kind: 'run', run_id: 'a', event: { kind: 'started' } } })}\n`;
   const own = opening(crew.path('trees', id)) + started + `{"text":"${'x'.repeat(1000)}"}\n`.repeat(100);

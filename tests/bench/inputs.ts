@@ -17,6 +17,13 @@ export const INPUTS: Record<string, Input> = {
   '20,000 untracked files': {
     after: (crew, _id, worktree) => crew.sh('seq 20000 | split -l 1 -a 4 - file', worktree),
   },
+  '20,000 included files': {
+    before: (crew) =>
+      crew.sh(
+        `echo local/ | tee .worktreeinclude >>.git/info/exclude; mkdir local; seq 20000 | split -l 1 -a 4 - local/file`,
+        crew.project,
+      ),
+  },
   '50 MB status log': {
     after: (crew, id) =>
       crew.sh(

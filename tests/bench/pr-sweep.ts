@@ -1,4 +1,4 @@
-// Times fm-pr-sweep on a pull request with 900 items of feedback: node --import tsx tests/bench/pr-sweep.ts
+// Times fm-pr-sweep on pull requests with about 90 and 900 items of feedback.
 // Commands run in this process, so Node's start-up is left out. The time in gh includes the local server's.
 import { rmSync } from 'node:fs';
 import { dirname } from 'node:path';
@@ -9,22 +9,28 @@ import { roundsOr } from './figures.ts';
 const ROUNDS = roundsOr(3);
 const BODY = 'This could be clearer, and the name hides what it does. '.repeat(5);
 
-const cleanUps: (() => void)[] = [];
 const samples = new Map<string, Record<string, number>[]>();
-try {
-  for (let round = 0; round < ROUNDS; round++) await measureSweep();
-} finally {
-  for (const cleanUp of cleanUps) cleanUp();
+for (const scale of [0.1, 1]) {
+  const cleanUps: (() => void)[] = [];
+  try {
+    for (let round = 0; round < ROUNDS; round++)
+      for (const sweep of [sweepInThree, sweepByStep, giveUp])
+        await sweep(...(await openWorld(scale, cleanUps)));
+  } finally {
+    for (const cleanUp of cleanUps) cleanUp();
+  }
+  console.log(`${900 * scale} items; the median of ${ROUNDS} rounds`);
+  console.table(Object.fromEntries([...samples].map(([verb, rows]) => [verb, medians(rows)])));
+  samples.clear();
 }
-console.log(`900 items; the median of ${ROUNDS} rounds`);
-console.table(Object.fromEntries([...samples].map(([verb, rows]) => [verb, medians(rows)])));
 
-async function measureSweep() {
+/** A pull request, and a function that runs and times a verb on it. */
+async function openWorld(scale, cleanUps) {
   const world = await sweepWorld({ after: (cleanUp) => cleanUps.push(cleanUp) });
   const { github } = world;
-  for (let n = 0; n < 199; n++) github.addComment(BODY);
-  for (let n = 0; n < 95; n++) github.addReview(BODY);
-  for (let n = 0; n < 200; n++) github.addReply(github.addThread(BODY, { isResolved: true }), BODY);
+  for (let n = 0; n < 199 * scale; n++) github.addComment(BODY);
+  for (let n = 0; n < 95 * scale; n++) github.addReview(BODY);
+  for (let n = 0; n < 200 * scale; n++) github.addReply(github.addThread(BODY, { isResolved: true }), BODY);
 
   const { programs } = world.system;
   let spans: { program: string; from: number; to: number }[] = [];
@@ -53,6 +59,23 @@ async function measureSweep() {
     samples.set(verb, [...(samples.get(verb) ?? []), row]);
     return report;
   };
+  return [world, measure] as const;
+}
+
+async function sweepInThree(world, measure) {
+  await measure('begin');
+  await measure('record', '--plan', world.planFile());
+  world.write('a.txt', 'fixed\n');
+  await measure('finish', '-m', 'Fix it');
+}
+
+async function giveUp(world, measure) {
+  await world.advanceTo('recorded');
+  await measure('block', world.nit.id, '--note', 'This is for the owner.');
+  await measure('abandon');
+}
+
+async function sweepByStep(world, measure) {
   await measure('start', '--ticket', (await measure('route')).route.ticket);
   await measure('show');
   await measure('record', '--plan', world.planFile());

@@ -1,22 +1,21 @@
 // What a watcher costs while no task has anything to report, and what 10,000 events leave behind.
-// An argument selects rows by name, such as '^200 busy$|bash', or 'memory'. POLL is the seconds between cycles.
+// An argument selects rows by name, such as '^200 busy$|bash', or 'beside' or 'memory'. POLL is the seconds between cycles.
+import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Crew, FIRSTMATE, type Side, until, withCrew } from './crew.ts';
-import { cpuMs, ms, printTable, residentMb, roundsOr, selected } from './figures.ts';
-import { addBusyTasks, addTranscript, logInstead } from './fleet.ts';
+import { childrenCpuMs, cpuMs, ms, printTable, residentMb, roundsOr, selected } from './figures.ts';
+import { addBusyTasks, addTranscript, logInstead, makeIdle } from './fleet.ts';
 
 const POLL = process.env.POLL ?? '2';
 const CYCLES = roundsOr(6);
 const EVENTS = 10_000;
+const STARTS = 500;
 
 /** Each changes a busy task, and may return what its worker does between two cycles. */
 const STATES = {
   busy: () => {},
-  idle(crew: Crew, id) {
-    const record = `home/state/${id}.busy-state`;
-    fs.writeFileSync(crew.path(record), crew.read(record).replace('=busy', '=idle'));
-  },
+  idle: makeIdle,
   growing: (crew: Crew, id) => addTranscript(crew, id, 100_000),
   muse: logInstead,
 };
@@ -24,7 +23,6 @@ const STATES = {
 // The bash's cycle is quadratic, and takes minutes with 50 tasks.
 const THEIRS = {
   '1 busy, the bash': ['bash', 1, 'busy'],
-  '1 busy, the bash with us beside it': ['beside', 1, 'busy'],
   '10 busy, the bash': ['bash', 10, 'busy'],
   '200 busy, through a shim': ['shims', 200, 'busy'],
 };
@@ -36,12 +34,21 @@ const FLEETS = {
 
 const rows: string[][] = [];
 for (const [name, [side, size, state]] of selected<any>(FLEETS))
-  rows.push([name, ...(await withCrew(side as Side, (crew) => measureCycles(crew, Number(size), state)))]);
+  await withCrew(side as Side, async (crew) => {
+    const { own, tmux, memory } = await measureCycles(crew, Number(size), state);
+    rows.push([name, ms(own), ms(tmux), mb(memory)]);
+  });
 printTable(
   `Watcher: CPU for a quiet cycle, its children included: mean of ${CYCLES}, ${POLL} s apart`,
   ['Tasks', 'The watcher', "tmux's server", 'Memory'],
   rows,
 );
+for (const [, measure] of selected(FIRSTMATE ? { beside: measureBeside } : {}))
+  printTable(
+    `Beside the bash's watcher, with 1 task: CPU, mean of ${CYCLES} cycles and ${STARTS} starts`,
+    ['Its cycle', 'Our line, at its start', 'Our share, were it started for each cycle'],
+    await withCrew('beside', measure),
+  );
 for (const [, measure] of selected({ memory: measureMemory }))
   printTable('Watcher: memory with 200 tasks', ['When', 'Resident'], await withCrew('ours', measure));
 
@@ -57,7 +64,28 @@ async function measureCycles(crew: Crew, size, state) {
   const pids = [watcher.child.pid, Number(crew.sh("tmux display-message -p '#{pid}'"))];
   const before = pids.map(cpuMs);
   await beats(crew, watcher, CYCLES, work);
-  return [...pids.map((pid, index) => ms((cpuMs(pid) - before[index]) / CYCLES)), mb(residentMb(pids[0]))];
+  const [own, tmux] = pids.map((pid, index) => (cpuMs(pid) - before[index]) / CYCLES);
+  return { own, tmux, memory: residentMb(pids[0]) };
+}
+
+/** While nothing waits we have no check in their cycle, so our whole cost is one line, at each start of their watcher. */
+async function measureBeside(crew: Crew) {
+  const cycle = (await measureCycles(crew, 1, 'busy')).own;
+  assert.deepEqual(
+    fs.readdirSync(crew.state).filter((name) => name.includes('custody')),
+    [],
+  );
+  const opening = /^.*# added by fm-custody install\n/s.exec(crew.read('checkout/bin/fm-watch.sh'))![0];
+  const [without, withLine] = [opening.replace(/.*\n$/, ''), opening].map((text) => {
+    fs.writeFileSync(crew.path('checkout/bin/fm-watch.sh.new'), text, { mode: 0o755 });
+    const before = childrenCpuMs();
+    crew.sh(
+      `cd checkout/bin; mv fm-watch.sh.new fm-watch.sh; for n in $(seq ${STARTS}); do ./fm-watch.sh; done`,
+    );
+    return (childrenCpuMs() - before) / STARTS;
+  });
+  const ours = withLine - without;
+  return [[ms(cycle), ms(ours), `${((100 * ours) / cycle).toFixed(1)}%`]];
 }
 
 async function beats(crew: Crew, watcher, count, work?) {
