@@ -11,7 +11,6 @@ const BranchReservation = Exact(
   { version: Type.Literal(1), tx: Type.String(), gate: Type.String(), ref: Type.String() },
   'The branch that a relaunch has reserved in a no-mistakes gate.',
 );
-export type BranchReservation = Static<typeof BranchReservation>;
 export const branchReservationSchema = defineSchema('branch-reservation', BranchReservation);
 
 const PoolEntry = Type.Object({
@@ -39,7 +38,6 @@ const Overview = Type.Object(
   },
   { description: 'The part of the answer to `no-mistakes axi` that is read.' },
 );
-export type Overview = Static<typeof Overview>;
 export const overviewSchema = defineSchema('no-mistakes-overview', Overview);
 
 const BranchSync = Type.Object({

@@ -52,11 +52,9 @@ export async function evidencedCriteria(context: Context, task: Task): Promise<s
   return (await context.host.completion?.evidenced(context, task.id)) ?? [];
 }
 
-function askStatusLog(context: Context, { id }: Task, afterMs: number): Verdict {
-  const line = lastStatusLine(context, id);
-  if (statusVerb(line) !== 'done') return { passes: 'no', reason: 'the last status line is not `done:`' };
-  const writtenMs = context.disk.stat(taskPath(context.home, id, 'status'))?.modifiedMs ?? 0;
-  return writtenMs > afterMs ? { passes: 'yes', reason: `the worker wrote ${line.slice(0, 200)}` } : OUTDATED;
+function saidDoneAfter(context: Context, { id }: Task, afterMs: number): boolean {
+  if (statusVerb(lastStatusLine(context, id)) !== 'done') return false;
+  return (context.disk.stat(taskPath(context.home, id, 'status'))?.modifiedMs ?? 0) > afterMs;
 }
 
 async function askHost(
@@ -67,7 +65,7 @@ async function askHost(
 ): Promise<Verdict> {
   const { state, source, line } = await completion.state(context, task.id);
   const reason = `FirstMate's gate says ${line}`;
-  const claimsDone = askStatusLog(context, task, afterMs).passes === 'yes';
+  const claimsDone = saidDoneAfter(context, task, afterMs);
   // The gate says unknown of any task whose window is gone. That matters only if the worker claimed to be done.
   if (state === 'unknown' && claimsDone)
     return { passes: 'unknown', reason: `${reason}, after the worker wrote \`done:\`; review its work` };

@@ -243,7 +243,7 @@ async function readNote(
   ).trim();
   // FirstMate's own relaunch insists on a note.
   const isOptional = (text ?? file) === undefined && context.host.upkeep === undefined;
-  if ((note !== '' || isOptional) && !note.includes('\0')) return note;
+  if (note !== '' || isOptional) return note;
   throw new Refusal(
     'note-missing',
     'a relaunch needs --note or --note-file, with text for the next worker; nothing was changed',

@@ -40,7 +40,6 @@ const send = defineVerb({
   examples: [['fm-task-inbox send login --expect commit "Commit what you have"', 'Send an instruction']],
   async forHost({ words: [id = '', ...text], options }, system) {
     const input = Buffer.from(await readBody(system, text, options.file));
-    if (input.includes(0)) throw badUsage('the instruction holds NUL bytes; nothing was sent');
     const delivery = options['delivery-id'] ?? `ssh-${randomToken(system, 12)}`;
     const line = { words: [id], options: { ...options, file: '-', 'delivery-id': delivery } };
     return { line, input, repeatWith: `--delivery-id ${delivery}` };

@@ -6,7 +6,7 @@ import { describeFailure } from '../system/programs.ts';
 import { interactiveCommand, parseRemote, type Remote, remotePath, runRemote } from '../system/ssh.ts';
 import type { System } from '../system/system.ts';
 import { printable, shellQuoted, shellWord } from '../system/text.ts';
-import { badOption, readInputBytes } from './input.ts';
+import { readInputBytes } from './input.ts';
 import { endProgress, showProgress } from './output.ts';
 import { type Arguments, optionsOf, type Program, type Verb } from './verb.ts';
 
@@ -70,7 +70,6 @@ async function withInput(
   const [name] = Object.entries(verb.options).find(([each, { isFile }]) => isFile && values[each]) ?? [];
   if (name === undefined) return { line };
   const input = await readInputBytes(system, `${values[name]}`, name, MAX_INPUT_BYTES);
-  if (input.includes(0)) throw badOption(`--${name} holds NUL bytes; save it as UTF-8 text`);
   return { line: { ...line, options: { ...line.options, [name]: '-' } }, input };
 }
 

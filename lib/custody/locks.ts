@@ -38,8 +38,6 @@ export interface LockSpec {
   readonly staleMs?: number;
   /** What to say when it stays held. */
   readonly busyMessage?: string;
-  /** Runs just before a dead owner's lock is removed. */
-  readonly beforeReclaim?: () => void;
 }
 
 export type HeldLock = Omit<OwnerLock, 'directory'>;
@@ -120,9 +118,9 @@ export class Locks {
     this.owned.delete(spec);
   }
 
-  private async tryOnce({ path, staleMs, beforeReclaim }: LockSpec): Promise<HeldLock | undefined> {
+  private async tryOnce({ path, staleMs }: LockSpec): Promise<HeldLock | undefined> {
     if (this.borrowed.has(path)) return { reclaimed: false, isOurs: () => true, release: () => {} };
-    if (staleMs === undefined) return tryOwnerLock(this.system, path, beforeReclaim);
+    if (staleMs === undefined) return tryOwnerLock(this.system, path);
     const release = await this.system.disk.tryDirectoryLock(path, staleMs);
     return release && { reclaimed: false, isOurs: () => true, release };
   }

@@ -44,28 +44,20 @@ export function readHolder({ disk, clock, processes }: LockSystem, path: string)
   return { directory, pid, alive };
 }
 
-/** One try. `beforeReclaim` runs once a dead owner's lock is certain to be removed. */
-export function tryOwnerLock(
-  system: LockSystem,
-  path: string,
-  beforeReclaim?: () => void,
-  depth = 0,
-): OwnerLock | undefined {
+/** One try. */
+export function tryOwnerLock(system: LockSystem, path: string, depth = 0): OwnerLock | undefined {
   const created = create(system, path, false);
   if (created) return created;
   const seen = readHolder(system, path);
   if (seen?.alive || depth === MAX_STEAL_DEPTH) return undefined;
 
-  const steal = tryOwnerLock(system, `${path}.steal`, undefined, depth + 1);
+  const steal = tryOwnerLock(system, `${path}.steal`, depth + 1);
   if (steal === undefined) return undefined;
   try {
     const holder = readHolder(system, path);
     const unchanged = holder?.directory === seen?.directory && holder?.pid === seen?.pid;
     if ((holder && (holder.alive || !unchanged)) || !steal.isOurs()) return undefined;
-    if (holder) {
-      beforeReclaim?.();
-      remove(system, path, holder.directory);
-    }
+    if (holder) remove(system, path, holder.directory);
     const lock = create(system, path, true);
     return lock && { ...lock, reclaimed: holder !== undefined };
   } finally {

@@ -32,7 +32,7 @@ export const COMPLETION: HostCompletion = {
   evidenced: readEvidenced,
 };
 
-export async function readCrewState(context: Context, id: string): Promise<CrewState> {
+async function readCrewState(context: Context, id: string): Promise<CrewState> {
   const outcome = await runSibling(context, SCRIPT, [id], CALL);
   const answer = parseCrewState(outcome);
   if (answer.line === '') throw scriptFailure(SCRIPT, id, outcome);
@@ -62,7 +62,7 @@ export async function hasCaptainHold(context: Context, id: string): Promise<bool
   return (await runSibling(context, 'fm-captain-hold.sh', ['open', id], WATCHER_CALL)).exitCode === 0;
 }
 
-export async function readEvidenced(context: Context, id: string): Promise<string[]> {
+async function readEvidenced(context: Context, id: string): Promise<string[]> {
   const script = 'fm-receipt-check.sh';
   if (!siblingPath(context, script) || !context.disk.stat(receiptsPath(context, id))) return [];
   // It exits 1 or 2 for missing or invalid evidence, and still lists what is evidenced.
@@ -75,7 +75,7 @@ export async function readEvidenced(context: Context, id: string): Promise<strin
   }
 }
 
-export function readGateFiles(context: Context, id: string): string[] {
+function readGateFiles(context: Context, id: string): string[] {
   const { disk, home } = context;
   const lines = findTask(context, id)?.meta.filter(({ key }) => DELIVERY_KEY.test(key)) ?? [];
   const criteria = `${disk.read(briefPath(home, id))}`.match(/^- AC\d+:.*$/gm) ?? [];

@@ -4,7 +4,7 @@ import { readLine } from '../system/disk.ts';
 import type { Context } from '../task/home.ts';
 import type { HostLogs, HostSignals } from '../task/host.ts';
 import { taskPath } from '../task/paths.ts';
-import { exactTime, seenPath, seenSize } from '../task/seen.ts';
+import { exactTime, seenPath } from '../task/seen.ts';
 import type { Task } from '../task/task.ts';
 import { realWorktree, temporaryDirectory } from '../task/task.ts';
 import { isFork } from './scripts.ts';
@@ -21,9 +21,8 @@ export const SIGNALS: HostSignals = {
   },
 };
 
-/** How many bytes of a status log have been dealt with. A replaced or shortened log starts again. */
+/** How many bytes of a status log the fork has dealt with. A replaced or shortened log starts again. */
 export function seenOffset(context: Context, name: string, found: FileInfo): number {
-  if (!isFork(context)) return seenSize(context, name, found);
   const offset = recordedOffset(context, seenPath(context, name), found);
   return offset <= found.size ? offset : 0;
 }
@@ -60,7 +59,7 @@ const KEEPERS: Readonly<Record<string, Keeper>> = {
 };
 
 /** Undefined unless a log has been written since their hooks were armed. */
-export function findSessionLogs(context: Context, task: Task): HostLogs | undefined {
+function findSessionLogs(context: Context, task: Task): HostLogs | undefined {
   const keeper = Object.hasOwn(KEEPERS, task.harness) ? KEEPERS[task.harness] : undefined;
   const sinceMs = keeper && context.disk.stat(taskPath(context.home, task.id, 'busy-gen'))?.modifiedMs;
   if (keeper === undefined || sinceMs === undefined) return undefined;

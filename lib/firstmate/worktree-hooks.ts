@@ -17,7 +17,6 @@ export async function renewWorktreeHooks(
   { settings }: Pick<LaunchExtras, 'settings'>,
 ): Promise<void> {
   const { disk, home } = context;
-  if (home.checkout === undefined) return;
   for (const name of HOOK_FILES) await setHooksAside(context, task, name);
   for (const [agent, registry] of Object.entries(registries(context)))
     removeToken(context, task, { agent, registry, name: nameToken(context, task.id, agent) });

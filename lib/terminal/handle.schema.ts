@@ -20,5 +20,4 @@ const StoredHandle = Exact(
   },
   "The pane in which a generation of a task's worker was launched.",
 );
-export type StoredHandle = Static<typeof StoredHandle>;
 export const handleSchema = defineSchema('pane', StoredHandle);

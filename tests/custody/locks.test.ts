@@ -82,12 +82,10 @@ test('a suspended holder keeps its lock however old, and a dead one loses it at 
   holder.kill('SIGSTOP');
   await until(() => context.processes.get(holder.pid).state === 'stopped');
   lutimesSync(path, 0, 0);
-  assert.equal(tryOwnerLock(context, path, assert.fail), undefined);
+  assert.equal(tryOwnerLock(context, path), undefined);
   holder.kill('SIGKILL');
   await holder.ended;
-  const beforeReclaim = t.mock.fn();
-  assert.equal(tryOwnerLock(context, path, beforeReclaim).reclaimed, true);
-  assert.equal(beforeReclaim.mock.callCount(), 1);
+  assert.equal(tryOwnerLock(context, path).reclaimed, true);
 });
 
 test('a recycled pid holds nothing, but a live pid with no identity does', (t) => {

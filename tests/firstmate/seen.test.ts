@@ -3,7 +3,7 @@ import { appendFileSync, readFileSync, statSync, utimesSync, writeFileSync } fro
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { seenOffset } from '../../lib/firstmate/signals.ts';
-import { appendAnnouncedStatus, isSeen, markSeen } from '../../lib/task/seen.ts';
+import { appendAnnouncedStatus, isSeen, markSeen, seenSize } from '../../lib/task/seen.ts';
 import { scratchCheckout } from '../support/checkout.ts';
 import { scratchContext } from '../support/scratch.ts';
 
@@ -16,8 +16,9 @@ test('each lineage gets its own form of marker', (t) => {
     writeFileSync(at(context, 'a.status'), 'done: x\n');
     utimesSync(at(context, 'a.status'), 1000.5, 1000.5);
     markSeen(...look(context, 'a.status'));
-    assert.equal(seenOffset(...look(context, 'a.status')), 8);
   }
+  assert.equal(seenSize(...look(upstream, 'a.status')), 8);
+  assert.equal(seenOffset(...look(dnth, 'a.status')), 8);
   const { ino, dev } = statSync(at(dnth, 'a.status'));
   assert.match(readFileSync(at(upstream, '.seen-a_status'), 'utf8'), /^8:1000(\.500000000)?$/);
   assert.equal(readFileSync(at(dnth, '.seen-a_status'), 'utf8'), `${ino}:8:1000.500000000`);

@@ -140,7 +140,7 @@ async function tryChange(
 }
 
 /** The lock of a run that was killed while it changed this file. It has to go before the draft that proves it. */
-export function removeOwnLock(system: System, given: string): Edit[] {
+function removeOwnLock(system: System, given: string): Edit[] {
   const { disk } = system;
   const path = disk.realPath(given) ?? given;
   const lock = disk.stat(`${path}.lock`);
