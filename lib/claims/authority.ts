@@ -3,7 +3,7 @@
 
 import { join, resolve } from 'node:path';
 import type { Identity } from '../custody/identity.ts';
-import { identityOf } from '../custody/identity.ts';
+import { findByPid, identityOf } from '../custody/identity.ts';
 import type { Probe } from '../custody/probe.ts';
 import { no, unknown, yes } from '../custody/probe.ts';
 import { RecordFile } from '../custody/record.ts';
@@ -198,8 +198,8 @@ function readSessionHolder(context: Context): Identity | null | 'unreadable' {
   if (found === undefined) return null;
   const pid = found.kind === 'file' ? /^(\d{1,9})[ \t\r]*(\n|$)/.exec(readLine(disk, path))?.[1] : undefined;
   if (pid === undefined) return 'unreadable';
-  const holder = processes.get(Number(pid));
-  return holder && holder.state !== 'zombie' ? identityOf(processes, holder) : null;
+  const holder = findByPid(processes, Number(pid));
+  return holder ? identityOf(processes, holder) : null;
 }
 
 function leasePath({ home }: Context, id: string): string {

@@ -1,6 +1,7 @@
 // Keeps no-mistakes from starting a run on a task's branch while its worker is replaced.
 
 import { dirname, join } from 'node:path';
+import { findByPid } from '../custody/identity.ts';
 import { no, type Probe, yes } from '../custody/probe.ts';
 import { waitFor } from '../system/clock.ts';
 import { readLine } from '../system/disk.ts';
@@ -82,10 +83,9 @@ async function findGap(
 function isBeingPushed({ disk, processes }: Context, gate: string, ref: string): boolean {
   const directory = hookStore(gate, 'pushes');
   return disk.list(directory).some((name) => {
-    const receiver = /^\d+$/.test(name) ? processes.get(Number(name)) : undefined;
+    const receiver = /^\d+$/.test(name) ? findByPid(processes, Number(name)) : undefined;
     // Records outlive their pushes, so the pid may be someone else's by now.
-    if (receiver === undefined || receiver.state === 'zombie' || !receiver.name.startsWith('git'))
-      return false;
+    if (!receiver?.name.startsWith('git')) return false;
     return readLine(disk, join(directory, name)).split(/[ \n]/).includes(ref);
   });
 }

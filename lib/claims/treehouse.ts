@@ -1,6 +1,7 @@
 // The slots of a treehouse pool: leasing one, returning it, and asking who has it.
 
 import { basename, dirname, join } from 'node:path';
+import { findByPid } from '../custody/identity.ts';
 import { no, type Probe, unknown, yes } from '../custody/probe.ts';
 import { type Parsed, parseJson } from '../custody/schema.ts';
 import { Refusal } from '../system/errors.ts';
@@ -95,7 +96,7 @@ export async function probeSlot(context: Context, task: Task, slot: Parsed<PoolE
       ? yes(`treehouse has leased the worktree to ${holder}`)
       : no('foreign-lease', `${path} is leased to ${holder ?? 'an unnamed holder'}; ${SEE_POOL}`);
   }
-  const isHeld = owner !== undefined && (context.processes.get(owner)?.state ?? 'zombie') !== 'zombie';
+  const isHeld = owner !== undefined && findByPid(context.processes, owner);
   return isHeld ? probeHold(context, task, path, owner) : judgeUnheld(context, task, path);
 }
 

@@ -33,12 +33,16 @@ export function isSame(one: Identity, other: Identity): boolean {
   return one.pid === other.pid && one.start === other.start && one.boot === other.boot;
 }
 
-/** The process, if it still lives. A suspended process lives; a zombie does not. */
+/** Whichever living process has that pid. A suspended process lives; a zombie does not. */
+export function findByPid(processes: Processes, pid: number): ProcessInfo | undefined {
+  const found = processes.get(pid);
+  return found?.state === 'zombie' ? undefined : found;
+}
+
+/** The process, if it still lives. */
 export function findAlive(processes: Processes, identity: Identity): ProcessInfo | undefined {
-  const found = processes.get(identity.pid);
-  return found && found.state !== 'zombie' && isSame(identityOf(processes, found), identity)
-    ? found
-    : undefined;
+  const found = findByPid(processes, identity.pid);
+  return found && isSame(identityOf(processes, found), identity) ? found : undefined;
 }
 
 export function signalIfAlive(processes: Processes, identity: Identity, signal: Signal): void {

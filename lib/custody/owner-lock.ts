@@ -5,6 +5,7 @@ import { readLine } from '../system/disk.ts';
 import { Refusal } from '../system/errors.ts';
 import { isSameLockIdentity } from '../system/processes.ts';
 import { randomToken, type System } from '../system/system.ts';
+import { findByPid } from './identity.ts';
 
 export type LockSystem = Pick<System, 'disk' | 'clock' | 'processes' | 'random'>;
 
@@ -39,7 +40,7 @@ export function readHolder({ disk, clock, processes }: LockSystem, path: string)
   }
   const pid = Number(text);
   const recorded = readLine(disk, join(directory, 'pid-identity'));
-  const running = (processes.get(pid)?.state ?? 'zombie') !== 'zombie';
+  const running = findByPid(processes, pid) !== undefined;
   const alive = running && (recorded === '' || isSameLockIdentity(recorded, processes.lockIdentity(pid)));
   return { directory, pid, alive };
 }

@@ -1,4 +1,5 @@
 import { basename, dirname, join } from 'node:path';
+import { findByPid } from '../../custody/identity.ts';
 import type { System } from '../../system/system.ts';
 
 /** One atomic step. Installing is a list of them, worked out from what is there, so it can always be run again. */
@@ -44,8 +45,7 @@ export function removeLeftovers(system: System, paths: readonly string[]): Edit[
 /** The temporary files of a run that was killed while it wrote this one, and git's locks on them. */
 export function listLeftovers({ disk, processes }: System, given: string): string[] {
   const path = disk.realPath(given) ?? given;
-  const hasEnded = (pid: number): boolean =>
-    pid === processes.self || (processes.get(pid)?.state ?? 'zombie') === 'zombie';
+  const hasEnded = (pid: number): boolean => pid === processes.self || !findByPid(processes, pid);
   return disk.list(dirname(path)).flatMap((name) => {
     const [, of, pid] = /^\.(.+)\.(\d+)\.tmp(?:\.lock)?$/.exec(name) ?? [];
     return of === basename(path) && hasEnded(Number(pid)) ? join(dirname(path), name) : [];
