@@ -51,10 +51,14 @@ export function listAwaited(context: Context, id: string): RecordRef[] {
   );
 }
 
+export function listHandled({ disk, home }: Context, id: string): RecordRef[] {
+  return refsOf(disk.list(taskPath(home, id, 'inbox', 'handled')), true);
+}
+
 /** Oldest first. The inbox is read before handled/, so that a record on its way there is not missed. */
 export function listRecords(context: Context, id: string): RecordRef[] {
   const pending = listPending(context, id);
-  const handled = refsOf(context.disk.list(taskPath(context.home, id, 'inbox', 'handled')), true);
+  const handled = listHandled(context, id);
   const moved = new Set(handled.map(({ name }) => name));
   const stillPending = pending.filter((ref) => !moved.has(ref.name) || exists(context, id, ref));
   return [...handled, ...stillPending].sort((one, other) => one.seq - other.seq);
@@ -66,8 +70,7 @@ export function recordName(seq: number): string {
 
 /** Where the record is now. */
 export function locateRecord(context: Context, id: string, name: string): RecordRef | undefined {
-  const places = [false, true].map((handled) => ({ name, seq: Number.parseInt(name, 10), handled }));
-  return places.find((ref) => exists(context, id, ref));
+  return [refOf(name, false), refOf(name, true)].find((ref) => exists(context, id, ref));
 }
 
 /** The record that a user named as `7`, `007` or `007.msg`. */
@@ -85,7 +88,7 @@ export function requireRecord(context: Context, id: string, given: string): Reco
 }
 
 export function acknowledge(context: Context, id: string, name: string): RecordRef {
-  const handled = { name, seq: Number.parseInt(name, 10), handled: true };
+  const handled = refOf(name, true);
   context.disk.makeDirectory(taskPath(context.home, id, 'inbox', 'handled'));
   context.disk.rename(recordPath(context, id, { name, handled: false }), recordPath(context, id, handled));
   return handled;
@@ -131,11 +134,13 @@ export function parseInstruction(bytes: Buffer): Instruction {
   };
 }
 
+function refOf(name: string, handled: boolean): RecordRef {
+  return { name, seq: Number.parseInt(name, 10), handled };
+}
+
 function refsOf(names: readonly string[], handled: boolean): RecordRef[] {
   const records = names.filter((name) => /^\d+\.msg$/.test(name));
-  return records
-    .map((name) => ({ name, seq: Number.parseInt(name, 10), handled }))
-    .sort((one, other) => one.seq - other.seq);
+  return records.map((name) => refOf(name, handled)).sort((one, other) => one.seq - other.seq);
 }
 
 function exists(context: Context, id: string, ref: RecordRef): boolean {

@@ -1,8 +1,8 @@
 // Routine signals wait in state/.echo-batch for a couple of minutes, or for any other wake, and go out together.
 
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
+import { listHandled, listRecords, type RecordRef, recordPath } from '../../../inbox/records.ts';
 import { epochSeconds } from '../../../system/clock.ts';
-import { taskPath } from '../../../task/paths.ts';
 import { configLine } from '../../../task/settings.ts';
 import { decisionKey, isResolution, statusLinesFrom, statusVerb } from '../../../task/status-log.ts';
 import type { Task } from '../../../task/task.ts';
@@ -96,17 +96,6 @@ async function recordDelivered(watch: Watch, { tasks = [] }: Finding): Promise<v
   }
 }
 
-/** The files of a task's instructions: those that it has handled, and with `waiting` the others too. */
-export function instructionPaths({ disk, home }: Watch, id: string, waiting = false): string[] {
-  const directories = [
-    ...(waiting ? [taskPath(home, id, 'inbox')] : []),
-    taskPath(home, id, 'inbox', 'handled'),
-  ];
-  return directories.flatMap((directory) =>
-    disk.list(directory).flatMap((name) => (name.endsWith('.msg') ? join(directory, name) : [])),
-  );
-}
-
 function showsBlockingCall(screen: string): boolean {
   const lines = screen.split('\n').filter((line) => line.trim() !== '');
   return lines.slice(-10).some((line) => line.includes('⎋') && line.includes('Blocking'));
@@ -124,10 +113,11 @@ async function isAtAnsweredGate(watch: Watch, task: Task): Promise<boolean> {
   const key = asked < 0 ? undefined : decisionKey(lines[asked] ?? '');
   if (key === undefined) return false;
   const answers = [`--resolve-key ${key}`, `--resolve-key=${key}`, `[key=${key}]`];
-  const isAnswer = (path: string): boolean => answers.some((text) => watch.disk.read(path)?.includes(text));
+  const isAnswer = (ref: RecordRef): boolean =>
+    answers.some((text) => watch.disk.read(recordPath(watch, task.id, ref))?.includes(text));
   return (
     lines.slice(asked).some((each) => isResolution(watch.env, each) && decisionKey(each) === key) ||
-    instructionPaths(watch, task.id).some(isAnswer) ||
+    listHandled(watch, task.id).some(isAnswer) ||
     (await hasCaptainHold(watch, key)) ||
     hasCaptainHold(watch, `${task.id}-decision-${key}`)
   );
@@ -136,11 +126,9 @@ async function isAtAnsweredGate(watch: Watch, task: Task): Promise<boolean> {
 async function isUnchanged(watch: Watch, task: Task): Promise<boolean> {
   const [, epoch, baseline] =
     /^(\d+)\t(.*\t.+)$/.exec(marker(watch, `.last-delivered-${task.id}`).text()) ?? [];
-  const isNewer = (path: string): boolean =>
-    (watch.disk.stat(path)?.modifiedMs ?? Infinity) > Number(epoch) * 1000;
-  return (
-    baseline === (await baselineOf(watch, task)) && !instructionPaths(watch, task.id, true).some(isNewer)
-  );
+  const isNewer = (ref: RecordRef): boolean =>
+    (watch.disk.stat(recordPath(watch, task.id, ref))?.modifiedMs ?? Infinity) > Number(epoch) * 1000;
+  return baseline === (await baselineOf(watch, task)) && !listRecords(watch, task.id).some(isNewer);
 }
 
 async function baselineOf(watch: Watch, task: Task): Promise<string> {

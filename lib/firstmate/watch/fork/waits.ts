@@ -1,5 +1,6 @@
 // In the fork a quiet pane is no wedge while its run is done, its task waits on someone, or its worktree is written.
 
+import { listHandled, recordPath } from '../../../inbox/records.ts';
 import { signatureOf } from '../../../task/seen.ts';
 import { numberSetting } from '../../../task/settings.ts';
 import type { Decision } from '../../../task/status-log.ts';
@@ -16,7 +17,6 @@ import type { Watch } from '../../../watch/watch.ts';
 import { seconds, staleFinding } from '../../../watch/watch.ts';
 import { askCrewState, hasCaptainHold, PIPELINE, parkedDetails } from '../../crew-state.ts';
 import { isSwitchedOn } from '../../scripts.ts';
-import { instructionPaths } from './echoes.ts';
 
 /** A record that explains a quiet pane: who is awaited, and what ends the wait. */
 interface Wait {
@@ -165,7 +165,6 @@ function unansweredLastLine(watch: Watch, id: string): Decision | undefined {
   );
   if (question === undefined || question.key.startsWith('pending-reply-')) return undefined;
   const asked = marker(watch, `${id}.status`).age();
-  return instructionPaths(watch, id).some((path) => new Marker(watch, path).age() < asked)
-    ? undefined
-    : question;
+  const handled = listHandled(watch, id).map((ref) => new Marker(watch, recordPath(watch, id, ref)));
+  return handled.some((file) => file.age() < asked) ? undefined : question;
 }
