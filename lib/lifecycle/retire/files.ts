@@ -6,7 +6,7 @@ import { type Disk, readLine } from '../../system/disk.ts';
 import { unless } from '../../system/errors.ts';
 import { isWithin } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
-import { type Checkout, inGitDirectory, LONG_MS, readHead, scratchPath } from './objects.ts';
+import { type Checkout, inGitDirectory, LONG_MS, makeScratch, readHead } from './objects.ts';
 
 /** Absolute paths. */
 export interface Sorted {
@@ -26,7 +26,7 @@ interface Entry {
   readonly id: string;
 }
 
-const DENIED = ['EACCES', 'EPERM'];
+export const DENIED = ['EACCES', 'EPERM'];
 const [TREE, GITLINK] = ['040000', '160000'];
 const CHUNK_BYTES = 8 * 1024 * 1024;
 
@@ -90,11 +90,9 @@ async function findConverted(
   { top, gitDirectory }: Checkout,
   files: ReadonlyMap<string, string>,
 ): Promise<Set<string>> {
-  const scratch = scratchPath(gitDirectory);
-  const call = { env: { GIT_INDEX_FILE: join(scratch, 'index') }, timeoutMs: LONG_MS };
+  const { scratch, env } = makeScratch(disk, gitDirectory);
+  const call = { env, timeoutMs: LONG_MS };
   const place = ['--git-dir', gitDirectory, '--work-tree', top];
-  disk.remove(scratch);
-  disk.makeDirectory(scratch);
   await git.run(top, [...place, 'read-tree', 'HEAD'], call);
   const input = [...files.keys()].join('\0');
   await git.run(top, [...place, 'checkout-index', `--prefix=${scratch}/files/`, '-z', '--stdin'], {

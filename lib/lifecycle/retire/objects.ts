@@ -1,7 +1,8 @@
 // The git objects that only a worktree keeps alive: through its HEAD, branch, reflogs, index or unfinished operations.
 import { join } from 'node:path';
 import { type Disk, readLine } from '../../system/disk.ts';
-import { lookUp, SHELTERED } from '../../system/git.ts';
+import { type Git, lookUp, SHELTERED } from '../../system/git.ts';
+import type { Environment } from '../../system/system.ts';
 import { filledLines } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 
@@ -19,7 +20,7 @@ export interface Keeper {
 
 export const LONG_MS = 600_000;
 export const RETIRED_REFS = 'refs/fm/retired';
-export const AUTHOR = {
+const AUTHOR = {
   GIT_AUTHOR_NAME: 'fm-custody',
   GIT_AUTHOR_EMAIL: 'fm-custody@localhost',
   GIT_COMMITTER_NAME: 'fm-custody',
@@ -39,6 +40,14 @@ export function inGitDirectory(gitDirectory: string, ...args: string[]): [string
 /** Our temporary files, which go with the worktree even if we are killed. */
 export function scratchPath(gitDirectory: string): string {
   return join(gitDirectory, 'fm-scratch');
+}
+
+/** Makes that directory afresh. Git keeps its index there, when it is given `env`. */
+export function makeScratch(disk: Disk, gitDirectory: string): { scratch: string; env: Environment } {
+  const scratch = scratchPath(gitDirectory);
+  disk.remove(scratch);
+  disk.makeDirectory(scratch);
+  return { scratch, env: { GIT_INDEX_FILE: join(scratch, 'index') } };
 }
 
 /** Empty if there is no commit yet. */
@@ -96,7 +105,7 @@ export async function keepObjects(
   const left = stray.filter((commit) => !parents.has(commit) && !named.includes(commit));
   const gathered =
     left.length > 1
-      ? [await commit(context, project, `${left[0]}^{tree}`, left, `Commits that task ${id} left behind`)]
+      ? [await commitTree(git, project, `${left[0]}^{tree}`, left, `Commits that task ${id} left behind`)]
       : left;
   const kept = [...named.filter((each) => stray.includes(each)), ...gathered, ...ofType('tag|tree|blob')];
   for (const object of new Set(kept)) await keepObject(context, keeper, object);
@@ -133,14 +142,11 @@ async function commitIndex(
     encoding: 'latin1',
   });
   const entries = listing.replace(/ ([123])\t([^\0]+)/g, ' 0\t$2~$1');
-  const scratch = scratchPath(gitDirectory);
-  disk.remove(scratch);
-  disk.makeDirectory(scratch);
-  const env = { GIT_INDEX_FILE: join(scratch, 'index') };
+  const { env } = makeScratch(disk, gitDirectory);
   const input = Buffer.from(entries, 'latin1');
   await git.output(...inGitDirectory(gitDirectory, 'update-index', '-z', '--index-info'), { env, input });
   const tree = await git.output(...inGitDirectory(gitDirectory, 'write-tree'), { env });
-  return commit(context, project, tree, head ? [head] : [], `What task ${id} had staged`);
+  return commitTree(git, project, tree, head ? [head] : [], `What task ${id} had staged`);
 }
 
 async function hasStaged({ disk, git }: Context, gitDirectory: string, head: string): Promise<boolean> {
@@ -149,8 +155,8 @@ async function hasStaged({ disk, git }: Context, gitDirectory: string, head: str
   return head === '' || (await git.run(...inGitDirectory(gitDirectory, ...compare))).exitCode !== 0;
 }
 
-function commit(
-  { git }: Context,
+export function commitTree(
+  git: Git,
   directory: string,
   tree: string,
   parents: string[],

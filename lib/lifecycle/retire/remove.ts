@@ -7,7 +7,7 @@ import { findRepository, SHELTERED } from '../../system/git.ts';
 import { isWithin } from '../../system/text.ts';
 import type { Context } from '../../task/home.ts';
 import { listIncluded } from '../spawn/prepare.ts';
-import { areSame, findRepositories, isCache, moveAside, readPointer, sortFiles } from './files.ts';
+import { areSame, DENIED, findRepositories, isCache, moveAside, readPointer, sortFiles } from './files.ts';
 import {
   type Checkout,
   isAllAtOrigin,
@@ -115,12 +115,12 @@ async function removeFiles(
   const aside = (path: string, folder: string): void =>
     moveAside(disk, path, join(archive, folder, relative(top, path)));
   // What we may not delete or move by itself goes with its parent.
-  const ifAllowed = (act: () => void): void => unless(['EACCES', 'EPERM'], act);
+  const ifAllowed = (act: () => void): void => unless(DENIED, act);
   const project = await context.git.locate(removal.project);
   if (project) await removeCopies(context, project.topLevel, top);
   const { proven, rest, directories, submodules, hasChanges } = await sortFiles(context, top, gitDirectory);
   for (const path of rest) {
-    if (unless(['EACCES', 'EPERM', 'EBUSY'], () => disk.removeIfEmpty(path))) continue;
+    if (unless([...DENIED, 'EBUSY'], () => disk.removeIfEmpty(path))) continue;
     const repositories = findRepositories(disk, path);
     for (const inner of repositories) lockIfLinked(disk, inner, removal.id);
     if (repositories.length === 0 && isCache(disk, path)) {
@@ -140,14 +140,19 @@ async function removeCopies(context: Context, project: string, top: string): Pro
   const { disk } = context;
   for (const inside of await listIncluded(context, project)) {
     const [copy, original] = [join(top, inside), join(project, inside)];
-    unless(['EACCES', 'EPERM'], () => {
+    unless(DENIED, () => {
       const isOwn = disk.realPath(copy) === copy && !isWithin(top, disk.realPath(original) ?? top);
       if (!isOwn || !areSame(disk, copy, original)) return;
       disk.remove(copy);
-      for (let parent = dirname(copy); parent !== top && disk.removeIfEmpty(parent); )
-        parent = dirname(parent);
+      removeEmptyParents(disk, copy, top);
     });
   }
+}
+
+/** Up to `top`, which stays. */
+function removeEmptyParents(disk: Disk, path: string, top: string): void {
+  const parent = dirname(path);
+  if (parent !== top && disk.removeIfEmpty(parent)) removeEmptyParents(disk, parent, top);
 }
 
 async function resetSlot(
@@ -179,8 +184,7 @@ async function removeModules(
     if (inUse.includes(module) || !(await isAllAtOrigin(context, module))) continue;
     disk.remove(scratch);
     disk.rename(module, scratch);
-    for (let parent = dirname(module); isWithin(modules, parent) && disk.removeIfEmpty(parent); )
-      parent = dirname(parent);
+    removeEmptyParents(disk, module, gitDirectory);
   }
   disk.remove(scratch);
   if (disk.stat(modules)) moveAside(disk, modules, join(archive, 'git', 'modules'));

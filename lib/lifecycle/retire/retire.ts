@@ -150,10 +150,11 @@ async function removeTask(context: Context, task: Task, options: RetireOptions):
   const agent = await lookAtAgent(context, task);
   if (!isGone(agent)) throw refuse(task, 'worker-replaced', `a worker is there again: ${agent.reason}`);
   const clearance = await clearForRetirement(context, task, options);
-  const alone =
-    clearance.ownsWorktree && (await probeNoWriter(context, task, familyOf(context, task, agent)));
-  if (alone && alone.answer !== 'yes') throw refuse(task, alone.code, alone.reason);
-  if (clearance.ownsWorktree) await requireNoVisitor(context, task, agent);
+  if (clearance.ownsWorktree) {
+    const alone = await probeNoWriter(context, task, familyOf(context, task, agent));
+    if (alone.answer !== 'yes') throw refuse(task, alone.code, alone.reason);
+    await requireNoVisitor(context, task, agent);
+  }
 
   const { disk } = context;
   const archive = findBegun(context, task) ?? (await begin(context, task, clearance));
@@ -210,9 +211,9 @@ async function clearForRetirement(context: Context, task: Task, options: RetireO
       `a relaunch is open; \`fm-control ${id} recover\` finishes it`,
       'later',
     );
-  const ownsWorktree = await requireOwnWorktree(context, task);
-  // What is left of a half-removed worktree says nothing of the work, and is removed as safely.
   const hasBegun = findBegun(context, task) !== undefined;
+  const ownsWorktree = await requireOwnWorktree(context, task, hasBegun);
+  // What is left of a half-removed worktree says nothing of the work, and is removed as safely.
   await requireFreeCustody(context, task, ownsWorktree && !hasBegun);
   if (hasBegun) return { ownsWorktree, landings: [] };
 
@@ -256,10 +257,9 @@ function refuse({ id }: Task, code: Reason, cause: string, kind?: RefusalKind): 
   return new Refusal(code, `task ${id} was not retired and nothing was removed: ${cause}`, kind);
 }
 
-async function requireOwnWorktree(context: Context, task: Task): Promise<boolean> {
+async function requireOwnWorktree(context: Context, task: Task, hasBegun: boolean): Promise<boolean> {
   const { clock, disk } = context;
   const path = realWorktree(context, task);
-  const hasBegun = findBegun(context, task) !== undefined;
   const registered = hasBegun && findRegistration(disk, task, path);
   if (registered && readLine(disk, join(registered, 'locked')) === `fm-${task.id}`)
     return disk.stat(path) !== undefined;

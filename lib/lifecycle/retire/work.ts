@@ -6,7 +6,7 @@ import type { Context } from '../../task/home.ts';
 import type { Task } from '../../task/task.ts';
 import { realWorktree } from '../../task/task.ts';
 import { fetchOrigin } from '../spawn/worktree.ts';
-import { AUTHOR, RETIRED_REFS, readHead } from './objects.ts';
+import { commitTree, RETIRED_REFS, readHead } from './objects.ts';
 import { findRegistration } from './remove.ts';
 
 // The signs that a task's work is not finished. They are a courtesy: removing a worktree loses nothing either way.
@@ -155,14 +155,6 @@ async function wasRebased(git: Git, project: string, commit: string, line: strin
 async function wasSquashed(git: Git, project: string, commit: string, line: string): Promise<boolean> {
   const base = await git.run(project, ['merge-base', line, commit]);
   if (base.exitCode !== 0) return false;
-  const squash = [
-    'commit-tree',
-    '--no-gpg-sign',
-    '-m',
-    'squash',
-    '-p',
-    base.stdout.trim(),
-    `${commit}^{tree}`,
-  ];
-  return wasRebased(git, project, await git.output(project, squash, { env: AUTHOR }), line);
+  const squash = await commitTree(git, project, `${commit}^{tree}`, [base.stdout.trim()], 'squash');
+  return wasRebased(git, project, squash, line);
 }
