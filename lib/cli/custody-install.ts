@@ -29,12 +29,11 @@ export const install = defineVerb({
     ['fm-custody install ~/firstmate --replace --dry-run', 'See what replacing its scripts would lose'],
   ],
   async run({ words: [given = ''], options }, system): Promise<void> {
-    const { applyEdits, openCheckout, planInstall } = await import('../firstmate/install/install.ts');
+    const installer = await import('../firstmate/install/install.ts');
     const { describeMode, judgeContent } = await import('../firstmate/mode.ts');
     const { accept, findUnknowns } = await import('../firstmate/install/replace.ts');
-    const { ownNames, registerCheck } = await import('../firstmate/beside/check.ts');
-    const { removeTree } = await import('../firstmate/install/edit.ts');
-    const checkout = await openCheckout(system, given);
+    const { registerCheck } = await import('../firstmate/beside/check.ts');
+    const checkout = await installer.openCheckout(system, given);
     const [context] = await homesOf(system, checkout);
     const { home } = context;
     const unknown = options.replace ? findUnknowns(system, checkout.path) : undefined;
@@ -42,13 +41,10 @@ export const install = defineVerb({
     const mode = unknown
       ? accept(system, checkout.path, home.config, unknown)
       : judgeContent(system, checkout.path, home.config);
-    const unused =
-      mode.name === 'replacing'
-        ? ownNames().flatMap((name) => removeTree(system, join(home.state, name)))
-        : [];
-    const edits = [...(await planInstall(system, checkout, mode)), ...unused];
+    const unused = mode.name === 'replacing' ? installer.planCheckRemoval(system, [home.state]) : [];
+    const edits = [...(await installer.planInstall(system, checkout, mode)), ...unused];
     if (!options['dry-run']) {
-      await applyEdits(system, checkout, edits);
+      await installer.applyEdits(system, checkout, edits);
       // A watcher that is running has already passed the shim, which does this for each later one.
       if (mode.name === 'beside')
         await registerCheck(context).catch((error) => diagnose('warning', messageOf(error)));
@@ -68,16 +64,12 @@ export const uninstall = defineVerb({
   summary: 'Give a FirstMate checkout its own scripts back, byte for byte. Its workers carry on.',
   options: { 'dry-run': DRY_RUN },
   async run({ words: [given = ''], options }, system): Promise<void> {
-    const { applyEdits, openCheckout, planUninstall } = await import('../firstmate/install/install.ts');
-    const { ownNames } = await import('../firstmate/beside/check.ts');
-    const { removeTree } = await import('../firstmate/install/edit.ts');
-    const checkout = await openCheckout(system, given);
-    const states = new Set((await homesOf(system, checkout)).map(({ home }) => home.state));
-    const own = [...states].flatMap((state) =>
-      ownNames().flatMap((name) => removeTree(system, join(state, name))),
-    );
-    const edits = [...(await planUninstall(system, checkout)), ...own];
-    if (!options['dry-run']) await applyEdits(system, checkout, edits);
+    const installer = await import('../firstmate/install/install.ts');
+    const checkout = await installer.openCheckout(system, given);
+    const states = (await homesOf(system, checkout)).map(({ home }) => home.state);
+    const own = installer.planCheckRemoval(system, states);
+    const edits = [...(await installer.planUninstall(system, checkout)), ...own];
+    if (!options['dry-run']) await installer.applyEdits(system, checkout, edits);
     report('uninstall', checkout, edits, options, {});
   },
 });

@@ -5,7 +5,8 @@ import type { Repository } from '../../system/git.ts';
 import type { System } from '../../system/system.ts';
 import { skillPage } from '../../system/system.ts';
 import { SHIM_PATH } from '../../task/home.ts';
-import type { Beside } from '../mode.schema.ts';
+import { ownNames } from '../beside/check.ts';
+import type { Accepted, Beside } from '../mode.schema.ts';
 import type { Mode } from '../mode.ts';
 import { ACCEPTED_PATH, describeMode, readMode } from '../mode.ts';
 import { type Edit, editFile, removeLeftovers, removeTree, writeFile } from './edit.ts';
@@ -65,14 +66,20 @@ export async function planOwnFiles(system: System, { path, repository }: Checkou
 }
 
 export function planMode(system: System, checkout: string, mode: Mode): Edit[] {
-  const store = (name: string, record: object | undefined): Edit[] =>
-    editFile(
-      system,
-      join(checkout, name),
-      () => record && Buffer.from(`${JSON.stringify(record)}\n`).toString('latin1'),
-    );
-  const beside: Beside | undefined = mode.name === 'beside' ? { version: 1, reason: mode.reason } : undefined;
-  return [...(mode.accepted ? store(ACCEPTED_PATH, mode.accepted) : []), ...store(shim.BESIDE_PATH, beside)];
+  const store = (name: string, record: Accepted | Beside): Edit[] =>
+    writeFile(system, join(checkout, name), `${JSON.stringify(record)}\n`);
+  return [
+    ...(mode.accepted ? store(ACCEPTED_PATH, mode.accepted) : []),
+    ...(mode.name === 'beside'
+      ? store(shim.BESIDE_PATH, { version: 1, reason: mode.reason })
+      : removeTree(system, join(checkout, shim.BESIDE_PATH))),
+  ];
+}
+
+/** Takes our check away from their watcher, in these state/ directories. */
+export function planCheckRemoval(system: System, states: readonly string[]): Edit[] {
+  const paths = states.flatMap((state) => ownNames().map((name) => join(state, name)));
+  return [...new Set(paths)].flatMap((path) => removeTree(system, path));
 }
 
 export async function planUninstall(system: System, { path, repository }: Checkout): Promise<Edit[]> {
