@@ -18,7 +18,6 @@ import type { System } from '../system/system.ts';
 import { oneLine } from '../system/text.ts';
 import type { Context } from '../task/home.ts';
 import { openHome } from '../task/home.ts';
-import { taskPath } from '../task/paths.ts';
 import type { Task } from '../task/task.ts';
 import { hasKnownTerminal, isWorkerHere } from '../task/task.ts';
 import { readTaskStatus, unreadable } from '../views/status.ts';
@@ -341,10 +340,7 @@ function routeControl(system: System, line: CommandLine): Promise<number | undef
 /** Their `exit` leaves no sign that it was meant, so we note it on its way to them. */
 function isOursBeside(context: Context, checkout: CheckoutCommands, { verb, words }: CommandLine): boolean {
   const task = verb === exit && findNamedTask(context, words[0]);
-  if (task && isWorkerHere(task)) {
-    context.disk.makeDirectory(taskPath(context.home, task.id, 'launch'));
-    updateWorkerRecord(context, task, { exited: true });
-  }
+  if (task && isWorkerHere(task)) updateWorkerRecord(context, task, { exited: true });
   const name = verb?.name ?? '';
   return (
     !FIRSTMATE_VERBS.includes(name) && !(context.env.FM_CUSTODY_ASKING && checkout.hasVerb(context, name))
