@@ -104,6 +104,19 @@ load helpers/operator
   terminal_shows before
 }
 
+@test "in a pipe, status --watch prints a change, and no age that only ticks on" {
+  spawn one
+  echo 'blocked: no disk' >>"$STATE/one.status"
+  eventually field_is one .turn idle
+  row_is one '.last_seen.seconds >= 0' true
+  fm-custody status --watch --json >"$SCRATCH/views" 3>&- &
+  eventually grep -q 'no disk' "$SCRATCH/views"
+  sleep 3
+  [[ $(wc -l <"$SCRATCH/views") == 1 ]]
+  echo 'blocked: no network' >>"$STATE/one.status"
+  eventually grep -q 'no network' "$SCRATCH/views"
+}
+
 @test "wakes are read and acknowledged, and none goes unseen" {
   spawn one
   spawn two

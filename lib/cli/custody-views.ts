@@ -116,11 +116,13 @@ async function openScreen(system: System): Promise<(sites: HomeStatus[]) => void
   };
 }
 
+// An age that ticks on is no news, nor is a deadline that each look works out a millisecond apart.
+const TICKING = /seconds$|^until$/;
+
 function printChanges(system: System, json: boolean): (sites: HomeStatus[]) => void {
   let last = '';
   return (sites) => {
-    // An age that ticks on is no news.
-    const news = JSON.stringify(sites, (key, value) => (key.endsWith('_seconds') ? undefined : value));
+    const news = JSON.stringify(sites, (key, value) => (TICKING.test(key) ? undefined : value));
     if (news === last) return;
     last = news;
     if (json) printJson(fleetStatusSchema, { sites });
