@@ -6,6 +6,7 @@ import { Refusal } from '../system/errors.ts';
 import { describeFailure } from '../system/programs.ts';
 import { sha256, shellWord } from '../system/text.ts';
 import { type Context, requirePlainPath } from '../task/home.ts';
+import { SETTINGS } from '../task/settings.ts';
 
 /** A watcher, as something with no shell profile has to start it. */
 export interface WatcherJob {
@@ -20,7 +21,9 @@ export interface WatcherJob {
 }
 
 // Settings alone. Whatever else is in the environment may be a secret, and a unit file is no place for one.
-const CARRIED = /^(LANG|SHELL|FM_POLL|FM_HEARTBEAT|FM_\w+_(SECS|MAX|GRACE|WAIT|INTERVAL))$/;
+const CARRIED = new RegExp(
+  `^(LANG|SHELL|${Object.keys(SETTINGS).join('|')}|FM_\\w+_(SECS|MAX|GRACE|WAIT|INTERVAL|TIMEOUT))$`,
+);
 
 export function describeJob(context: Context): WatcherJob {
   const { env, home } = context;

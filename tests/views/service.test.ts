@@ -2,7 +2,9 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { MANAGERS } from '../../lib/views/service.ts';
+import { SETTINGS } from '../../lib/task/settings.ts';
+import { describeJob, MANAGERS } from '../../lib/views/service.ts';
+import { scratchTask } from '../support/custody.ts';
 
 const job = (value) => ({
   name: 'test',
@@ -25,6 +27,14 @@ test("any path survives each kind of cron's unescaping, and then the shell", () 
     );
   });
   fc.assert(property, { seed: 1, examples: CRONS.map((cron) => ["\\%\\\\'%", cron]) });
+});
+
+test('a service gets every setting that the manual lists, and no other variable', (t) => {
+  const { context } = scratchTask(t);
+  const settings = Object.keys(SETTINGS);
+  const given = Object.fromEntries([...settings, 'FM_SOME_TOKEN'].map((name) => [name, '7']));
+  const { env } = describeJob({ ...context, env: { ...context.env, ...given } });
+  assert.deepEqual(env.flatMap(([name, value]) => (value === '7' ? name : [])).sort(), settings.sort());
 });
 
 test('a line that cron would cut short is refused', () => {
