@@ -60,12 +60,24 @@ export async function hasChange(place: Workplace, commit: string, { from, to }: 
   return (await mergeCommits(place, ours, theirs)).tree === tree;
 }
 
+/** Whether the holder has that commit's change. A root commit has none. */
+export async function hasChangeOf(place: Workplace, holder: string, commit: Listed): Promise<boolean> {
+  const change = changeOf(commit);
+  return change !== undefined && hasChange(place, holder, change);
+}
+
+/** Whether the holder is as if that commit had been reverted. */
+export async function hasUndone(place: Workplace, holder: string, commit: Listed): Promise<boolean> {
+  const change = changeOf(commit);
+  return change !== undefined && hasChange(place, holder, inverse(change));
+}
+
 /** Undefined for a root commit. */
 export function changeOf({ id, parents: [from] }: Listed): Change | undefined {
   return from === undefined ? undefined : { from, to: id };
 }
 
-export function inverse({ from, to }: Change): Change {
+function inverse({ from, to }: Change): Change {
   return { from: to, to: from };
 }
 

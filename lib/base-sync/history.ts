@@ -75,6 +75,16 @@ function parseCommit(line: string): Listed & { readonly mark: string } {
   return { mark, id, tree, parents: parents.split(' ').filter(Boolean), author, date, subject };
 }
 
+/** One at a time, since each test runs Git. */
+export async function commitsWhere(
+  commits: readonly Listed[],
+  test: (commit: Listed) => Promise<boolean>,
+): Promise<Listed[]> {
+  const found = [];
+  for (const commit of commits) if (await test(commit)) found.push(commit);
+  return found;
+}
+
 /** As a run stores them. A merge is never replayed. */
 export function picksOf(commits: readonly Listed[]): PickedCommit[] {
   return commits.flatMap(({ id, author, date, subject, parents }) =>

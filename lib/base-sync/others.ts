@@ -1,14 +1,20 @@
 // What other people have done to the branch on the remote, and to its base. A push may undo none of it.
 import { findUpstream } from '../branch/destination.ts';
 import type { Workplace } from '../branch/workplace.ts';
-import { addLines, changeOf, hasChange, inverse, type Lines, readLines, resembles } from './changes.ts';
-import { commitsBeyond, digestsOf, type Listed, listCommits, missingFrom } from './history.ts';
+import { addLines, hasChangeOf, hasUndone, type Lines, readLines, resembles } from './changes.ts';
+import { commitsBeyond, commitsWhere, digestsOf, type Listed, listCommits, missingFrom } from './history.ts';
 import type { Pass } from './pass.ts';
 import type { Past } from './past.ts';
 import { destinationOf } from './settings.ts';
-import type { RemoteView } from './state/run.ts';
-import { baseName, describeCommits, destinationName, identityOf, type StopCause } from './state/run.ts';
-import { findEditedMerges, type Work } from './work.ts';
+import {
+  baseName,
+  describeCommits,
+  destinationName,
+  identityOf,
+  type RemoteView,
+  type StopCause,
+} from './state/run.ts';
+import { findEditedMerges, stillIn, type Work } from './work.ts';
 
 /** The branch and the remote at one moment. */
 export interface Survey {
@@ -82,12 +88,9 @@ async function findForeignCommits(place: Workplace, survey: Survey): Promise<Lis
     if (parents.length > 1) return !edited.includes(commit);
     // Git's patch id ignores whitespace, the message and the author, so alone it would miss somebody's amend.
     if (!unmatched.includes(id) && (ours.has(digests.get(id)) || !neverHeld.has(id))) return true;
-    const change = changeOf(commit);
-    return !neverHeld.has(id) && change !== undefined && hasChange(place, head, change);
+    return !neverHeld.has(id) && hasChangeOf(place, head, commit);
   };
-  const foreign = [];
-  for (const commit of doubtful) if (!(await isKept(commit))) foreign.push(commit);
-  return foreign;
+  return commitsWhere(doubtful, async (commit) => !(await isKept(commit)));
 }
 
 /** Commits that the remote has had and has no more, and whose work the branch still carries in some form. */
@@ -127,16 +130,11 @@ async function findRemovedCommits(
 async function findRevertedTwins(place: Workplace, { head, remote, work }: Survey): Promise<Listed[]> {
   const lastForms = new Map(work.commits.map((commit) => [identityOf(commit), commit]));
   const twins = work.picks.filter((each) => lastForms.get(identityOf(each)) !== each);
-  if (remote.branchTip === null || twins.length === 0) return [];
-  const there = new Set((await listCommits(place, [remote.branchTip], [remote.tip])).map(identityOf));
-  const reverted = [];
-  for (const commit of twins.filter((each) => there.has(identityOf(each)))) {
-    const change = changeOf(commit);
-    if (!change || work.landed.has(commit.id)) continue;
-    if (!(await hasChange(place, remote.branchTip, inverse(change)))) continue;
-    if (!(await hasChange(place, head, inverse(change)))) reverted.push(commit);
-  }
-  return reverted;
+  const { branchTip, tip } = remote;
+  if (branchTip === null || twins.length === 0) return [];
+  const there = new Set((await listCommits(place, [branchTip], [tip])).map(identityOf));
+  const pushed = twins.filter((each) => there.has(identityOf(each)) && !work.landed.has(each.id));
+  return stillIn(place, head, await commitsWhere(pushed, (each) => hasUndone(place, branchTip, each)));
 }
 
 /** Tells whether a commit is, by that key, one that a push would add to what stands on the remote. */
@@ -162,14 +160,9 @@ async function findFolded(
     [...work.picks, ...gone].map(({ id }) => id),
   );
   const carried = work.picks.reduce((total: Lines, { id }) => addLines(total, linesOf.get(id)), new Map());
-  const folded = [];
-  for (const commit of gone) {
-    const change = resembles(linesOf.get(commit.id) ?? new Map(), carried) && changeOf(commit);
-    if (!change || !(await hasChange(place, head, change))) continue;
-    const holders = [remote.tip, remote.branchTip ?? remote.tip].map((each) =>
-      hasChange(place, each, change),
-    );
-    if (!(await Promise.all(holders)).includes(true)) folded.push(commit);
-  }
-  return folded;
+  const alike = gone.filter(({ id }) => resembles(linesOf.get(id) ?? new Map(), carried));
+  return commitsWhere(alike, async (commit) => {
+    const isIn = (holder: string): Promise<boolean> => hasChangeOf(place, holder, commit);
+    return (await isIn(head)) && !(await isIn(remote.tip)) && !(await isIn(remote.branchTip ?? remote.tip));
+  });
 }

@@ -6,8 +6,7 @@ import {
   changeOf,
   type Fate,
   findFate,
-  hasChange,
-  inverse,
+  hasUndone,
   type Lines,
   readBaseLog,
   readLines,
@@ -16,6 +15,7 @@ import {
   ancestryOf,
   type Comparison,
   commitsBeyond,
+  commitsWhere,
   compare,
   type Listed,
   listCommits,
@@ -145,23 +145,17 @@ function newestFork(last: Listed, own: readonly Listed[]): string | undefined {
 }
 
 /** Those that Git would not have made by itself. */
-export async function findEditedMerges(place: Workplace, commits: readonly Listed[]): Promise<Listed[]> {
-  const edited = [];
-  for (const commit of commits) {
-    const [one = '', other, third] = commit.parents;
-    if (other && (third || (await mergeCommits(place, one, other)).tree !== commit.tree)) edited.push(commit);
-  }
-  return edited;
+export function findEditedMerges(place: Workplace, commits: readonly Listed[]): Promise<Listed[]> {
+  return commitsWhere(commits, async ({ tree, parents: [one = '', other, third] }) => {
+    if (other === undefined) return false;
+    return third !== undefined || (await mergeCommits(place, one, other)).tree !== tree;
+  });
 }
 
 /** A revert that the branch has made too is no news to it. */
-async function stillIn(place: Workplace, head: string, commits: readonly Listed[]): Promise<Listed[]> {
-  const kept = [];
-  for (const commit of commits) {
-    const change = commit.parents.length === 1 && changeOf(commit);
-    if (change && !(await hasChange(place, head, inverse(change)))) kept.push(commit);
-  }
-  return kept;
+export function stillIn(place: Workplace, head: string, commits: readonly Listed[]): Promise<Listed[]> {
+  const plain = commits.filter(({ parents }) => parents.length === 1);
+  return commitsWhere(plain, async (commit) => !(await hasUndone(place, head, commit)));
 }
 
 /** Commits that the base took by a true merge are its ancestors for good, whatever it has done to them since. */
@@ -171,12 +165,7 @@ async function findRevertedAncestors(
   { made }: Past,
 ): Promise<Listed[]> {
   if (made.size === 0) return [];
-  const recent = (await listCommits(place, [fork], [], MOST_MERGED_COMMITS)).reverse();
-  const end = recent.findIndex((commit) => !made.has(identityOf(commit)));
-  const undone = [];
-  for (const commit of end < 0 ? recent : recent.slice(0, end)) {
-    const change = changeOf(commit);
-    if (change && (await hasChange(place, tip, inverse(change)))) undone.unshift(commit);
-  }
-  return stillIn(place, head, undone);
+  const recent = await listCommits(place, [fork], [], MOST_MERGED_COMMITS);
+  const own = recent.slice(recent.findLastIndex((commit) => !made.has(identityOf(commit))) + 1);
+  return stillIn(place, head, await commitsWhere(own, (commit) => hasUndone(place, tip, commit)));
 }
