@@ -109,15 +109,9 @@ export async function refetch(pass: Pass, fetched?: RemoteView): Promise<RemoteV
 export async function fetchView(pass: Pass, view: RemoteView): Promise<RemoteView> {
   const { run } = pass.journal;
   const to = destinationOf(pass.settings, run);
-  const [base, branch] = [
-    `+${view.tip}:refs/remotes/${run.remote}/${view.base}`,
-    view.branchTip ? [view.branchTip] : [],
-  ];
-  if (to.source === run.remote) await fetchCommits(pass, run.remote, [base, ...branch]);
-  else {
-    await fetchCommits(pass, run.remote, [base]);
-    if (view.branchTip) await fetchCommits(pass, to.source, branch);
-  }
+  const wanted = new Map([[run.remote, [`+${view.tip}:refs/remotes/${run.remote}/${view.base}`]]]);
+  if (view.branchTip) wanted.set(to.source, [...(wanted.get(to.source) ?? []), view.branchTip]);
+  for (const [source, commits] of wanted) await fetchCommits(pass, source, commits);
   pass.journal.save((next) => noteRemoteBranch(next, to.name, view.branchTip));
   return view;
 }

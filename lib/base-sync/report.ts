@@ -192,12 +192,11 @@ export function messagesFor(before: Run, after: Run): RunMessage[] {
   if (after.task === null) return [];
   const id = `base-sync.${after.id}.${after.seq}`;
   const [news, rebase] = [newsForSupervisor(before, after), newsForWorker(before, after)];
-  return [
-    ...(news
-      ? [{ id, to: 'supervisor', text: `${news}: ${summarize(after)} ${nextAction(after)}` } as const]
-      : []),
-    ...(rebase ? [{ id, to: 'worker', text: rebase } as const] : []),
-  ];
+  const messages: RunMessage[] = [];
+  if (news)
+    messages.push({ id, to: 'supervisor', text: `${news}: ${summarize(after)} ${nextAction(after)}` });
+  if (rebase) messages.push({ id, to: 'worker', text: rebase });
+  return messages;
 }
 
 function newsForSupervisor(before: Run, after: Run): string | undefined {

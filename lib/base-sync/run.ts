@@ -133,10 +133,9 @@ function isForOtherWork(place: Workplace, run: Run, { branch }: OnBranch): boole
 }
 
 /** A crash can come between a run's last step and the end of its pass. */
-function tidy(access: Access, { id }: Run): Promise<Run> {
+function tidy(access: Access, { id }: Run): Promise<void> {
   return withLease(access, id, async (pass) => {
     pass.journal.save((run) => closePass(run, 'unrecorded'));
     await deliverMessages(pass);
-    return pass.journal.run;
   });
 }

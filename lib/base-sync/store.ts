@@ -9,8 +9,8 @@ import { Refusal } from '../system/errors.ts';
 import type { Repository } from '../system/git.ts';
 import { randomToken, type System } from '../system/system.ts';
 import { messagesFor, reportOn } from './report.ts';
-import { type Run, runSchema, type SyncSummary } from './run.schema.ts';
-import { raiseStop, type StopCause, statusOf } from './state/run.ts';
+import { type Operation, type Run, runSchema, type SyncSummary } from './run.schema.ts';
+import { operationOf, raiseStop, type StopCause, statusOf } from './state/run.ts';
 
 export interface RunStore {
   readonly disk: Disk;
@@ -105,6 +105,11 @@ export class RunJournal {
     next.status = statusOf(next);
     next.outbox.push(...messagesFor(this.run, next));
     this.journal.store(next);
+  }
+
+  /** For the pending one. */
+  amendOperation(change: Partial<Operation>): void {
+    this.save((run) => Object.assign(operationOf(run), change));
   }
 
   stop(cause: StopCause): void {

@@ -2,8 +2,7 @@ import { resolve } from 'node:path';
 import { importRun } from '../base-sync/import/import.ts';
 import { abandon as abandonOperation, grantRepair, recoverBase, resumeAsOwner } from '../base-sync/owner.ts';
 import { describeRun, historyOf, reportOn } from '../base-sync/report.ts';
-import type { Run } from '../base-sync/run.schema.ts';
-import { type SyncReport, syncReportSchema } from '../base-sync/run.schema.ts';
+import { type Run, type SyncReport, syncReportSchema } from '../base-sync/run.schema.ts';
 import { runSync } from '../base-sync/run.ts';
 import { currentStop } from '../base-sync/state/run.ts';
 import { readLatestRun, requireRun } from '../base-sync/store.ts';
@@ -17,8 +16,7 @@ import { renderSyncPage } from '../views/report-html.ts';
 import { badUsage, readInput, required } from './input.ts';
 import { diagnose, print, printJson, showProgress } from './output.ts';
 import { WORKPLACE_OPTIONS, workplaceFrom } from './target.ts';
-import type { Program } from './verb.ts';
-import { defineVerb } from './verb.ts';
+import { defineVerb, type Program } from './verb.ts';
 
 const HEAD_OPTION = {
   type: 'text',

@@ -22,8 +22,7 @@ import {
   statusOf,
 } from '../state/run.ts';
 import { isOwnId, runFile, runPath } from '../store.ts';
-import type { MagiBoundary, MagiStop } from './magi.schema.ts';
-import { type MagiRun, magiRunSchema } from './magi.schema.ts';
+import { type MagiBoundary, type MagiRun, type MagiStop, magiRunSchema } from './magi.schema.ts';
 
 // Adopting a run of magi's. Only this folder knows of magi; what leaves it is a run like any other.
 
@@ -156,7 +155,7 @@ type Sequence = (at: string | null | undefined) => number;
 const COMMIT = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
 const TYPED = ['exhausted', 'conflict', 'divergence', 'publication', 'closing_integrated_pr'] as const;
 
-export function convertRun(magi: MagiRun, origin: RunOrigin, source: string, at: string): Run {
+function convertRun(magi: MagiRun, origin: RunOrigin, source: string, at: string): Run {
   const { tip = null, behind, attempts = 0 } = magi.base_sync ?? {};
   const run: Run = {
     ...newRun(origin),

@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import type { Workplace } from '../../branch/workplace.ts';
 import { isSpent } from '../../custody/budget.ts';
-import type { Repository } from '../../system/git.ts';
-import { askGit } from '../../system/git.ts';
+import { askGit, type Repository } from '../../system/git.ts';
 import { type FileChange, listPaths, readWorktree } from '../../system/git-status.ts';
 import { sha256 } from '../../system/text.ts';
 import { endRound, runFixer, setAside } from '../commands.ts';
@@ -66,7 +65,7 @@ async function fixConflict(
   // A fixer may have driven the rebase itself. Then the state that it left decides, on the next step.
   const now = await inspectScratch(place, journal.run);
   if (now.phase !== 'paused' || now.commit !== commit)
-    return journal.save((run) => endRound(run, 'conflict', undefined));
+    return journal.save((run) => endRound(run, 'conflict'));
   const problem = code === null ? 'the fixer timed out' : await judgeResolution(pass, scratch, pause, log);
   journal.save((run) => {
     endRound(run, 'conflict', problem);
@@ -89,7 +88,7 @@ async function continueRebase(pass: Pass, scratch: Repository, pause: Pause): Pr
 const MARKER = /^(?:[<>|]{7,}(?: .*)?|={7})$/gm;
 const ABSENT = 'absent';
 
-export async function describePause(place: Workplace, scratch: Repository, commit: string): Promise<Pause> {
+async function describePause(place: Workplace, scratch: Repository, commit: string): Promise<Pause> {
   const { head, changes } = await readWorktree(place, scratch);
   const paths = changes.filter(({ kind }) => kind === 'unmerged').map(({ path }) => path);
   const parent = head ?? commit;
@@ -103,7 +102,7 @@ export async function describePause(place: Workplace, scratch: Repository, commi
 }
 
 /** Says what is wrong, in words that the next round's fixer is given too. */
-export async function judgeResolution(
+async function judgeResolution(
   pass: Pass,
   scratch: Repository,
   pause: Pause,
@@ -150,7 +149,7 @@ async function findOpenPaths(
 }
 
 /** A scratch has no submodule checked out, so one that is still unmerged takes the commit's version. */
-export async function stage(pass: Pass, { topLevel }: Repository, paths: readonly string[]): Promise<void> {
+async function stage(pass: Pass, { topLevel }: Repository, paths: readonly string[]): Promise<void> {
   const { git, disk } = pass.place;
   const entries = await git.output(topLevel, ['ls-files', '--stage', '-z']);
   const links = [...entries.matchAll(/(?<=^|\0)160000 (\w+) (\d)\t([^\0]+)/g)].filter(

@@ -67,7 +67,7 @@ async function moveFiles(
   }
 
   await takeBack(pass, [...ours], differences);
-  journal.save((run) => Object.assign(operationOf(run), { moving: true }));
+  journal.amendOperation({ moving: true });
   // Git checks each file once more as it goes, and takes one that was merely touched for edited.
   const merge = ['read-tree', '-m', '-u', '--no-recurse-submodules', head, result];
   const outcome = await tryGit(pass, merge);

@@ -72,7 +72,7 @@ async function merge(pass: Pass): Promise<Ending> {
   const signing = new ToolSettings(settings.config, 'commit').flag('gpgSign') ? ['--gpg-sign'] : [];
   const message = `Merge ${baseName(journal.run)} into ${journal.run.branch}`;
   const result = await askGit(place, ['commit-tree', ...signing, '-m', message, '-p', head, '-p', tip, tree]);
-  journal.save((run) => Object.assign(operationOf(run), { validated_head: result }));
+  journal.amendOperation({ validated_head: result });
   return deliver(pass, result);
 }
 
@@ -80,9 +80,7 @@ async function merge(pass: Pass): Promise<Ending> {
 async function accept(pass: Pass): Promise<Ending> {
   const validation = await validateScratch(pass.place, pass.journal.run);
   if ('problem' in validation) return stopAtStrangeScratch(pass, validation.problem);
-  pass.journal.save((run) =>
-    Object.assign(operationOf(run), { validated_head: validation.head, pause: null }),
-  );
+  pass.journal.amendOperation({ validated_head: validation.head, pause: null });
   return deliver(pass, validation.head);
 }
 
@@ -91,9 +89,9 @@ async function deliver(pass: Pass, result: string): Promise<Ending> {
   const strangeHead = await moveWorktree(pass, result);
   if (strangeHead !== undefined) return stopAtStrangeHead(pass, strangeHead);
   await dropResolutions(pass);
-  const ending = await complete(pass, result);
+  await complete(pass, result);
   await requireSubmodulesMoved(pass.place);
-  return ending;
+  return 'completed';
 }
 
 /** Someone else rebased the branch while the operation had no scratch. */
@@ -133,10 +131,7 @@ async function giveUp(pass: Pass, detail: string, { commit, parent, paths }: Pau
   const { run } = pass.journal;
   const { id, tip, picks, left_out = [] } = operationOf(run);
   const isResolved = run.rebase_fixes.some(({ operation, stop }) => operation === id && stop !== commit);
-  if (isResolved)
-    pass.journal.save((next) =>
-      Object.assign(operationOf(next), { resolved: { head: parent, next: commit } }),
-    );
+  if (isResolved) pass.journal.amendOperation({ resolved: { head: parent, next: commit } });
   await removeScratch(pass);
   await dropScratchBranch(
     pass,

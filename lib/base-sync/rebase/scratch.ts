@@ -1,8 +1,7 @@
 import { basename, join } from 'node:path';
 import type { Workplace } from '../../branch/workplace.ts';
 import { type Disk, readLine } from '../../system/disk.ts';
-import type { Repository } from '../../system/git.ts';
-import { resolveCommit } from '../../system/git.ts';
+import { type Repository, resolveCommit } from '../../system/git.ts';
 import { gitLockFiles } from '../../system/git-status.ts';
 import { outputOf } from '../../system/programs.ts';
 import { runGit, tryGit, tryGitOnce, withRepositoryLock } from '../git.ts';
@@ -60,17 +59,14 @@ export async function dropResolutions(pass: Pass): Promise<void> {
 export async function startRebase(pass: Pass): Promise<boolean> {
   const { place, journal } = pass;
   await removeScratch(pass);
-  journal.save((run) => {
-    const operation = operationOf(run);
-    const scratch = scratchPath(place.repository, run, operation.id);
-    Object.assign(operation, { scratch, adopted: false, pause: null });
-  });
-  const { scratch, head, tip, picks, resolved } = operationOf(journal.run);
+  const { id, head, tip, picks, resolved } = operationOf(journal.run);
+  const scratch = scratchPath(place.repository, journal.run, id);
+  journal.amendOperation({ scratch, adopted: false, pause: null });
   const add = ['worktree', 'add', '--quiet', '-B', scratchBranch(journal.run), scratch, head];
   await withRepositoryLock(pass, () => runGit(pass, [...IN_SCRATCH, ...add]));
   // Git is given the picks, since its own choice would take in commits that are not the branch's.
-  const rest = picks.slice(resolved ? picks.findIndex(({ id }) => id === resolved.next) : 0);
-  const steps = [resolved ? `reset ${resolved.head}` : 'noop', ...rest.map(({ id }) => `pick ${id}`), ''];
+  const rest = picks.slice(resolved ? picks.findIndex((pick) => pick.id === resolved.next) : 0);
+  const steps = [resolved ? `reset ${resolved.head}` : 'noop', ...rest.map((pick) => `pick ${pick.id}`), ''];
   return runRebase(pass, ['--quiet', ...REBASE, '--empty=drop', '--onto', tip, head], steps.join('\n'));
 }
 

@@ -122,10 +122,8 @@ export function applyGrant(run: Run, grant: RepairGrant): void {
   if (grant.kind === 'base-conflict')
     Object.assign(failedOperation(run) ?? {}, { finished: false, failed: false });
   if (grant.kind !== 'gate') return;
-  for (const check of ['e2e', 'gate'] as const) {
-    const verdict = run[check];
-    if (verdict && judgeVerdict(run, verdict, verdict.commands).colour === 'red') archiveVerdicts(run, check);
-  }
+  for (const check of ['e2e', 'gate'] as const)
+    if (judgeCheck(run, check, run[check]?.commands ?? []).colour === 'red') archiveVerdicts(run, check);
 }
 
 /** A round that a known outage cut short is given back. One that ended any other way is spent. */
