@@ -14,8 +14,7 @@ import { resume } from '../pr-sweep/resume.ts';
 import { route, start } from '../pr-sweep/route.ts';
 import { adopt } from '../pr-sweep/scope.ts';
 import { begin, finish } from '../pr-sweep/shortcuts.ts';
-import type { Sweep, SweepPlace, VerbResult } from '../pr-sweep/sweep.ts';
-import { MAX_SWEEP_BYTES } from '../pr-sweep/sweep.ts';
+import { MAX_SWEEP_BYTES, type Sweep, type SweepPlace, type VerbResult } from '../pr-sweep/sweep.ts';
 import { EXIT_CODES } from '../system/reasons.ts';
 import type { System } from '../system/system.ts';
 import { oneLine } from '../system/text.ts';
@@ -23,8 +22,14 @@ import { badUsage, readInput, required } from './input.ts';
 import { diagnose, print, printJson, showProgress } from './output.ts';
 import { renderReport } from './pr-sweep-text.ts';
 import { WORKPLACE_OPTIONS, workplaceFrom } from './target.ts';
-import type { Program } from './verb.ts';
-import { type Arguments, defineVerb, type Options, type Verb, type VerbSource } from './verb.ts';
+import {
+  type Arguments,
+  defineVerb,
+  type Options,
+  type Program,
+  type Verb,
+  type VerbSource,
+} from './verb.ts';
 
 const EXAMPLE_PLAN =
   '{"ledger": [{"id": "PRRT_1", "disposition": "addressed"}], "ownedPaths": ["src/app.ts"]}';

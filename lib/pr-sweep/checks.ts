@@ -11,8 +11,8 @@ import { budgetsOf, currentInvocation } from './invocation.ts';
 import { confirmUnchanged } from './pull-request.ts';
 import type { CheckList, CheckRun, Invocation } from './record.schema.ts';
 import { COMMIT, NEW_INVOCATION, type NextStep, SweepRefusal } from './refusal.ts';
-import { requireClean, requireDescent, requireNoPendingScope } from './scope.ts';
-import { recordFor, type Sweep, type VerbResult } from './sweep.ts';
+import { recordBeforePush, requireClean, requireDescent } from './scope.ts';
+import type { Sweep, VerbResult } from './sweep.ts';
 
 interface CheckRequest {
   readonly head: string;
@@ -43,8 +43,7 @@ const SAFE_REPEAT: NextStep = {
 
 /** With no checks given, it runs the invocation's own list. */
 export async function validate(sweep: Sweep, given: CheckList): Promise<VerbResult> {
-  const record = recordFor(sweep, 'validate', 'recorded');
-  requireNoPendingScope(record);
+  recordBeforePush(sweep, 'validate');
   const { worktree, config } = await confirmUnchanged(sweep);
   const head = await requireDescent(sweep, requireClean(worktree));
   const checks = given.length > 0 ? given : (currentInvocation(sweep).state.frozenChecks ?? []);

@@ -6,8 +6,8 @@ import { confirmUnchanged } from './pull-request.ts';
 import type { CommitAttempt, SweepRecord } from './record.schema.ts';
 import { hasOpenCommit } from './record.ts';
 import { ROUTE, SweepRefusal } from './refusal.ts';
-import { requireDescent, requireNoPendingScope, requireOwnedEdits } from './scope.ts';
-import { cannotGoOn, recordFor, type Sweep, type VerbResult } from './sweep.ts';
+import { recordBeforePush, requireDescent, requireOwnedEdits } from './scope.ts';
+import { cannotGoOn, type Sweep, type VerbResult } from './sweep.ts';
 
 /** For Git commands that run the user's hooks. */
 export const HOOK_TIMEOUT_MS = 30 * 60_000;
@@ -15,8 +15,7 @@ export const HOOK_TIMEOUT_MS = 30 * 60_000;
 /** Saves the parent and the tree first: by those, a commit whose result was lost is known again. */
 export async function commit(sweep: Sweep, message: string): Promise<VerbResult> {
   const { journal, git, repository, onGroup } = sweep;
-  const record = recordFor(sweep, 'commit', 'recorded');
-  requireNoPendingScope(record);
+  const record = recordBeforePush(sweep, 'commit');
   const intent = await stage(sweep);
   const save = (attempt: CommitAttempt): void =>
     void journal.store({ validation: null, attempts: { ...record.attempts, commit: attempt } });

@@ -5,7 +5,7 @@ import { listPaths } from '../system/git-status.ts';
 import { requireKnownItems } from './plan.ts';
 import { requireNoOpenAttempt } from './pull-request.ts';
 import type { ItemDecision, SweepRecord } from './record.schema.ts';
-import { digestOf, itemsOfThread, project } from './record.ts';
+import { digestOf, itemsOfThread, PLANNED_PHASES, project } from './record.ts';
 import { ROUTE, SweepRefusal } from './refusal.ts';
 import { digestOfReply } from './standing.ts';
 import {
@@ -19,7 +19,7 @@ import {
 
 /** The one change that a saved plan allows. It only takes claims back. A thread brings its comments. */
 export function block(sweep: Sweep, ids: readonly string[], note: string): VerbResult {
-  const record = recordFor(sweep, 'block', 'recorded', 'published', 'refreshed', 'resolving', 'resolved');
+  const record = recordFor(sweep, 'block', ...PLANNED_PHASES);
   requireNoOpenAttempt(record);
   const chosen = new Set(requireKnownItems(record.feedback.snapshot, ids).map(({ id }) => id));
   const ledger = (record.ledger ?? []).map((decision): ItemDecision => {

@@ -90,7 +90,7 @@ const FINISHING = ['commit', 'validate', 'publish', 'refresh', 'resolve', 'final
 const UNGUARDED = ['begin', 'route', 'start', 'resume', 'abandon'];
 
 /** Only the caller of the current run is told the guard: a worker that has been replaced must not learn it. */
-export async function buildReport(
+async function buildReport(
   place: SweepPlace,
   outcome: VerbResult | Refusal,
   runId: string | undefined,

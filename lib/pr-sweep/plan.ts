@@ -12,7 +12,7 @@ import { isOpenThread, isWordless, listItems, project } from './record.ts';
 import { type NextStep, SweepRefusal } from './refusal.ts';
 import { planSchema, type SweepPlan } from './report.schema.ts';
 import { requireClean } from './scope.ts';
-import { findStandings } from './standing.ts';
+import { findStandings, listUnsettled } from './standing.ts';
 import { readMemory, recordFor, type Sweep, type VerbResult } from './sweep.ts';
 
 type Entry = SweepPlan['ledger'][number];
@@ -33,10 +33,8 @@ export function show(sweep: Sweep, ids: readonly string[]): VerbResult {
 /** What calls for a decision, with the rest of its thread. */
 export function showUnsettled(sweep: Sweep): VerbResult {
   const { snapshot } = sweep.journal.state.feedback;
-  const standings = findStandings(snapshot, readMemory(sweep));
-  const ids = listItems(snapshot)
-    .filter(({ id }) => standings.get(id) === 'unsettled')
-    .map((item) => (item.kind === 'thread_comment' ? item.threadId : item.id));
+  const unsettled = listUnsettled(snapshot, readMemory(sweep));
+  const ids = unsettled.map((item) => (item.kind === 'thread_comment' ? item.threadId : item.id));
   return present(sweep, requireKnownItems(snapshot, ids));
 }
 

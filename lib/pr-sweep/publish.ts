@@ -9,14 +9,13 @@ import { budgetsOf, countPublication, currentInvocation } from './invocation.ts'
 import { confirmUnchanged, type Destination, readRemoteHead } from './pull-request.ts';
 import type { AttemptState, SweepRecord } from './record.schema.ts';
 import { NEW_INVOCATION, ROUTE, SweepRefusal } from './refusal.ts';
-import { findOutsidePaths, requireClean, requireDescent, requireNoPendingScope } from './scope.ts';
-import { recordFor, type Sweep, type VerbResult } from './sweep.ts';
+import { findOutsidePaths, recordBeforePush, requireClean, requireDescent } from './scope.ts';
+import type { Sweep, VerbResult } from './sweep.ts';
 
 const LAG_DELAYS_MS = [1000, 2000];
 
 export async function publish(sweep: Sweep): Promise<VerbResult> {
-  const record = recordFor(sweep, 'publish', 'recorded');
-  requireNoPendingScope(record);
+  const record = recordBeforePush(sweep, 'publish');
   const { worktree, destination } = await confirmUnchanged(sweep);
   const head = await requireDescent(sweep, requireClean(worktree));
   await requireFixes(sweep, head);

@@ -33,6 +33,9 @@ export const PUBLISHED_PHASES: SweepPhase[] = [
   'resolved',
 ];
 
+/** Those in which the record has a ledger. */
+export const PLANNED_PHASES: SweepPhase[] = ['recorded', 'published', 'refreshed', 'resolving', 'resolved'];
+
 /** Whoever holds it has seen this run of the sweep and this state of its feedback. */
 export function guardOf({ epoch, runId, feedback }: SweepRecord): string {
   return sha256(JSON.stringify([epoch, runId, feedback.generation, feedback.fingerprint])).slice(0, 12);
@@ -162,7 +165,7 @@ export function findFlaw(record: SweepRecord, worktree: SweepRecord['worktree'])
     return 'its feedback is for another pull request';
   if (PUBLISHED_PHASES.includes(phase) !== (publicationHead !== null))
     return `its publicationHead does not fit the phase ${phase}`;
-  if ((phase === 'triage' || phase === 'refresh-pending') !== (ledger === null))
+  if (PLANNED_PHASES.includes(phase) !== (ledger !== null))
     return `its ledger does not fit the phase ${phase}`;
   if (['refreshed', 'resolving', 'resolved'].includes(phase) && projection === null)
     return `it has no projection in the phase ${phase}`;

@@ -56,9 +56,11 @@ export function requireOwnedEdits({ ownedPaths, phase }: SweepRecord, worktree: 
   throw new SweepRefusal('unowned-changes', `${reason}; set them aside${adoption}`);
 }
 
-export function requireNoPendingScope({ pendingScope }: SweepRecord): void {
-  if (pendingScope === null) return;
-  const paths = listPaths(pendingScope.exactOutsidePaths);
+/** The record, for a step between the plan and the push. None is taken while commits wait to be adopted. */
+export function recordBeforePush(sweep: Sweep, verb: string): SweepRecord {
+  const record = recordFor(sweep, verb, 'recorded');
+  if (record.pendingScope === null) return record;
+  const paths = listPaths(record.pendingScope.exactOutsidePaths);
   const reason = `commits that change ${paths}, outside the plan, await review; nothing was changed`;
   throw new SweepRefusal('scope-pending', reason, { next: ROUTE });
 }

@@ -8,7 +8,7 @@ import type { GoAhead } from './invocation.ts';
 import { showUnsettled } from './plan.ts';
 import { publish } from './publish.ts';
 import type { CheckList } from './record.schema.ts';
-import { PUBLISHED_PHASES } from './record.ts';
+import { PLANNED_PHASES } from './record.ts';
 import { finalize, refresh } from './refresh.ts';
 import { SweepRefusal } from './refusal.ts';
 import { resolve } from './resolve.ts';
@@ -39,8 +39,7 @@ export async function begin(
 
 /** Takes every step that is left, from the commit on. */
 export async function finish(sweep: Sweep, message: string, checks: CheckList): Promise<VerbResult> {
-  const planned = PUBLISHED_PHASES.filter((phase) => phase !== 'refresh-pending');
-  const record = recordFor(sweep, 'finish', 'recorded', ...planned);
+  const record = recordFor(sweep, 'finish', ...PLANNED_PHASES);
   const done = record.phase === 'recorded' ? await deliver(sweep, message, checks) : [];
   for (let refreshes = 1; ; refreshes++) {
     try {
