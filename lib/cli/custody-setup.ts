@@ -91,11 +91,11 @@ export const service = defineVerb({
     await refuseGateAgent(system);
     if (system.env.FM_TASK_ID || (system.env.FM_SUPERVISION_ACTOR || 'main') !== 'main')
       throw new Refusal('not-operator', "nothing was changed; run this from your own shell, not an agent's");
-    const { describeJob, INSTALLERS, jobPathFile, MANAGERS } = await import('../views/service.ts');
+    const { describeJob, jobPathFile, MANAGERS } = await import('../views/service.ts');
     if (options.install && (options.uninstall || action === 'revoke'))
       throw badOption('give a manager with --install or --uninstall, not both');
     if (action === 'revoke' || options.uninstall) {
-      if (action !== 'revoke') await INSTALLERS[action].uninstall(context, describeJob(context));
+      if (action !== 'revoke') await MANAGERS[action].uninstall(context, describeJob(context));
       revokeUnattended(context);
       context.disk.remove(jobPathFile(context));
       if (options.json) return printJson(serviceSchema, { granted: false, text: null, install: [] });
@@ -106,12 +106,12 @@ export const service = defineVerb({
       );
     }
     const job = describeJob(context);
-    const { text, install } = MANAGERS[action](job);
+    const { text, install } = MANAGERS[action].describe(job);
     const wasGranted = readUnattendedGrant(context) !== undefined;
     // The watcher proves its authority as it starts.
     grantUnattended(context);
     if (options.install) {
-      await INSTALLERS[action].install(context, job).catch((error) => {
+      await MANAGERS[action].install(context, job).catch((error) => {
         if (!wasGranted) revokeUnattended(context);
         throw error;
       });

@@ -60,21 +60,15 @@ export async function readReport(context: Context): Promise<FleetReport> {
 }
 
 /** A setback lasts from the worker's last sign of work until its prompt, or until its successor runs. */
-export function findSetbacks(
-  events: readonly TimelineEvent[],
-): Pick<TaskResult, 'setbacks' | 'lost_seconds'> {
+function findSetbacks(events: readonly TimelineEvent[]): Pick<TaskResult, 'setbacks' | 'lost_seconds'> {
   const setbacks: (TaskResult['setbacks'][number] & { code: string | undefined })[] = [];
   let [lostMs, countedToMs] = [0, 0];
   for (const event of events.filter(({ kind }) => kind === 'incident' || kind === 'remedy')) {
     const { at, code, incident, stillMs = 0, text } = event;
     const sequel = events.filter((other) => incident !== undefined && other.incident === incident);
     const bound = sequel.findLast(({ result }) => result === 'bound');
-    const outcome = sequel.findLast(({ kind }) => kind === 'outcome')?.result ?? 'open';
-    const done = incident
-      ? `${bound ? 'relaunched, ' : ''}${outcome}`
-      : event.result === 'interrupt'
-        ? 'interrupted'
-        : 'prompted';
+    const remedy = event.result === 'interrupt' ? 'interrupted' : 'prompted';
+    const done = incident ? `${bound ? 'relaunched, ' : ''}${outcomeOf(sequel)}` : remedy;
     const endMs = Date.parse((bound ?? event).at);
     lostMs += Math.max(0, endMs - Math.max(countedToMs, Date.parse(at) - stillMs));
     countedToMs = Math.max(countedToMs, endMs);
@@ -123,10 +117,11 @@ export function tellStories(
     }
     stories.get(incident)?.push(event);
   }
-  return [...stories].map(([incident, told]) => {
-    const outcome = told.findLast(({ kind }) => kind === 'outcome')?.result ?? 'open';
-    return { task, incident, outcome, events: told };
-  });
+  return [...stories].map(([incident, told]) => ({ task, incident, outcome: outcomeOf(told), events: told }));
+}
+
+function outcomeOf(events: readonly TimelineEvent[]): string {
+  return events.findLast(({ kind }) => kind === 'outcome')?.result ?? 'open';
 }
 
 /** Each task's result comes first. The checks that passed are left to `log`. */

@@ -15,8 +15,7 @@ export interface WatcherJob {
   readonly home: string;
   /** For a manager that keeps no log of its own. */
   readonly log: string;
-  /** Lacks only `--once` or `--follow`. It is looked for on the job's PATH at each start, and so is Node. */
-  readonly command: readonly string[];
+  /** `fm-watch` is looked for on this PATH at each start, and so is Node. */
   readonly env: readonly (readonly [name: string, value: string])[];
 }
 
@@ -42,7 +41,6 @@ export function describeJob(context: Context): WatcherJob {
     name: `fm-watch-${sha256(home.directory).slice(0, 8)}`,
     home: home.directory,
     log: join(home.state, '.service.log'),
-    command: ['fm-watch'],
     env: Object.entries(values).flatMap(([name, value]) =>
       value ? [[name, requirePlainPath(value)] as const] : [],
     ),
@@ -69,22 +67,21 @@ interface Service {
   readonly install: string[];
 }
 
-/** What `--install` and `--uninstall` do. Either can be run again. */
-interface Installer {
+/** `install` and `uninstall` can each be run again. */
+interface Manager {
+  describe(job: WatcherJob): Service;
   install(context: Context, job: WatcherJob): Promise<void>;
   uninstall(context: Context, job: WatcherJob): Promise<void>;
 }
-
-export const MANAGERS = { cron, systemd, launchd } as const;
 
 // Some crons cut a longer command short without a word.
 const MAX_CRON_BYTES = 990;
 const MANAGER_MS = 60_000;
 
-function cron({ name, command, env }: WatcherJob): Service {
-  const words = [...env.map(([key, value]) => `${key}=${cronWord(value)}`), ...command.map(cronWord)];
+function cron({ name, env }: WatcherJob): Service {
+  const variables = env.map(([key, value]) => `${key}=${cronWord(value)}`);
   // The wakes are in the queue, so only errors are left for cron to mail.
-  const line = `${words.join(' ')} --once >/dev/null # ${name}`;
+  const line = `${variables.join(' ')} fm-watch --once >/dev/null # ${name}`;
   if (Buffer.byteLength(line) > MAX_CRON_BYTES) {
     const remedy = 'run this again with a shorter PATH that still has git, your terminal and your agents';
     throw new Refusal(
@@ -106,16 +103,15 @@ function cronWord(text: string): string {
     .replaceAll('%', "'\\%'");
 }
 
-function systemd({ name, home, command, env }: WatcherJob): Service {
+function systemd({ name, home, env }: WatcherJob): Service {
   const quoted = (text: string): string => `"${text.replace(/["\\]/g, '\\$&').replaceAll('%', '%%')}"`;
-  const words = command.map((word) => quoted(word).replaceAll('$', '$$$$'));
   const text = `[Unit]
 Description=fm-watch for ${quoted(home)}
 StartLimitIntervalSec=0
 
 [Service]
 ${env.map(([key, value]) => `Environment=${quoted(`${key}=${value}`)}`).join('\n')}
-ExecStart=/usr/bin/env ${words.join(' ')} --follow
+ExecStart=/usr/bin/env "fm-watch" --follow
 Restart=always
 RestartSec=5
 # A recovery under way, and a terminal's server that one has started, must outlive the watcher.
@@ -131,7 +127,7 @@ WantedBy=default.target`;
   return { text, install };
 }
 
-function launchd({ name, log, command, env }: WatcherJob): Service {
+function launchd({ name, log, env }: WatcherJob): Service {
   const string = (text: string): string => `<string>${escapeHtml(text)}</string>`;
   const text = `<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
@@ -140,7 +136,7 @@ function launchd({ name, log, command, env }: WatcherJob): Service {
   <key>Label</key>${string(name)}
   <key>ProgramArguments</key>
   <array>
-    ${['/usr/bin/env', ...command, '--follow'].map(string).join('\n    ')}
+    ${['/usr/bin/env', 'fm-watch', '--follow'].map(string).join('\n    ')}
   </array>
   <key>EnvironmentVariables</key>
   <dict>
@@ -164,8 +160,9 @@ function launchd({ name, log, command, env }: WatcherJob): Service {
   };
 }
 
-export const INSTALLERS: Readonly<Record<keyof typeof MANAGERS, Installer>> = {
+export const MANAGERS: Readonly<Record<'cron' | 'systemd' | 'launchd', Manager>> = {
   cron: {
+    describe: cron,
     async install(context, job): Promise<void> {
       const line = cron(job).text;
       // macOS starts its cron only once there is a table.
@@ -179,6 +176,7 @@ export const INSTALLERS: Readonly<Record<keyof typeof MANAGERS, Installer>> = {
     uninstall: (context, job) => editCrontab(context, job, []),
   },
   systemd: {
+    describe: systemd,
     async install(context, job): Promise<void> {
       const unit = `${job.name}.service`;
       // Asked first, so that nothing is left behind where there is no user manager.
@@ -196,15 +194,12 @@ export const INSTALLERS: Readonly<Record<keyof typeof MANAGERS, Installer>> = {
     },
   },
   launchd: {
+    describe: launchd,
     async install(context, job): Promise<void> {
-      await INSTALLERS.launchd.uninstall(context, job);
-      writeService(context, plistPath(context, job), launchd(job));
-      await manage(context, [
-        'launchctl',
-        'bootstrap',
-        `gui/${context.processes.user}`,
-        plistPath(context, job),
-      ]);
+      const path = plistPath(context, job);
+      await MANAGERS.launchd.uninstall(context, job);
+      writeService(context, path, launchd(job));
+      await manage(context, ['launchctl', 'bootstrap', `gui/${context.processes.user}`, path]);
     },
     async uninstall(context, job): Promise<void> {
       const service = `gui/${context.processes.user}/${job.name}`;

@@ -1,28 +1,30 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { SETTINGS } from '../../lib/task/settings.ts';
 import { describeJob, MANAGERS } from '../../lib/views/service.ts';
 import { scratchTask } from '../support/custody.ts';
 
-const job = (value) => ({
-  name: 'test',
-  home: '/',
-  command: ['/bin/sh', '-c', 'printf %s "$A$0" >&3', value],
-  env: [['A', value]],
-});
+const cronLine = (value) => {
+  const env = ['A', 'B'].map((name) => [name, value]);
+  return MANAGERS.cron.describe({ name: 'test', home: '/', env }).text;
+};
 
 // Every cron ends a command at a bare % and unescapes \%. Debian's also halves \\.
 const CRONS = [/\\(%)|%.*|\\./g, /\\([%\\])|%.*|\\./g];
 
-test("any path survives each kind of cron's unescaping, and then the shell", () => {
+test("any path survives each kind of cron's unescaping, and then the shell", (t) => {
+  const { bin } = scratchTask(t);
+  writeFileSync(join(bin, 'fm-watch'), '#!/bin/sh\nprintf %s "$A$B" >&3\n', { mode: 0o755 });
   const odd = fc.string({ unit: fc.constantFrom(...`%\\'" $#a`), minLength: 1 });
   const property = fc.property(odd, fc.constantFrom(...CRONS), (value, escapes) => {
-    const line = MANAGERS.cron(job(value)).text.replace('* * * * * ', '');
+    const line = cronLine(value).replace('* * * * * ', '');
     const command = line.replace(escapes, (found, kept) => kept ?? (found.startsWith('%') ? '' : found));
     assert.equal(
-      execFileSync('/bin/sh', ['-c', `exec 3>&1; ${command}`], { env: {} }).toString(),
+      execFileSync('/bin/sh', ['-c', `exec 3>&1; ${command}`], { env: { PATH: bin } }).toString(),
       value + value,
     );
   });
@@ -38,5 +40,5 @@ test('a service gets every setting that the manual lists, and no other variable'
 });
 
 test('a line that cron would cut short is refused', () => {
-  assert.throws(() => MANAGERS.cron(job('a'.repeat(500))), { code: 'cron-line-too-long' });
+  assert.throws(() => cronLine('a'.repeat(500)), { code: 'cron-line-too-long' });
 });
