@@ -111,7 +111,7 @@ async function timeBaseSync(column: Column) {
 
 async function timeOperator(column: Column) {
   column.crew.sh(`mkdir -p home/config; echo 'cat >/dev/null' >home/config/notify
-    printf '#!/bin/sh\\n[ "$1" = -l ] && exec cat ~/table; cat "$1" >~/table' >bin/crontab; chmod +x bin/crontab; : >~/table
+    ln -s /bin/true bin/systemctl; ln -s /bin/true bin/loginctl
     git init -q --bare gate; git -C project remote add no-mistakes "$PWD/gate"`);
   await column.time('fm-custody', ['status', 'report', 'report --html', 'doctor'], ANY_VERDICT);
   await column.time('fm-custody', [
@@ -125,7 +125,7 @@ async function timeOperator(column: Column) {
     'meta set <id> a=b',
   ]);
   await column.time('fm-custody', ['init', 'hold <id> -- true', 'notify test', 'follow']);
-  await column.time('fm-custody', ['service cron', 'service cron --install', 'service cron --uninstall']);
+  await column.time('fm-custody', ['service systemd --install', 'service systemd --uninstall']);
   await column.time('fm-custody', ['gate-hook status project', 'completion bash']);
   column.crew.sh('git -C project remote remove no-mistakes');
   await column.time('fm-custody', ['resume']);
