@@ -207,7 +207,6 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
 }
 
 @test "fish completes task ids, choices, and verbs with their summaries" {
-  command -v fish || skip 'fish is not installed'
   mkdir "$STATE"
   touch "$STATE/login.meta"
   offers() { fish --no-config -c 'fm-custody completion fish | source; complete -C $argv[1]' "$1"; }
