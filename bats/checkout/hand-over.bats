@@ -138,7 +138,7 @@ handed() {
   [[ ${stderr_lines[0]} == 'no watcher is running' && ${stderr_lines[1]} == 'notice: '*'posture for project is no-mistakes' ]]
 }
 
-@test "a slow guard does not see the task that is being spawned, and is heard before a refusal" {
+@test "a slow guard finds an empty home empty, and is heard before a refusal" {
   sibling fm-guard.sh 'sleep 2; echo "in flight: $(find "$FM_STATE_OVERRIDE" -name "*.meta" | wc -l)" >&2'
   brief "$ID"
   FM_SPAWN_NO_GUARD='' run -0 --separate-stderr fm-spawn.sh "$ID" "$PROJECT" claude "${SHIP[@]}" 3>&-

@@ -16,7 +16,7 @@ import { type Context, openHome } from '../task/home.ts';
 import type { Remark } from '../task/host.ts';
 import { metaValue } from '../task/meta.ts';
 import { configWord } from '../task/settings.ts';
-import { loadTask, type Task } from '../task/task.ts';
+import { listTaskIds, loadTask, type Task } from '../task/task.ts';
 import { type CheckoutCommands, findNamedTask, route } from './host.ts';
 import { badOption, badUsage, readInput } from './input.ts';
 import { diagnose, printResult, showProgress } from './output.ts';
@@ -98,7 +98,8 @@ const spawn = defineVerb({
     requireOverridesPresent(context);
     const guard = relayGuard(context);
     const { relaunch } = command.options;
-    if (relaunch) await guard;
+    // In an empty home it would take the new task for a crew that nobody has been watching.
+    if (relaunch || listTaskIds(context).length === 0) await guard;
     return withLeaseGuard(context, '', 'spawn', async () => {
       if (isBatch(command) && !relaunch) return spawnBatch(context, command, guard);
       report(await (relaunch ? respawn(context, command) : spawnOne(context, command, guard)), command);
@@ -108,11 +109,11 @@ const spawn = defineVerb({
   },
 });
 
-/** FirstMate's guard is slow, so it runs while a spawn is prepared. It speaks first, and does not see the new task. */
+/** FirstMate's guard is slow, so it runs meanwhile. It still speaks first. */
 function spawnBeside(guard: Promise<void>, context: Context, request: SpawnRequest): Promise<Spawned> {
   showProgress(() => `starting ${request.id}`);
   const remark: Remark = (...words) => void guard.then(() => diagnose(...words));
-  return spawnWorker(context, request, { remark, progress: showProgress }, guard).finally(() => guard);
+  return spawnWorker(context, request, remark, showProgress).finally(() => guard);
 }
 
 async function spawnOne(context: Context, command: SpawnCommand, guard: Promise<void>): Promise<Spawned> {

@@ -36,28 +36,16 @@ export interface Spawned {
   readonly dialog: string | undefined;
 }
 
-interface Order {
-  readonly request: SpawnRequest;
-  readonly plan: Plan;
-  readonly taskSet: HeldLock;
-  readonly beforeRecord: Promise<void> | undefined;
-}
-
 const LOCK_WAIT_MS = 10_000;
-const SILENT: Reporter = { remark: () => {}, progress: () => {} };
 
-/**
- * Succeeds only once the agent is seen running. A failure takes back everything, and loses nothing.
- * The task has no record until `beforeRecord` has settled.
- */
+/** Succeeds only once the agent is seen running. A failure takes back everything, and loses nothing. */
 export async function spawnWorker(
   context: Context,
   request: SpawnRequest,
-  reporter = SILENT,
-  beforeRecord?: Promise<void>,
+  remark: Remark = () => {},
+  progress: Reporter['progress'] = () => {},
 ): Promise<Spawned> {
   const { disk, home, locks } = context;
-  const { remark } = reporter;
   const id = requireTaskId(request.id);
   const finished = await settleInterrupted(context, id, remark, request);
   if (finished) return finished;
@@ -68,7 +56,7 @@ export async function spawnWorker(
     requireFreeId(context, id);
     const journal = beginJournal(context, request, plan);
     try {
-      const made = await create(context, journal, { request, plan, taskSet, beforeRecord }, reporter);
+      const made = await create(context, journal, { request, plan, taskSet }, { remark, progress });
       taskSet.release();
       return await start(context, made.task, plan, made.generation);
     } catch (error) {
@@ -162,7 +150,7 @@ function beginJournal(
 async function create(
   context: Context,
   journal: Journal<Spawning>,
-  { request, plan, taskSet, beforeRecord }: Order,
+  { request, plan, taskSet }: { request: SpawnRequest; plan: Plan; taskSet: HeldLock },
   reporter: Reporter,
 ): Promise<{ task: Task; generation: Generation }> {
   const { disk, home, host, locks } = context;
@@ -191,7 +179,7 @@ async function create(
     const generation = newGeneration(context, profile);
     const meta = withGeneration(described, generation);
     journal.store({ agent: { generation: generation.id, profile, record: formatMeta(meta).toString() } });
-    await Promise.all([prepareAgent(context, taskFrom(id, described), profile), beforeRecord]);
+    await prepareAgent(context, taskFrom(id, described), profile);
     const task = await locks.with(metaLock(home, id), () => {
       requireFreeId(context, id);
       return publishRecord(context, id, meta);
