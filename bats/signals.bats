@@ -76,11 +76,12 @@ is_unknown_until_its_next_turn() {
 
 @test "a worker whose hook could not store a signal is unknown, not idle" {
   spawn a
-  mkdir "$STATE/a.busy-state.tmp"
+  journal=$(echo "$STATE"/a.launch/*.signals)
+  mv "$journal" "$SCRATCH/journal" && mkdir "$journal"
   mood a hold-turn
   tmux send-keys -t "$(pane a)" "run: touch $SCRATCH/begun" Enter
   eventually test -e "$SCRATCH/begun"
-  rmdir "$STATE/a.busy-state.tmp"
+  rmdir "$journal" && mv "$SCRATCH/journal" "$journal"
   [[ ! -s $STATE/a.busy-state && $(field a .turn) != idle ]]
   run -75 fm-custody retire a
   mood a

@@ -130,7 +130,7 @@ generation=${shellWord(busyGeneration)}
 record=${shellWord(taskPath(home, task.id, 'busy-state'))}
 lock=${shellWord(busyLock(home, task.id).path)}
 journal=${shellWord(journalPath(home, task))}
-state=$1 event=$2 pid=$3 payload= owner= last= tries=0
+state=$1 event=$2 pid=$3 payload= owner= last= held= tries=0
 case $state in busy | idle | note) ;; *) exit 0 ;; esac
 case $event in '' | *[!A-Za-z0-9._-]*) event=reported ;; esac
 case $pid in *[!0-9]*) pid= ;; esac
@@ -157,18 +157,21 @@ store() {
   esac
   seq=\${last#*" gen=$generation seq="} && seq=\${seq%% *}
   case $seq in '' | 0* | *[!0-9]*) seq=0 ;; esac
-  echo "v1 gen=$generation seq=$((seq + 1)) state=$state source=${source} event=$event ts=$now" >"$record.tmp" &&
-    mv -f "$record.tmp" "$record" || return
+  echo "v1 gen=$generation seq=$((seq + 1)) state=$state source=${source} event=$event ts=$now" >"$lock" &&
+    mv -f "$lock" "$record" || return
+  held=
   case "$state $event" in busy* | *' session-'*) ;; *) true >${shellWord(turnEndMarker)} ;; esac
 }
 
-until mkdir "$lock"; do
-  if [ -d "$lock" ]; then tries=$((tries + 1)) && sleep 0.05; else tries=$((tries + 25)); fi
-  [ "$tries" -lt 100 ] || rmdir "$lock"
+# Others lock with a directory of this name. A file keeps them out too, and becomes the record as it lets them in.
+take_lock() { set -C; true >"$lock" && held=1; set +C; [ -n "$held" ]; }
+until take_lock; do
+  if [ -e "$lock" ]; then tries=$((tries + 1)) && sleep 0.05; else tries=$((tries + 25)); fi
+  [ "$tries" -lt 100 ] || rm -rf "$lock"
   [ "$tries" -lt 150 ] || { is_current && true >"$record"; exit 0; }
 done
 ! is_current || store || true >"$record"
-rmdir "$lock"
+[ -z "$held" ] || rm -f "$lock"
 exit 0
 `;
 }

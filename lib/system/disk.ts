@@ -214,11 +214,15 @@ function watch(directory: string, onChange: (name: string) => void): () => void 
 
 async function tryDirectoryLock(path: string, staleMs: number): Promise<(() => void) | undefined> {
   const { lockSync } = (await import('proper-lockfile')).default;
+  const found = stat(path);
+  const ageMs = Date.now() - (found?.modifiedMs ?? 0);
   // After the clock was set back, an abandoned lock would not age out until it had caught up.
-  if ((stat(path)?.modifiedMs ?? 0) > Date.now() + staleMs)
-    unless(ABSENT, () => fs.utimesSync(path, new Date(), new Date()));
+  if (ageMs < -staleMs) unless(ABSENT, () => fs.utimesSync(path, new Date(), new Date()));
+  // An agent's hook locks with a file, which the library cannot remove.
+  if (found?.kind === 'file' && ageMs > staleMs)
+    unless([...ABSENT, 'EISDIR', 'EPERM'], () => fs.unlinkSync(path));
   const options = { lockfilePath: path, realpath: false, stale: staleMs, onCompromised: (): void => {} };
-  const release = unless(['ELOCKED'], () => lockSync(path, options));
+  const release = unless(['ELOCKED', 'ENOTDIR'], () => lockSync(path, options));
   return release && (() => unless(['ERELEASED'], release));
 }
 

@@ -4,7 +4,8 @@ import { spawnSync } from 'node:child_process';
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { armBusy, readBusy } from '../../lib/agents/busy-record.ts';
+import { execa } from 'execa';
+import { applyBusy, armBusy, readBusy } from '../../lib/agents/busy-record.ts';
 import {
   hookCommand,
   inspectReporter,
@@ -65,6 +66,21 @@ test('the script reports a turn, prints nothing, and never fails', async (t) => 
   rmSync(reporter);
   fire('UserPromptSubmit');
 });
+
+for (const shell of ['/bin/sh', '/bin/bash']) {
+  test(`under ${shell}, hooks and the writers that lock with a directory take turns, and leave no lock`, async (t) => {
+    const { context, reporter } = await hooked(t);
+    const event = { state: 'busy', source: 'fm-recovery', event: 'ours' } as const;
+    const report = (state) => execa(shell, [reporter, state], { stdin: 'ignore' });
+    const correct = () => applyBusy({ ...context, locks: context.locks.branch() }, 'a', 'g1', event);
+    const lock = join(context.home.state, 'a.busy-state.lock');
+    mkdirSync(lock);
+    const writers = Array.from({ length: 6 }, () => [report('busy'), report('note'), correct()]).flat();
+    rmSync(lock, { recursive: true });
+    await Promise.all(writers);
+    assert.deepEqual([readBusy(context, 'a').seq, existsSync(lock)], [13, false]);
+  });
+}
 
 test("a hook's payload names the session and says why the turn ended, and stays text", async (t) => {
   const { log, fire, look } = await hooked(t);

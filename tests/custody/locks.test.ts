@@ -164,12 +164,14 @@ test('of twenty processes that try once for a stale lock, exactly one gets it', 
   }
 });
 
-test('a directory lock keeps others out until it ages', async (t) => {
+test("a directory lock keeps others out until it ages, and so does a hook's file in its place", async (t) => {
   const { context, spec } = setUp(t);
   const busy = spec('busy', { staleMs: 600_000 });
-  mkdirSync(busy.path);
-  assert.equal(await context.locks.tryAcquire(busy), undefined);
-  utimesSync(busy.path, 0, 0);
-  (await context.locks.acquire(busy)).release();
-  assert.equal(context.disk.stat(busy.path), undefined);
+  for (const take of [mkdirSync, context.disk.touch]) {
+    take(busy.path);
+    assert.equal(await context.locks.tryAcquire(busy), undefined);
+    utimesSync(busy.path, 0, 0);
+    (await context.locks.acquire(busy)).release();
+    assert.equal(context.disk.stat(busy.path), undefined);
+  }
 });
