@@ -12,21 +12,18 @@ const scratch = Buffer.allocUnsafeSlow(64 * 1024);
 
 export function createProcProcesses(): Processes {
   let boot: string | undefined;
+  const inspector = new Inspector();
   return {
     self: process.pid,
     user: process.geteuid?.(),
     boot: () => (boot ??= fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()),
     exists,
-    get,
-    list,
+    get: (pid) => get(pid),
+    list: () => inspector.list(),
     terminalDevice: (pid) => `/proc/${pid}/fd/0`,
     descendants,
     arguments: (pid) => readCommandLine(pid).toString().split('\0').filter(Boolean),
-    inspect(pids, ...under): Map<number, ProcessDetails> {
-      const found = new Map<number, ProcessDetails>();
-      for (const pid of pids) unless(HIDDEN, () => found.set(pid, inspect(pid, under)));
-      return found;
-    },
+    inspect: (pids, ...under) => inspector.inspect(pids, under),
     effort,
     lockIdentity(pid): string | undefined {
       const start = get(pid)?.start;
@@ -37,10 +34,48 @@ export function createProcProcesses(): Processes {
   };
 }
 
-function list(): ProcessInfo[] {
+/**
+ * A relaunch inspects every process more than once, and most of them sleep throughout. One that has not been on a
+ * processor since it was inspected can have changed nothing, which takes one read to show.
+ */
+class Inspector {
+  /** By the list that was just made. It serves one inspection, so that it is never old. */
+  private readonly asleep = new Set<number>();
+  private readonly seen = new Map<number, { stamp: string; details: ProcessDetails }>();
+
+  list(): ProcessInfo[] {
+    this.asleep.clear();
+    const table = list(this.asleep);
+    for (const pid of this.seen.keys()) if (!this.asleep.has(pid)) this.seen.delete(pid);
+    return table;
+  }
+
+  inspect(pids: readonly number[], under: string[]): Map<number, ProcessDetails> {
+    const found = new Map<number, ProcessDetails>();
+    for (const pid of pids) unless(HIDDEN, () => found.set(pid, this.recall(pid, under)));
+    this.asleep.clear();
+    return found;
+  }
+
+  private recall(pid: number, under: string[]): ProcessDetails {
+    // Nanoseconds run and waited, and the count of its runs. Some kernels give zeros, or have no such file.
+    const runs = this.asleep.has(pid) && unless(HIDDEN, () => readText(`/proc/${pid}/schedstat`));
+    if (!runs || runs.startsWith('0 ')) return inspect(pid, under);
+    const [stamp, last] = [runs + under.join('\0'), this.seen.get(pid)];
+    if (last?.stamp === stamp) return last.details;
+    const details = inspect(pid, under);
+    // What it holds in those places can be removed without its doing.
+    const isElsewhere =
+      details.files.length === 0 && !under.some((place) => isWithin(place, details.directory));
+    if (isElsewhere) this.seen.set(pid, { stamp, details });
+    return details;
+  }
+}
+
+function list(asleep?: Set<number>): ProcessInfo[] {
   const listPids = (): string[] => fs.readdirSync('/proc').filter((name) => /^\d+$/.test(name));
   const read = (pids: string[]): ProcessInfo[] =>
-    pids.flatMap((pid) => unless(HIDDEN, () => get(Number(pid))) ?? []);
+    pids.flatMap((pid) => unless(HIDDEN, () => get(Number(pid), asleep)) ?? []);
   const pids = listPids();
   const table = read(pids);
   // One that ended meanwhile may have forked first.
@@ -78,7 +113,8 @@ function readText(path: string): string {
   }
 }
 
-function get(pid: number): ProcessInfo | undefined {
+/** `asleep` gains the pid if the process has one thread, and that is waiting. */
+function get(pid: number, asleep?: Set<number>): ProcessInfo | undefined {
   const stat = unless(GONE, () => readText(`/proc/${pid}/stat`));
   if (!stat) return undefined;
   const nameEnd = stat.lastIndexOf(')');
@@ -86,6 +122,7 @@ function get(pid: number): ProcessInfo | undefined {
   const [state, parent, group, , terminal, foregroundGroup] = fields;
   const start = fields[19];
   if (start === undefined) throw new Error(`/proc/${pid}/stat is malformed`);
+  if (state === 'S' && fields[17] === '1') asleep?.add(pid);
   return {
     pid,
     parent: Number(parent),

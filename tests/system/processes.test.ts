@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { createProcProcesses } from '../../lib/system/proc.ts';
@@ -246,4 +246,44 @@ test('a ps or lsof that is silent, garbled, failing or missing never reads as "n
     assert.throws(() => broken('ps').inspect([pid], '/'), /ps|failed/, fault);
     assert.throws(() => broken('lsof').inspect([pid], '/'), /lsof|failed/, fault);
   }
+});
+
+describe('a second inspection through /proc', { skip: isMac }, () => {
+  const isAsleep = (pid) => /\) S /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+
+  /** Runs a program that prints a line, waits for one, and then prints another. Looks before and after. */
+  async function looksAround(t, program, args) {
+    const [processes, place] = [createProcProcesses(), scratchDirectory(t)];
+    const child = start(t, program, [...args, place], { cwd: '/' });
+    const look = async (lines) => {
+      await until(() => child.text().length >= lines && isAsleep(child.pid));
+      processes.list();
+      return processes.inspect([child.pid], place).get(child.pid);
+    };
+    const before = await look(1);
+    child.stdin.write('\n');
+    return { before, after: await look(2), place };
+  }
+
+  test('reads nothing again of a process that has slept throughout', async (t) => {
+    const [processes, { pid }] = [createProcProcesses(), sleeper(t)];
+    const look = () => processes.list() && processes.inspect([pid], '/elsewhere').get(pid);
+    await until(() => Object.is(look(), look()));
+    assert.notEqual(look(), processes.inspect([pid], '/elsewhere').get(pid), 'unless the list is old');
+  });
+
+  test('sees what a process did between two sleeps', async (t) => {
+    const script = 'echo; read line; cd "$0"; exec 5>file; echo; read line';
+    const { before, after, place } = await looksAround(t, 'sh', ['-c', script]);
+    assert.deepEqual([before.directory, before.files], ['/', []]);
+    assert.deepEqual([after.directory, after.files], [place, [{ path: `${place}/file`, writable: true }]]);
+  });
+
+  test('sees what a second thread did while the first slept', async (t) => {
+    const script = `import os, sys, threading
+def work(): print(flush=True); input(); os.chdir(sys.argv[1]); print(flush=True); input()
+threading.Thread(target=work).start()`;
+    const { after, place } = await looksAround(t, '/usr/bin/python3', ['-c', script]);
+    assert.equal(after.directory, place);
+  });
 });
