@@ -6,6 +6,7 @@ import { childrenCpuMs, median, ms, printTable, ratio, roundsOr } from './figure
 import { addBusyTasks, addTranscript } from './fleet.ts';
 
 const ROUNDS = roundsOr(7) * 3;
+const HOOKS = 10;
 
 await withCrew('ours', timeHook);
 await withCrew('ours', timeLongLog);
@@ -17,8 +18,10 @@ async function timeHook(crew: Crew) {
   const event = { session_id: 'a', transcript_path: crew.path('a.jsonl'), prompt: 'Say hello.' };
   fs.writeFileSync(crew.path('event'), JSON.stringify(event));
   fs.writeFileSync(crew.path('empty.js'), '');
-  const asHook = (command) => () => crew.time('/bin/sh', '-c', `exec <event; ${command}`);
-  await compare('One hook', {
+  // Many in a row, since our own starting of a program takes half as long as a hook.
+  const loop = `for n in $(seq ${HOOKS}); do /bin/sh -c "$0" <event; done`;
+  const asHook = (command) => () => crew.time('/bin/sh', '-c', loop, command);
+  await compare(`${HOOKS} hooks`, {
     'an empty Node script': asHook('node empty.js'),
     'our hook': asHook(hooks.UserPromptSubmit[0].hooks[0].command),
   });
