@@ -95,8 +95,8 @@ const TAIL_BYTES = 256 * 1024;
 const readers = new Map<string, Reader>();
 
 /**
- * Only as much of the file's end is read as holds a turn and a model call. A resumed conversation keeps its log, in
- * which the lines before `sinceMs` are an earlier worker's.
+ * Only as much of the file's end is read as holds a turn and its last step, so what came before that step is known to
+ * some readers only. A resumed conversation keeps its log, in which the lines before `sinceMs` are an earlier worker's.
  */
 export function readHistory(disk: Disk, format: LogFormat, path: string, sinceMs = 0): History {
   const found = disk.stat(path);
@@ -108,7 +108,8 @@ export function readHistory(disk: Disk, format: LogFormat, path: string, sinceMs
   for (let span = format.overlaps ? size : TAIL_BYTES; ; span *= 8) {
     reader = new Reader(format, inode, sinceMs, Math.max(0, size - span));
     const history = reader.advance(disk, path, size);
-    if (span < size && !reader.hasSeenEarlier && !(reader.hasOpened && history.mark > 0)) continue;
+    const hasStep = (format.timeOf ? history.movedMs : history.mark) > 0;
+    if (span < size && !reader.hasSeenEarlier && !(reader.hasOpened && hasStep)) continue;
     readers.set(path, reader);
     return history;
   }

@@ -128,10 +128,13 @@ function hearWorker(context: Context, task: Task, { prompt }: Activity): LastWor
   return isTalkedTo && said.question !== said.word ? { ...said, question: undefined } : said;
 }
 
+/** The watcher times it and a pass acts on it, so it holds nothing from before the last step, which a pass may not read. */
 function describeSituation(task: Task, agent: Agent, activity: Activity, further: unknown[]): string {
+  const { movedMs, endedMs = 0 } = activity;
   // A request that is tried again and again is no movement.
-  const moved = activity.movedMs ?? (activity.calledMs ? 0 : activity.mark);
-  const state = agent.state === 'alive' ? [activity.state, moved, activity.endedMs] : [isGone(agent)];
+  const moved = movedMs ?? (activity.calledMs ? 0 : activity.mark);
+  const ended = endedMs > (movedMs ?? 0) ? endedMs : undefined;
+  const state = agent.state === 'alive' ? [activity.state, moved, ended] : [isGone(agent)];
   return [task.generation, ...state, ...further].join(' ');
 }
 

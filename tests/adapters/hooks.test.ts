@@ -13,6 +13,7 @@ import {
   reporterPath,
   writeReporter,
 } from '../../lib/agents/hooks.ts';
+import { observe } from '../../lib/recovery/observe.ts';
 import { mayBeAtWork, readActivity } from '../../lib/worker/activity.ts';
 import { tendSignals } from '../../lib/worker/signals.ts';
 import { scratchContext } from '../support/scratch.ts';
@@ -251,4 +252,41 @@ test('a session that ends as it starts has begun no turn', async (t) => {
   const { fire, look } = await hooked(t);
   fire('SessionEnd');
   assert.equal(look().hasBegun, false);
+});
+
+const REQUEST = { type: 'api-request', querySource: 'repl_main_thread' };
+const ESCAPE = { type: 'user', message: { content: [{ text: '[Request interrupted by user]' }] } };
+const result = (bytes) => ({
+  type: 'user',
+  message: { content: [{ type: 'tool_result', content: 'x'.repeat(bytes) }] },
+});
+
+async function inTurn(t) {
+  const { context, task, log, fire, logLater } = await hooked(t);
+  fire('UserPromptSubmit');
+  let atMs = Date.now() + 1000;
+  const situationAfter = (...records) => {
+    for (const record of records) logLater({ ...record, timestamp: new Date(++atMs) });
+    return observe(context, task, { state: 'alive' }).situation;
+  };
+  // A file that has been replaced is read as another process would read it.
+  const readAnew = () => context.disk.replace(log, readFileSync(log));
+  return { situationAfter, readAnew };
+}
+
+for (const [what, records] of Object.entries({
+  "an earlier turn's end": [ESCAPE, REQUEST, result(300_000), REQUEST, result(10), REQUEST],
+  'the last step': [result(300_000), REQUEST],
+}))
+  test(`the watcher and a pass see one situation, though ${what} lies far back in the log`, async (t) => {
+    const { situationAfter, readAnew } = await inTurn(t);
+    situationAfter(REQUEST);
+    const watched = situationAfter(...records);
+    readAnew();
+    assert.equal(situationAfter(), watched);
+  });
+
+test('a new turn is a new situation, even if nothing moves in it', async (t) => {
+  const { situationAfter } = await inTurn(t);
+  assert.notEqual(situationAfter(REQUEST, result(10), REQUEST), situationAfter(ESCAPE, REQUEST));
 });
