@@ -152,6 +152,18 @@ two_polls() {
   [[ $(times_said 'its work is untouched') == 0 && $(starts a) == 1 ]]
 }
 
+@test "trouble with one task of a calm crew is not forgotten while it lasts" {
+  for id in a b c d e f; do spawn "$id" "Wait, $id."; done
+  mkdir -p "$STATE/f.recovery"
+  echo damaged >"$STATE/f.recovery/standing.json"
+  FM_POLL=0.1 watch
+  eventually has_said 'warning: cannot watch the verdict on f'
+  for _ in {1..8}; do two_polls; done
+  [[ $(times_said 'warning: cannot watch the verdict on f') == 1 ]]
+  touch -d '2 minutes ago' "$STATE/.trouble-the-verdict-on-f"
+  eventually has_said 'check: cannot watch the verdict on f'
+}
+
 @test "a damaged record is named, and a CRLF one beside it still shows its dead worker" {
   spawn b
   printf '\0' >"$STATE/a.meta"

@@ -45,6 +45,7 @@ export class WatchLoop {
   /** A stop may find the loop in the middle of a lock, so leaving takes its own. */
   private readonly leaving: Watch;
   private readonly over = new AbortController();
+  private isTroubled = false;
 
   constructor(
     private readonly watch: Watch,
@@ -113,7 +114,9 @@ export class WatchLoop {
       (error) => troubleWith(watch, 'the notices', messageOf(error)),
     );
     shareLogSearches(watch);
-    const calm = this.files.isWhole ? this.calm.passOver() : new Map<string, Task>();
+    const calm = this.calm.passOver();
+    // Trouble is over once a poll does not meet it, so that has to be a poll of every task.
+    if (this.isTroubled || !this.files.isWhole) calm.clear();
     const fleet = readFleet(watch, calm);
     for (const observer of this.observers) yield* observer.poll?.(fleet) ?? [];
     for (const [id, problem] of fleet.damaged) yield* await troubleWithTask(watch, id, `task ${id}`, problem);
@@ -141,7 +144,7 @@ export class WatchLoop {
     yield* guarded(watch, 'status logs', () => observeHeartbeat(watch, fleet));
 
     this.calm.note(calm, observations);
-    forgetPastTrouble(watch, fleet.names);
+    this.isTroubled = forgetPastTrouble(watch, fleet.names);
     forgetRemovedTasks(watch, fleet.names);
     for (const observer of this.observers) observer.afterPoll?.(fleet);
   }

@@ -60,11 +60,12 @@ export function lacksInstallation(context: Context): boolean {
   return marker(context, PREFIX + RECOVERIES).exists();
 }
 
-/** After a whole pass over these names in state/: trouble that it did not meet is over. */
-export function forgetPastTrouble(watch: Watch, names: readonly string[]): void {
+/** After a whole pass over these names in state/: trouble that it did not meet is over. True if it met any. */
+export function forgetPastTrouble(watch: Watch, names: readonly string[]): boolean {
   const met = metSinceSweep.get(watch);
   metSinceSweep.delete(watch);
   for (const name of names) if (name.startsWith(PREFIX) && !met?.has(name)) marker(watch, name).remove();
+  return met !== undefined;
 }
 
 /** Why something did not become a wake. */
