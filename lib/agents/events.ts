@@ -1,6 +1,7 @@
 // Whatever an agent tells of its work, through a hook, an extension or a log, is put into these few events.
 import type { Disk } from '../system/disk.ts';
 import { type ForeignJson, parseJson } from '../system/text.ts';
+import { RecentMap } from '../task/recent.ts';
 
 export interface Ending {
   /** `no-model-call` is a turn that opened and closed without asking the model anything. It answers no doorbell. */
@@ -92,7 +93,7 @@ export const NO_HISTORY: History = {
 const TAIL_BYTES = 256 * 1024;
 
 // A log grows to many megabytes and is asked about at every poll, so each part is read once.
-const readers = new Map<string, Reader>();
+const readers = new RecentMap<Reader>();
 
 /**
  * Only as much of the file's end is read as holds a turn and its last step, so what came before that step is known to

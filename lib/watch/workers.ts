@@ -15,6 +15,7 @@ import { isReserved } from '../task/custody.ts';
 import { isFollowed, summarizeFollowing } from '../task/following.ts';
 import { detachOwn } from '../task/home.ts';
 import { controlLock, followLock, spawnLock } from '../task/locks.ts';
+import { RecentMap } from '../task/recent.ts';
 import { durationSetting } from '../task/settings.ts';
 import { endpointProblem, findTask, isLocalWorker, type Task } from '../task/task.ts';
 import { noteStatusLines } from '../task/timeline.ts';
@@ -36,7 +37,7 @@ const MIN_REVISIT_MS = 20;
 
 export class WorkerObserver {
   /** The generation in which each task's agent has been seen running. */
-  private readonly seenAlive = new Map<string, string>();
+  private readonly seenAlive = new RecentMap<string>();
 
   constructor(
     private readonly watch: Watch,

@@ -3,7 +3,7 @@ import { appendFileSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { readHistory } from '../../lib/agents/events.ts';
+import { readHistory, rereadHistory } from '../../lib/agents/events.ts';
 import { cursor } from '../../lib/agents/kinds/cursor.ts';
 import { grok } from '../../lib/agents/kinds/grok.ts';
 import { kimi } from '../../lib/agents/kinds/kimi.ts';
@@ -72,6 +72,18 @@ test('a log that is read as it grows, in any pieces, reads as it does whole', (t
     );
   });
   fc.assert(property, { seed: 5, numRuns: 60 });
+});
+
+test('a log that is no longer asked about is forgotten, and one that is asked about is not read again', () => {
+  const bytes = Buffer.from(lines(OPEN));
+  const read = [];
+  const disk = {
+    stat: () => ({ inode: 1n, size: bytes.length }),
+    readRange: (path) => read.push(path) && bytes,
+  };
+  readHistory(disk, cursor.log, '/retired');
+  for (let looks = 0; looks < 200_000; looks++) readHistory(disk, cursor.log, '/working');
+  assert.deepEqual([read, rereadHistory(disk, '/retired').hasEvents], [['/retired', '/working'], false]);
 });
 
 test("a generation is judged by its own logs: not an earlier worker's, nor another worktree's", (t) => {

@@ -2,6 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import { locatePanes, readPanes } from '../../task/pane.ts';
+import { RecentMap } from '../../task/recent.ts';
 import { isDeclaredWait, lastStatusLine } from '../../task/status-log.ts';
 import type { Task } from '../../task/task.ts';
 import { hasKnownTerminal, targetOf } from '../../task/task.ts';
@@ -25,7 +26,7 @@ export type Readings = ReadonlyMap<string, PaneReading>;
 const HISTORY_LINES = 40;
 
 // A terminal's work for each read grows with its number of windows, so a pane that nothing has drawn on is read once.
-const lastRead = new Map<string, { pid: number; drawnMs: number; atMs: number; screen: string }>();
+const lastRead = new RecentMap<{ pid: number; drawnMs: number; atMs: number; screen: string }>();
 
 interface Panes {
   readonly tasks: readonly Task[];
