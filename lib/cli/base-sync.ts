@@ -46,17 +46,25 @@ const run = defineVerb({
       describe:
         "The branch to follow (default: as last time, else the pull request's, the upstream or the remote's default)",
     },
-    remote: { type: 'text', describe: "The base's remote (default: as last time, else origin)" },
+    remote: {
+      type: 'text',
+      describe:
+        "The base's remote (default: as last time, else the pull request's, the upstream's or origin)",
+    },
     pr: { type: 'text', describe: "The URL of the branch's pull request" },
     'instruction-file': {
       type: 'text',
-      describe: "What the branch is meant to do (default: the task's brief)",
+      describe:
+        "A file that tells the fixer what the branch is for (default: as last time, else the task's brief)",
     },
     new: { type: 'flag', describe: 'Replace an unfinished run that is for another branch or task' },
     'allow-unverified': { type: 'flag', describe: 'If no gate is configured, only rebase, and push nothing' },
-    resume: { type: 'text', describe: 'Drive this run; it grants nothing' },
+    resume: { type: 'text', describe: 'Continue the run with this id, within the budget that it has' },
     'recover-base': { type: 'flag', describe: 'As the owner, approve four more rebases of an exhausted run' },
-    'no-drive': { type: 'flag', describe: 'Only record that approval' },
+    'no-drive': {
+      type: 'flag',
+      describe: 'With --recover-base: record the approval, and rebase nothing yet',
+    },
   },
   examples: [
     ["git config fm-base-sync.gate 'make test'", 'Say how to verify, once'],
@@ -107,7 +115,7 @@ const status = defineVerb({
 const ownerResume = defineVerb({
   name: 'owner-resume',
   words: '[run]',
-  summary: 'As the owner, let the next pass open a new episode after an outage or exhaustion.',
+  summary: 'As the owner, let the next run have four more rebases after an outage or exhaustion.',
   options: WORKPLACE_OPTIONS,
   async run({ words: [id], options }, system) {
     const place = await workplaceFrom(system, options);
@@ -158,7 +166,8 @@ const grant = defineVerb({
 const abandon = defineVerb({
   name: 'abandon',
   words: '[run]',
-  summary: 'As the owner, give up a rebase that cannot be reconciled. Its slot and scratch are kept.',
+  summary:
+    'As the owner, give up a rebase that stopped as unknown. It stays counted, and its scratch worktree is kept.',
   options: { ...WORKPLACE_OPTIONS, head: HEAD_OPTION },
   async run({ words: [id], options }, system) {
     const place = await workplaceFrom(system, options);

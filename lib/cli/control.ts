@@ -40,7 +40,7 @@ const CONTROL_EXIT_CODES = { 'bad-usage': 2, usage: 1, refused: 1, later: 1, per
 const status = defineVerb({
   name: 'status',
   words: '<id>',
-  summary: 'Show the agent, its waiting instructions and any recovery. It changes nothing.',
+  summary: "Show a task's state, agent, instructions, recovery, base sync and sweep. It changes nothing.",
   async run({ words, options }, system): Promise<void> {
     const { context, task } = openTask(system, words);
     const seen = observe(context, task, await lookAtAgent(context, task));
@@ -160,7 +160,7 @@ function agentName(context: Context, { harness }: Task): string {
 const RELAUNCH_OPTIONS = {
   note: { type: 'text', describe: 'What the next worker should know; added to the brief' },
   'note-file': { type: 'text', isFile: true, describe: 'The same from a file, or - for stdin' },
-  resume: { type: 'flag', describe: "Give the next worker this one's conversation" },
+  resume: { type: 'flag', describe: "Give the next worker this one's conversation, if it can be resumed" },
   harness: { type: 'text', describe: 'Switch to another agent' },
   model: { type: 'text', describe: 'Switch to another model' },
   effort: { type: 'text', describe: 'Switch to another effort', choices: EFFORTS },
@@ -172,7 +172,7 @@ const RELAUNCH_OPTIONS = {
   'lock-preheld': { type: 'flag', describe: "The calling process holds the task's control lock" },
   'stall-record': {
     type: 'text',
-    describe: 'With that: exit 3 unless this is the oldest waiting instruction',
+    describe: 'With --lock-preheld: exit 3 unless this is the oldest waiting instruction',
   },
 } as const;
 
@@ -252,9 +252,13 @@ async function readNote(
 const recover = defineVerb({
   name: 'recover',
   words: '<id>',
-  summary: 'Replace the worker if it is proven wedged or dead with an instruction waiting. Safe at any time.',
+  summary:
+    'Take any step of recovery that is due: prompt, interrupt or replace the worker. Safe at any time.',
   options: {
-    'dry-run': { type: 'flag', describe: 'Show every check with its answer, and change nothing' },
+    'dry-run': {
+      type: 'flag',
+      describe: 'Take no step. If a relaunch is due, show each check with its answer',
+    },
     wait: { type: 'flag', describe: 'Stay until the successor has been judged' },
     'on-behalf': { type: 'text', describe: 'Set by fm-watch, to hand on its authority' },
   },

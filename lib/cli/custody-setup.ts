@@ -75,14 +75,17 @@ export const service = defineVerb({
   name: 'service',
   words: '<cron|systemd|launchd|revoke>',
   summary:
-    'Keep a watcher running through logouts and reboots. It recovers workers even beside a supervisor.',
+    'Print or install a service that keeps a watcher running. Either lets it recover workers beside a supervisor.',
   options: {
     install: { type: 'flag', describe: 'Install and start it, instead of printing it' },
-    uninstall: { type: 'flag', describe: 'Stop and remove it. Workers carry on.' },
+    uninstall: {
+      type: 'flag',
+      describe: 'Stop and remove it, and take that permission back. Workers carry on.',
+    },
   },
   examples: [
     ['fm-custody service systemd --install', 'On Linux; launchd on macOS; cron on either'],
-    ['fm-custody service systemd', 'Only print the unit'],
+    ['fm-custody service systemd', 'Print the unit, to install it yourself'],
     ['fm-custody service revoke', 'Take the permission back'],
   ],
   async run({ words: [given = ''], options }, system): Promise<void> {
@@ -134,7 +137,7 @@ export const notify = defineVerb({
   words: '<test|retry|due>',
   summary: 'Run the command in config/notify, which gets each alert as JSON. Exit 75 if it fails.',
   examples: [
-    ['fm-custody notify test', 'Send it a made-up escalation'],
+    ['fm-custody notify test', 'Send it a made-up alert'],
     ['fm-custody notify retry', 'Deliver everything that waits, now'],
     ['fm-custody notify due', 'Deliver what is due, as the watcher does'],
   ],
@@ -178,8 +181,12 @@ compdef _fm_complete ${PROGRAMS}`,
 export const completion = defineVerb({
   name: 'completion',
   words: '<bash|zsh|fish>',
-  summary: 'Print a script that completes commands, options and task ids for every executable.',
-  examples: [['eval "$(fm-custody completion bash)"', 'Put this line in ~/.bashrc']],
+  summary: 'Print a script that completes commands, options, their choices and task ids for every program.',
+  examples: [
+    ['eval "$(fm-custody completion bash)"', 'Put this line in ~/.bashrc'],
+    ['eval "$(fm-custody completion zsh)"', 'Or this in ~/.zshrc'],
+    ['fm-custody completion fish | source', 'Or this in ~/.config/fish/config.fish'],
+  ],
   async run({ words: [given = ''], options }): Promise<void> {
     const shell = parseAction(given, ['bash', 'zsh', 'fish']);
     if (options.json) printJson(completionSchema, { shell, script: SCRIPTS[shell] });

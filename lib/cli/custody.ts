@@ -101,7 +101,7 @@ const meta = defineVerb({
 const hold = defineVerb({
   name: 'hold',
   words: '<id> -- <command..>',
-  summary: "Run a command with a task's custody: no recovery, sync or sweep touches the task meanwhile.",
+  summary: "Run a command with a task's custody: recovery, doorbells, base sync and sweeps wait meanwhile.",
   options: {
     wait: { type: 'text', describe: 'Seconds to wait for another holder before exit 75 (default 60)' },
   },
@@ -157,7 +157,7 @@ const resume = defineVerb({
   name: 'resume',
   words: '[id..]',
   summary:
-    'Bring back every unfinished worker that is not running, or the named ones, with its conversation.',
+    'Bring back every unfinished worker that is not running, or the named ones, with its conversation if it can be resumed.',
   async run({ words, options }, system): Promise<number> {
     await refuseGateAgent(system);
     const context = openHome(system);

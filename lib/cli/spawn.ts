@@ -39,10 +39,14 @@ const SPAWN_OPTIONS = {
   scout: { type: 'flag', describe: 'The task delivers a report, not a change' },
   mode: {
     type: 'text',
-    describe: 'How a change is delivered',
+    describe: 'How a change is delivered (default: local-only; required in a FirstMate checkout)',
     choices: ['no-mistakes', 'direct-PR', 'local-only'],
   },
-  yolo: { type: 'text', describe: 'Whether FirstMate may approve for you', choices: ['on', 'off'] },
+  yolo: {
+    type: 'text',
+    describe: 'Whether FirstMate may approve merges for you (default: off; required in a checkout)',
+    choices: ['on', 'off'],
+  },
   follow: {
     type: 'flag',
     describe: 'Have the watcher keep the branch deliverable until it is merged (default: config/follow)',
@@ -51,7 +55,7 @@ const SPAWN_OPTIONS = {
   backend: {
     type: 'text',
     describe:
-      'tmux, herdr, or in a FirstMate checkout any that it has (default: the one you are in, or tmux)',
+      'tmux, herdr, or in a FirstMate checkout any that it has (default: FM_BACKEND, config/backend, the one you are in, or tmux)',
   },
   relaunch: { type: 'flag', describe: 'Start a new worker for a task whose agent has ended' },
   'allow-duplicate-brief': { type: 'text', describe: "The task whose brief this one's may repeat" },

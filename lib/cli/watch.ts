@@ -24,14 +24,14 @@ const FIRSTMATE_LINES = [
 const watch = defineVerb({
   name: '',
   summary:
-    'Wait until a task needs attention, print why, and exit. Meanwhile, ring inboxes and recover workers.',
+    'Wait until a task needs attention, print why, and exit. Meanwhile, ring doorbells, recover workers, follow branches and send alerts.',
   options: {
     follow: { type: 'flag', describe: 'Print each event and keep going, for a person or a service manager' },
     once: { type: 'flag', describe: 'Make one pass and exit, for cron; silent when nothing is due' },
   },
   examples: [
     ['fm-watch --follow', 'Supervise the crew from a terminal'],
-    ['FM_POLL=5 fm-watch', 'Look at the panes every 5 seconds'],
+    ['FM_POLL=5 fm-watch', 'Poll every 5 seconds instead of 15'],
   ],
   handlesSignals: () => true,
   async run({ options }, system): Promise<number> {
