@@ -110,7 +110,13 @@ function launcherText({ home }: Context, task: Task, script: string, command: Co
   const argv = [...(leadsForeground ? LEAD_FOREGROUND : []), ...command.argv];
   const names = Object.keys(env);
   const exports = names.flatMap((name) => (env[name] ? `${name}=${shellWord(env[name])}` : []));
-  return `command -p ln -s "$$" ${shellWord(`${script}.token`)} 2>/dev/null || exit 0
+  const token = shellWord(`${script}.token`);
+  // A disk that has just filled up is given a few seconds. A token that is free again meanwhile has lost its script.
+  return `tries=0
+until command -p ln -s "$$" ${token} 2>/dev/null; do
+  [ ! -L ${token} ] && [ $((tries += 1)) -lt 10 ] && command -p sleep 1 || exit 0
+done
+[ -f ${shellWord(script)} ] || exit 0
 printf '${CLEAR_SCREEN}'
 unset FM_TASK_ID GOTMPDIR ${names.filter((name) => !env[name]).join(' ')}
 modes=$(command -p stty -g)

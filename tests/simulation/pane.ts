@@ -64,7 +64,11 @@ export class Pane {
     const pipe = pipes.get(`${script}.pipe`);
     if (!kernel.lives(pipe?.holder)) return this.close();
     if (!pipe.isWritten) return kernel.later(this.shell, 5, () => this.#receive(keeper));
-    if (disk.read(script) && !disk.failure) this.runLauncher(script);
+    const takeToken = (tries) => {
+      if (!disk.failure) return disk.read(script) && this.runLauncher(script);
+      if (tries > 1) kernel.later(this.shell, 1000, () => takeToken(tries - 1));
+    };
+    takeToken(10);
   }
 
   runLauncher(script) {
