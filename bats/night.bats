@@ -132,3 +132,25 @@ passes() { for _ in 1 2 3; do fm-watch --once; done; }
   has_prompts idle 0
   [[ $(starts dead) == 1 ]]
 }
+
+@test "a word in the pane answers the questions before it for good, and none that comes after" {
+  spawn a
+  say() { printf '%s\n' "$@" >>"$STATE/a.status"; }
+  has_noted() { fm-watch --once && test -f "$STATE/a.recovery/talk.json"; }
+  say 'needs-decision: drop the table?'
+  tmux send-keys -t "$(pane a)" 'No, keep it.' Enter
+  eventually has_noted
+  say 'working: keeping it'
+  field_is a .verdict.why 'its turn has ended with the task unfinished'
+
+  say 'needs-decision: and the index?' 'working: on the rest'
+  field_is a .verdict.why 'needs-decision: and the index?'
+
+  noted=$(<"$STATE/a.recovery/talk.json")
+  is_noted_anew() { tmux send-keys -t "$(pane a)" 'No, keep it.' Enter && has_noted && [[ $(<"$STATE/a.recovery/talk.json") != "$noted" ]]; }
+  eventually is_noted_anew
+  say 'working: keeping that too'
+  fm-control a relaunch
+  eventually is_idle a
+  field_is a .verdict.why 'its turn has ended with the task unfinished'
+}

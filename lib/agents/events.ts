@@ -77,6 +77,7 @@ export interface History {
   readonly sideWork?: SideWork | undefined;
   readonly session?: Session | undefined;
   readonly prompt?: string | undefined;
+  readonly promptedMs?: number;
 }
 
 export const NO_HISTORY: History = {
@@ -131,7 +132,7 @@ function withEvent(history: History, event: TurnEvent, atMs: number, offset: num
     case 'open':
       return {
         ...history,
-        prompt: event.prompt ?? history.prompt,
+        ...(event.prompt !== undefined && { prompt: event.prompt, promptedMs: atMs }),
         openedMs: history.openedMs > history.endedMs ? history.openedMs : atMs,
         ending: undefined,
         limit: undefined,

@@ -15,7 +15,7 @@ import type { Observation } from './observe.ts';
 import { observe } from './observe.ts';
 import { verifyWindowMs } from './progress.ts';
 import type { Spell, Standing } from './records.schema.ts';
-import { lookFile, readLedger, spellFile, standingFile } from './records.ts';
+import { lookFile, readLedger, spellFile, standingFile, talkFile } from './records.ts';
 
 // Whether a recovery pass has anything to do. The watcher asks on every look, so it starts no program.
 
@@ -83,7 +83,8 @@ export function recoveryDue(context: Context, seen: Observation): Due {
  */
 export function keepTime(context: Context, task: Task, agent: Agent): Observation {
   const seen = observe(context, task, agent);
-  const { situation, spell, end } = seen;
+  const { situation, spell, end, talk } = seen;
+  if (talk) talkFile(context, task.id).write(talk);
   const found = detect(seen);
   const file = spellFile(context, task.id);
   const begin = (effort: Spell['effort']): Observation => {

@@ -13,8 +13,8 @@ import { type Agent, isGone } from '../worker/agent.ts';
 import { findLaunch, readExit } from '../worker/launcher.ts';
 import { workerRecordFile } from '../worker/record.ts';
 import { isOwnPrompt } from '../worker/screen.ts';
-import type { Spell, Standing, Tried } from './records.schema.ts';
-import { readTried, spellFile, standingFile } from './records.ts';
+import type { Spell, Standing, Talk, Tried } from './records.schema.ts';
+import { readTried, spellFile, standingFile, talkFile } from './records.ts';
 
 export interface Observation {
   readonly task: Task;
@@ -27,6 +27,8 @@ export interface Observation {
   /** How the oldest has fared. */
   readonly backlog: Backlog | undefined;
   readonly said: LastWord;
+  /** A prompt of a person's that has yet to be noted. The next prompt, or a successor, would hide it. */
+  readonly talk: Talk | undefined;
   readonly isUnfinished: boolean;
   /** Why the worker is the supervisor's business and not recovery's, if it is. */
   readonly exemption: Cause | undefined;
@@ -68,7 +70,7 @@ export function observe(context: Context, task: Task, agent: Agent): Observation
   const backlog = readBacklog(context, task, agent);
   const activity = backlog?.turn ?? readActivity(context, task);
   const pending = backlog ? listPending(context, task.id).map(({ name }) => name) : [];
-  const said = hearWorker(context, task, activity);
+  const { said, talk } = hearWorker(context, task, activity);
   const isUnfinished =
     pending.length > 0 || said.word === undefined || ['working', 'resolved'].includes(said.word.verb);
   const record = workerRecordFile(context, task.id).readIfSound();
@@ -94,6 +96,7 @@ export function observe(context: Context, task: Task, agent: Agent): Observation
     pending,
     backlog,
     said,
+    talk,
     isUnfinished,
     exemption: isWaitOver ? undefined : exemption,
     isTended,
@@ -121,11 +124,18 @@ export function isAtKeyboard({ agent }: Observation): boolean {
   return agent.state === 'alive' && agent.holdsTerminal;
 }
 
-/** A person who has written in the worker's own pane since has answered there. */
-function hearWorker(context: Context, task: Task, { prompt }: Activity): LastWord {
+/** A person who has written in the worker's own pane since it asked has answered there, once it reports again. */
+function hearWorker(context: Context, task: Task, activity: Activity): Pick<Observation, 'said' | 'talk'> {
+  const { prompt, promptedMs: atMs = 0 } = activity;
   const said = readLastWord(context, task.id);
-  const isTalkedTo = prompt !== undefined && prompt !== '' && !isOwnPrompt(context, prompt);
-  return isTalkedTo && said.question !== said.word ? { ...said, question: undefined } : said;
+  const { word, question, writtenMs } = said;
+  const stored = talkFile(context, task.id).readIfSound();
+  // A hook tells the time in whole seconds.
+  const statusOffset = (word?.offset ?? 0) + Number(word !== undefined && writtenMs < atMs + 1000);
+  const isNew = Boolean(prompt && !isOwnPrompt(context, prompt)) && atMs !== stored?.atMs;
+  const talk = isNew ? ({ version: 1, atMs, statusOffset } as const) : undefined;
+  const isAnswered = question !== word && (question?.offset ?? 0) < ((talk ?? stored)?.statusOffset ?? 0);
+  return { said: isAnswered ? { ...said, question: undefined } : said, talk };
 }
 
 /** The watcher times it and a pass acts on it, so it holds nothing from before the last step, which a pass may not read. */

@@ -141,6 +141,19 @@ const Spell = Exact(
 export type Spell = Static<typeof Spell>;
 export const spellSchema = defineSchema('spell', Spell);
 
+const Talk = Exact(
+  {
+    version: Type.Literal(1),
+    atMs: Type.Number(),
+    statusOffset: Type.Integer({
+      description: 'The status lines that start before this were there by then.',
+    }),
+  },
+  "When a person last wrote in a worker's own pane, which answers what it had asked.",
+);
+export type Talk = Static<typeof Talk>;
+export const talkSchema = defineSchema('talk', Talk);
+
 const Look = Exact(
   { version: Type.Literal(1), signs: Type.String(), at: InstantShape },
   'When a watcher last started a recovery pass, and what it had seen.',

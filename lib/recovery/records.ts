@@ -18,6 +18,7 @@ import {
   spellSchema,
   standingSchema,
   type Tried,
+  talkSchema,
   triedSchema,
 } from './records.schema.ts';
 
@@ -71,6 +72,8 @@ export function afterProgress(tried: Tried): Tried {
 export const triedFile = taskRecord(triedSchema, 'recovery', 'tried.json');
 
 export const spellFile = taskRecord(spellSchema, 'recovery', 'spell.json', { durable: false });
+
+export const talkFile = taskRecord(talkSchema, 'recovery', 'talk.json', { durable: false });
 
 export const lookFile = taskRecord(lookSchema, 'recovery', 'look.json', { durable: false });
 

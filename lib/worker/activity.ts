@@ -32,8 +32,9 @@ export interface Activity {
   readonly ending: Ending | undefined;
   readonly question: string | undefined;
   readonly session: Session | undefined;
-  /** What was last submitted to the agent. */
+  /** What was last submitted to the agent, and when. */
   readonly prompt: string | undefined;
+  readonly promptedMs: number | undefined;
 }
 
 const LOG_REASONS: Readonly<Record<Activity['state'], string>> = {
@@ -86,6 +87,7 @@ function judgeSignals(signals: Signals): Activity {
       : (journal.question ?? log.question ?? (isBusy ? own?.question : undefined)),
     session: journal.session ?? log.session,
     prompt: journal.prompt,
+    promptedMs: journal.promptedMs,
   };
 }
 
