@@ -180,6 +180,7 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
   offers 'relaunch recover' fm-control login re
   offers '--dry-run' fm-control login recover --d
   offers 'docs' fm-task-inbox send --no-ring d
+  offers 'docs' fm-custody resume login d
   offers '' fm-task-inbox send docs ''
   offers '' fm-task-inbox send --file ''
   offers '--no-ring' fm-task-inbox send docs --no-r

@@ -5,9 +5,10 @@ import { SETTINGS } from '../lib/task/settings.ts';
 const INTRODUCTION = `# Reasons
 
 Each refusal and each step of a recovery has one of these codes, which stay the same between releases. A message
-says more, in words that may change. \`make build\` writes this page from \`lib/system/reasons.ts\`.
+says more, in words that may change. [Base sync's stops](base-sync.md) are listed on its own page.
+\`make build\` writes this page from \`lib/system/reasons.ts\`.
 
-The exit status is that of \`recover\` in the first table, and elsewhere that of a command that refuses.
+The exit status is that of \`recover\` in the first table, and elsewhere the usual one of a command that refuses.
 [FirstMate's verbs](reference.md#exit-codes) keep their own. A recovery that meets a code of another table
 escalates, unless the row says otherwise.`;
 

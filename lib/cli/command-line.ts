@@ -142,8 +142,12 @@ export async function complete(program: Program, argv: string[], taskIds: () => 
   const offered = await parser.getCompletion([verb ? (before.at(-1) ?? '') : '', isOption ? '-' : '']);
 
   // It cannot offer positionals, which are not declared. The id that fm-spawn takes is a new one.
-  const wanted = (verb?.name && verb.words.split(' ')[words.indexOf(CURSOR)]) || '';
-  const isId = wanted === '<id>' || before.at(-1) === '--task' || (program.idFirst && before.length === 0);
+  const declared = verb?.name ? verb.words.split(' ') : [];
+  const wanted = declared[verb?.words === '[id..]' ? 0 : words.indexOf(CURSOR)] ?? '';
+  const isId =
+    ['<id>', '[id..]'].includes(wanted) ||
+    before.at(-1) === '--task' ||
+    (program.idFirst && before.length === 0);
   const actions = wanted.includes('|') ? wanted.slice(1, -1).split('|') : [];
   const found = isId && !isOption ? taskIds() : [...offered, ...actions];
   return found.filter((word) => word.startsWith(current) && word.startsWith('-') === isOption);

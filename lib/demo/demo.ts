@@ -206,5 +206,5 @@ async function strike(stage: Show, started: readonly Identity[]): Promise<void> 
 }
 
 function failure(cause: string): Refusal {
-  return new Refusal('demo-failed', `the demo failed: ${cause}`, 'fault');
+  return new Refusal('demo-failed', `the demo failed: ${cause}`);
 }

@@ -27,7 +27,7 @@ export async function setStage(system: System): Promise<Stage> {
   // Not TMPDIR, whose length on macOS leaves no room for a socket's path.
   const directory = join(disk.realPath('/tmp') ?? '/tmp', `fm-demo-${randomToken(system, 8)}`);
   if (!disk.makeDirectory(directory))
-    throw new Refusal('demo-failed', `${directory} already exists; try again`);
+    throw new Refusal('demo-failed', `${directory} already exists; try again`, 'later');
   const inside = (...path: string[]): string => join(directory, ...path);
   for (const name of ['bin', 'project', 'home/config/harnesses']) disk.makeDirectory(inside(name));
   for (const [name, path] of tools) disk.symlink(path, inside('bin', name));

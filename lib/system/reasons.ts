@@ -347,7 +347,7 @@ const GENERAL = {
   'service-failed': { exit: 'person', means: 'The service manager refused a step.', remedy: 'Mend what it says, and run the command again.' },
   'cron-line-too-long': { means: "The line would pass cron's limit." },
   'tool-missing': { means: 'A program that the demo needs is not on PATH.' },
-  'demo-failed': { exit: 'later', means: "The demo's directory exists already. If the demo itself goes wrong, the exit status is 1." },
+  'demo-failed': { exit: 'fault', means: "The demo's directory exists already. If the demo itself goes wrong, the exit status is 1." },
   'remote-unreadable': { exit: 'later', means: 'A git remote could not be read.' },
   'github-no-gh': { exit: 'person', means: '`gh` could not be started.', remedy: 'Install it.' },
   'github-unauthorized': { exit: 'person', means: '`gh` has no valid login for that host.', remedy: '`gh auth login`.' },

@@ -119,7 +119,19 @@ async function wedge() {
 
 /** A worker runs again once its conversation has reached the model. */
 async function reboot() {
-  const { ours, byHand } = await withAgent('pi', async (crew) => {
+  const rounds = roundsOr(3);
+  const runs: any[] = [];
+  for (let round = 0; round < rounds; round++) runs.push(await timeReboot());
+  const [ours, byHand] = ['ours', 'byHand'].map((side) => median(runs.map((run) => run[side])));
+  printTable(
+    `A reboot until ${WORKERS} pi workers have called their model again: median of ${rounds}`,
+    ['Ours', `By hand, ${AT_ONCE} at a time`, 'Ours / by hand'],
+    [[ms(ours), ms(byHand), ratio(ours, byHand)]],
+  );
+}
+
+function timeReboot() {
+  return withAgent('pi', async (crew) => {
     const tasks = Array.from({ length: WORKERS }, (_, index) => crew.task(`w${index}`));
     const waiting = new Set();
     const isWaiting = ({ id }) => waiting.has(id);
@@ -169,9 +181,4 @@ async function reboot() {
       byHand: await timeReturn(() => startEach(resumeByHand)),
     };
   });
-  printTable(
-    `A reboot until ${WORKERS} pi workers have called their model again: one run`,
-    ['Ours', `By hand, ${AT_ONCE} at a time`, 'Ours / by hand'],
-    [[ms(ours), ms(byHand), ratio(ours, byHand)]],
-  );
 }
