@@ -33,7 +33,8 @@ const COMPACTION = { start: ['session_before_compact'], end: ['session_compact',
 // Between its own retries, which are up to 8 s apart, it calls itself idle.
 const RETRY_GAP_MS = 10_000;
 
-const extensionPath = (home: Home, id: string): string => join(home.state, `${id}.pi-ext.ts`);
+// Under FirstMate's name, which ends in .ts, pi would compile it at each start.
+const extensionPath = (home: Home, id: string): string => taskPath(home, id, 'launch', 'pi-extension.mjs');
 
 // A pi that FirstMate's scripts started has no listener.
 const doorbell = (home: Home, id: string): NativeDoorbell => ({
@@ -46,7 +47,7 @@ export const pi: AgentKind = {
   rows: { pi: ROW, 'pi-signed': { ...ROW, executable: 'pi-signed', env: { FM_PI_HARNESS: 'pi-signed' } } },
   signals: 'pi-extension',
   source: 'pi-ext',
-  files: (home, id) => [extensionPath(home, id)],
+  files: (home, id) => [extensionPath(home, id), join(home.state, `${id}.pi-ext.ts`)],
   placeholders: (home, id) => ({ PIEXT: extensionPath(home, id) }),
   doorbell,
   install(context, { task, turnEndMarker }): LaunchExtras {
