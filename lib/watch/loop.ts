@@ -161,6 +161,7 @@ export class WatchLoop {
     yield* this.signals.observe(watch.agenda.take('signals'));
     const tasks = watch.agenda
       .take('worker')
+      .filter((id) => !this.recoveries.postponesLook(id))
       .flatMap((id) => soundTask(watch, id) ?? [])
       .filter(hasTerminal);
     if (tasks.length > 0) yield* this.workers.observe(tasks, await takeSnapshot(watch, tasks));

@@ -246,6 +246,13 @@ export class Recoveries {
     return due.dueInMs;
   }
 
+  /** What stirs a task during a pass is that pass's doing, so between polls it is looked at only afterwards. */
+  postponesLook(id: string): boolean {
+    const isRunning = this.isRunning(id);
+    if (isRunning) this.watch.agenda.add('worker', id, STILL_RUNNING_MS * 2);
+    return isRunning;
+  }
+
   /** True once none is left waiting. */
   async startWaiting(): Promise<boolean> {
     const { watch, running, waiting } = this;
@@ -256,7 +263,7 @@ export class Recoveries {
       if (identity) running.set(id, identity);
       logTriage(watch, `started fm-control ${id} recover`);
     }
-    if (waiting.size > 0) watch.agenda.add('recoveries', '', STILL_RUNNING_MS / 2);
+    if (waiting.size > 0) watch.agenda.add('recoveries', '', STILL_RUNNING_MS);
     return waiting.size === 0;
   }
 
