@@ -65,7 +65,7 @@ export function sparingly<T>(clock: Clock, look: () => Promise<T>): () => Promis
   return () => {
     const waited = clock.since(start);
     if (waited < dueMs) return undefined;
-    dueMs = waited + Math.min(Math.max(20, waited), 500);
+    dueMs = waited + Math.min(Math.max(100, waited), 500);
     return look();
   };
 }

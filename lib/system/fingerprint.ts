@@ -38,14 +38,16 @@ export async function fingerprint(
   worktree: string,
   largeFiles: LargeFiles,
 ): Promise<Fingerprint> {
-  const [{ branch, head, changes, entries }, stash, lastTree] = await Promise.all([
+  const [{ branch, head, changes, entries }, objects] = await Promise.all([
     readStatus(git, worktree, 'latin1'),
-    git(worktree, ['rev-list', '--walk-reflogs', '--ignore-missing', 'refs/stash', '--']),
-    git(worktree, ['rev-list', '-1', '--format=%T', '--ignore-missing', 'HEAD', '--']),
+    git(worktree, ['cat-file', '--batch-check=%(objectname)'], { input: 'HEAD^{tree}\nrefs/stash\n' }),
   ]);
+  const [tree = null, lastStash] = objects
+    .split('\n')
+    .map((line) => (line.endsWith(' missing') ? null : line));
+  const stash = lastStash ? await git(worktree, ['rev-list', '--walk-reflogs', 'refs/stash', '--']) : '';
   const count = (pattern: RegExp): number => entries.filter((entry) => pattern.test(entry)).length;
 
-  const tree = lastTree.split('\n')[1] ?? null;
   const files = createHash('sha256').update(`${tree}`);
   for (const name of new Set(changes.map(({ path }) => path).sort())) {
     const path = Buffer.concat([Buffer.from(`${worktree}/`), Buffer.from(name, 'latin1')]);

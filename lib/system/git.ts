@@ -47,6 +47,8 @@ const ENVIRONMENT = {
 };
 
 export function createGit(programs: Programs): Git {
+  // Checks that are made side by side ask about the same directory.
+  const locating = new Map<string, Promise<Repository | undefined>>();
   const git: Git = {
     run: (directory, args, options = {}) =>
       programs.run('git', ['-C', directory, ...args], {
@@ -56,16 +58,23 @@ export function createGit(programs: Programs): Git {
         env: { ...ENVIRONMENT, ...options.env },
       }),
     output: async (...call) => outputOf('git', await git.run(...call)).replace(/\n$/, ''),
-    async locate(directory): Promise<Repository | undefined> {
-      const asked = ['--show-toplevel', '--git-common-dir', '--git-dir'];
-      const outcome = await git.run(directory, ['rev-parse', '--path-format=absolute', ...asked]);
-      if (NO_WORKTREE.test(outcome.stderr)) return undefined;
-      const [topLevel = '', commonDirectory = '', gitDirectory = ''] = outputOf('git', outcome).split('\n');
-      return { topLevel, commonDirectory, gitDirectory };
+    locate(directory): Promise<Repository | undefined> {
+      const answer =
+        locating.get(directory) ?? locate(git, directory).finally(() => locating.delete(directory));
+      locating.set(directory, answer);
+      return answer;
     },
     fingerprint: (worktree, largeFiles = 'gmac') => fingerprint(git.output, worktree, largeFiles),
   };
   return git;
+}
+
+async function locate(git: Git, directory: string): Promise<Repository | undefined> {
+  const asked = ['--show-toplevel', '--git-common-dir', '--git-dir'];
+  const outcome = await git.run(directory, ['rev-parse', '--path-format=absolute', ...asked]);
+  if (NO_WORKTREE.test(outcome.stderr)) return undefined;
+  const [topLevel = '', commonDirectory = '', gitDirectory = ''] = outputOf('git', outcome).split('\n');
+  return { topLevel, commonDirectory, gitDirectory };
 }
 
 /** Every value of each key, in Git's order. Sections and names are in lower case; a bare key has no value. */

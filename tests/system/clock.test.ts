@@ -56,5 +56,5 @@ test('a costly look is made at once, then ever more rarely, and at least twice a
   const times = [];
   const look = sparingly(clock, async () => void times.push(world.awake - 1000));
   for (; world.awake < 3000; world.awake += 10) await look();
-  assert.deepEqual(times, [0, 20, 40, 80, 160, 320, 640, 1140, 1640]);
+  assert.deepEqual(times, [0, 100, 200, 400, 800, 1300, 1800]);
 });
