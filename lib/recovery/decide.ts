@@ -129,7 +129,7 @@ export function nextAction({ host }: Context, task: Task, { disposition, reason 
     case 'verifying':
       return `wait, or follow it: fm-control ${id} recover --wait`;
     case 'settled':
-      return `check that the instruction was carried out: ${attachCommand(task)}`;
+      return `check what the worker has done: ${attachCommand(task)}`;
     case 'deferred':
     case 'retry-eligible':
       return `the watcher tries again; to try now: fm-control ${id} recover`;
