@@ -53,7 +53,8 @@ test('a request to end that comes during a reply waits until the reply is noted'
     options,
   );
   world.github.intercept(/mutation Reply/, (execute) => process.kill(-child.pid!, 'SIGTERM') && execute());
-  assert.equal((await child).signal, 'SIGTERM');
+  const { signal, stdout, stderr } = await child;
+  assert.equal(signal, 'SIGTERM', stdout + stderr);
   await world.ok('begin');
   await world.ok('finish');
   assert.equal(world.github.mutations.map(({ name }) => name).join(' '), 'reply resolve reply resolve');
