@@ -23,6 +23,14 @@ load helpers/operator
   [[ $(fm-custody diff b) == 'no change' ]]
 }
 
+@test "diff names a file of several megabytes, and does not print it" {
+  spawn a
+  seq 1000000 >"$(worktree a)/dump.csv"
+  echo small >"$(worktree a)/note.txt"
+  run -0 fm-custody diff a
+  [[ $output == *'2 files, +1 -0'*'dump.csv differ'*'+small'* && ${#lines[@]} -lt 20 ]]
+}
+
 @test "peek prints the screen of a renamed window, and says when there is none" {
   spawn a
   window=$(pane a)

@@ -10,7 +10,9 @@ import type { Task } from '../task/task.ts';
 import type { Page } from './page.ts';
 import type { Work } from './views.schema.ts';
 
-const DIFF = ['-c', 'diff.autoRefreshIndex=false', 'diff', '--no-color', '--no-ext-diff'];
+// A data file or a log that the worker left is only named, as a binary file is.
+const SETTINGS = ['-c', 'diff.autoRefreshIndex=false', '-c', 'core.bigFileThreshold=2m'];
+const DIFF = [...SETTINGS, 'diff', '--no-color', '--no-ext-diff'];
 const TONES = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' } as const;
 
 /** Its base is where the branch left `mainLines`, which the tasks of one project share. */
