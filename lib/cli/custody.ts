@@ -10,10 +10,10 @@ import type { System } from '../system/system.ts';
 import { oneLine } from '../system/text.ts';
 import { followReportSchema } from '../task/following.schema.ts';
 import { NOT_YET_SEEN, summarizeFollowing } from '../task/following.ts';
-import { openHome } from '../task/home.ts';
+import { type Context, openHome } from '../task/home.ts';
 import { metaValue } from '../task/meta.ts';
-import { isLocalWorker, listTaskIds, loadRecord, loadTask } from '../task/task.ts';
-import { lookAtAgent } from '../worker/agent.ts';
+import { isLocalWorker, listTaskIds, loadRecord, loadTask, soundTask } from '../task/task.ts';
+import { lookAtAgent, observeAgent, takeSnapshot } from '../worker/agent.ts';
 import { beside, install, uninstall } from './custody-install.ts';
 import { completion, demo, gateHook, init, notify, service } from './custody-setup.ts';
 import { attach, diff, doctor, log, peek, report, status, wakes } from './custody-views.ts';
@@ -162,7 +162,7 @@ const resume = defineVerb({
     await refuseGateAgent(system);
     const context = openHome(system);
     for (const id of words) loadTask(context, id);
-    const queue = words.length > 0 ? [...new Set(words)] : listTaskIds(context);
+    const queue = words.length > 0 ? [...new Set(words)] : await listNotRunning(context);
     const tasks: Outcome[] = [];
     showProgress(() => `resuming workers, ${queue.length} still to look at`);
     const work = async (): Promise<void> => {
@@ -179,6 +179,16 @@ const resume = defineVerb({
     return tasks.some(({ result }) => result === 'failed') ? 1 : 0;
   },
 });
+
+/** By one look at the terminals. A task whose record cannot be read is listed, to be reported in its turn. */
+async function listNotRunning(context: Context): Promise<string[]> {
+  const ids = listTaskIds(context);
+  const tasks = ids.flatMap((id) => soundTask(context, id) ?? []);
+  const snapshot = await takeSnapshot(context, tasks);
+  const running = tasks.filter((task) => observeAgent(context, task, snapshot).state === 'alive');
+  const skipped = new Set(running.map(({ id }) => id));
+  return ids.filter((id) => !skipped.has(id));
+}
 
 /** Each has a context of its own, since a context takes its locks in one order. */
 async function resumeTask(system: System, id: string, isNamed: boolean): Promise<Outcome | undefined> {

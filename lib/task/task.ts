@@ -149,3 +149,12 @@ export function temporaryDirectory({ id, meta }: Task): string {
 export function targetOf({ backend, meta, window }: Task): string {
   return (backend === 'orca' && metaValue(meta, 'terminal')) || window;
 }
+
+/** Undefined too for a record that cannot be read. It is for a caller that reports those elsewhere. */
+export function soundTask(context: Context, id: string): Task | undefined {
+  try {
+    return findTask(context, id);
+  } catch {
+    return undefined;
+  }
+}

@@ -61,15 +61,6 @@ export function readFleet(watch: Watch, known: ReadonlyMap<string, Task> = new M
   return { names, tasks, damaged, signalling };
 }
 
-/** Undefined for a record that cannot be read, which the next poll reports. */
-export function soundTask(watch: Watch, id: string): Task | undefined {
-  try {
-    return findTask(watch, id);
-  } catch {
-    return undefined;
-  }
-}
-
 export function hasTerminal(task: Task): boolean {
   return targetOf(task) !== '';
 }

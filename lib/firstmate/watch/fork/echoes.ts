@@ -5,10 +5,10 @@ import { listHandled, listRecords, type RecordRef, recordPath } from '../../../i
 import { epochSeconds } from '../../../system/clock.ts';
 import { configLine } from '../../../task/settings.ts';
 import { decisionKey, isResolution, statusLinesFrom, statusVerb } from '../../../task/status-log.ts';
-import type { Task } from '../../../task/task.ts';
+import { soundTask, type Task } from '../../../task/task.ts';
 import { cleanField } from '../../../task/wake-queue.ts';
 import { queueFinding } from '../../../watch/deliver.ts';
-import { signallerOf, soundTask } from '../../../watch/fleet.ts';
+import { signallerOf } from '../../../watch/fleet.ts';
 import { marker } from '../../../watch/marker.ts';
 import { readScreens } from '../../../watch/panes/observe.ts';
 import { signalFinding } from '../../../watch/signals.ts';
