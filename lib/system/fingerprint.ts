@@ -45,7 +45,10 @@ export async function fingerprint(
   const [tree = null, lastStash] = objects
     .split('\n')
     .map((line) => (line.endsWith(' missing') ? null : line));
-  const stash = lastStash ? await git(worktree, ['rev-list', '--walk-reflogs', 'refs/stash', '--']) : '';
+  // Worktrees share the stash, so another may have emptied it meanwhile.
+  const stash = lastStash
+    ? await git(worktree, ['rev-list', '--walk-reflogs', '--ignore-missing', 'refs/stash', '--'])
+    : '';
   const count = (pattern: RegExp): number => entries.filter((entry) => pattern.test(entry)).length;
 
   const files = createHash('sha256').update(`${tree}`);
