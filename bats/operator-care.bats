@@ -212,7 +212,7 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
   touch "$STATE/login.meta"
   offers() { fish --no-config -c 'fm-custody completion fish | source; complete -C $argv[1]' "$1"; }
   offers 'fm-custody log ' | grep -x login
-  offers 'fm-control login rec' | grep $'^recover\t[A-Z]'
+  offers 'fm-control login rec' | grep $'^recover\tTake any step of recovery'
   offers 'fm-spawn new . --mode lo' | grep -x local-only
 }
 
