@@ -62,7 +62,7 @@ follow() { eval "$(cut -d '`' -f 2 <<<"$1")"; }
   [[ $output == "$said" ]]
   run -0 fm-base-sync status --html
   [[ $output == *'&lt;script&gt;'* && $output != *'<script'* && $output != *'<b>'* ]]
-  [[ $(disk_digest) == "$before" ]]
+  is_unchanged "$before"
   run -75 fm-base-sync run
 }
 

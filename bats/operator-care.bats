@@ -14,7 +14,8 @@ is_empty() { [[ -z $(find "$1" -name '*.json') ]]; }
   spawn one
   before=$(disk_digest)
   run -0 fm-custody doctor
-  [[ ${lines[-1]} == '0 problems, 1 warning' && $output == *'fix: fm-watch --follow'* && $(disk_digest) == "$before" ]]
+  [[ ${lines[-1]} == '0 problems, 1 warning' && $output == *'fix: fm-watch --follow'* ]]
+  is_unchanged "$before"
   run -4 env -u FM_HOME fm-custody doctor
   [[ $output == *'fm-custody init'* && $output == *tmux* ]]
 }

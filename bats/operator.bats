@@ -26,7 +26,7 @@ load helpers/operator
   eventually field_is d-dead .agent dead
   before=$(disk_digest)
   run -0 fm-custody status
-  [[ $(disk_digest) == "$before" ]]
+  is_unchanged "$before"
   [[ ${lines[0]} == "$FM_HOME: 4 tasks, 2 need you" && ${lines[1]} == *'no watcher is running'* ]]
   [[ $(awk '/^[a-d]-/ { printf "%s %s %s,", $1, $2, $3 }' <<<"$output") == \
     'c-asks needs-you idle,d-dead needs-you dead,b-done done idle,a-calm ok busy,' ]]

@@ -125,7 +125,8 @@ is_recovered_by() {
   [[ $(jq -r .reason <<<"$output") == would-relaunch ]]
   [[ $(jq -c '[.checks[].answer] | unique' <<<"$output") == '["yes"]' ]]
   jq -e '["trigger", "budget", "authority", "binding", "hold", "pipeline", "writers"] - [.checks[].name] == []' <<<"$output"
-  [[ $(disk_digest) == "$before" && $(starts a) == 1 ]]
+  is_unchanged "$before"
+  [[ $(starts a) == 1 ]]
 }
 
 @test "observe records one incident and wakes once, whatever churns, but never acts" {

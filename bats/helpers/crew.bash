@@ -35,11 +35,16 @@ crew_setup() {
   git -C "$PROJECT" commit -qm first
 }
 
-# Ends every process that carries this test's own scratch path in its environment.
+# The processes that carry this test's own scratch path in their environment.
+own_pids() (
+  unset FM_STAND_IN_DIR
+  grep -lsxz "FM_STAND_IN_DIR=$SCRATCH/stand-in" /proc/[0-9]*/environ | cut -d/ -f3
+)
+
 crew_teardown() {
   local pid pids
   for _ in 1 2 3 4 5; do
-    pids=$(unset FM_STAND_IN_DIR; grep -lsxz "FM_STAND_IN_DIR=$SCRATCH/stand-in" /proc/[0-9]*/environ | cut -d/ -f3)
+    pids=$(own_pids)
     [[ -n $pids ]] || break
     for pid in $pids; do kill -KILL "$pid" 2>/dev/null || true; done
   done
@@ -127,11 +132,17 @@ stall() {
   eventually test -f "$STATE/$id.inbox/.escalated"
   kill "$WATCHER"
   eventually is_gone "$WATCHER"
-  # Its alert is delivered by a process that outlives it.
-  [[ -e $FM_HOME/config/notify ]] || { fm-custody notify due >/dev/null && eventually no_delivery; }
+  [[ -e $FM_HOME/config/notify ]] || { fm-custody notify due >/dev/null && eventually is_quiet; }
   configure auto-recovery on
 }
-no_delivery() { ! compgen -G "$STATE/.notices.lock*"; }
+
+# is_quiet: none of the test's processes has work in hand, and none of those runs that a watcher leaves behind to
+# deliver an alert, follow a branch or recover a worker.
+is_quiet() {
+  local pids
+  pids=$(own_pids | paste -sd,)
+  [[ -z $pids ]] || ! ps -L -o stat=,args= -p "$pids" | grep -E '^[RD]| notify due$| --on-behalf='
+}
 
 # make_work ID: leaves an unpushed commit, a stash, and staged, modified, untracked and binary files.
 make_work() (
@@ -154,8 +165,14 @@ work_digest() (
   git rev-parse HEAD refs/stash && git ls-files --stage && cksum committed.txt staged.txt tracked.txt 'untracked file.bin'
 )
 
-# disk_digest: differs if anything in the home or the project's repository does.
-disk_digest() { find "$FM_HOME" "$PROJECT" \( -type f -exec cksum {} + \) -o -print | sort | cksum; }
+# disk_digest: lists every file of the home and the project's repository with its sum, once all is quiet.
+disk_digest() {
+  eventually is_quiet || return
+  find "$FM_HOME" "$PROJECT" \( -type f -exec cksum {} + \) -o -print | sort
+}
+
+# is_unchanged DIGEST: the disk is as it was then. If not, it prints the difference.
+is_unchanged() { diff - <(disk_digest) <<<"$1"; }
 
 # refuses CODE TEXT COMMAND...: it exits CODE with one line that holds TEXT, and changes nothing on disk.
 refuses() {
@@ -163,7 +180,7 @@ refuses() {
   before=$(disk_digest)
   run "-$1" --separate-stderr "${@:3}"
   [[ ${#stderr_lines[@]} == 1 && $stderr == *"$2"* && -z $output ]] || { echo "it said: $output $stderr"; return 1; }
-  [[ $(disk_digest) == "$before" ]]
+  is_unchanged "$before"
 }
 
 # declines EXIT REASON [PREFIX...]: `recover` gives that reason, and the wedged worker is as it was.
