@@ -28,7 +28,26 @@ load helpers/operator
   seq 1000000 >"$(worktree a)/dump.csv"
   echo small >"$(worktree a)/note.txt"
   run -0 fm-custody diff a
-  [[ $output == *'2 files, +1 -0'*'dump.csv differ'*'+small'* && ${#lines[@]} -lt 20 ]]
+  [[ $output == *'2 files, +1 -0'*'+small'*'"dump.csv" is too large to show' && ${#lines[@]} -lt 20 ]]
+}
+
+@test "diff shows new files as git does once they are added, whatever the project's settings" {
+  spawn a
+  cd "$(worktree a)"
+  mkdir -p deep/er
+  echo plain >'deep/er/naïve *.txt'
+  printf '#!/bin/sh' >run.sh
+  chmod +x run.sh
+  printf 'a\0b' >blob.bin
+  touch empty
+  ln -s nowhere link
+  shown=$(fm-custody diff a --json | jq -r .patch)
+  for setting in core.ignoreStat core.splitIndex core.untrackedCache; do
+    git config "$setting" true
+    [[ $(fm-custody diff a --json | jq -r .patch) == "$shown" ]]
+  done
+  git add --all
+  [[ $shown == *'new file mode 120000'*'new file mode 100755'* && $shown == "$(git diff --cached)" ]]
 }
 
 @test "peek prints the screen of a renamed window, and says when there is none" {

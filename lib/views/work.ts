@@ -10,9 +10,37 @@ import type { Task } from '../task/task.ts';
 import type { Page } from './page.ts';
 import type { Work } from './views.schema.ts';
 
+interface Format {
+  readonly flags: readonly string[];
+  readonly separator: string;
+  /** What stands for a new file that is not read. */
+  name(path: string): string;
+}
+
 // A data file or a log that the worker left is only named, as a binary file is.
-const SETTINGS = ['-c', 'diff.autoRefreshIndex=false', '-c', 'core.bigFileThreshold=2m'];
+const MAX_SHOWN_BYTES = 2 * 1024 * 1024;
+const SETTINGS = ['-c', 'diff.autoRefreshIndex=false', '-c', `core.bigFileThreshold=${MAX_SHOWN_BYTES}`];
 const DIFF = [...SETTINGS, 'diff', '--no-color', '--no-ext-diff'];
+// With these settings of a project's, git would write a file into the repository, or trust an entry unread.
+const LIST = [
+  '-c',
+  'core.splitIndex=false',
+  '-c',
+  'core.ignoreStat=false',
+  'update-index',
+  '-z',
+  '--index-info',
+];
+const COUNTS: Format = {
+  flags: ['--numstat', '--no-renames', '-z'],
+  separator: '',
+  name: (path) => `-\t-\t${path}\0`,
+};
+const PATCH: Format = {
+  flags: [],
+  separator: '\n',
+  name: (path) => `New file ${JSON.stringify(path)} is too large to show`,
+};
 const TONES = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' } as const;
 
 /** Its base is where the branch left `mainLines`, which the tasks of one project share. */
@@ -24,7 +52,7 @@ export async function readWork(
   const base = await context.git.output(task.worktree, ['merge-base', 'HEAD', ...(await mainLines)]);
   const [subjects, counts] = await Promise.all([
     context.git.output(task.worktree, ['log', '--reverse', '--format=%h %s', `${base}..HEAD`, '--']),
-    diffFrom(context, task, base, ['--numstat', '--no-renames', '-z']),
+    diffFrom(context, task, base, COUNTS),
   ]);
   const files = [...counts.matchAll(/([\d-]+)\t([\d-]+)\t([^\0]*)\0/g)].map(
     ([, added, removed, path = '']) => ({
@@ -37,7 +65,7 @@ export async function readWork(
 }
 
 export function readPatch(context: Context, task: Task, { base }: Work): Promise<string> {
-  return diffFrom(context, task, base, []);
+  return diffFrom(context, task, base, PATCH);
 }
 
 export function describeWork({ commits, files }: Work): string {
@@ -70,37 +98,38 @@ export async function findMainLines(context: Context, project: string): Promise<
   return [current, ...defaults.flatMap(({ local, origin }) => [local, origin])].flatMap((tip) => tip || []);
 }
 
-/** Git shows a new file only once an index lists it, so those get an index of their own. */
-async function diffFrom(
-  context: Context,
-  { worktree }: Task,
-  base: string,
-  format: string[],
-): Promise<string> {
+async function diffFrom(context: Context, { worktree }: Task, base: string, format: Format): Promise<string> {
   const { git, disk } = context;
   const [tracked, listed] = await Promise.all([
-    git.output(worktree, [...DIFF, ...format, base, '--']),
+    git.output(worktree, [...DIFF, ...format.flags, base, '--']),
     git.output(worktree, ['ls-files', '--others', '--exclude-standard', '-z']),
   ]);
   const untracked = listed.split('\0').filter((path) => path !== '' && !path.endsWith('/'));
-  if (untracked.length === 0) return tracked;
-  const env = {
-    GIT_INDEX_FILE: join(tmpdir(), `fm-diff-${randomToken(context, 12)}`),
-    GIT_LITERAL_PATHSPECS: '1',
-  };
+  const large = new Set(
+    untracked.filter((path) => (disk.stat(join(worktree, path))?.size ?? 0) > MAX_SHOWN_BYTES),
+  );
+  const small = untracked.filter((path) => !large.has(path));
+  const added = small.length > 0 ? await diffUntracked(context, worktree, small, format) : '';
+  return [tracked, added, ...[...large].map(format.name)].filter(Boolean).join(format.separator);
+}
+
+/**
+ * Git shows a new file only once an index lists it, so these get an index of their own. `git add` would match every
+ * path against every other. An entry's mode and object are placeholders: with no time stamp, git reads the file.
+ */
+async function diffUntracked(
+  context: Context,
+  worktree: string,
+  paths: string[],
+  { flags }: Format,
+): Promise<string> {
+  const { git, disk } = context;
+  const nothing = await git.output(worktree, ['hash-object', '-t', 'tree', '/dev/null']);
+  const env = { GIT_INDEX_FILE: join(tmpdir(), `fm-diff-${randomToken(context, 12)}`) };
   try {
-    const add = [
-      '-c',
-      'core.splitIndex=false',
-      'add',
-      '--intent-to-add',
-      '--sparse',
-      '--pathspec-from-file=-',
-      '--pathspec-file-nul',
-    ];
-    await git.output(worktree, add, { env, input: untracked.join('\0') });
-    const added = await git.output(worktree, [...DIFF, ...format], { env });
-    return [tracked, added].filter(Boolean).join(format.length > 0 ? '' : '\n');
+    const input = paths.map((path) => `100644 ${nothing}\t${path}\0`).join('');
+    await git.output(worktree, LIST, { env, input });
+    return await git.output(worktree, [...DIFF, ...flags, nothing, '--'], { env });
   } finally {
     disk.remove(env.GIT_INDEX_FILE);
   }
