@@ -20,7 +20,7 @@ import { type FeedbackState, type Following, rateLimitsSchema } from '../task/fo
 import type { Context } from '../task/home.ts';
 import type { Task } from '../task/task.ts';
 import { mayBeAtWork } from '../worker/activity.ts';
-import { lookAtAgent } from '../worker/agent.ts';
+import { observeAgent, type Snapshot, takeSnapshot } from '../worker/agent.ts';
 import { wasExited } from '../worker/record.ts';
 import { lookAtComposer } from '../worker/screen.ts';
 import type { Situation, Worker } from './decide.ts';
@@ -56,10 +56,11 @@ export async function findFollowed(context: Context, task: Task, record: Followi
   }
 }
 
+/** `worker` was looked at before, so that what a worker at rest has done is all seen here. */
 export async function lookAtTask(
   context: Context,
-  authority: Authority,
   { task, place, record, wanted }: Followed,
+  worker: Worker,
   found: Pull | undefined,
   tips: DefaultTips,
 ): Promise<Situation> {
@@ -69,8 +70,6 @@ export async function lookAtTask(
       `${wanted.host} has no pull request ${wanted.repository}#${wanted.number}`,
       'person',
     );
-  // First, so that what a worker at rest has done is all seen below.
-  const worker = await lookAtWorker(context, authority, task);
   const head = await askGit(place, ['rev-parse', 'HEAD']);
   // An earlier task may have had a branch of the same name.
   const isAnother = wanted && 'branch' in wanted && found?.state === 'MERGED' && found.head !== head;
@@ -119,11 +118,20 @@ export async function withinRateLimit<T>(
   }
 }
 
-export async function lookAtWorker(context: Context, authority: Authority, task: Task): Promise<Worker> {
+export async function lookAtWorker(
+  context: Context,
+  authority: Authority,
+  task: Task,
+  snapshot?: Snapshot,
+): Promise<Worker> {
   const { id } = task;
   const right = probeAuthority(context, id, authority);
   if (right.answer !== 'yes') return { state: 'held', why: right.reason };
-  const seen = observe(context, task, await lookAtAgent(context, task));
+  const seen = observe(
+    context,
+    task,
+    observeAgent(context, task, snapshot ?? (await takeSnapshot(context, [task]))),
+  );
   const { agent, activity, pending } = seen;
   const why = wasExited(context, task) ? 'its worker was stopped' : whyHeld(seen);
   if (why !== undefined) return { state: 'held', why };

@@ -12,6 +12,7 @@ import { followingFile, isFollowed, NOT_YET_SEEN, summarizeFollowing } from '../
 import type { Context } from '../task/home.ts';
 import { followLock } from '../task/locks.ts';
 import { findTask, isLocalWorker, listTaskIds, type Task } from '../task/task.ts';
+import { takeSnapshot } from '../worker/agent.ts';
 import { decide, type Situation } from './decide.ts';
 import { wordInstruction } from './instruction.ts';
 import {
@@ -92,14 +93,19 @@ async function lookAtAll(context: Context, authority: Authority): Promise<Behind
     while (tasks.length > 0) {
       const batch = tasks.splice(0, PULLS_PER_REQUEST);
       const wanted = batch.flatMap((each) => each.wanted ?? []);
+      const snapshot = await takeSnapshot(
+        context,
+        batch.map(({ task }) => task),
+      );
       const pulls: Promise<(Pull | undefined)[]> = withinRateLimit(context, host, async () =>
         host === undefined ? [] : readPulls(context, host, wanted),
       );
       for (const [index, followed] of batch.entries())
         await attempt(context, followed.task, async () => {
           const pull = (await pulls)[index];
+          const worker = await lookAtWorker(context, authority, followed.task, snapshot);
           const seen = await withinRateLimit(context, host, () =>
-            lookAtTask(context, authority, followed, pull, tips),
+            lookAtTask(context, followed, worker, pull, tips),
           );
           if (await act(context, followed, seen)) behind.push({ ...followed, seen });
         });
