@@ -46,10 +46,12 @@ const PLACE_NAME = anyOf(
 const SETTING_NAME =
   /(^|_)(URL|HOST|ENDPOINT|PROXY|MODEL|REGION|PROFILE|PROJECT(_ID)?|NAME|EMAIL|EDITOR|PAGER)$/i;
 const SECRET_NAME =
-  /(KEY|TOKEN|SECRETS?|PASS(WORD|WD|PHRASE)?|CREDENTIALS?|COOKIES?|HEADERS?|WEBHOOK)(_|\d*$)|(^|_)(PWD?|PAT|PIN|DSN|AUTH(ORIZATION)?)$/i;
-// A login or query in a URL, a word that announces a secret, or a long run of letters and digits.
+  /(KEY|TOKEN|SECRETS?|PASS(WORD|WD|PHRASE)?|CREDENTIALS?|CREDS|COOKIES?|HEADERS?|WEBHOOK)(_|\d*$)|(^|_)(PWD?|PAT|PIN|DSN|AUTH(ORIZATION)?)$/i;
+// A login, in a URL or without its scheme; a query; or a secret among the fields of a connection string.
+const CARRIES_LOGIN = /:\/\/[^/\s]*@|^[^\s:/@]+:(?!\/\/)[^\s@]+@|:\/\/\S*\?\S*=|(pwd|pass|key|token)\s*=/i;
+// A word that announces a secret, or a long run of letters and digits. A path may have either.
 const SECRET_VALUE =
-  /:\/\/[^/\s]*@|:\/\/\S*\?\S*=|^(sk|pk|gh[a-z]|glpat|xox[a-z])[-_]|secret|passw|bearer |(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20}/i;
+  /^(sk|pk|gh[a-z]|glpat|xox[a-z])[-_]|secret|passw|bearer |(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20}/i;
 const LONGEST_WORD = 15;
 
 // By digest. A value that only the old worker had must outlast its stop.
@@ -101,7 +103,7 @@ function classify(
   isSetting: boolean,
 ): 'plain' | 'opaque' | 'secret' {
   if (/^(|[01]|true|false)$/.test(value) || (PLACE_NAME.test(name) && !value.includes('://'))) return 'plain';
-  if (SECRET_NAME.test(name)) return 'secret';
+  if (SECRET_NAME.test(name) || CARRIES_LOGIN.test(value)) return 'secret';
   const [top] = /^\/[\w.-]{1,32}(?=\/|$)/.exec(value) ?? [];
   if (top !== undefined && disk.stat(top)) return 'plain';
   if (SECRET_VALUE.test(value)) return 'secret';
