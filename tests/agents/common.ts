@@ -121,15 +121,16 @@ export function testActivity(
     assert.ok(Date.parse(open.model_called_at) >= startedMs);
     assert.match(open.session.id, /^[\w-]{8,}$/);
     gate.release();
-    const ended = await crew.untilActivity(({ turn }) => turn === 'idle');
+    const ended = await crew.untilActivity(({ turn, last_turn }) => turn === 'idle' && last_turn);
     assert.deepEqual([ended.last_turn.why, ended.question, ended.session], ['finished', null, open.session]);
 
     crew.model.before = () => 400;
     await crew.send('run: true');
+    // A hook can tell of the error before the log tells of the call.
     const failed = await crew.untilActivity(
-      ({ turn, last_turn }) => turn === 'idle' && last_turn.why === 'error',
+      ({ turn, last_turn, model_called_at }) =>
+        turn === 'idle' && last_turn?.why === 'error' && model_called_at > open.model_called_at,
     );
-    assert.ok(failed.model_called_at > open.model_called_at);
     assert.equal(failed.last_turn.code, error.code);
     if (error.text !== null) assert.match(failed.last_turn.text, /a scripted failure/);
     const { pid } = crew;
