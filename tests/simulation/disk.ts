@@ -3,7 +3,8 @@ export class MemoryDisk {
   /** While set, whatever needs space fails with this code. */
   failure = undefined;
   #entries = new Map([['', { kind: 'directory', names: new Set(), inode: 1, modifiedMs: 0 }]]);
-  #inodes = 1;
+  // Shared, since a log is remembered by its path and inode, and two worlds can draw the same path.
+  static #inodes = 1;
   #time;
 
   constructor(time) {
@@ -113,7 +114,7 @@ export class MemoryDisk {
     const parent = this.#entries.get(parentOf(path));
     if (parent?.names === undefined) throw systemError('ENOENT', path);
     parent.names.add(nameOf(path));
-    entry.inode ??= ++this.#inodes;
+    entry.inode ??= ++MemoryDisk.#inodes;
     entry.modifiedMs ??= this.#time.now();
     this.#entries.set(path, entry);
   }
