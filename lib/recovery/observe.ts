@@ -159,6 +159,8 @@ function findEnd(
   if (isLeftByOurStop(standingFile(context, task.id).readIfSound(), task)) return by('fault');
   const wasAsked = ASKED.includes(status ?? '') && !wasHungUp;
   if (boot !== context.processes.boot()) return by(wasAsked || spell?.isSettled ? 'person' : 'shutdown');
+  // Nobody has ended a worker that was never started.
+  if (!hasRun && status === undefined && findLaunch(context, task) === undefined) return undefined;
   if (agent.state === 'missing' || wasAsked || wasHungUp || SIGNALLED.includes(status ?? ''))
     return by('person');
   // With no status, the launcher is about to write one, or was killed too.

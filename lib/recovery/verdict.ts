@@ -227,8 +227,10 @@ function judgeAgent({ seen, watched, standalone, found }: Case): Verdict | undef
     if (backlog) return undefined;
     if (!isAtKeyboard(seen))
       return stopped(`it has been put in the background: ${agent.reason}`, attachCommand(task));
-    const wasInterrupted = activity.state !== 'busy' && activity.ending?.why === 'interrupted';
-    return wasInterrupted
+    if (activity.state === 'busy') return undefined;
+    if (exemption?.code === 'worker-exited')
+      return stopped('fm-control exit has not ended it', `fm-control ${task.id} exit`);
+    return activity.ending?.why === 'interrupted'
       ? stopped('its turn was interrupted', `fm-task-inbox send ${task.id} "<what to do>"`)
       : undefined;
   }

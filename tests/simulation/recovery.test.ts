@@ -146,6 +146,9 @@ for (const [traits, standing, attempts] of ENDINGS) {
 for (const [seed, story] of [
   [26481, 'a worker that pauses after the clock was set back is spared'],
   [13084, 'a deferred recovery ends when a person closes the window'],
+  [5702, 'a worker that outlives a failed exit does not read as working'],
+  [18956, 'a successor that was never started does not read as stopped by a person'],
+  [49697, 'nor does one after a reboot'],
 ])
   test(story, () => simulate(planFor(seed)));
 
