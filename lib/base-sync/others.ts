@@ -29,11 +29,16 @@ export async function findObjection(pass: Pass, survey: Survey): Promise<StopCau
   const { place, journal, settings } = pass;
   const { branch } = journal.run;
   const [base, there] = [baseName(journal.run), destinationName(journal.run)];
-  const { reverted } = survey.work;
+  const { reverted, contested } = survey.work;
   if (reverted.length > 0)
     return {
       kind: 'reverted',
       detail: `${base} took ${describeCommits(reverted)}, and then took that out again`,
+    };
+  if (contested.length > 0)
+    return {
+      kind: 'reverted',
+      detail: `${base} took ${describeCommits(contested)}, which ${branch} has undone, so after a rebase it would undo that in ${base} too`,
     };
   const foreign = await findForeignCommits(place, survey);
   if (foreign.length > 0)

@@ -142,7 +142,7 @@ function wayOut(run: Run, stop: Stop): string {
     case 'removed':
       return `Drop from ${run.branch} what was removed, or push by hand if it is to come back; then ${rerun(run)}`;
     case 'reverted':
-      return `Rebase onto ${baseName(run)} by hand, and cherry-pick whatever is to be offered again; then ${rerun(run)}`;
+      return `Rebase onto ${baseName(run)} by hand, dropping or cherry-picking commits until it offers what you mean; then ${rerun(run)}`;
     case 'publication':
       return `Retry the push with ${rerun(run)}`;
     case 'closing_integrated_pr':

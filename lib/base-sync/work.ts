@@ -6,6 +6,7 @@ import {
   changeOf,
   type Fate,
   findFate,
+  hasChangeOf,
   hasUndone,
   type Lines,
   readBaseLog,
@@ -38,6 +39,8 @@ export interface Work extends Pick<Comparison, 'behind' | 'related'> {
   readonly mayMerge: boolean;
   /** Commits of the branch that the base took, and then took out again. They may be its ancestors too. */
   readonly reverted: readonly Listed[];
+  /** Commits that the base has and the branch has undone. A merge would leave them there, and a rebase would not. */
+  readonly contested: readonly Listed[];
   /** The base has all that there is to deliver. */
   readonly isIntegrated: boolean;
 }
@@ -74,6 +77,14 @@ export async function surveyWork(place: Workplace, head: string, tip: string, pa
     // With no sign of where it was made, a withdrawn commit that the remote branch ended in may be the branch's.
     ...withdrawn.filter(({ id }) => past.published.has(id)),
   ];
+  const taken = isSettled ? [] : own.filter(({ id, parents }) => landed.has(id) && parents.length === 1);
+  const contested = await commitsWhere(
+    taken,
+    async (commit) =>
+      (await hasUndone(place, head, commit)) &&
+      (await hasChangeOf(place, tip, commit)) &&
+      !(await hasChangeOf(place, head, commit)),
+  );
   const lastMerged = edited.length > 0 && landed.size > 0 && newestFork(lastOf(own), own);
   const isTakenSince = lastMerged && (await findFates(place, own, { ...facts, fork: lastMerged })).size > 0;
   const isIntegrated = isSettled && reverted.length === 0;
@@ -85,6 +96,7 @@ export async function surveyWork(place: Workplace, head: string, tip: string, pa
     edited,
     mayMerge: withdrawn.length === 0 && !isTakenSince,
     reverted,
+    contested,
     isIntegrated,
     behind,
     related,

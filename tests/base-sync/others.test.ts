@@ -217,6 +217,29 @@ describe('base-recovery: what others did to the base', () => {
     });
   }
 
+  for (const [how, take, undo] of [
+    ['one commit', 'git cherry-pick topic', REVERT],
+    ['its first commit', 'git cherry-pick topic~', `${REVERT}~`],
+    ['a squash', SQUASH, 'git rm -q two; touch three; git add .; git commit -qm Swap'],
+  ]) {
+    test(`a base that took ${how}, which the branch has undone, keeps it unless a person rebases`, async (t) => {
+      const box = published(t);
+      box.elsewhere('main', take);
+      box.sh(undo);
+      await assertStops(box, 'reverted');
+      box.sh('git rebase -q -X theirs origin/main');
+      assert.equal((await box.run()).status, 'ready');
+    });
+  }
+
+  test('what a squashed branch had tried and dropped does not stop its further work', async (t) => {
+    const box = published(t);
+    box.sh(`touch tried; git add .; git commit -qm Try; ${REVERT}; git commit -q --allow-empty -m Empty`);
+    box.sh('git push -q origin topic; echo 3 > three; git add .; git commit -qm "Add three"');
+    box.elsewhere('main', SQUASH);
+    await assertPushes(box, ['Add three']);
+  });
+
   test('a reverted commit can be offered again by hand, and a revert that was reverted is none', async (t) => {
     const box = published(t);
     box.elsewhere('main', `git cherry-pick topic; ${REVERT}`);
