@@ -25,10 +25,10 @@ load helpers/operator
 
 @test "diff names a file of several megabytes, and does not print it" {
   spawn a
-  seq 1000000 >"$(worktree a)/dump.csv"
+  seq 1000000 >"$(worktree a)/dümp.csv"
   echo small >"$(worktree a)/note.txt"
   run -0 fm-custody diff a
-  [[ $output == *'2 files, +1 -0'*'+small'*'"dump.csv" is too large to show' && ${#lines[@]} -lt 20 ]]
+  [[ $output == *'2 files, +1 -0'*'+small'*'"dümp.csv" is too large to show' && ${#lines[@]} -lt 20 ]]
 }
 
 @test "diff shows new files as git does once they are added, whatever the project's settings" {
@@ -40,6 +40,7 @@ load helpers/operator
   chmod +x run.sh
   printf 'a\0b' >blob.bin
   touch empty
+  echo latin >$'caf\xe9'
   ln -s nowhere link
   shown=$(fm-custody diff a --json | jq -r .patch)
   for setting in core.ignoreStat core.splitIndex core.untrackedCache; do

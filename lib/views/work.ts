@@ -102,15 +102,17 @@ async function diffFrom(context: Context, { worktree }: Task, base: string, form
   const { git, disk } = context;
   const [tracked, listed] = await Promise.all([
     git.output(worktree, [...DIFF, ...format.flags, base, '--']),
-    git.output(worktree, ['ls-files', '--others', '--exclude-standard', '-z']),
+    git.output(worktree, ['ls-files', '--others', '--exclude-standard', '-z'], { encoding: 'latin1' }),
   ]);
+  // As latin1, so that git gets back even a name that is not UTF-8.
   const untracked = listed.split('\0').filter((path) => path !== '' && !path.endsWith('/'));
+  const decoded = (path: string): string => Buffer.from(path, 'latin1').toString();
   const large = new Set(
-    untracked.filter((path) => (disk.stat(join(worktree, path))?.size ?? 0) > MAX_SHOWN_BYTES),
+    untracked.filter((path) => (disk.stat(join(worktree, decoded(path)))?.size ?? 0) > MAX_SHOWN_BYTES),
   );
   const small = untracked.filter((path) => !large.has(path));
   const added = small.length > 0 ? await diffUntracked(context, worktree, small, format) : '';
-  return [tracked, added, ...[...large].map(format.name)].filter(Boolean).join(format.separator);
+  return [tracked, added, ...[...large].map(decoded).map(format.name)].filter(Boolean).join(format.separator);
 }
 
 /**
@@ -127,7 +129,7 @@ async function diffUntracked(
   const nothing = await git.output(worktree, ['hash-object', '-t', 'tree', '/dev/null']);
   const env = { GIT_INDEX_FILE: join(tmpdir(), `fm-diff-${randomToken(context, 12)}`) };
   try {
-    const input = paths.map((path) => `100644 ${nothing}\t${path}\0`).join('');
+    const input = Buffer.from(paths.map((path) => `100644 ${nothing}\t${path}\0`).join(''), 'latin1');
     await git.output(worktree, LIST, { env, input });
     return await git.output(worktree, [...DIFF, ...flags, nothing, '--'], { env });
   } finally {
