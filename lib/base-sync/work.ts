@@ -77,14 +77,8 @@ export async function surveyWork(place: Workplace, head: string, tip: string, pa
     // With no sign of where it was made, a withdrawn commit that the remote branch ended in may be the branch's.
     ...withdrawn.filter(({ id }) => past.published.has(id)),
   ];
-  const taken = isSettled ? [] : own.filter(({ id, parents }) => landed.has(id) && parents.length === 1);
-  const contested = await commitsWhere(
-    taken,
-    async (commit) =>
-      (await hasUndone(place, head, commit)) &&
-      (await hasChangeOf(place, tip, commit)) &&
-      !(await hasChangeOf(place, head, commit)),
-  );
+  const isToBeReplayed = !isSettled && needsRebase({ behind, withdrawn });
+  const contested = isToBeReplayed ? await findContested(place, own, landed, tip) : [];
   const lastMerged = edited.length > 0 && landed.size > 0 && newestFork(lastOf(own), own);
   const isTakenSince = lastMerged && (await findFates(place, own, { ...facts, fork: lastMerged })).size > 0;
   const isIntegrated = isSettled && reverted.length === 0;
@@ -103,7 +97,7 @@ export async function surveyWork(place: Workplace, head: string, tip: string, pa
   };
 }
 
-export function needsRebase({ behind, withdrawn }: Work): boolean {
+export function needsRebase({ behind, withdrawn }: Pick<Work, 'behind' | 'withdrawn'>): boolean {
   return behind > 0 || withdrawn.length > 0;
 }
 
@@ -162,6 +156,26 @@ export function findEditedMerges(place: Workplace, commits: readonly Listed[]): 
     if (other === undefined) return false;
     return third !== undefined || (await mergeCommits(place, one, other)).tree !== tree;
   });
+}
+
+/** A merge of the base brings such a commit back, and a rebase drops that merge, so the branch before each counts too. */
+async function findContested(
+  place: Workplace,
+  own: readonly Listed[],
+  landed: ReadonlySet<string>,
+  tip: string,
+): Promise<Listed[]> {
+  const beforeMerges = own.flatMap(({ parents }) => (parents.length > 1 ? parents.slice(0, 1) : []));
+  const found = new Set<Listed>();
+  for (const holder of [...beforeMerges, lastOf(own).id]) {
+    const taken = ancestryOf(holder, own).filter(({ id, parents }) => landed.has(id) && parents.length === 1);
+    const isContested = async (commit: Listed): Promise<boolean> =>
+      (await hasUndone(place, holder, commit)) &&
+      (await hasChangeOf(place, tip, commit)) &&
+      !(await hasChangeOf(place, holder, commit));
+    for (const commit of await commitsWhere(taken, isContested)) found.add(commit);
+  }
+  return [...found];
 }
 
 /** A revert that the branch has made too is no news to it. */

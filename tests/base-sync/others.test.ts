@@ -7,6 +7,7 @@ import { checkHistories } from '../support/other-people.ts';
 const PURGE_ONE = 'git rebase -q --onto HEAD~2 HEAD~';
 const SQUASH = 'git merge -q --squash topic; git commit -qm Squashed';
 const REVERT = 'git revert --no-edit HEAD';
+const MERGE_BASE = 'git pull -q --no-rebase --no-edit origin main';
 
 function published(t, settings = {}) {
   const box = new Sandbox(t, { push: true, ...settings });
@@ -220,17 +221,31 @@ describe('base-recovery: what others did to the base', () => {
   for (const [how, take, undo] of [
     ['one commit', 'git cherry-pick topic', REVERT],
     ['its first commit', 'git cherry-pick topic~', `${REVERT}~`],
+    [
+      'a commit and was merged in',
+      'git cherry-pick topic',
+      `${REVERT}; ${MERGE_BASE}; git push -q origin topic`,
+    ],
     ['a squash', SQUASH, 'git rm -q two; touch three; git add .; git commit -qm Swap'],
   ]) {
     test(`a base that took ${how}, which the branch has undone, keeps it unless a person rebases`, async (t) => {
       const box = published(t);
       box.elsewhere('main', take);
       box.sh(undo);
+      box.elsewhere('main', 'touch later; git add .; git commit -qm Later');
       await assertStops(box, 'reverted');
       box.sh('git rebase -q -X theirs origin/main');
       assert.equal((await box.run()).status, 'ready');
     });
   }
+
+  test('an undone commit is no revert of a base that was merged in and then rewound', async (t) => {
+    const box = published(t);
+    box.elsewhere('main', 'git cherry-pick topic; touch later; git add .; git commit -qm Later');
+    box.sh(`${REVERT}; ${MERGE_BASE}; git push -q origin topic`);
+    box.elsewhere('main', 'git reset -q --hard HEAD~');
+    await assertStops(box, 'reverted');
+  });
 
   test('what a squashed branch had tried and dropped does not stop its further work', async (t) => {
     const box = published(t);
