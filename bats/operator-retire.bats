@@ -199,3 +199,10 @@ change_main() { echo "$2" >"$PROJECT/$1" && git -C "$PROJECT" add . && git -C "$
   spawn two
   [[ $(worktree two) == "$slot" ]]
 }
+
+@test "a retirement that is killed as it closes the window is finished by the same command" {
+  intercept tmux "case \$* in *kill-pane*) mkdir ~/killed && kill -KILL \$PPID && exit ;; esac"
+  run -137 fm-custody retire one
+  fm-custody retire one
+  spawn one
+}

@@ -68,21 +68,20 @@ export async function retireTask(context: Context, recorded: Task, options: Reti
   }
   if ((await clearForRetirement(context, task, options)).ownsWorktree)
     await requireNoVisitor(context, task, agent);
+  const hadAgent = agent.state === 'alive';
   const { others } = await exitWorker(context, id);
   const retired = await context.locks
     .with(locksFor(context, task), () =>
-      removeTask(context, followMove(context, loadTask(context, id)), options),
+      removeTask(context, followMove(context, loadTask(context, id)), options, hadAgent),
     )
     .catch((error) => {
-      if (!(error instanceof Refusal) || agent.state !== 'alive') throw error;
+      if (!(error instanceof Refusal) || !hadAgent) throw error;
       throw new Refusal(error.code, `${error.message} (its worker has been ended)`, error.kind);
     });
   pruneArchive(context);
   const news = [`${id}.status`, `${id}.turn-ended`, task.window, `recovery:${id}`, `alert:${id}`];
   await acknowledgeWakes(context, ({ key }) => news.includes(key));
-  // Last, since we may be running in it.
-  const closing = agent.pane && closePane(context, agent.pane, agent.state === 'alive');
-  return { ...retired, others, windowProblem: await closing?.catch(messageOf) };
+  return { ...retired, others };
 }
 
 /** A spawn that was killed before it had a record is no task, but is ended alike. Undefined if there is none. */
@@ -146,7 +145,12 @@ function locksFor({ disk, home }: Context, { id, worktree, project }: Task): Loc
   ];
 }
 
-async function removeTask(context: Context, task: Task, options: RetireOptions): Promise<Retired> {
+async function removeTask(
+  context: Context,
+  task: Task,
+  options: RetireOptions,
+  hadAgent: boolean,
+): Promise<Retired> {
   const agent = await lookAtAgent(context, task);
   if (!isGone(agent)) throw refuse(task, 'worker-replaced', `a worker is there again: ${agent.reason}`);
   const clearance = await clearForRetirement(context, task, options);
@@ -172,11 +176,12 @@ async function removeTask(context: Context, task: Task, options: RetireOptions):
     branch: `fm/${id}`,
   });
   if (slot) await returnSlot(context, project, slot.value?.path ?? path);
+  const windowProblem = agent.pane && (await closePane(context, agent.pane, hadAgent).catch(messageOf));
   const kept = listKept(disk, archive);
   const text = ['the task was retired', ...kept.refs, ...kept.paths.slice(0, 20)].join('; kept ');
   noteEvents(context, id, { kind: 'control', text });
   archiveState(context, task, archive);
-  return { archive, kept };
+  return { archive, kept, windowProblem };
 }
 
 // Everything that can refuse a retirement. It changes nothing of the task's.
