@@ -158,7 +158,7 @@ export function findEditedMerges(place: Workplace, commits: readonly Listed[]): 
   });
 }
 
-/** A merge of the base brings such a commit back, and a rebase drops that merge, so the branch before each counts too. */
+/** Merging the base brings an undone commit back, and a rebase drops the merge, so the branch before each counts too. */
 async function findContested(
   place: Workplace,
   own: readonly Listed[],
@@ -168,7 +168,10 @@ async function findContested(
   const beforeMerges = own.flatMap(({ parents }) => (parents.length > 1 ? parents.slice(0, 1) : []));
   const found = new Set<Listed>();
   for (const holder of [...beforeMerges, lastOf(own).id]) {
-    const taken = ancestryOf(holder, own).filter(({ id, parents }) => landed.has(id) && parents.length === 1);
+    const held = ancestryOf(holder, own);
+    // An undoing that has landed itself is not replayed.
+    if (held.every(({ id }) => landed.has(id))) continue;
+    const taken = held.filter(({ id, parents }) => landed.has(id) && parents.length === 1);
     const isContested = async (commit: Listed): Promise<boolean> =>
       (await hasUndone(place, holder, commit)) &&
       (await hasChangeOf(place, tip, commit)) &&

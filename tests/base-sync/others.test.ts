@@ -221,30 +221,41 @@ describe('base-recovery: what others did to the base', () => {
   for (const [how, take, undo] of [
     ['one commit', 'git cherry-pick topic', REVERT],
     ['its first commit', 'git cherry-pick topic~', `${REVERT}~`],
-    [
-      'a commit and was merged in',
-      'git cherry-pick topic',
-      `${REVERT}; ${MERGE_BASE}; git push -q origin topic`,
-    ],
     ['a squash', SQUASH, 'git rm -q two; touch three; git add .; git commit -qm Swap'],
   ]) {
     test(`a base that took ${how}, which the branch has undone, keeps it unless a person rebases`, async (t) => {
       const box = published(t);
       box.elsewhere('main', take);
       box.sh(undo);
-      box.elsewhere('main', 'touch later; git add .; git commit -qm Later');
       await assertStops(box, 'reverted');
       box.sh('git rebase -q -X theirs origin/main');
       assert.equal((await box.run()).status, 'ready');
     });
   }
 
-  test('an undone commit is no revert of a base that was merged in and then rewound', async (t) => {
+  for (const [how, move, afterRebase] of [
+    ['moves on', 'touch more; git add .; git commit -qm More', 'ready'],
+    // A rebase by hand copies the commit that the base has lost.
+    ['is rewound', 'git reset -q --hard HEAD~', 'stopped'],
+  ]) {
+    test(`a base that was merged in after the branch undid its commit, and then ${how}, keeps it`, async (t) => {
+      const box = published(t);
+      box.elsewhere('main', 'git cherry-pick topic; touch later; git add .; git commit -qm Later');
+      box.sh(`${REVERT}; ${MERGE_BASE}; git push -q origin topic`);
+      box.elsewhere('main', move);
+      await assertStops(box, 'reverted');
+      box.sh('git rebase -q -X theirs origin/main');
+      assert.equal((await box.run()).status, afterRebase);
+    });
+  }
+
+  test('what a squashed branch had undone before a merge, and done again, does not stop its further work', async (t) => {
     const box = published(t);
-    box.elsewhere('main', 'git cherry-pick topic; touch later; git add .; git commit -qm Later');
-    box.sh(`${REVERT}; ${MERGE_BASE}; git push -q origin topic`);
-    box.elsewhere('main', 'git reset -q --hard HEAD~');
-    await assertStops(box, 'reverted');
+    box.elsewhere('main', 'touch later; git add .; git commit -qm Later');
+    box.sh(`${REVERT}; ${MERGE_BASE}; git revert --no-edit HEAD~; git push -q origin topic`);
+    box.sh('echo 3 > three; git add .; git commit -qm "Add three"');
+    box.elsewhere('main', SQUASH);
+    await assertPushes(box, ['Add three']);
   });
 
   test('what a squashed branch had tried and dropped does not stop its further work', async (t) => {
